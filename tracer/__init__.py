@@ -1,0 +1,1 @@
+"""Explains a CUDA illegal memory access."""

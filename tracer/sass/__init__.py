@@ -1,0 +1,1 @@
+"""Decoding, re-execution and backward recomputation of GPU machine code."""

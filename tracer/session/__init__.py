@@ -1,0 +1,1 @@
+"""The evidence types and the `.tracer` file that holds them."""

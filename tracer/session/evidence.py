@@ -1,0 +1,67 @@
+"""Everything that is known about one run. Analysis and reports read nothing else."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from tracer.session.code import Code
+from tracer.session.device import DeviceFacts, Stop
+from tracer.session.ledger import Ledger
+from tracer.session.memory import Snapshot
+from tracer.session.places import Stack
+from tracer.session.signatures import Signature
+
+Outcome = Literal["gpu-fault", "no-fault-seen", "host-crash", "timeout", "interrupted"]
+Memcheck = Literal["guard", "guard-before", "tensors", "sanitizer", "off"]
+Method = Literal["attach", "launch", "core", "sanitizer", "record-only"]
+
+
+class Process(Struct, omit_defaults=True):
+    host: str | None = None
+    pid: int | None = None
+    rank: int | None = None
+    command: list[str] = field(default_factory=list)
+    status: int | None = None  # as a shell gives it; None when tracer ended the process
+
+
+class HostRegion(Struct, frozen=True):
+    """A line of /proc/PID/maps."""
+
+    start: int
+    end: int
+    permissions: str
+    name: str
+
+
+class HostCrash(Struct, omit_defaults=True):
+    signal: int
+    address: int | None = None
+    stack: Stack = ()
+
+
+class FirstVerdict(Struct):
+    """What the release that made the session concluded."""
+
+    release: str
+    cause: str
+    confidence: str
+    summary: str
+
+
+class Evidence(Struct, omit_defaults=True, kw_only=True):
+    outcome: Outcome
+    method: Method
+    memcheck: Memcheck = "off"
+    time: float | None = None  # of the fault, in seconds since the epoch
+    process: Process = field(default_factory=Process)
+    device: DeviceFacts = field(default_factory=DeviceFacts)
+    ledger: Ledger | None = None
+    stop: Stop | None = None
+    code: Code = field(default_factory=Code)
+    memory: Snapshot = field(default_factory=Snapshot)
+    host_map: list[HostRegion] = field(default_factory=list)
+    crash: HostCrash | None = None
+    signatures: dict[str, Signature] = field(default_factory=dict)  # by the kernel's linker name
+    sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
+    gaps: list[str] = field(default_factory=list)  # what capture could not get, and why
+    first_verdict: FirstVerdict | None = None

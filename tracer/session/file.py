@@ -1,0 +1,79 @@
+"""The `.tracer` file: a magic string, a format number, and the evidence as zlib-compressed MessagePack."""
+
+import os
+import struct
+import tempfile
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from tracer.errors import SessionError
+from tracer.session.evidence import Evidence
+
+FORMAT = 1
+MAX_UNPACKED_BYTES = 256 << 20
+_MAGIC = b"\x89TRACER\n"
+_HEADER = struct.Struct("<8sI")
+_COPY_AGAIN = "copy it again from the machine that recorded it"
+
+
+def save(evidence: Evidence, path: Path) -> None:
+    """Replace `path` in one step, with a file that only its owner can read."""
+    packed = _HEADER.pack(_MAGIC, FORMAT) + zlib.compress(msgspec.msgpack.encode(evidence))
+    try:
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".tracer-", suffix=".partial")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(packed)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, path)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+    except OSError as error:
+        raise SessionError(
+            f"cannot write {path}: {error.strerror}", "choose another place with -o"
+        ) from error
+
+
+def load(path: Path) -> Evidence:
+    try:
+        with path.open("rb") as file:
+            _check_header(path, file.read(_HEADER.size))
+            packed = file.read(MAX_UNPACKED_BYTES)
+    except OSError as error:
+        raise SessionError(
+            f"cannot read {path}: {error.strerror}", "give the .tracer file that `tracer run` saved"
+        ) from error
+    try:
+        return msgspec.msgpack.decode(_unpack(path, packed), type=Evidence)
+    except (zlib.error, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SessionError(f"{path} is damaged: {error}", _COPY_AGAIN) from error
+
+
+def _check_header(path: Path, header: bytes) -> None:
+    if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+        raise SessionError(
+            f"{path} is not a tracer session",
+            "give the .tracer file that `tracer run` saved; for a GPU core dump, use `tracer core`",
+        )
+    version = _HEADER.unpack(header)[1]
+    if version > FORMAT:
+        raise SessionError(
+            f"{path} is in session format {version}, and this tracer reads up to format {FORMAT}",
+            "upgrade tracer",
+        )
+
+
+def _unpack(path: Path, packed: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    unpacked = stream.decompress(packed, MAX_UNPACKED_BYTES + 1)
+    if len(unpacked) > MAX_UNPACKED_BYTES:
+        raise SessionError(
+            f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB",
+            "tracer writes no session that large; record the fault again",
+        )
+    if not stream.eof:
+        raise SessionError(f"{path} is damaged: it ends early", _COPY_AGAIN)
+    return unpacked

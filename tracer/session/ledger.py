@@ -1,0 +1,127 @@
+"""What the program asked of the CUDA driver, in order."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from tracer.session.places import Dim3, Stack
+
+AllocationKind = Literal[
+    "device",
+    "pitched",
+    "async",  # stream-ordered, from the default pool or another
+    "managed",
+    "pinned",
+    "registered",
+    "virtual",  # a range mapped with cuMemMap
+    "symbol",  # a __device__ or __constant__ variable that the host looked up
+    "tensor",  # a framework's array inside one of its pool blocks
+]
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):
+    """One driver call."""
+
+    number: int  # rises in the order of the calls, across threads
+    api: str  # the driver function, without its _v2 or _ptsz suffix
+    result: int | None = 0  # a CUresult; None while the call has not returned
+    thread: int = 0
+    stream: int = 0
+    stack: int | None = None  # key of Ledger.stacks
+    graph: int | None = None  # set when the call was captured into a graph, not run
+
+
+class Guard(Struct, frozen=True):
+    """How the recorder placed a buffer. Reserved addresses outside the mapping fault."""
+
+    mapped_start: int
+    mapped_end: int
+    reserved_start: int
+    reserved_end: int
+
+
+class Allocation(Event, kw_only=True):
+    kind: AllocationKind
+    address: int  # 0 when the call failed
+    size: int
+    device: int = 0
+    pitch: int = 0
+    width: int = 0  # bytes asked for in each row of a pitched allocation
+    name: str | None = None  # of a symbol
+    guard: Guard | None = None
+    poisoned: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+class Free(Event, kw_only=True):
+    address: int
+
+
+class Copy(Event, kw_only=True):
+    """`rows` runs of `size` bytes, a pitch apart. An address of 0 stands for a CUDA array."""
+
+    destination: int
+    source: int
+    size: int
+    direction: Literal["to-device", "to-host", "on-device", "by-address"]
+    rows: int = 1
+    destination_pitch: int = 0
+    source_pitch: int = 0
+
+
+class Memset(Event, kw_only=True):
+    destination: int
+    size: int  # bytes in each row
+    value: int
+    element_size: int = 1
+    rows: int = 1
+    destination_pitch: int = 0
+
+
+class Limit(Event, kw_only=True):
+    limit: int  # a CUlimit
+    value: int
+
+
+class Launch(Event, kw_only=True):
+    kernel: str  # the linker's name
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int = 0
+    arguments: bytes = b""  # laid out as the kernel sees them
+    layout: tuple[tuple[int, int], ...] = ()  # offset and size of each argument
+
+
+class GraphLaunch(Event, kw_only=True):
+    """A replay of every event whose `graph` is one of `graphs`: the graph and its children."""
+
+    graphs: tuple[int, ...]
+
+
+class Call(Event, kw_only=True):
+    """Any other call, kept because it waits for the GPU or returned a fatal error."""
+
+
+class SlackWrite(Event, kw_only=True):
+    """Bytes beside a guarded buffer that no longer held the poison when they were checked."""
+
+    allocation: int  # its event number
+    offset: int  # of the first changed byte, from the buffer's start
+    data: bytes
+
+
+AnyEvent = Allocation | Free | Copy | Memset | Limit | Launch | GraphLaunch | Call | SlackWrite
+
+
+class Ledger(Struct, omit_defaults=True):
+    events: list[AnyEvent] = field(default_factory=list)
+    stacks: dict[int, Stack] = field(default_factory=dict)
+    dropped: int = 0  # older events that were left out to bound the size
+    launches: int = 0  # dropped ones included
+    guarded: int = 0
+    unguarded: dict[str, int] = field(default_factory=dict)  # allocations, by why no guard served
+    poison: int | None = None  # the byte that fills fresh memory
+    device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them

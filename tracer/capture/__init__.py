@@ -1,0 +1,1 @@
+"""Ways to get evidence: run and attach, autostep, compute-sanitizer, a core dump."""

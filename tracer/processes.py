@@ -1,0 +1,56 @@
+"""Linux process control that keeps anything tracer starts from outliving it."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PTRACE_ATTACH = 16
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def die_with_parent() -> None:
+    """For a child, between fork and exec."""
+    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    """Keeps every descendant below this process, where it can be found, attached to and ended."""
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def may_attach() -> bool:
+    """Tries it, as Yama, seccomp and sandboxes can each forbid it."""
+    with subprocess.Popen(["/bin/sh"], stdin=subprocess.PIPE) as probe:
+        allowed = bool(_libc.ptrace(_PTRACE_ATTACH, probe.pid, None, None) == 0)
+        if allowed:
+            os.waitpid(probe.pid, os.WUNTRACED)
+        probe.kill()
+    return allowed
+
+
+def descendants(root: int) -> list[int]:
+    """Those that have not ended yet, parents first."""
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, ValueError):
+            state, parent = stat.read_bytes().rpartition(b")")[2].split()[:2]
+            if state != b"Z":
+                children.setdefault(int(parent), []).append(int(stat.parent.name))
+    found = list(children.get(root, ()))
+    for pid in found:
+        found.extend(children.get(pid, ()))
+    return found
+
+
+def send(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def shell_status(returncode: int) -> int:
+    return 128 - returncode if returncode < 0 else returncode

@@ -5,11 +5,14 @@ import ctypes
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _PTRACE_ATTACH = 16
+_END_SECONDS = 10
+_ENDED_CHILD = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -50,6 +53,44 @@ def descendants(root: int) -> list[int]:
 def send(pid: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.kill(pid, number)
+
+
+def kill(pid: int) -> None:
+    send(pid, signal.SIGKILL)
+
+
+def is_running(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+    except OSError:
+        return False
+
+
+class Family:
+    """The processes that start below this one from now on."""
+
+    def __init__(self) -> None:
+        self._strangers: set[int] = set()
+        with contextlib.suppress(ChildProcessError):
+            os.waitid(os.P_ALL, 0, _ENDED_CHILD)
+            self._strangers = set(descendants(os.getpid()))
+
+    def reap(self, sparing: int | None = None) -> None:
+        """Collects the orphans that were adopted and have ended."""
+        with contextlib.suppress(ChildProcessError):
+            while ended := os.waitid(os.P_ALL, 0, _ENDED_CHILD):
+                if ended.si_pid == sparing or ended.si_pid in self._strangers:
+                    return
+                os.waitpid(ended.si_pid, 0)
+
+    def end(self) -> None:
+        """Kills them all, and waits until the GPU is free of them."""
+        deadline = time.monotonic() + _END_SECONDS
+        while (alive := set(descendants(os.getpid())) - self._strangers) and time.monotonic() < deadline:
+            for pid in alive:
+                kill(pid)
+            time.sleep(0.005)
+        self.reap()
 
 
 def shell_status(returncode: int) -> int:

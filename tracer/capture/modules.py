@@ -82,7 +82,7 @@ class Module:
 
     def variables(self) -> list[Variable]:
         found = []
-        for symbol in (s for s in self.cubin.symbols if s.is_variable):
+        for symbol in (s for s in self.cubin.symbols if s.is_variable and not _RUNTIME.match(s.name)):
             section = self.cubin.sections[symbol.section].name
             if section.startswith(".nv.global") and self._loaded and symbol.value:
                 found.append(Variable(symbol.name, "global", symbol.value, symbol.size))

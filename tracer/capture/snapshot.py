@@ -1,7 +1,8 @@
 """The bounded snapshot of a stopped GPU. It does not depend on the analysis, so a better one can use it."""
 
+import itertools
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from tracer.capture import warps
 from tracer.capture.cubin import Cubin, Symbol
 from tracer.capture.modules import ADDRESS_BANK, Module, collect
 from tracer.capture.symbols import demangle
+from tracer.debugger.channel import RefusedError
 from tracer.debugger.gpu import Gpu, KernelRow
 from tracer.errors import DebuggerError, TracerError
 from tracer.session.addresses import AddressMap
@@ -44,27 +46,26 @@ def page_reader(gpu: Gpu, live: bool) -> PageReader:
     return read
 
 
-def take_snapshot(gpu: Gpu, evidence: Evidence, wait_for_ledger: Callable[[], object] = lambda: None) -> None:
+def take_snapshot(gpu: Gpu, evidence: Evidence) -> None:
     """Fills `evidence` step by step, so that what was read stays if cuda-gdb fails on the way."""
-    focus = gpu.focus()
+    focus = gpu.focus() or _any_running_warp(gpu)
     if focus is None:
         raise DebuggerError("cuda-gdb found no warp stopped on the GPU")
     device = gpu.device()
     evidence.device.index, evidence.device.name = device.index, device.name
     evidence.device.multiprocessors = device.multiprocessors
-    evidence.code.architecture = device.architecture
+    evidence.code.architecture = evidence.device.architecture = device.architecture
 
     kernels = _lineage(gpu.kernels())
     row = next(row for row in gpu.warps(focus[0]) if row.slot == focus[1])
     warp = warps.describe_warp(gpu, row, kernels[0].grid_id)
     grids = [Grid(k.grid_id, k.name.partition("(")[0], None, k.grid, k.block) for k in kernels]
-    for child, parent in zip(grids, grids[1:], strict=False):
+    for child, parent in itertools.pairwise(grids):
         child.parent = parent.id
     stop = evidence.stop = Stop(warp.exception or "none", grids, [warp])
     warp.callers, warp.call_depth = gpu.callers()
 
     module, kernel = _faulting_module(gpu, warp, grids)
-    wait_for_ledger()
     with ThreadPoolExecutor(1) as pool:
         # nvdisasm takes half a second to start, which reading the registers hides.
         code = pool.submit(
@@ -122,6 +123,17 @@ def with_earlier_kernels(first: Module, images: Sequence[Path], evidence: Eviden
                 elsewhere.remove(name)
             modules.append(module)
     return modules
+
+
+def _any_running_warp(gpu: Gpu) -> tuple[int, int, int] | None:
+    """With no exception to point at, cuda-gdb leaves the focus on the host."""
+    try:
+        running = gpu.kernels()
+        if running:
+            gpu.switch_to_kernel(running[0].number)
+    except RefusedError:
+        return None
+    return gpu.focus()
 
 
 def _lineage(kernels: list[KernelRow]) -> list[KernelRow]:

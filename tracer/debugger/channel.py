@@ -77,6 +77,7 @@ class Channel:
         self._unread = b""
         self._console_output = b""
         self._token = 0
+        self.target_pid = 0
         self._failure: DebuggerError | None = None
         self._stops: list[Record] = []
         self._stream: list[str] = []
@@ -165,6 +166,8 @@ class Channel:
                 self._stream.append(record["payload"])
             elif record["type"] == "notify" and record["message"] == "stopped":
                 self._stops.append(record["payload"] or {})
+            elif record["type"] == "notify" and record["message"] == "thread-group-started":
+                self.target_pid = int(record["payload"]["pid"])
             elif record["type"] == "result" and record.get("token") == self._token:
                 result = record
         return result

@@ -32,9 +32,7 @@ class Function(Struct, omit_defaults=True, kw_only=True):
     chain_of: list[int] = field(default_factory=list)  # index into chains for each instruction, or -1
     entries: dict[int, str] = field(default_factory=dict)  # local functions, by absolute address
     is_kernel: bool = False
-    foreign: bool = (
-        False  # from another module than the fault, so the captured constant banks are not its own
-    )
+    foreign: bool = False  # from another module than the fault: the captured banks are not its own
     parameter_base: int = 0  # where the arguments start in constant bank 0
     parameters: tuple[tuple[int, int], ...] = ()  # offset and size of each argument
     frame_size: int = 0  # bytes of local memory that the function's own frame takes

@@ -10,6 +10,7 @@ WARP_SIZE = 32
 class DeviceFacts(Struct, omit_defaults=True):
     index: int = 0
     name: str | None = None
+    architecture: int | None = None
     multiprocessors: int | None = None
     threads_per_multiprocessor: int | None = None
     blocks_per_multiprocessor: int | None = None

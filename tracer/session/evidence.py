@@ -1,5 +1,6 @@
 """Everything that is known about one run. Analysis and reports read nothing else."""
 
+import os
 from typing import Literal
 
 from msgspec import Struct, field
@@ -52,6 +53,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     outcome: Outcome
     method: Method
     memcheck: Memcheck = "off"
+    align: int | None = None
+    used_gpu: bool = True
     time: float | None = None  # of the fault, in seconds since the epoch
     process: Process = field(default_factory=Process)
     device: DeviceFacts = field(default_factory=DeviceFacts)
@@ -63,5 +66,11 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     crash: HostCrash | None = None
     signatures: dict[str, Signature] = field(default_factory=dict)  # by the kernel's linker name
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
+    passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why
     first_verdict: FirstVerdict | None = None
+
+
+def printable(word: str) -> str:
+    """A session holds Unicode, and a path or an argument need not be."""
+    return os.fsencode(word).decode(errors="backslashreplace")

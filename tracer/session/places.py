@@ -1,10 +1,23 @@
 """Places in source code, on the host and on the device alike."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 Dim3 = tuple[int, int, int]
+
+_LIBRARY_FILE = re.compile(
+    r"^/usr/(include|lib|lib64|src)/|^<|^\?\?$"
+    r"|/(site|dist)-packages/|/lib/python3\.\d+t?/"
+    r"|/cuda[-\d.]*/(bin/\.\./)?include/|/targets/[^/]+-linux/include/|/include/(c\+\+|cccl|cub|thrust|crt)/"
+    r"|/tmpxft_[^/]*$|\.cudafe1\.|(^|/)(sysdeps|csu|nptl)/|/torchinductor_[^/]*/|/bin/(torchrun|pytest)$"
+)
+
+
+def is_users(file: str | None) -> bool:
+    """Whether a file is the user's own, and not the toolkit's, the system's or an installed package's."""
+    return bool(file) and not _LIBRARY_FILE.search(file or "")
 
 
 class Frame(Struct, frozen=True, omit_defaults=True):

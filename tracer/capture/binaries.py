@@ -1,0 +1,53 @@
+"""A kernel's code from the binary that launched it, for when no debugger saw it loaded."""
+
+import contextlib
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tracer import toolchain
+from tracer.capture.cubin import Cubin
+from tracer.capture.host import launching_modules
+from tracer.capture.modules import Module, collect
+from tracer.capture.snapshot import with_earlier_kernels
+from tracer.errors import TracerError
+from tracer.session.evidence import Evidence
+from tracer.session.memory import Segment, Space
+
+_MAX_BINARY_BYTES = 256 << 20
+_SECONDS = 20
+
+
+def add_code(evidence: Evidence, kernel: str) -> None:
+    binary = next((m for m, kernels in launching_modules(evidence, False).items() if kernel in kernels), None)
+    try:
+        with tempfile.TemporaryDirectory(prefix="tracer-") as folder:
+            images = _extract(binary, Path(folder)) if binary else []
+            runnable = _runnable(images, evidence.device.architecture)
+            cubin = next((cubin for cubin in runnable if kernel in cubin.functions), None)
+            if cubin is None:
+                raise TracerError("no cubin for this GPU was found in the binary that launched it")
+            module = Module(cubin, loaded=False)
+            module.want(kernel)
+            evidence.code = collect(with_earlier_kernels(module, [], evidence))
+    except TracerError as error:
+        evidence.gaps.append(f"the kernel's code: {error.problem}")
+        return
+    banks = module.fixed_banks(kernel)
+    evidence.memory.segments += [Segment(Space("constant", bank=n), 0, data) for n, data in banks.items()]
+
+
+def _extract(binary: Path, folder: Path) -> list[Path]:
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        if binary.stat().st_size <= _MAX_BINARY_BYTES:
+            command = [str(toolchain.require("cuobjdump")), "-xelf", "all", str(binary)]
+            subprocess.run(command, cwd=folder, capture_output=True, timeout=_SECONDS, check=False)
+    return sorted(folder.glob("*.cubin"))
+
+
+def _runnable(images: list[Path], architecture: int | None) -> list[Cubin]:
+    """As the driver chooses: the same major version, and the highest minor one that the GPU has."""
+    cubins = sorted((Cubin(path.read_bytes()) for path in images), key=lambda cubin: -cubin.architecture)
+    return [
+        c for c in cubins if architecture is None or architecture // 10 * 10 <= c.architecture <= architecture
+    ]

@@ -1,0 +1,173 @@
+"""Running a program with the recorder in it, up to its first GPU fault or its end.
+
+A clean run must cost next to nothing, so what only a fault needs is imported when one comes.
+"""
+
+import ctypes
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from tracer import processes, recorder, toolchain
+from tracer.capture import sanitizer
+from tracer.capture.autostep import Autostep
+from tracer.capture.options import Capture, InstructionWindow, RunOptions
+from tracer.capture.program import NativeProgram, locate, users_environment
+from tracer.capture.signals import Signals
+from tracer.capture.watch import Ending, Watch
+from tracer.debugger import targets
+from tracer.errors import TracerError
+from tracer.session.evidence import Evidence, Method, Process, printable
+from tracer.session.ledger import Ledger
+from tracer.session.memory import Memory
+
+_WAIT_VARIABLE = "CUDA_DEVICE_WAITS_ON_EXCEPTION"
+
+
+@contextmanager
+def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> Iterator[Capture]:
+    """The faulting process stays stopped inside the block. After it, none of the program is left."""
+    locate(options.command[0])
+    method = _method(options)
+    with ExitStack() as cleanup:
+        signals = cleanup.enter_context(closing(Signals()))
+        folder = Path(cleanup.enter_context(_private_folder()))
+        watch = Watch(signals, cleanup.enter_context(recorder.Listener(folder)), options.timeout)
+        cleanup.callback(lambda: [notice.close() for notice in watch.notices])
+        environment = _environment(options, method, folder)
+        processes.adopt_orphans()
+        ending_all = cleanup.enter_context(ExitStack())
+        ending_all.callback(processes.Family().end)
+
+        debugged = autostep = None
+        if method == "launch":
+            debugged = targets.DebuggedProgram(options.command, environment, options.stdin)
+            cleanup.callback(debugged.gpu.channel.close)
+            targets.wait_until_open(debugged.gpu)
+            autostep = Autostep(debugged, options.autostep)
+            debugged.start()
+            ending = watch.debugged(debugged, autostep.claims)
+        else:
+            checked = method == "sanitizer"
+            command = sanitizer.command_for(options.command, folder) if checked else options.command
+            program = NativeProgram(command, environment, options.stdin, signals.original_mask)
+            ending = watch.native(program, folder if checked else None)
+        signals.allow_interrupt()
+
+        evidence = _blank_evidence(options, method, ending)
+        if ending.kind == "exit":
+            ending_all.pop_all()  # what a program leaves running on purpose is its own business
+        pid = ending.pid if ending.status is None else _summarise(evidence, folder)
+        if pid is None:
+            yield Capture(evidence, Memory(evidence.memory))
+            return
+
+        gpu = None
+        if debugged and ending.kind == "exception":
+            gpu = debugged.gpu
+        elif method == "attach" and ending.status is None:
+            pid = _gpu_process(folder, pid) if ending.kind == "timeout" else pid
+            gpu = targets.start_attaching(pid)
+            cleanup.callback(gpu.channel.close)
+            # Killed while it is still attached, the process cannot run on and print errors of its own.
+            cleanup.callback(processes.kill, pid)
+        on_fault()
+
+        from tracer.capture.gathering import gather
+
+        capture = gather(evidence, pid, folder, gpu, cleanup)
+        if autostep and capture.gpu:
+            autostep.observe(evidence)
+        yield capture
+
+
+def _method(options: RunOptions) -> Method:
+    if options.record_only:
+        return "record-only"
+    if options.memcheck == "sanitizer":
+        return "sanitizer"
+    if not toolchain.find("cuda-gdb"):
+        raise TracerError(
+            "cuda-gdb was not found on PATH or under CUDA_HOME",
+            f"{toolchain.REMEDIES['cuda-gdb']}; --record-only works without it",
+        )
+    return "launch" if options.under_debugger or options.autostep or not processes.may_attach() else "attach"
+
+
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="tracer-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise TracerError(
+            f"cannot make a folder for the ledger: {error.strerror}", "set TMPDIR to a folder with free space"
+        ) from error
+
+
+def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
+    window = options.autostep
+    settings = recorder.Settings(
+        memcheck="off" if options.memcheck == "sanitizer" else options.memcheck,
+        align=options.align,
+        trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,
+    )
+    environment = recorder.environment(folder, settings, users_environment())
+    environment.pop(_WAIT_VARIABLE, None)
+    return {**environment, _WAIT_VARIABLE: "1"} if method == "attach" else environment
+
+
+def _blank_evidence(options: RunOptions, method: Method, ending: Ending) -> Evidence:
+    return Evidence(
+        outcome={"exit": "no-fault-seen", "interrupted": "interrupted", "timeout": "timeout"}.get(  # type: ignore[arg-type]
+            ending.kind, "gpu-fault"
+        ),
+        method=method,
+        memcheck=options.memcheck,
+        align=options.align,
+        time=time.time(),
+        process=Process(
+            os.uname().nodename, ending.pid, None, list(map(printable, options.command)), ending.status
+        ),
+    )
+
+
+def _summarise(evidence: Evidence, folder: Path) -> int | None:
+    """Totals the ledgers of a program that has ended. Returns a process that still needs explaining."""
+    summaries = {pid: recorder.summarise(path) for pid, path in recorder.ledgers(folder).items()}
+    for pid, summary in summaries.items():
+        if summary.fatal or summary.slack_writes:
+            evidence.outcome = "gpu-fault"
+            return pid
+    crashed = next((pid for pid, summary in summaries.items() if summary.crashed), None)
+    if crashed and evidence.process.status and evidence.outcome == "no-fault-seen":
+        evidence.outcome = "host-crash"
+        return crashed
+    evidence.ledger = Ledger(
+        launches=sum(summary.launches for summary in summaries.values()),
+        guarded=sum(summary.guarded for summary in summaries.values()),
+        unguarded=dict(sum((Counter(summary.unguarded) for summary in summaries.values()), Counter())),
+    )
+    results = [summary.init_result for summary in summaries.values() if summary.initialised]
+    evidence.used_gpu = 0 in results
+    if not evidence.used_gpu:
+        evidence.gaps.append(_why_no_gpu(results))
+    return None
+
+
+def _why_no_gpu(init_results: list[int | None]) -> str:
+    if init_results:
+        return f"CUDA found no usable GPU (cuInit gave error {init_results[0]}); run `tracer doctor`"
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "this machine has no GPU: the NVIDIA driver (libcuda.so.1) is missing; run `tracer doctor`"
+    return "the program never started CUDA, or it is static or setuid and so ignores LD_PRELOAD"
+
+
+def _gpu_process(folder: Path, default: int) -> int:
+    """Of the processes that are still running, the one whose ledger was started last."""
+    running = set(processes.descendants(os.getpid()))
+    return max((pid for pid in recorder.ledgers(folder) if pid in running), default=default)

@@ -1,0 +1,71 @@
+"""Running under compute-sanitizer, and reading its first error."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracer import toolchain
+from tracer.session.device import Observation
+from tracer.session.places import Dim3
+
+_PREFIX = "========="
+_ERROR = re.compile(
+    r"^ (?P<headline>\S.*)\n(?:  .*\n)*? +at (?P<function>.+?)\+0x(?P<offset>[0-9a-f]+)(?: in .*)?\n"
+    r" +by thread \((?P<thread>[\d,]+)\) in block \((?P<block>[\d,]+)\)\n(?P<details>(?:  .*\n)*) ?\n",
+    re.M,
+)
+_ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) 0x([0-9a-f]+)")
+
+
+@dataclass(frozen=True)
+class Error:
+    pid: int
+    headline: str
+    observation: Observation
+
+
+def command_for(command: Sequence[str], folder: Path) -> list[str]:
+    return [
+        str(toolchain.require("compute-sanitizer")),
+        *("--tool", "memcheck", "--target-processes", "all", "--require-cuda-init", "no"),
+        *("--report-api-errors", "no", "--print-limit", "1", "--show-backtrace", "device"),
+        # Without padding, an overrun into the next buffer is a valid access.
+        *("--padding", "256", "--track-stream-ordered-races", "use-after-free"),
+        *("--log-file", str(folder / "sanitizer.%p.log")),
+        *("--generate-coredump", "--coredump-name", str(folder / "core.%p")),
+        *command,
+    ]
+
+
+def first_error(folder: Path) -> Error | None:
+    for log in folder.glob("sanitizer.*.log"):
+        if error := parse(log.read_text(errors="replace"), int(log.name.split(".")[1])):
+            return error
+    return None
+
+
+def parse(log: str, pid: int) -> Error | None:
+    found = _ERROR.search(log.replace(_PREFIX, ""))
+    if found is None:
+        return None
+    address = _ADDRESS.search(found[0])
+    facts = [line.strip() for line in found["details"].splitlines() if "Frame" not in line]
+    return Error(
+        pid,
+        found["headline"],
+        Observation(
+            by="compute-sanitizer",
+            kernel=found["function"],
+            offset=int(found["offset"], 16),
+            block=_dim3(found["block"]),
+            thread=_dim3(found["thread"]),
+            address=int(address[1], 16) if address else None,
+            text=" ".join([f"{found['headline']}:", *facts]),
+        ),
+    )
+
+
+def _dim3(text: str) -> Dim3:
+    x, y, z = map(int, text.split(","))
+    return x, y, z

@@ -1,0 +1,43 @@
+"""Signals that reach tracer while it stands between the user and the program."""
+
+import ctypes
+import os
+import signal
+import struct
+from collections.abc import Iterator
+
+FORWARDED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
+_SI_KERNEL = 0x80
+_SIGINFO_BYTES = 128
+
+
+class Signals:
+    """Takes them from a signalfd, which tells a terminal's signal from one that `kill` sent."""
+
+    def __init__(self) -> None:
+        watched = {*FORWARDED, signal.SIGCHLD}
+        self.original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+        mask = sum(1 << (number - 1) for number in watched).to_bytes(_SIGINFO_BYTES, "little")
+        self._descriptor: int = ctypes.CDLL(None).signalfd(-1, mask, os.O_CLOEXEC | os.O_NONBLOCK)
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def pending(self) -> Iterator[tuple[int, bool]]:
+        """Each signal, and whether a terminal sent it, and so to the whole foreground group."""
+        while True:
+            try:
+                number, _, code = struct.unpack_from("Iii", os.read(self._descriptor, _SIGINFO_BYTES))
+            except BlockingIOError:
+                return
+            if number != signal.SIGCHLD:
+                yield number, code == _SI_KERNEL
+
+    def allow_interrupt(self) -> None:
+        """Ctrl-C may end a capture. A launcher's SIGTERM may not: it comes as soon as one rank fails."""
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+    def close(self) -> None:
+        list(self.pending())
+        os.close(self._descriptor)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self.original_mask)

@@ -1,0 +1,131 @@
+"""The three ways to give cuda-gdb a target: a core, a waiting process, or a program to start."""
+
+import fcntl
+import os
+import re
+import shlex
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tracer.debugger.channel import Channel, RefusedError, Reply, quoted
+from tracer.debugger.gpu import Gpu
+from tracer.errors import DebuggerError
+
+OPEN_SECONDS = 120.0
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
+
+
+def start_opening_core(path: Path) -> Gpu:
+    return Gpu(Channel(["target cudacore core"], links={"core": path}))
+
+
+def start_attaching(pid: int) -> Gpu:
+    return Gpu(Channel([f"attach {pid:d}"]))
+
+
+def wait_until_open(gpu: Gpu) -> None:
+    gpu.channel.wait_until_ready(OPEN_SECONDS)
+
+
+def complaint(gpu: Gpu) -> str | None:
+    """What cuda-gdb said on its console about a target that it could not open."""
+    lines = _COLOUR.sub("", gpu.channel.console_text).splitlines()
+    return next(
+        (line.strip() for line in lines if re.search(r"^(Failed|ptrace:|Could not|fatal:)", line)), None
+    )
+
+
+class DebuggedProgram:
+    """A program that cuda-gdb starts. It keeps tracer's standard streams, and never shares the debugger's."""
+
+    shares_terminal = False
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], stdin: int | None) -> None:
+        # The streams travel on high descriptors, which bash can redirect and a POSIX shell cannot.
+        streams = [fcntl.fcntl(n, fcntl.F_DUPFD_CLOEXEC, 10) for n in (stdin or 0, 1, 2)]
+        try:
+            self.gpu = Gpu(Channel(["set auto-solib-add on", "file /bin/bash"], pass_fds=streams))
+        finally:
+            for descriptor in streams:
+                os.close(descriptor)
+        self._channel = self.gpu.channel
+        script = _launch_script(command, environment, streams)
+        (self._channel.folder / "launch.sh").write_bytes(os.fsencode(script))
+        self.pid = 0
+        self._status: int | None = None
+        self.last_stop = ""
+
+    def start(self) -> None:
+        for setting in ("set startup-with-shell off", "set args launch.sh", "set disable-randomization off"):
+            self._channel.console_command(setting)
+        self._channel.console_command("handle SIGINT pass")
+        self._channel.command("-exec-run", OPEN_SECONDS)
+        self.pid = self._channel.target_pid
+
+    def poll(self) -> str | None:
+        """Why the program stopped, if the caller must decide: "gpu" or "trap". Other signals are passed on."""
+        stop = self._channel.poll_stop()
+        if stop is None:
+            return None
+        reason, self.last_stop = stop.fields.get("reason", ""), stop.text
+        if reason.startswith("exited"):
+            self._status = _exit_status(stop)
+        elif self.gpu.focus() is not None:
+            return "gpu"
+        elif stop.fields.get("signal-name") == "SIGTRAP":
+            return "trap"
+        else:
+            self.resume()
+        return None
+
+    def status(self) -> int | None:
+        return self._status
+
+    def resume(self) -> None:
+        self._channel.command("-exec-continue")
+
+    def break_once_in(self, kernel: str) -> None:
+        self._channel.command(f"-break-insert -t -f --function {quoted(kernel)}")
+
+    def autostep_line(self, file: str, line: int) -> None:
+        if re.search(r"['\"\n\r]", file):
+            raise DebuggerError(
+                f"cuda-gdb cannot name the file {file!r}", "give --autostep its last part only"
+            )
+        self._channel.console_command(f"autostep '{file}':{line:d} for 1 lines")
+
+    def autostep_instructions(self, address: int, count: int, block: Sequence[int] | None) -> None:
+        self._channel.console_command(f"autostep *{address:#x} for {count:d} instructions")
+        if block is not None:
+            condition = " && ".join(f"blockIdx.{axis} == {i:d}" for axis, i in zip("xyz", block, strict=True))
+            try:
+                self._channel.console_command(f"condition $bpnum {condition}")
+            except RefusedError:
+                return  # the window then steps every block, within the same time limit
+
+    def function_start(self) -> int | None:
+        found = re.search(r"(?: \+ (\d+))? in section", self._channel.console_command("info symbol $pc"))
+        pc = self.gpu.integer("$pc")
+        return pc - int(found[1] or 0) if found and pc else None
+
+    def autostep_exception_pc(self) -> int | None:
+        return self.gpu.integer("$autostep_exception_pc") or None
+
+
+def _launch_script(command: Sequence[str], environment: Mapping[str, str], streams: list[int]) -> str:
+    """Restores what cuda-gdb and the way it was started changed, and becomes the program."""
+    changed = {name for name, value in environment.items() if os.environ.get(name) != value}
+    lines = [f"cd {shlex.quote(os.getcwd())}"]
+    for name in sorted({*changed, "PATH", "DEBUGINFOD_URLS", "LINES", "COLUMNS", "OLDPWD"}):
+        lines.append(
+            f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
+        )
+    redirections = " ".join(f"{n}>&{copy} {copy}>&-" for n, copy in enumerate(streams))
+    return "\n".join([*lines, f"exec -- {shlex.join(command)} {redirections}\n"])
+
+
+def _exit_status(stop: Reply) -> int:
+    if name := stop.fields.get("signal-name"):
+        return 128 + (int(name[3:]) if name[3:].isdigit() else signal.Signals[name])
+    return int(stop.fields.get("exit-code", "0"), 8)

@@ -1,0 +1,199 @@
+"""The description of one run. Every report renders this, and decides nothing itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from tracer.session.evidence import Outcome, Process
+from tracer.session.places import Dim3, Stack
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Certainty = Literal["observed", "confirmed", "inferred", "unknown"]
+Confidence = Literal["confirmed", "likely", "unknown"]
+Cause = Literal[
+    "allocation-too-small",
+    "index-out-of-range",
+    "index-overflow",
+    "bad-index-data",
+    "uninitialized-data",
+    "use-after-free",
+    "host-pointer",
+    "null-pointer",
+    "failed-allocation",
+    "device-heap-exhausted",
+    "misaligned-cast",
+    "shared-out-of-range",
+    "local-out-of-range",
+    "stack-overflow",
+    "device-assert",
+    "unknown",
+]
+NodeKind = Literal[
+    "access",
+    "operation",
+    "load",
+    "argument",
+    "thread-index",
+    "constant",
+    "frame",
+    "launch",
+    "allocation",
+    "free",
+    "copy",
+    "memset",
+    "store",
+    "limit",
+    "host-value",
+    "unknown",
+]
+FAULT_NODE = "fault"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A source line; with no line information, a function and an offset in it or in its module."""
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        if self.file and self.line:
+            return f"{self.file.rpartition('/')[2]}:{self.line}"
+        return (self.function or "an unknown place") + ("" if self.offset is None else f"+{self.offset:#x}")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Where the GPU faulted. An unknown value is None."""
+
+    kernel: str | None = None
+    file: str | None = None  # the innermost frame in the user's own source
+    line: int | None = None
+    function: str | None = None
+    offset: int | None = None  # of the instruction in its function
+    access: Literal["read", "write", "atomic"] | None = None
+    size: int | None = None
+    address: int | None = None
+    space: str | None = None
+    block: Dim3 | None = None
+    thread: Dim3 | None = None
+    exception: str | None = None
+    instruction: str | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line, self.function, self.offset)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A line worth reading, and why."""
+
+    file: str | None
+    line: int | None
+    role: str
+    function: str | None = None
+    offset: int | None = None
+    from_source: bool = False  # found by reading the source, not from the run
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line, self.function, self.offset)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    cause: Cause
+    confidence: Confidence
+    summary: str
+    origins: tuple[Origin, ...] = ()  # the one most worth reading first
+    evidence: tuple[str, ...] = ()
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A line of the story, from the address down to where its parts came from."""
+
+    text: str
+    detail: str = ""
+    certainty: Certainty | None = None
+    excerpt: Place | None = None  # a line to show
+    children: tuple[Branch, ...] = ()
+
+
+@dataclass(frozen=True)
+class LaneView:
+    index: int
+    state: Literal["guilty", "innocent", "inactive", "exited"]
+    thread: Dim3 | None = None
+    address: int | None = None
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A range to draw beside the faulting address."""
+
+    name: str
+    start: int
+    size: int
+    role: Literal["base", "neighbour"]  # "base" is the one that the pointer came from
+    freed: bool = False
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An event in the life of the buffers involved."""
+
+    number: int
+    kind: Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
+    text: str
+    place: Place
+    buffers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Instruction:
+    offset: int
+    text: str
+    place: Place
+    faulting: bool = False
+
+
+@dataclass(kw_only=True)
+class Finding:
+    """Texts are lower case with no final stop, and put names from the program in `backticks`.
+
+    `graph` has edges from origin to use, each with a `role`; the access is the node FAULT_NODE. Each
+    node has `kind` (a NodeKind), `label`, `value` (text or None), `certainty`, `place` (Place or None),
+    `detail`, `guilty` (it lies between an origin of the verdict and the fault), `from_source`,
+    `instructions` (tuple of Instruction), `stack` (a Stack) and `registers` (name to value, at the stop).
+    """
+
+    outcome: Outcome
+    headline: str
+    process: Process
+    device: int | None = None
+    device_name: str | None = None
+    time: float | None = None
+    unchecked: tuple[str, ...] = ()  # kinds of fault that this run could have missed
+    fault: Fault | None = None
+    verdict: Verdict | None = None
+    graph: nx.DiGraph[str] | None = None  # None when there was no fault
+    story: tuple[Branch, ...] = ()
+    frames: Stack = ()  # the device frames at the fault; for a host crash, the host's
+    notes: list[str] = field(default_factory=list)
+    # For -v and for the page.
+    stacks: dict[str, Stack] = field(default_factory=dict)  # whole host stacks, by a title for each
+    lanes: tuple[LaneView, ...] = ()
+    registers: dict[str, int] = field(default_factory=dict)  # of the guilty lane, at the stop
+    listing: tuple[Instruction, ...] = ()  # around the faulting instruction
+    extents: tuple[Extent, ...] = ()
+    timeline: tuple[Moment, ...] = ()
+    checks: tuple[str, ...] = ()  # how the address was found and verified
+    sources: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,24 @@
+"""Explaining a saved session."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tracer.capture.sources import supply_sources
+from tracer.errors import TracerError
+from tracer.provenance.explain import explain
+from tracer.provenance.finding import Finding
+from tracer.session import file
+from tracer.session.memory import Memory
+
+
+def replay(path: Path, source_folders: Sequence[Path] = ()) -> Finding:
+    evidence = file.load(path)
+    for folder in source_folders:
+        if not folder.is_dir():
+            raise TracerError(f"{folder} is not a folder", "give --source the folder that holds the sources")
+    supply_sources(evidence, source_folders)
+    finding = explain(evidence, Memory(evidence.memory))
+    first = evidence.first_verdict
+    if first and finding.verdict and first.cause != finding.verdict.cause:
+        finding.notes.append(f"tracer {first.release} first called this {first.cause}: {first.summary}")
+    return finding

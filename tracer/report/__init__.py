@@ -1,0 +1,1 @@
+"""The ways to show a Finding: terminal, JSON, HTML and the other formats."""

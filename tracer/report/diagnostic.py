@@ -1,0 +1,136 @@
+"""A fault as a compiler would report it: the answer on one screen, and the workings under -v."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from rich.text import Text
+
+from tracer.provenance.finding import Branch, Finding, Place, Verdict
+from tracer.report import stacks, workings
+from tracer.report.screen import Screen, plain, prose
+from tracer.report.wording import counted, full_place, shell_word, source_line
+from tracer.session.places import is_users
+
+_ORIGINS_SHOWN = 3
+_FRAMES_SHOWN = 10
+_DETAIL_GAP = 3
+
+
+def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session: Path | None) -> None:
+    screen = Screen(stream)
+    place = _stopping_place(finding)
+    screen.labelled("error", prose(finding.headline, "heading"), "error")
+    if place != Place():
+        screen.whole(plain("  --> ", "gutter"), plain(full_place(place)))
+        screen.excerpt(finding.sources, place, around=2 if verbose else 0)
+    if len(finding.frames) > 1:
+        screen.blank()
+        title = "host frames" if finding.outcome == "host-crash" else "device frames"
+        rows = stacks.rows(finding.frames, whole=verbose)
+        if len(rows) > _FRAMES_SHOWN and not verbose:
+            rows[_FRAMES_SHOWN - 3 : -2] = [stacks.Row("more frames, which -v shows")]
+        workings.print_stack(screen, title, rows, short=not verbose)
+    if finding.verdict:
+        screen.blank()
+        _print_cause(screen, finding.verdict)
+    if finding.story:
+        screen.blank()
+        _print_story(screen, finding, verbose)
+    if finding.verdict and finding.verdict.origins:
+        screen.blank()
+        _print_origins(screen, finding, finding.verdict, verbose)
+    if verbose:
+        workings.print_workings(screen, finding)
+    _print_closing(screen, finding, verbose, session)
+
+
+def _stopping_place(finding: Finding) -> Place:
+    if finding.fault:
+        return finding.fault.place
+    frame = next((frame for frame in finding.frames if is_users(frame.file)), None)
+    frame = frame or next(iter(finding.frames), None)
+    return Place(frame.file, frame.line, frame.function or frame.module, frame.offset) if frame else Place()
+
+
+def _print_cause(screen: Screen, verdict: Verdict) -> None:
+    tag = verdict.cause if verdict.cause == verdict.confidence else f"{verdict.cause}, {verdict.confidence}"
+    summary = prose(verdict.summary, "heading")
+    screen.labelled("cause", summary + " " + plain(f"[{tag}]", verdict.confidence), "warning")
+    for fact in verdict.evidence:
+        screen.wrapped(plain("     - ", "aside"), prose(fact))
+
+
+def _walk(branches: Sequence[Branch], stem: str | None = None) -> Iterator[tuple[str, str, Branch]]:
+    """Each branch, with the tree's strokes before its first line and before the lines under it."""
+    for index, branch in enumerate(branches, 1):
+        if stem is None:
+            lead = hang = "  "
+        elif index == len(branches):
+            lead, hang = stem + "└─ ", stem + "   "
+        else:
+            lead, hang = stem + "├─ ", stem + "│  "
+        yield lead, hang, branch
+        yield from _walk(branch.children, hang)
+
+
+def _detail(branch: Branch, always_certainty: bool) -> Text:
+    parts = [prose(branch.detail, "aside")] if branch.detail else []
+    if branch.certainty and (always_certainty or branch.certainty in ("inferred", "unknown")):
+        parts.append(plain(f"[{branch.certainty}]", branch.certainty))
+    return Text(" ").join(parts)
+
+
+def _print_story(screen: Screen, finding: Finding, verbose: bool) -> None:
+    rows = [
+        (lead, hang, branch, prose(branch.text), _detail(branch, verbose or branch in finding.story))
+        for lead, hang, branch in _walk(finding.story)
+    ]
+    # The details line up in the column that lets most of them stand beside their text.
+    spans = [
+        (len(lead) + text.cell_len + _DETAIL_GAP, screen.width - detail.cell_len)
+        for lead, _, _, text, detail in rows
+        if detail
+    ]
+    starts = sorted(first for first, _ in spans)
+    column = max(starts, key=lambda at: sum(first <= at <= last for first, last in spans), default=0)
+    for lead, hang, branch, text, detail in rows:
+        end = len(lead) + text.cell_len
+        start = max(end + _DETAIL_GAP, min(column, screen.width - detail.cell_len))
+        under = plain(hang + ("│ " if branch.children else "  "), "aside")
+        if start + detail.cell_len <= screen.width:
+            screen.whole(plain(lead, "aside"), text, " " * (start - end), detail)
+        elif not branch.detail:
+            screen.wrapped(plain(lead, "aside"), text + " " + detail, under[: len(lead)])
+        else:
+            screen.wrapped(plain(lead, "aside"), text, under[: len(lead)])
+            screen.wrapped(under, detail, under)
+        if branch.excerpt and (source := source_line(finding.sources, branch.excerpt)):
+            screen.code(under + plain("--> ", "gutter") + plain(f"{branch.excerpt}   "), source)
+
+
+def _print_origins(screen: Screen, finding: Finding, verdict: Verdict, verbose: bool) -> None:
+    shown = verdict.origins if verbose else verdict.origins[:_ORIGINS_SHOWN]
+    hidden = len(verdict.origins) - len(shown)
+    more = f" (-v shows {counted(hidden, 'more line')})" if hidden else ""
+    screen.whole(plain("where to look:", "heading"), plain(more, "aside"))
+    for rank, origin in enumerate(shown, 1):
+        how = plain(" [read from source]" if origin.from_source else "", "inferred")
+        where = plain(full_place(origin.place) if verbose else str(origin.place), "heading")
+        screen.wrapped(plain(f"  {rank}. ", "gutter"), where + "  " + prose(origin.role) + how)
+        screen.excerpt(finding.sources, origin.place, indent=5)
+
+
+def _print_closing(screen: Screen, finding: Finding, verbose: bool, session: Path | None) -> None:
+    remedy = finding.verdict.remedy if finding.verdict else None
+    notes = list(finding.notes)
+    if finding.unchecked and (verbose or not finding.fault):
+        notes.append("not checked: " + "; ".join(finding.unchecked))
+    if remedy or notes or session:
+        screen.blank()
+    if remedy:
+        screen.labelled("help", prose(remedy), "advice")
+    for note in notes:
+        screen.labelled("note", prose(note))
+    if session:
+        screen.whole(plain("next: ", "heading"), plain(f"tracer export {shell_word(session)} -o fault.html"))

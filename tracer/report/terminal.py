@@ -1,0 +1,22 @@
+"""The report on a terminal or in a log. A clean run ends here, so this module imports little."""
+
+from pathlib import Path
+from typing import TextIO
+
+from tracer.provenance.finding import Finding
+from tracer.report.wording import visible
+
+
+def print_report(
+    finding: Finding, stream: TextIO, *, verbose: bool = False, session: Path | None = None
+) -> None:
+    if finding.fault or finding.frames or finding.story:
+        from tracer.report.diagnostic import print_diagnostic
+
+        print_diagnostic(finding, stream, verbose=verbose, session=session)
+    else:
+        lines = [finding.headline, *(finding.checks if verbose else ())]
+        if finding.unchecked:
+            lines.append("not checked: " + "; ".join(finding.unchecked))
+        stream.writelines(f"tracer: {visible(line)}\n" for line in [*lines, *finding.notes])
+    stream.flush()

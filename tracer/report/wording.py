@@ -1,0 +1,67 @@
+"""The words and source lines that every format shares."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from tracer.provenance.finding import Place
+from tracer.session.places import Dim3, Frame
+
+# Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_QUOTED = re.compile(r"`([^`]+)`")
+
+
+def visible(text: str) -> str:
+    """One line that is safe to show: whatever would steer a terminal appears as its escape."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def pieces(text: str) -> list[tuple[str, bool]]:
+    """The runs of a sentence, each with whether it stood in backticks."""
+    return [(piece, index % 2 == 1) for index, piece in enumerate(_QUOTED.split(text)) if piece]
+
+
+def source_lines(sources: Mapping[str, str], place: Place, around: int = 0) -> dict[int, str]:
+    """The line of `place` and its neighbours, by number; empty when the session lacks it."""
+    # Compilers count only newlines, where str.splitlines also breaks at a form feed.
+    text = sources.get(place.file or "")
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if not place.line or not 0 < place.line <= len(lines):
+        return {}
+    numbers = range(max(1, place.line - around), min(len(lines), place.line + around) + 1)
+    return {number: visible(lines[number - 1].rstrip().expandtabs(4)) for number in numbers}
+
+
+def source_line(sources: Mapping[str, str], place: Place) -> str:
+    return source_lines(sources, place).get(place.line or 0, "").strip()
+
+
+def full_place(place: Place) -> str:
+    return f"{place.file}:{place.line}" if place.file and place.line else str(place)
+
+
+def frame_place(frame: Frame) -> str:
+    if frame.file and frame.line:
+        return f"{frame.file}:{frame.line}"
+    offset = "" if frame.offset is None else f"+{frame.offset:#x}"
+    return (frame.module or "").rpartition("/")[2] + offset
+
+
+def triple(dimensions: Dim3) -> str:
+    return "({},{},{})".format(*dimensions)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shell_word(path: Path) -> str:
+    """`path` as it can be pasted into a command."""
+    word = f"./{path}" if str(path).startswith("-") else str(path)
+    if not _INVISIBLE.search(word):
+        return shlex.quote(word)
+    plain = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word))
+    return f"$'{''.join(plain)}'"

@@ -60,6 +60,43 @@ def demangle(names: Iterable[str]) -> dict[str, str]:
     return readable
 
 
+class FunctionTable:
+    """The functions in a module's symbol table.
+
+    addr2line and pyelftools need seconds for the symbols of a library like libtorch. In a stripped library,
+    addr2line also names the nearest exported function even when the address lies far past its end.
+    """
+
+    def __init__(self, elf: ELFFile, image: mmap.mmap) -> None:
+        self._image = image
+        self._functions = np.empty(0, _SYMBOL)
+        self._names = range(0)  # where the string table lies
+        if table := elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym"):
+            start, strings = table["sh_offset"], elf.get_section(table["sh_link"])
+            symbols = np.frombuffer(image[start : start + table["sh_size"]], _SYMBOL)
+            functions = symbols[(symbols["info"] & 0xF == _STT_FUNC) & (symbols["size"] > 0)]
+            self._functions = functions[np.argsort(functions["value"])]
+            self._names = range(strings["sh_offset"], strings["sh_offset"] + strings["sh_size"])
+        self._starts = np.ascontiguousarray(self._functions["value"])
+
+    def name_at(self, address: int) -> str | None:
+        following = int(np.searchsorted(self._starts, np.uint64(address), side="right"))
+        function = self._functions[following - 1] if following else None
+        if function is None or address >= int(function["value"]) + int(function["size"]):
+            return None
+        start = self._names.start + int(function["name"])
+        return self._image[start : self._image.find(b"\0", start)].decode(errors="replace")
+
+    def address_of(self, name: str) -> int | None:
+        """None also if several files have a static function of this name."""
+        # The linker lets a name share the tail of a longer one, so no NUL need precede it.
+        pattern = re.compile(re.escape(name.encode(errors="replace") + b"\0"))
+        matches = pattern.finditer(self._image, self._names.start, self._names.stop)
+        named = np.isin(self._functions["name"], [match.start() - self._names.start for match in matches])
+        addresses = np.unique(self._starts[named])
+        return int(addresses[0]) if len(addresses) == 1 else None
+
+
 def _resolve(module: str, offsets: set[int]) -> _Chains:
     path = Path(module)
     if not path.is_file():
@@ -67,7 +104,12 @@ def _resolve(module: str, offsets: set[int]) -> _Chains:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
             elf = ELFFile(file)
-            chains = _from_symbol_table(module, elf, image, offsets)
+            functions = FunctionTable(elf, image)
+            chains: _Chains = {
+                offset: (Frame(name, module=module, offset=offset),)
+                for offset in offsets
+                if (name := functions.name_at(offset))
+            }
             if _has_lines(path, elf):
                 chains |= _from_dwarf(module, offsets)
             return chains
@@ -84,34 +126,6 @@ def _has_lines(path: Path, elf: ELFFile) -> bool:
         return False
     name = os.fsdecode(link.data().partition(b"\0")[0])
     return any((folder / name).is_file() for folder in (path.parent, path.parent / ".debug"))
-
-
-def _from_symbol_table(module: str, elf: ELFFile, image: mmap.mmap, offsets: set[int]) -> _Chains:
-    """Finds the function that contains each offset.
-
-    addr2line needs seconds for the symbols of a library like libtorch, and in a stripped one it names the
-    nearest exported function even when the address lies far past its end.
-    """
-    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-    if table is None or table["sh_entsize"] != _SYMBOL.itemsize:
-        return {}
-    symbols = np.frombuffer(image[table["sh_offset"] : table["sh_offset"] + table["sh_size"]], _SYMBOL)
-    functions = np.flatnonzero((symbols["info"] & 0xF == _STT_FUNC) & (symbols["size"] > 0))
-    functions = functions[np.argsort(symbols["value"][functions])]
-    starts = symbols["value"][functions]
-    strings = elf.get_section(table["sh_link"])["sh_offset"]
-
-    chains: _Chains = {}
-    for offset in offsets:
-        following = int(np.searchsorted(starts, np.uint64(offset), side="right"))
-        if following == 0:
-            continue
-        symbol = symbols[functions[following - 1]]
-        if offset < int(symbol["value"]) + int(symbol["size"]):
-            start = strings + int(symbol["name"])
-            name = image[start : image.find(b"\0", start)].decode(errors="replace")
-            chains[offset] = (Frame(name, module=module, offset=offset),)
-    return chains
 
 
 def _from_dwarf(module: str, offsets: set[int]) -> _Chains:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tracer.provenance.source.model import Expr, Function, Statement, Variable
 from tracer.provenance.source.program import Program
-from tracer.provenance.source.type_names import bare_name
+from tracer.provenance.source.type_names import name_in_symbol
 from tracer.session.places import Frame, Stack
 
 MAX_FRAMES = 32
+
+_COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Activation:
             return self.call.receiver
         position = self.function.parameters.index(parameter)
         is_shifted = any(part.kind == "pack" for part in self.call.positional[: position + 1])
+        is_shifted |= any(earlier.is_pack for earlier in self.function.parameters[:position])
         return self.call.argument(None if is_shifted else position, parameter.name)
 
 
@@ -56,6 +59,9 @@ def activate(program: Program, stack: Stack) -> Activation | None:
         function = _function_of(program, frame)
         if function is None:
             activation = None
+            continue
+        if frame.function in _COMPREHENSIONS and activation and activation.function is function:
+            activation = replace(activation, frame=index, line=frame.line or 0)
             continue
         call = _call_into(program, function, activation) if activation else None
         activation = Activation(function, call, activation, index, frame.line or 0)
@@ -72,7 +78,7 @@ def with_caller(program: Program, activation: Activation) -> Activation:
     calls = [c for unit in units for f in (unit.top, *unit.functions) for c in f.calls if c.name == name]
     if len(calls) != 1 or program.callee(calls[0]) is not function:
         return activation
-    return Activation(function, calls[0], Activation(calls[0].function), activation.frame, activation.line)
+    return replace(activation, call=calls[0], caller=Activation(calls[0].function))
 
 
 def single(calls: Iterable[Expr], line: int) -> Expr | None:
@@ -84,21 +90,19 @@ def single(calls: Iterable[Expr], line: int) -> Expr | None:
 
 
 def _function_of(program: Program, frame: Frame) -> Function | None:
-    """A line may hold a lambda and its surroundings, or several short methods: the frame's name decides."""
-    functions = program.functions_at(frame)
+    """A line may hold a lambda and its surroundings, or several short functions: the frame's name decides."""
     name = frame.function or ""
-    if name == "<module>":
-        return functions[-1] if functions else None
-    if "lambda" in name or "operator()" in name or len(functions) < 3:
-        return next(iter(functions), None)
-    named = (
-        f
-        for f in functions
-        if f.name
-        and f.name == bare_name(name)
-        and frame.line in (f.line, functions[0].line, functions[0].end_line)
-    )
-    return next(named, functions[0])
+    candidates = []
+    for function in program.functions_at(frame):
+        is_on_edge = frame.line in (function.line, function.end_line)
+        if function.made_by and ("lambda" in name or "operator()" in name):
+            return function
+        if not (function.made_by and is_on_edge):
+            candidates.append(function)
+        if not is_on_edge:
+            break
+    named = (function for function in candidates if function.name == name_in_symbol(name) != "")
+    return next(named, candidates[0]) if candidates else None
 
 
 def _call_into(program: Program, function: Function, caller: Activation) -> Expr | None:

@@ -91,6 +91,11 @@ class Builder:
             "index", span, "unpack", [whole, self.make("number", span._replace(text=""), str(index))]
         )
 
+    def closure(self, function: Function, span: Span) -> Expr:
+        function.made_by = self.make("lambda", span)
+        function.made_by.body = function
+        return function.made_by
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         if len(self.scopes) > MAX_NESTING:
@@ -102,6 +107,10 @@ class Builder:
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
         block.parent, self.block = self.block, block
+        if block.is_else:
+            arms = (arm for arm in reversed(self.function.blocks) if arm.condition is block.condition)
+            if first := next(arms, None):
+                first.other_arm, block.other_arm = block, first
         self.function.blocks.append(block)
         yield block
         block.end, self.block = next(self._order), block.parent

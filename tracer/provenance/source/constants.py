@@ -1,6 +1,10 @@
-"""The value of an integer expression, where the source alone fixes it. Arithmetic is exact: nothing wraps."""
+"""The value of an integer expression, where the source alone fixes it.
+
+Arithmetic is exact, and a value that does not fit the type it is stored in is unknown.
+"""
 
 import operator
+import re
 from collections.abc import Callable
 
 from tracer.provenance.source.activations import Activation
@@ -39,7 +43,8 @@ _BINARY: dict[str, Callable[[int, int], int | None]] = {
 
 
 def constant_value(reaching: Reaching, expr: Expr, activation: Activation) -> int | None:
-    return _Evaluation(reaching).value(expr, activation)
+    value = _Evaluation(reaching).value(expr, activation)
+    return None if reaching.is_exhausted else value
 
 
 class _Evaluation:
@@ -58,7 +63,7 @@ class _Evaluation:
             case "sizeof":
                 return self.program.size_of(expr.name, expr.function.unit)
             case "cast" if _is_integer(expr.name):
-                return self.value(expr.parts[0], activation)
+                return _if_it_fits(self.value(expr.parts[0], activation), expr.name)
             case "name" | "member":
                 return self._stored(expr, activation)
             case "index" if expr.name == "unpack" and len(expr.parts) == 2 and expr.parts[0].kind == "list":
@@ -87,8 +92,18 @@ class _Evaluation:
             return None
         match self.reaching.definitions(storage, Point.at(expr), activation):
             case [only] if only.value and only.replaces and not only.path:
-                return self.value(only.value, only.activation)
+                value = self.value(only.value, only.activation)
+                return value if storage.path else _if_it_fits(value, storage.variable.type)
         return None
+
+
+def _if_it_fits(value: int | None, type: str) -> int | None:
+    size = scalar_size(type)
+    if value is None or size is None:
+        return value
+    is_unsigned = re.search(r"\b(u|size_t)", type)
+    lowest = 0 if is_unsigned else -(1 << (8 * size - 1))
+    return value if lowest <= value < lowest + (1 << (8 * size)) else None
 
 
 def _is_integer(type: str) -> bool:

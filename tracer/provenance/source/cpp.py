@@ -133,10 +133,10 @@ class _Reader(ExpressionReader):
 
     def read_lambda(self, node: Node, name: str) -> Expr:
         span = self.span(node)
-        with self.defining(name, span):
+        with self.defining(name, span) as function:
             self._parameters(_Declarator.of(node.child_by_field_name("declarator")).parameters)
             self.read(node.child_by_field_name("body"))
-        return self.make("operation", span, "lambda")
+        return self.closure(function, span)
 
     def _read_all(self, node: Node) -> None:
         for child in node.named_children:
@@ -191,10 +191,10 @@ class _Reader(ExpressionReader):
             span, arguments = self.span(node), node.named_children[-1]
             name = bare_name(text_of(node.named_children[0]))
             self.begin(span.line, span.end_line)
-            value = self.construction(name, arguments, span)  # `name` may be a base class
+            value = self.construction(name, arguments, span)  # the member's type is looked up later
             this = self.make("name", span, "this")
             member = self.make("member", Span(name, span.line, span.line), name, [this])
-            self.write(member, value.parts[0] if len(value.parts) == 1 else value, "constructor")
+            self.write(member, value, "constructor")
 
     def _record(self, node: Node, name: str) -> None:
         if body := node.child_by_field_name("body"):
@@ -229,10 +229,11 @@ class _Reader(ExpressionReader):
         self.begin(*self.lines(node))
         is_local = self.function.parent is not None and self.record is None
         record = None if "static" in _specifiers(node) else self.record
+        defaults = set(node.children_by_field_name("default_value"))
         for child in node.children_by_field_name("declarator"):
             declarator = _Declarator.of(child)
             following = child.next_named_sibling
-            if following in node.children_by_field_name("default_value"):
+            if following in defaults:
                 declarator.value = following
             if declarator.parameters and not is_local:
                 continue
@@ -308,14 +309,14 @@ class _Reader(ExpressionReader):
         with self.inside(Block(None, *self.lines(node), is_loop=True)) as loop:
             if node.type == "for_range_loop":
                 self._range_variable(node)
-            head = writes[before:]
+            head, first = writes[before:], len(writes)
             loop.condition = self._condition(node)
             self.read(node.child_by_field_name("body"))
             before = len(writes)
             if update := node.child_by_field_name("update"):
                 self._loop_clause(update)
             tested = [expr.variable for expr in loop.condition.walk()] if loop.condition else []
-            stepped = [w for w in writes if w.statement.block is loop and w.target.variable in tested]
+            stepped = [w for w in writes[first:] if w.statement.block is loop and w.target.variable in tested]
             counters = (write.target.variable for write in (*writes[before:], *head, *stepped))
             loop.counter = next(filter(None, counters), None)
 

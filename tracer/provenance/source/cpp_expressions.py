@@ -132,9 +132,9 @@ class ExpressionReader(Builder, ABC):
         callee, arguments = node.named_children[0], node.named_children[-1]
         configuration = receiver = None
         if callee.type == "call_expression":
-            marker, *settings = callee.named_children[-1].named_children or [None]
-            if text_of(marker) == LAUNCH:
-                configuration = tuple(self.expression(setting) for setting in settings if setting)
+            settings = callee.named_children[-1].named_children
+            if settings and text_of(settings[0]) == LAUNCH:
+                configuration = tuple(map(self.expression, settings[1:]))
                 callee = callee.named_children[0]
         spelling = text_of(callee)
         if callee.type == "field_expression":
@@ -142,8 +142,15 @@ class ExpressionReader(Builder, ABC):
         else:
             name = bare_name(spelling) if callee.type in _NAMES else ""
         parts = [self.expression(argument) for argument in arguments.named_children]
+        template_argument = spelling.partition("<")[2][:-1].strip()
         if len(parts) == 1 and name in _CASTS:
-            return self.make("cast", span, spelling.partition("<")[2][:-1].strip(), parts)
+            return self.make("cast", span, template_argument, parts)
+        if name in ("make_unique", "make_shared"):
+            if template_argument.endswith("]"):
+                return self.make("call", span, "new[]", parts)
+            return self.make(
+                "call", span, "new", [self.make("call", span, bare_name(template_argument), parts)]
+            )
         if len(parts) == 1 and not receiver and not configuration and scalar_size(spelling.strip("()")):
             return self.make("cast", span, spelling.strip("()"), parts)
         call = self.make("call", span, name, parts, receiver)

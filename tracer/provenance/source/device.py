@@ -1,8 +1,9 @@
 """What the source says about a statement of device code, for the lines that the optimiser folded away."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tracer.provenance.source.activations import Activation
 from tracer.provenance.source.constants import constant_value
@@ -10,7 +11,9 @@ from tracer.provenance.source.flow import Query, Step, trace
 from tracer.provenance.source.model import Block, Expr, Statement, Variable
 from tracer.provenance.source.program import Program
 from tracer.provenance.source.reaching import Point, Reaching
-from tracer.provenance.source.storage import is_subscript, peel, storage_of
+from tracer.provenance.source.storage import ELEMENT, Storage, is_subscript, peel, storage_of
+
+MAX_POINTERS = 100
 
 _LOADS = ("load", "__ld")
 _STORES = ("store", "atomic", "__st")
@@ -23,7 +26,7 @@ class ArrayDeclaration:
     line: int
     element_type: str
     element_size: int | None
-    extent_text: str  # "kRows][kColumns" is given as "kRows * kColumns"; empty for an extern array
+    extent_text: str  # "kRows * kColumns" for two dimensions; empty for an extern array
     extent: int | None  # the count of elements over all dimensions
     is_shared: bool
     is_extern: bool
@@ -66,39 +69,56 @@ def stored_value(program: Program, activation: Activation) -> list[Step]:
 
 def arrays_at(program: Program, activation: Activation) -> list[ArrayDeclaration]:
     reaching = Reaching(program)
-    pending = [(pointer, activation) for pointer, *_ in _accesses(activation)]
+    pending = deque((pointer, activation) for pointer, *_ in _accesses(activation))
     arrays: dict[Variable, Activation] = {}
-    for pointer, where in pending:
-        expr, path = peel(pointer, ("[]",))
-        storage = storage_of(program, expr) if expr.kind == "name" else None
-        if len(pending) > 100:
+    for _ in range(MAX_POINTERS):
+        if not pending:
             break
+        pointer, where = pending.popleft()
+        expr, path = peel(pointer, (ELEMENT,))
+        members = tuple(selector for selector in path if not is_subscript(selector))
+        storage = storage_of(program, expr, members)
         if expr.kind == "choice":
             pending += [(arm, where) for arm in expr.parts[1:]]
-        elif storage and storage.variable.extents and all(map(is_subscript, path)):
-            if storage.variable.is_shared or storage.variable.function.parent:
-                arrays.setdefault(storage.variable, where)
+        elif storage and (array := _array_in(program, storage)):
+            arrays.setdefault(array, where)
         elif storage:
-            members = tuple(selector for selector in path if not is_subscript(selector))
-            found = reaching.definitions(storage._replace(path=storage.path + members), Point.at(expr), where)
+            found = reaching.definitions(storage, Point.at(expr), where)
             pending += [(d.value, d.activation) for d in found if d.value and d.replaces and not d.path]
-    return [_describe(reaching, variable, where) for variable, where in arrays.items()]
+    return list(
+        {(a.name, a.line): a for a in (_describe(reaching, *each) for each in arrays.items())}.values()
+    )
+
+
+def _array_in(program: Program, storage: Storage) -> Variable | None:
+    """The local or shared array that is the variable, or a member of it."""
+    root = member = storage.variable
+    function = root.function
+    if not root.is_shared and (not function.parent or root in (function.this, *function.parameters)):
+        return None
+    for name in storage.path:
+        field = program.field(program.record(member.type, function.unit), name)
+        if field is None or member.is_pointer or member.is_reference:
+            return None
+        member = field
+    if not member.extents:
+        return None
+    return replace(member, name=".".join([root.name, *storage.path]), is_shared=root.is_shared)
 
 
 def guards(activation: Activation) -> list[Guard]:
     """Innermost first, through the callers too."""
     found: list[Guard] = []
     for level in activation.outwards():
-        statements = (
-            [level_call.statement] if (level_call := _call_from(level, activation)) else level.statements()
-        )
-        if statements:
-            found += _guards_of(max(statements, key=lambda statement: len(statement.block.outwards())))
+        # Of `if (i < n) x[i] = 0;` it is the store that is meant.
+        if statements := [statement for statement in level.statements() if statement.expressions]:
+            found += _guards_of(max(statements, key=_prominence))
     return list(dict.fromkeys(found))
 
 
-def _call_from(level: Activation, innermost: Activation) -> Expr | None:
-    return next((each.call for each in innermost.outwards() if each.caller is level), None)
+def _prominence(statement: Statement) -> tuple[bool, int]:
+    accesses_memory = any(expr.kind in ("index", "call") for expr in statement.expressions)
+    return accesses_memory, len(statement.block.outwards())
 
 
 def _guards_of(statement: Statement) -> Iterator[Guard]:
@@ -109,8 +129,7 @@ def _guards_of(statement: Statement) -> Iterator[Guard]:
                 holds = guarded[0] in expr.parts[1].walk() and expr.name != "||"
                 yield _guard(expr.parts[0], holds)
         elif _is_named(expr, _LOADS + _STORES) and (mask := expr.argument(None, "mask")):
-            writes = mask.variable.writes if mask.variable else []
-            yield _guard(writes[0].value if len(writes) == 1 and writes[0].value else mask, True)
+            yield _guard((mask.variable and mask.variable.only_value) or mask, True)
     start = min((expr.order for expr in statement.expressions), default=0)
     for block in statement.block.outwards():
         exits = [b for b in statement.function.blocks if b.parent is block and _is_exit(b) and b.end < start]

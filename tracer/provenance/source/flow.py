@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tracer.provenance.source import library
 from tracer.provenance.source.activations import Activation
 from tracer.provenance.source.constants import LIMITS, constant_value
-from tracer.provenance.source.model import Expr, Record, StepKind
+from tracer.provenance.source.model import Expr, StepKind
+from tracer.provenance.source.operands import contributing, record_made, selected
 from tracer.provenance.source.program import Program
 from tracer.provenance.source.reaching import Definition, Point, Reaching
 from tracer.provenance.source.storage import (
@@ -16,14 +17,14 @@ from tracer.provenance.source.storage import (
     MAX_PATH,
     Path,
     Storage,
-    is_subscript,
     peel,
     storage_of,
     wants_elements,
 )
 
-MAX_DEPTH = 8
+MAX_DEPTH = 10
 MAX_STEPS = 40
+MAX_LITERALS = 64
 MAX_DEFINITIONS = 400
 
 
@@ -92,109 +93,35 @@ class _Flow:
         expr, path = peel(whole, query.path)
         if len(path) > MAX_PATH:
             return
-        if item := self._selected(expr, path):
+        if item := selected(self.program, expr, path):
             yield from self.sources(Query(*item, activation))
         elif expr.kind == "name":
             if storage := storage_of(self.program, expr, path):
                 yield from self.reaching.definitions(storage, Point.at(expr), activation)
         elif expr.kind in ("call", "list") and (callee := self.program.callee(expr)):
             yield from self._results(Activation(callee, expr, activation), path)
-        elif path and (field := self.program.field(self._record(expr, path), path[0])):
+        elif path and (field := self.program.field(record_made(self.program, expr, path), path[0])):
             yield from self.reaching.field_default(field, path)
         else:
-            for operand, inner_path in self._operands(expr, path):
+            for operand, inner_path in contributing(expr, path):
                 yield from self.sources(Query(operand, inner_path, activation))
         while whole is not expr and not (self.writers_only and query.path):
-            for subscript in whole.parts[1:]:
+            for subscript in whole.parts if whole.receiver else whole.parts[1:]:
                 yield from self.sources(Query(subscript, (), activation))
-            whole = whole.parts[0]
+            whole = whole.receiver or whole.parts[0]
 
     def _results(self, callee: Activation, path: Path) -> Iterator[Definition]:
         function, call = callee.function, callee.call
         if function.is_constructor and function.this:
             yield from self.reaching.at_exit(Storage(function.this, path), callee)
+            indexers = self.program.methods(self.program.owner(function), "__getitem__")
+            for indexer in indexers if wants_elements(path) else []:
+                yield from self._results(Activation(indexer), path[1:])
         elif len(callee.outwards()) < 40:
             yield from (Definition(value, None, "return", value, path, callee) for value in function.returns)
         if call and callee.caller and wants_elements(path) and call.receiver and library.viewed(call):
+            # A container of the user's own is written through its operator[], and read through data().
             yield from self.sources(Query(call.receiver, path, callee.caller))
-
-    def _operands(self, expr: Expr, path: Path) -> list[tuple[Expr, Path]]:
-        """What an expression that is not the user's own function takes its value from."""
-        operands = [expr.receiver, *expr.parts] if expr.receiver else list(expr.parts)
-        if expr.kind == "choice":
-            return [(arm, path) for arm in expr.parts[1:]] + ([] if path else [(expr.parts[0], ())])
-        if expr.kind == "address":
-            base = expr.parts[0]
-            return [(part, ()) for part in base.parts] if base.kind == "index" else [(base, path)]
-        if expr.kind == "call" and (operand := library.viewed(expr)):
-            return [(operand, path)]
-        if expr.kind == "call" and expr.name in ("at", "front", "back") and expr.receiver:
-            return [(expr.receiver, (ELEMENT, *path))]
-        if library.allocates_by_status(expr):
-            return [] if path else [(part, ()) for part in expr.parts if part.uncast().kind != "address"][-2:]
-        if not wants_elements(path):
-            return [(operand, path if expr.kind == "list" else ()) for operand in operands]
-        if expr.kind == "list":
-            return [(part, path[1:]) for part in expr.parts]
-        if expr.function.unit.language == "cpp":
-            return (
-                []
-                if library.allocates(expr) or expr.name in library.CONTAINERS
-                else [(o, ()) for o in operands]
-            )
-        if expr.name in library.SCALAR_FED:
-            return [(operand, ()) for operand in expr.positional]
-        return [(operand, (ELEMENT,)) for operand in operands]  # Python's operators work element by element
-
-    def _record(self, expr: Expr, path: Path) -> Record | None:
-        """The class that braces or a call make. Bare braces are known by the member that is asked for."""
-        unit = expr.function.unit
-        if expr.kind not in ("call", "list"):
-            return None
-        if record := self.program.record(expr.name, unit):
-            return record
-        if expr.kind == "call" or unit.language == "python" or is_subscript(path[0]):
-            return None
-        records = [
-            record for each in self.program.units_naming(path[0], unit) for record in each.records.values()
-        ]
-        fitting = [r for r in records if len(r.fields) >= len(expr.parts) and self.program.field(r, path[0])]
-        return fitting[0] if len(fitting) == 1 else None
-
-    def _selected(self, expr: Expr, path: Path) -> tuple[Expr, Path] | None:
-        """The one operand from which an aggregate or a container takes the first selector of `path`."""
-        if not path or expr.kind not in ("call", "list", "comprehension") or not expr.parts:
-            return None
-        if self.program.callee(expr):
-            return None
-        selector, rest, item = path[0], path[1:], None
-        key = selector.strip("[]")
-        if (record := self._record(expr, path)) and not is_subscript(selector):
-            if (
-                len(expr.parts) == 1
-                and self.program.record(self.program.type_of(expr.parts[0]), record.unit) is record
-            ):
-                return expr.parts[0], path  # a copy
-            names = [*record.bases, *(field.name for field in record.fields)]
-            if record.unit.language == "python":
-                names = names[len(record.bases) :]
-            item = expr.argument(names.index(key) if key in names else None, key)
-        elif expr.kind == "list" or expr.name in ("make_pair", "make_tuple", "dict"):
-            is_shifted = any(part.kind == "pack" for part in expr.parts)
-            item = expr.argument(int(key) if key.isdigit() and not is_shifted else None, key)
-        elif expr.name == "dim3" and key in ("x", "y", "z"):
-            item = expr.argument("xyz".index(key))
-        elif is_subscript(selector):
-            if expr.kind == "comprehension" or expr.name == "new":
-                item = expr.parts[0]
-            elif expr.name in ("full", "full_like"):
-                item = expr.argument(1, "fill_value")
-            elif expr.name in library.CONTAINERS:
-                first = expr.parts[0]
-                if library.viewed(first) or self.program.type_of(first).endswith((">", "&", "*")):
-                    return first, path
-                item = expr.argument(1)
-        return (item, rest) if item else None
 
     def narrowed(self, definition: Definition) -> Definition:
         """Keeps only the part of the value that was asked for, and says better what kind of line it is."""
@@ -208,7 +135,7 @@ class _Flow:
             kind = "cast"
         for _ in range(MAX_PATH):
             inner, inner_path = peel(value, path)
-            item = self._selected(inner, inner_path)
+            item = selected(self.program, inner, inner_path)
             if item is None:
                 break
             if self.writers_only and inner_path[0] == ELEMENT and len(item[1]) < len(inner_path):
@@ -250,7 +177,7 @@ class _Flow:
         return replace(
             step,
             value=value.text,
-            literals=tuple(int(t.name) for t in terms if t.kind == "number" and t.text),
+            literals=tuple(int(t.name) for t in terms if t.kind == "number" and t.text)[:MAX_LITERALS],
             literal=not names or (number is not None and all(name.name in LIMITS for name in names)),
             number=number,
             mentions_sizeof=any(term.kind == "sizeof" for term in terms),

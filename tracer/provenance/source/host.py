@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from tracer.provenance.source import library
 from tracer.provenance.source.activations import Activation, single
@@ -37,7 +38,7 @@ class Operand:
         return trace(self._program, [self._query._replace(path=parse_path(member))])
 
     def contents(self, member: str = "") -> list[Step]:
-        """The lines that wrote the elements that it points to (of kind "element"), and those that fed them."""
+        """The lines that wrote the elements it points to (of kind "element"), and those that fed them."""
         path = (ELEMENT, *parse_path(member))
         return trace(self._program, [self._query._replace(path=path)], writers_only=True)
 
@@ -90,7 +91,7 @@ class HostSites:
         self.file = activation.function.unit.file
 
     def launch(self, kernel: str, parameters: list[str]) -> LaunchSite | None:
-        launches = [call for call in self.activation.calls() if _is_launch(call)]
+        launches = [call for call in self.activation.calls() if self._is_launch(call)]
         named = [
             call for call in launches if kernel in (call.name, *(part.name for part in call.walk()[1:2]))
         ]
@@ -187,19 +188,16 @@ class HostSites:
         return [call for call in calls if call not in nested]
 
     def _arguments(self, call: Expr, parameters: list[str]) -> list[Operand]:
-        """Positional arguments, with a forwarded pack taken from the caller, then keywords in their places."""
+        """Positional arguments, a forwarded pack taken from the caller, then keywords in their places."""
         operands, activation = [], self.activation
+        packs = [i for i, parameter in enumerate(activation.function.parameters) if parameter.is_pack]
         for part in call.positional:
             if part.kind != "pack":
                 operands.append(self._operand(part))
-            elif (
-                activation.call
-                and activation.caller
-                and activation.function.parameters[-1:]
-                and activation.function.parameters[-1].is_pack
-            ):
-                outer = HostSites(self.program, activation.caller)._arguments(activation.call, [])
-                operands += outer[len(activation.function.parameters) - 1 :]
+            elif packs and activation.call and activation.caller:
+                operands += HostSites(self.program, activation.caller)._arguments(activation.call, [])[
+                    packs[0] :
+                ]
             else:
                 return operands
         for name in parameters[len(operands) :]:
@@ -208,13 +206,24 @@ class HostSites:
             operands.append(self._operand(keyword, name))
         return operands
 
+    def _is_launch(self, call: Expr) -> bool:
+        if call.configuration is not None or call.name in _LAUNCH_FUNCTIONS:
+            return True
+        if call.function.unit.language == "python":  # CuPy's kernel(grid, block, arguments)
+            return bool(call.argument(1, "block") and self._list(call.argument(2, "args")))
+        return call.name == "cudaLaunchKernelEx" and len(call.parts) > 1
+
+    def _list(self, expr: Expr | None) -> Expr | None:
+        """The tuple or array that an expression is, or names."""
+        if expr and expr.uncast().kind == "name" and (variable := self.program.variable(expr.uncast())):
+            expr = variable.only_value
+        return expr if expr and expr.kind == "list" else None
+
     def _listed(self, array: Expr | None) -> list[Operand]:
         """The arguments in a tuple, or in an array of their addresses."""
-        if array and (variable := array.uncast().variable) and len(variable.writes) == 1:
-            array = variable.writes[0].value
-        if array is None or array.kind != "list" or any(part.kind == "pack" for part in array.parts):
-            return []
-        return [self._operand(_pointee(part)) for part in array.parts]
+        items = self._list(array)
+        known = takewhile(lambda part: part.kind != "pack", items.parts if items else ())
+        return [self._operand(_pointee(part)) for part in known]
 
     def _operand(self, expr: Expr, keyword: str | None = None) -> Operand:
         return Operand(
@@ -223,20 +232,6 @@ class HostSites:
 
     def _optional(self, expr: Expr | None) -> Operand | None:
         return self._operand(expr) if expr else None
-
-
-def _is_launch(call: Expr) -> bool:
-    if call.configuration is not None or call.name in _LAUNCH_FUNCTIONS:
-        return True
-    if call.function.unit.language == "python":  # CuPy's kernel(grid, block, arguments)
-        arguments = call.argument(2, "args")
-        value = (
-            arguments.variable.writes[-1].value
-            if arguments and arguments.variable and arguments.variable.writes
-            else arguments
-        )
-        return bool(value and value.kind == "list" and call.argument(1, "block"))
-    return call.name == "cudaLaunchKernelEx" and len(call.parts) > 1
 
 
 def _pointee(pointer: Expr) -> Expr:
@@ -262,7 +257,8 @@ def _is_checked(call: Expr) -> bool | None:
         if any(e.name in ("cudaGetLastError", "cudaPeekAtLastError") for e in later[:8]):
             return True
         written = {write.target for write in function.writes if write.replaces}
-        return holder is None or any(e.text == holder.text and e not in written for e in later)
+        mentions = [e for e in later if holder and e.text == holder.text]
+        return holder is None or (bool(mentions) and mentions[0] not in written)
     if holder is None:
         return None
     tests = [block.condition for block in function.blocks if block.condition]

@@ -1,4 +1,4 @@
-"""What the well-known functions of CUDA, the C++ library, NumPy, PyTorch, CuPy and Numba do to their arguments."""
+"""What well-known functions of CUDA, C++, NumPy, PyTorch, CuPy and Numba do with their arguments."""
 
 import re
 from typing import NamedTuple
@@ -15,10 +15,10 @@ _VIEW_METHODS = _words(
     "view reshape flatten ravel squeeze unsqueeze transpose permute tolist to"
 )
 _VIEW_FUNCTIONS = _words(
-    "move forward begin raw_pointer_cast device_pointer_cast "
-    "tensor as_tensor from_numpy array asarray ascontiguousarray to_device device_put list tuple iter DataLoader"
+    "move forward begin raw_pointer_cast device_pointer_cast tensor as_tensor from_numpy "
+    "array asarray ascontiguousarray to_device device_put list tuple iter DataLoader"
 )
-_APPENDS = _words("push_back emplace_back append add")
+_APPENDS = _words("push_back emplace_back append")
 _FILLS = _words("fill fill_ assign resize insert masked_fill_ index_fill_")
 _EXTENDS = _words("extend copy_ set copy_to_device")
 _SIZES = _words("size length numel len shape nbytes")
@@ -52,7 +52,7 @@ _COPIES = [
     (re.compile(r"cublas[SG]etMatrix(Async)?"), (5, 3, None)),
     (re.compile(r"copy|copy_n|partial_sum|(in|ex)clusive_scan"), (2, 0, None)),
 ]
-_FILL_FUNCTIONS = {"fill": 2, "fill_n": 2, "iota": 2, "generate": 2, "sequence": 2, "fread": 3, "read": 9}
+_FILL_FUNCTIONS = {"fill": 2, "fill_n": 2, "iota": 2, "generate": 2, "sequence": 2, "fread": 3, "read": None}
 """Those that write through their first argument, with the position of what they write."""
 
 
@@ -71,6 +71,7 @@ class Effect(NamedTuple):
     kind: StepKind = "element"
     is_elementwise: bool = False  # from the elements of `value`
     replaces: bool = False
+    is_whole: bool = False  # to `target` itself
 
 
 def viewed(call: Expr) -> Expr | None:
@@ -104,10 +105,15 @@ def allocated_size(call: Expr) -> Expr | None:
     """The bytes, count or shape that an allocation asks for; the width of a pitched one."""
     if allocates_by_status(call):
         return call.argument(2 if "Pitch" in call.name or call.name == "posix_memalign" else 1)
-    if call.name == "new" or (
-        call.function.unit.language == "python" and len(call.positional) > 1 and call.name != "full"
-    ):
-        return call  # the type, or several dimensions, make the size
+    has_dimensions = call.function.unit.language == "python" and call.name in (
+        "empty",
+        "zeros",
+        "ones",
+        "rand",
+        "randn",
+    )
+    if call.name == "new" or (has_dimensions and len(call.positional) > 1):
+        return call  # the type, or several arguments, make the size
     return call.argument(1 if call.name in ("realloc", "aligned_alloc") else 0, "shape", "size")
 
 
@@ -139,16 +145,9 @@ def effects(call: Expr) -> list[Effect]:
     if (moved := transfer(call)) and moved.destination:
         return [Effect(moved.destination, moved.source, is_elementwise=not moved.is_fill)]
     if receiver and parts and call.name in _APPENDS | _FILLS | _EXTENDS:
-        is_made_here = len(parts) > 1 and call.name == "emplace_back"
-        only_grows = len(parts) == 1 and call.name == "resize"
-        value = call if is_made_here else None if only_grows else parts[-1]
-        return [
-            Effect(
-                receiver,
-                value,
-                is_elementwise=call.name in _EXTENDS or viewed(parts[0]) is not None and call.name in _FILLS,
-            )
-        ]
+        return [_insertion(call, receiver)]
+    if call.name == "swap" and len(parts) == 2:
+        return [Effect(part, other, "assignment", is_whole=True) for part, other in (parts, parts[::-1])]
     if parts and call.name in _FILL_FUNCTIONS:
         return [Effect(parts[0], call.argument(_FILL_FUNCTIONS[call.name]))]
     if call.name == "transform" and len(parts) > 3:
@@ -158,3 +157,14 @@ def effects(call: Expr) -> list[Effect]:
     if call.name.startswith("atomic") and len(parts) > 1:
         return [Effect(parts[0], parts[-1])]
     return [Effect(part, None, "assignment") for part in parts if part.uncast().kind == "address"]
+
+
+def _insertion(call: Expr, container: Expr) -> Effect:
+    last = call.parts[-1]
+    if call.name in _EXTENDS:
+        return Effect(container, last, is_elementwise=True)
+    if last.kind == "call" and last.name == "end":
+        return Effect(container, last.receiver, is_elementwise=True)
+    if call.name == "emplace_back" and len(call.parts) > 1:
+        return Effect(container, call)
+    return Effect(container, None if call.name == "resize" and len(call.parts) == 1 else last)

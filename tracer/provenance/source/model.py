@@ -35,6 +35,7 @@ ExprKind = Literal[
     "call",  # of a function, a method or a constructor
     "list",  # braces, a tuple or a list; `name` is the type, if written
     "comprehension",
+    "lambda",
     "pack",  # args... or *args
 ]
 
@@ -46,11 +47,12 @@ class Block:
     parent: Block | None = None
     line: int = 0
     end_line: int = 0
-    condition: Expr | None = None  # the arms of one branch share it
+    condition: Expr | None = None  # of the branch or loop
     is_else: bool = False
     is_loop: bool = False
     counter: Variable | None = None
     leaves_by: str = ""  # "return", "break" or "continue", if it ends that way
+    other_arm: Block | None = None
     end: int = 0  # the order of the last thing in it
 
     def outwards(self) -> list[Block]:
@@ -85,6 +87,7 @@ class Expr:
     statement: Statement
     height: int = 1
     variable: Variable | None = None  # the local that a name, or a call of one, stands for
+    body: Function | None = None  # of a lambda
     receiver: Expr | None = None  # of a method call
     labels: tuple[str | None, ...] = ()  # the keyword or designator of each part
     configuration: tuple[Expr, ...] | None = None  # what stands in <<< >>>, or in kernel[ ]
@@ -130,6 +133,10 @@ class Variable:
     writes: list[Write] = field(default_factory=list)  # those that name it as a whole
 
     @property
+    def only_value(self) -> Expr | None:
+        return self.writes[0].value if len(self.writes) == 1 else None
+
+    @property
     def is_reference(self) -> bool:
         return self.type.endswith("&")
 
@@ -164,6 +171,7 @@ class Function:
     this: Variable | None = None
     is_kernel: bool = False
     is_constructor: bool = False
+    made_by: Expr | None = None  # of a lambda
     body: Block = field(default_factory=Block)
     parameters: list[Variable] = field(default_factory=list)  # without `this`
     variables: dict[str, Variable] = field(default_factory=dict)  # those of its outermost scope

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from tracer.provenance.source.builder import TooDeepError
-from tracer.provenance.source.library import LIBRARY_METHODS
+from tracer.provenance.source.library import CONTAINERS, LIBRARY_METHODS
 from tracer.provenance.source.model import Expr, Function, Record, Unit, Variable
 from tracer.provenance.source.preprocess import Macro, find_macros
 from tracer.provenance.source.type_names import bare_name, builtin_size
@@ -28,6 +28,7 @@ class Program:
         self._units: dict[str, Unit] = {}
         self._mentions: dict[str, list[str]] = {}
         self._callees: dict[Expr, Function | None] = {}
+        self._records: dict[tuple[str, Unit], Record | None] = {}
         self._parsed = 0
 
     def line_text(self, file: str, line: int) -> str:
@@ -83,8 +84,11 @@ class Program:
         return self.record(this.type, function.unit) if this else None
 
     def record(self, type: str, near: Unit) -> Record | None:
-        name = bare_name(self.unaliased(type, near))
-        return next((u.records[name] for u in self.units_naming(name, near) if name in u.records), None)
+        if (type, near) not in self._records:
+            name = bare_name(self.unaliased(type, near))
+            declared = (unit.records[name] for unit in self.units_naming(name, near) if name in unit.records)
+            self._records[type, near] = next(declared, None) if name else None
+        return self._records[type, near]
 
     def unaliased(self, type: str, near: Unit) -> str:
         for _ in range(4):
@@ -117,10 +121,14 @@ class Program:
             return ""
         if expr.kind == "name" and (variable := self.variable(expr)):
             return self._declared_type(variable, hops)
-        if expr.kind in ("name", "member"):
-            base = self.record(self.type_of(expr.parts[0], hops - 1), unit) if expr.parts else None
-            field = self.field(base if expr.parts else self.owner(expr.function), expr.name)
-            return field.type if field else ""
+        if expr.kind == "name":
+            return self._member_type(self.owner(expr.function), expr.name)
+        if expr.kind == "member":
+            return self._member_type(self.record(self.type_of(expr.parts[0], hops - 1), unit), expr.name)
+        if expr.kind == "call" and expr.name in ("cuda", "to") and expr.receiver:
+            return self.type_of(expr.receiver, hops - 1)
+        if expr.kind == "call" and expr.name == "new" and expr.parts:
+            return f"{expr.parts[0].name}*"
         if expr.kind == "index":
             whole = self.type_of(expr.parts[0], hops - 1)
             return whole.partition("<")[2].rpartition(">")[0] or whole.removesuffix("*")
@@ -149,29 +157,52 @@ class Program:
         return self._callees[call]
 
     def _named(self, call: Expr) -> list[Function]:
-        unit, receiver = call.function.unit, call.receiver
-        if not call.name:
-            return []
+        unit = call.function.unit
         if record := self.record(call.name, unit):
-            return self.methods(record, record.name if unit.language == "cpp" else "__init__")
-        if call.variable and (functor := self.record(self._declared_type(call.variable), unit)):
+            constructors = self.methods(record, record.name if unit.language == "cpp" else "__init__")
+            if self.copied(call):
+                return [f for f in constructors if [bare_name(p.type) for p in f.parameters] == [record.name]]
+            return constructors
+        if functor := self.record(self._called_type(call), unit):
             operators = ("operator()", "__call__", "forward")
             return next(filter(None, (self.methods(functor, name) for name in operators)), [])
+        if not call.name or call.text.startswith(("std::", "thrust::", "cub::")):
+            return []
         functions = [
             f for u in self.units_naming(call.name, unit) for f in u.functions if f.name == call.name
         ]
+        receiver = call.receiver
+        if receiver is None and unit.language == "cpp":
+            return self.methods(self.owner(call.function), call.name) or functions
         if receiver is None:
-            own = self.methods(self.owner(call.function), call.name) if unit.language == "cpp" else []
-            is_library = call.text.startswith(("std::", "thrust::", "cub::"))
-            return (
-                [] if is_library else own or [f for f in functions if unit.language == "cpp" or not f.owner]
-            )
-        if record := self.record(self.type_of(receiver), unit):
+            return [function for function in functions if not function.owner]
+        type = self.type_of(receiver)
+        if record := self.record(type, unit):
             return self.methods(record, call.name)
-        if receiver.kind == "name" and unit.language == "python" and not self.variable(receiver):
+        if receiver.kind == "name" and unit.language == "python" and not self.variable(receiver):  # a module
             return [f for f in functions if not f.owner and f.unit.file.endswith(f"{receiver.name}.py")]
-        is_library = "std::" in self.type_of(receiver) or call.name in LIBRARY_METHODS
+        is_library = "std::" in type or call.name in LIBRARY_METHODS
         return [] if is_library else [function for function in functions if function.owner]
+
+    def copied(self, call: Expr) -> Expr | None:
+        """The `a` of `Plane(a)`, where `a` is a Plane."""
+        unit = call.function.unit
+        record = self.record(call.name, unit) if len(call.parts) == 1 and unit.language == "cpp" else None
+        return call.parts[0] if record and self.record(self.type_of(call.parts[0]), unit) is record else None
+
+    def _called_type(self, call: Expr) -> str:
+        """The class of the object that `model(x)` or `self.layer(x)` calls."""
+        if call.receiver:
+            return self._member_type(self.record(self.type_of(call.receiver), call.function.unit), call.name)
+        variable = self.variable(call)
+        return self._declared_type(variable) if variable else ""
+
+    def _member_type(self, record: Record | None, name: str) -> str:
+        if (field := self.field(record, name)) and field.type:
+            return field.type
+        writes = [write for constructor in self.methods(record, "__init__") for write in constructor.writes]
+        made = [w.value for w in writes if w.target.kind == "member" and w.target.name == name]
+        return made[0].name if len(made) == 1 and made[0] and made[0].kind == "call" else ""
 
     def methods(self, record: Record | None, name: str) -> list[Function]:
         for each in self.lineage(record):
@@ -203,7 +234,21 @@ class Program:
             except (TooDeepError, RecursionError):
                 unit = Unit(file, unit.language)
             self._units[file] = unit
+            for each in (unit, *unit.embedded):
+                self._type_member_initialisers(each)
         return self._units[file]
+
+    def _type_member_initialisers(self, unit: Unit) -> None:
+        """Whether `: size(n)` copies n or constructs from it depends on a type declared elsewhere."""
+        for function in unit.functions:
+            for write in (write for write in function.writes if write.kind == "constructor" and write.value):
+                field, value = self.field(self.owner(function), write.target.name), write.value
+                type = field.type if field else ""
+                is_class = bare_name(type) in CONTAINERS or self.record(type, unit)
+                if value and is_class and not type.endswith(("*", "&")):
+                    value.name = bare_name(type)
+                elif value and len(value.parts) == 1:
+                    write.value = value.parts[0]
 
     def _read(self, unit: Unit) -> None:
         if unit.language == "python":

@@ -166,7 +166,7 @@ class _Reader(Builder):
             self._parameters(node.args)
             self.begin(span.line, span.end_line)
             function.returns.append(self._expression(node.body))
-        return self.make("operation", span, "lambda")
+        return self.closure(function, span)
 
     def _parameters(self, node: ast.arguments) -> None:
         positional = node.posonlyargs + node.args

@@ -115,7 +115,7 @@ class Sources:
         return list(lists.pop()) if len(lists) == 1 else None
 
     def locate_embedded(self, kernel_name: str) -> tuple[str, int] | None:
-        """The Python file whose string defines a kernel, and the line of the file at which the string starts."""
+        """The Python file with the string that defines a kernel, and the line on which that starts."""
         units = {kernel.unit for kernel in self._kernels(kernel_name) if kernel.unit.is_embedded}
         unit = units.pop() if len(units) == 1 else None
         return (unit.file, unit.first_line) if unit and unit.has_true_lines else None

@@ -42,9 +42,10 @@ def agree(one: Path, other: Path) -> bool:
 
 def peel(expr: Expr, path: Path) -> tuple[Expr, Path]:
     """Moves selections from the expression into the path: `a.b[i]` with () is `a` with ("b", "[]")."""
-    while expr.parts:
-        inner = expr.parts[0]
-        if expr.kind == "member":
+    while inner := expr.receiver or next(iter(expr.parts), None):
+        if expr.receiver and expr.name in ("at", "front", "back"):
+            path = (ELEMENT, *path)
+        elif expr.kind == "member":
             path = (expr.name, *path)
         elif expr.kind == "index":
             path = (_selector(expr), *path)
@@ -85,11 +86,13 @@ def aliases(program: Program, storage: Storage | None) -> list[Storage]:
     while storage and storage not in found and len(found) < 4:
         found.append(storage)
         variable, path = storage
-        writes = variable.writes
-        points = wants_elements(path) and len(writes) == 1 and variable.type.endswith(("*", "auto"))
-        if not (writes and writes[0].value and (variable.is_reference or points)):
-            break
-        storage = storage_of(program, writes[0].value, path)
+        is_pointer = wants_elements(path) and variable.type.endswith(("*", "auto"))
+        target = (
+            variable.writes[0].value if variable.is_reference and variable.writes else variable.only_value
+        )
+        storage = (
+            storage_of(program, target, path) if target and (variable.is_reference or is_pointer) else None
+        )
     return found
 
 

@@ -11,26 +11,28 @@
         }                                                                                \
     } while (0)
 
-__device__ __noinline__ void add_vote(int* counts, int candidate) {
-    atomicAdd(&counts[candidate], 1);
+__global__ void build_window(const float** published) {
+    __shared__ float window[64];
+    window[threadIdx.x] = sinpif(threadIdx.x / 63.f);
+    if (threadIdx.x == 0) *published = window;
 }
 
-__global__ void tally_votes(const int* ballots, int each, bool direct, int* totals) {
-    int mine[8] = {};
-    int* counts = direct ? totals : mine;
-    for (int k = 0; k < each; ++k) add_vote(counts, ballots[threadIdx.x * each + k]);
-    for (int c = 0; c < 8; ++c) atomicAdd(&totals[c], mine[c]);
+__global__ void weigh_samples(const float* window, float* samples) {
+    float weight = window[threadIdx.x];
+    samples[blockIdx.x * blockDim.x + threadIdx.x] *= weight;
 }
 
 int main() {
-    const int threads = 64, each = 16;
-    int *ballots, *totals;
-    CUDA_CHECK(cudaMalloc(&ballots, threads * each * sizeof(int)));
-    CUDA_CHECK(cudaMalloc(&totals, 8 * sizeof(int)));
-    CUDA_CHECK(cudaMemset(ballots, 0, threads * each * sizeof(int)));
-    CUDA_CHECK(cudaMemset(totals, 0, 8 * sizeof(int)));
-    tally_votes<<<1, threads>>>(ballots, each, false, totals);
+    const int frames = 16, length = 64;
+    const float **published, *window;
+    float* samples;
+    CUDA_CHECK(cudaMalloc(&published, sizeof window));
+    CUDA_CHECK(cudaMalloc(&samples, frames * length * sizeof(float)));
+    CUDA_CHECK(cudaMemset(samples, 0, frames * length * sizeof(float)));
+    build_window<<<1, length>>>(published);
+    CUDA_CHECK(cudaMemcpy(&window, published, sizeof window, cudaMemcpyDeviceToHost));
+    weigh_samples<<<frames, length>>>(window, samples);
     CUDA_CHECK(cudaDeviceSynchronize());
-    std::puts("tallied");
+    std::puts("weighed");
     return 0;
 }

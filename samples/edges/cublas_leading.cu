@@ -13,7 +13,7 @@
     } while (0)
 
 int main() {
-    const int outputs = 128, inputs = 64, examples = 16384;
+    const int outputs = 128, inputs = 64, examples = 4096;
     float *weights, *features, *scores;
     CUDA_CHECK(cudaMalloc(&weights, outputs * inputs * sizeof(float)));
     CUDA_CHECK(cudaMalloc(&features, inputs * examples * sizeof(float)));

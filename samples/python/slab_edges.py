@@ -16,13 +16,13 @@ last_column = cp.RawKernel(SOURCE, "last_column", options=("-lineinfo",))
 
 def main():
     world = MPI.COMM_WORLD
-    rows, width = 4096, 8192
-    first_row = world.rank * rows
+    rows, width = 1024, 4096
+    offset = world.rank * rows * width
     slab = cp.zeros((rows, width), dtype=cp.float32)
     edge = cp.empty(rows, dtype=cp.float32)
     world.barrier()
 
-    last_column((rows // 256,), (256,), (slab, np.int32(first_row), np.int32(width), edge))
+    last_column((rows // 256,), (256,), (slab, np.int32(offset), np.int32(width), edge))
     flux = world.allreduce(float(edge.get().sum()))
     print("rank", world.rank, "flux", flux)
 

@@ -15,7 +15,7 @@ __attribute__((noipa)) void mark() {
     std::printf("%ld\\n", (char*)__builtin_return_address(0) - 1 - &__executable_start);
 }
 namespace grid {
-__attribute__((always_inline)) inline void refine(int) { mark(); }
+__attribute__((always_inline)) static inline void refine(int) { mark(); }
 }
 int main() {
     grid::refine(1);

@@ -133,7 +133,9 @@ def _from_dwarf(module: str, offsets: set[int]) -> _Chains:
     answers: dict[int, list[str]] = {}
     answer: list[str] = []
     command = ["addr2line", "--addresses", "--functions", "--inlines", f"--exe={module}"]
-    for line in _ask(command, [hex(offset) for offset in sorted(offsets)]):
+    # binutils 2.40 first calls an inlined static function by the name of the symbol around it, and gives its
+    # own name when asked again.
+    for line in _ask(command, [hex(offset) for offset in sorted(offsets) for _ in range(2)]):
         if _ADDRESS.fullmatch(line):
             answer = answers[int(line, 16)] = []
         else:

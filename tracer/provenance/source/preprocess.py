@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 LAUNCH = "__launch__"
 """`k<<<grid, block>>>(x)` becomes `k(__launch__, grid, block)(x)`."""
@@ -13,6 +14,8 @@ GLOBAL = "_Noreturn"
 
 MAX_EXPANSION = 4000
 """Characters that one use of a macro may become."""
+MAX_USES = 2000
+"""Of the macros that are expanded, in one file."""
 
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n]){1,4}'"
 _COMMENT_OR_STRING = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<string>{_STRING})", re.DOTALL)
@@ -24,7 +27,7 @@ _QUALIFIER = re.compile(
 )
 _ONLY_SPECIFIERS = re.compile(r"(?:\s|\b(?:inline|static|constexpr|__global__|__shared__)\b)*")
 _HIDES_STRUCTURE = re.compile(r"<<<|^for\b|\bcu(?:da)?(?:Malloc|Mem|HostAlloc|Launch)")
-_CHEVRONS = re.compile(r"<<<([^;]{1,1000}?)>>>(?=\s*\()")
+_CHEVRONS = re.compile(r"<<<((?:(?!<<<)[^;]){1,1000}?)>>>(?=\s*\()")
 _WORD = re.compile(rf"{_STRING}|\w+")
 _PUNCTUATION = re.compile(rf"{_STRING}|[(),]")
 
@@ -73,10 +76,10 @@ def _without_comments(text: str) -> str:
 def _expand(text: str, macros: dict[str, Macro]) -> str:
     """Puts each expansion on the line of the macro's name, as the compiler does."""
     pieces, done, room = [], 0, len(text) + MAX_EXPANSION
-    for word in _WORD.finditer(text):
-        macro = macros.get(word[0])
-        if macro is None or word.start() < done:
+    for word in islice((word for word in _WORD.finditer(text) if word[0] in macros), MAX_USES):
+        if word.start() < done:
             continue
+        macro = macros[word[0]]
         body, end = macro.body, word.end()
         if macro.parameters is not None:
             arguments, end = _arguments(text, end)

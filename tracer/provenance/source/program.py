@@ -11,7 +11,7 @@ from tracer.provenance.source.preprocess import Macro, find_macros
 from tracer.provenance.source.type_names import bare_name, builtin_size
 from tracer.session.places import Frame
 
-MAX_FILE_CHARACTERS = 500_000
+MAX_FILE_CHARACTERS = 300_000
 MAX_PARSED_CHARACTERS = 2_000_000
 """Once so much has been parsed, a name is no longer looked for in further files."""
 

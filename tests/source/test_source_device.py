@@ -66,6 +66,11 @@ def test_guards_enclose_or_precede():
     assert KERNEL.sources.guards(KERNEL.stack("base")) == []
 
 
+def test_the_subject_of_a_switch_is_no_guard():
+    program = Marked("void f() { if (n) switch (mode) { case 0: p[0] = 1; break; } }  // @store")
+    assert [guard.text for guard in program.sources.guards(program.stack("store"))] == ["n"]
+
+
 def test_variables_and_loops_by_line():
     sources, places = KERNEL.sources, KERNEL.places
     assert [sources.variable_at(*places[mark]) for mark in ("column", "store", "call")] == [

@@ -154,6 +154,20 @@ FLOWS = {
         }""",
         ["getter", "base", "y"],
     ),
+    "a member that is constructed": (
+        """struct Buffer {
+            int size;
+            Buffer(int n) : size(n) {}  // @inner
+        };
+        struct Solver {
+            Solver(int n) : cells(n - 1) {}  // @outer
+            Buffer cells;
+        };
+        void f(int n) {
+            k<<<1, 1>>>(Solver(n).cells.size);  // @use
+        }""",
+        ["outer", "inner"],
+    ),
     "a lambda captures": (
         """void f() {
             int n = 5;  // @captured

@@ -76,6 +76,8 @@ def test_launches_through_macros_wrappers_and_the_runtime():
         ("auto e = cudaMalloc(&p, n);\n e = next();\n report(e);", "p", "n", False),
         ("cudaMallocPitch(&p, &pitch, w, h);", "p", "w", False),
         ("ALLOCATE(p, n);", "p", "n * sizeof(float)", True),
+        ("thrust::device_vector<int> v(n + 1, 0);", "v", "n + 1", None),
+        ("v.resize(n);", "v", "n", None),
         ("float* p = (float*)malloc(n);\n p[0] = 1;", "p", "n", False),
         ("int* p = new int[n];\n if (!p) return;", "p", "n", True),
     ],
@@ -93,8 +95,9 @@ def test_the_size_is_decided_outside_the_wrappers_that_hand_it_on():
         template <class T> struct Buffer {
             size_t count;
             T* data;
+            size_t footprint() const { return sizeof(T) * count; }
             Buffer(size_t n) : count(n) {
-                const size_t bytes = sizeof(T) * count;
+                const size_t bytes = footprint();
                 data = (T*)raw(bytes);  // @buffer
             }
         };

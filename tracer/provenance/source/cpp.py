@@ -289,7 +289,8 @@ class _Reader(ExpressionReader):
 
     def _branch(self, node: Node) -> None:
         condition = self._condition(node)
-        for arm in ("consequence", "body", "alternative"):
+        self.read(node.child_by_field_name("body"))  # a switch's: each case is a block
+        for arm in ("consequence", "alternative"):
             if body := node.child_by_field_name(arm):
                 with self.inside(Block(None, *self.lines(body), condition, is_else=arm == "alternative")):
                     self.read(body)

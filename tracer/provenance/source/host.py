@@ -13,6 +13,8 @@ from tracer.provenance.source.program import Program
 from tracer.provenance.source.reaching import Point, Reaching
 from tracer.provenance.source.storage import ELEMENT, parse_path, storage_of
 
+MAX_SIZE_HOPS = 32
+
 # The positions of the grid, the block, the shared bytes and the array of arguments.
 _LAUNCH_FUNCTIONS = {
     "cudaLaunchKernel": (1, 2, 4, 3),
@@ -121,7 +123,7 @@ class HostSites:
         if library.allocates_by_status(call):
             pointer: Expr | None = _pointee(call.parts[0])
         else:
-            pointer = _receiver_of(call)
+            pointer = call.receiver if call.name == "resize" else _receiver_of(call)
         size = library.allocated_size(call)
         return AllocationSite(
             self.file, call.line, self._optional(pointer), self._optional(size), _is_checked(call)
@@ -131,13 +133,19 @@ class HostSites:
         call, activation = self._allocating_call(), self.activation
         size = library.allocated_size(call) if call else None
         frame, reaching = activation.frame, Reaching(self.program)
-        for _ in range(32):
-            storage = storage_of(self.program, size := _unscaled(size)) if size else None
-            found = reaching.definitions(storage, Point.at(size), activation) if size and storage else []
-            if len(found) != 1 or not found[0].replaces or found[0].activation.frame is None:
+        for _ in range(MAX_SIZE_HOPS):
+            if size is None:
+                break
+            size = _unscaled(size)
+            if size.kind == "call" and (callee := self.program.callee(size)) and len(callee.returns) == 1:
+                size, activation = callee.returns[0], Activation(callee, size, activation)
+                continue
+            storage = storage_of(self.program, size)
+            found = reaching.definitions(storage, Point.at(size), activation) if storage else []
+            if len(found) != 1 or not found[0].replaces:
                 break
             size, activation = found[0].value, found[0].activation
-            if found[0].kind == "argument":
+            if found[0].kind == "argument" and activation.frame is not None:
                 frame = activation.frame
         return frame
 
@@ -178,7 +186,7 @@ class HostSites:
         return [self._operand(part) for e in operators for part in e.parts if part not in operators]
 
     def _allocating_call(self) -> Expr | None:
-        calls = self._outermost(library.allocates)
+        calls = self._outermost(library.allocates) or self._outermost(library.sizes_container)
         return single(calls, self.activation.line)
 
     def _outermost(self, is_wanted: Callable[[Expr], bool]) -> list[Expr]:
@@ -246,7 +254,7 @@ def _receiver_of(call: Expr) -> Expr | None:
 
 def _is_checked(call: Expr) -> bool | None:
     function, holder = call.function, _receiver_of(call)
-    if function.unit.language == "python":
+    if function.unit.language == "python" or library.sizes_container(call):  # these throw
         return None
     if call.statement.discarded is call:
         return False

@@ -101,6 +101,11 @@ def allocates(call: Expr) -> bool:
     return call.name in _POINTER_ALLOCATORS or allocates_by_status(call)
 
 
+def sizes_container(call: Expr) -> bool:
+    """Whether it gives a container such as thrust's device_vector its length."""
+    return call.kind == "call" and bool(call.parts) and call.name in ("device_vector", "resize")
+
+
 def allocated_size(call: Expr) -> Expr | None:
     """The bytes, count or shape that an allocation asks for; the width of a pitched one."""
     if allocates_by_status(call):

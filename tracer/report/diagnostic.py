@@ -9,8 +9,7 @@ from rich.text import Text
 from tracer.provenance.finding import Branch, Finding, Place, Verdict
 from tracer.report import stacks, workings
 from tracer.report.screen import Screen, plain, prose
-from tracer.report.wording import counted, full_place, shell_word, source_line
-from tracer.session.places import is_users
+from tracer.report.wording import counted, full_place, shell_word, source_line, stopping_place
 
 _ORIGINS_SHOWN = 3
 _FRAMES_SHOWN = 10
@@ -19,7 +18,7 @@ _DETAIL_GAP = 3
 
 def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session: Path | None) -> None:
     screen = Screen(stream)
-    place = _stopping_place(finding)
+    place = stopping_place(finding)
     screen.labelled("error", prose(finding.headline, "heading"), "error")
     if place != Place():
         screen.whole(plain("  --> ", "gutter"), plain(full_place(place)))
@@ -43,14 +42,6 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
     if verbose:
         workings.print_workings(screen, finding)
     _print_closing(screen, finding, verbose, session)
-
-
-def _stopping_place(finding: Finding) -> Place:
-    if finding.fault:
-        return finding.fault.place
-    frame = next((frame for frame in finding.frames if is_users(frame.file)), None)
-    frame = frame or next(iter(finding.frames), None)
-    return Place(frame.file, frame.line, frame.function or frame.module, frame.offset) if frame else Place()
 
 
 def _print_cause(screen: Screen, verdict: Verdict) -> None:

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tracer.provenance.finding import Place
-from tracer.session.places import Dim3, Frame
+from tracer.provenance.finding import Finding, Place
+from tracer.session.places import Dim3, Frame, is_users
 
 # Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -37,6 +37,15 @@ def source_lines(sources: Mapping[str, str], place: Place, around: int = 0) -> d
 
 def source_line(sources: Mapping[str, str], place: Place) -> str:
     return source_lines(sources, place).get(place.line or 0, "").strip()
+
+
+def stopping_place(finding: Finding) -> Place:
+    """Where the GPU faulted, or else the innermost frame of the user's own."""
+    if finding.fault:
+        return finding.fault.place
+    frame = next((frame for frame in finding.frames if is_users(frame.file)), None)
+    frame = frame or next(iter(finding.frames), None)
+    return Place(frame.file, frame.line, frame.function or frame.module, frame.offset) if frame else Place()
 
 
 def full_place(place: Place) -> str:

@@ -1,0 +1,242 @@
+// The provenance graph. A large one opens on the nodes nearest the fault, and grows on request.
+"use strict";
+
+const OPENING_NODES = 60;
+const NODES_PER_REQUEST = 20;
+
+/** Links the nodes, and gives each its distance from the fault and its next step towards it. */
+function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
+  const nodes = plainNodes.map((node, index) => ({ ...node, key: `n${index}`, inputs: [], uses: [] }));
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const edges = plainEdges.map(({ source, target, role }) => {
+    const [origin, use] = [byId.get(source), byId.get(target)];
+    const caption = unquoted(role ?? "").replace(/^(.{23}).{2,}$/, "$1…");
+    const edge = { origin, use, role, caption, guilty: origin.guilty && use.guilty };
+    origin.uses.push(edge);
+    use.inputs.push(edge);
+    return edge;
+  });
+  const nearestFirst = new Set();
+  const fault = byId.get("fault") ?? nodes[0];
+  for (const root of [fault, ...nodes].filter((node) => node === fault || !node.uses.length).concat(nodes)) {
+    if (nearestFirst.has(root)) continue;
+    root.distance = 0;
+    const queue = [root];
+    nearestFirst.add(root);
+    for (const node of queue) {
+      node.inputs.sort((a, b) => b.guilty - a.guilty);
+      for (const { origin } of node.inputs.filter((edge) => !nearestFirst.has(edge.origin))) {
+        Object.assign(origin, { distance: node.distance + 1, towardsFault: node });
+        nearestFirst.add(origin);
+        queue.push(origin);
+      }
+    }
+  }
+  return { nodes: [...nearestFirst], edges, fault };
+}
+
+class GraphView {
+  constructor() {
+    Object.assign(this, linkedGraph(report.graph));
+    this.shown = new Set();
+    this.matches = [];
+    this.wires = svg("g", {});
+    this.sheet = html("div.sheet", svg("svg", { class: "wires" }, this.#arrowheads(), this.wires));
+    this.frame = html("div.frame-of-graph", { tabindex: 0, role: "application", "aria-label": "provenance graph",
+      keydown: (event) => this.#key(event) }, this.sheet);
+    this.viewport = new Viewport(this.frame, this.sheet);
+    this.inspector = html("aside.inspector", { "aria-live": "polite" });
+    this.element = html("section.card.graph", { id: "graph" }, this.#toolbar(),
+      html("div.stage", this.frame, this.inspector), this.#legend());
+  }
+
+  /** Boxes are measured, so this waits until the element is in the document. */
+  open() {
+    const guiltyFirst = [...this.nodes].sort((a, b) => b.guilty - a.guilty);
+    for (const node of guiltyFirst) if (this.shown.size < OPENING_NODES) this.#add(node);
+    this.#draw();
+    const scale = Math.min(1, this.frame.clientWidth / this.size.width);
+    const wanted = this.size.height * scale + 2 * Viewport.MARGIN;
+    this.frame.parentNode.style.setProperty("--height", `${Math.round(wanted)}px`);
+    this.viewport.fit(this.size, Viewport.READABLE);
+    this.select(this.fault);
+  }
+
+  nodeAt(place) {
+    const here = this.nodes.filter((node) => sameLine(node.place, place));
+    return here.findLast((node) => node.guilty) ?? here.at(-1);
+  }
+
+  jumpTo(node) {
+    this.select(node);
+    this.element.scrollIntoView({ block: "nearest" });
+    this.frame.focus({ preventScroll: true });
+  }
+
+  select(node) {
+    if (!this.shown.has(node)) this.#redraw(this.selected, () => this.#add(node));
+    this.selected?.box.classList.remove("selected");
+    this.selected = node;
+    node.box.classList.add("selected");
+    this.inspector.replaceChildren(inspectorView(node, (other) => this.jumpTo(other)));
+    this.inspector.scrollTop = 0;
+    this.viewport.show(node);
+  }
+
+  #add(first) {
+    for (let node = first; node && !this.shown.has(node); node = node.towardsFault) {
+      this.shown.add(node);
+      this.sheet.append((node.box = this.#box(node)));
+      node.box.classList.toggle("match", Boolean(node.matched));
+    }
+  }
+
+  #box(node) {
+    const origins = report.verdict?.origins ?? [];
+    const rank = origins.slice(0, 3).findIndex((origin) => sameLine(origin, node.place) && this.nodeAt(origin) === node);
+    const button = (name, click, ...content) => html(`button.${name}`, { click, tabindex: -1 }, content);
+    node.more = button("more", () => this.#showInputs(node));
+    const box = html(
+      `div.node.is-${node.certainty}`,
+      { "data-id": node.id, click: () => this.select(node) },
+      rank >= 0 && html("span.rank", { title: `line ${rank + 1} under "Where to look"` }, rank + 1),
+      node.more,
+      html("div.kind-row", icon(node.kind), html("span.kind", node.kind), certaintyView(node.certainty)),
+      html("div.label", unquoted(node.label)),
+      node.value !== null && html("div.value", node.value),
+      html("div.foot", placeView(node.place), node.from_source && html("span.from-source", "from source"),
+        node.instructions.length > 0 && button("expand", () => this.#expand(node), `${node.instructions.length} SASS`)),
+    );
+    box.classList.toggle("guilty", node.guilty);
+    box.classList.toggle("fault", node === this.fault);
+    return box;
+  }
+
+  #expand(node) {
+    if (!node.instructions.length) return;
+    this.#redraw(node, () => {
+      if (node.box.classList.toggle("expanded")) node.box.append(listingView(node.instructions));
+      else node.box.lastChild.remove();
+    });
+    this.select(node);
+  }
+
+  #hiddenInputs(node) {
+    return node.inputs.map((edge) => edge.origin).filter((origin) => !this.shown.has(origin));
+  }
+
+  #showInputs(node) {
+    this.#redraw(node, () => this.#hiddenInputs(node).slice(0, NODES_PER_REQUEST).forEach((input) => this.#add(input)));
+  }
+
+  /** Lays the graph out again after `change`, with `anchor` staying where it is on the screen. */
+  #redraw(anchor, change) {
+    const top = (node) => node.y - node.height / 2;
+    const [x, y] = [anchor.x, top(anchor)];
+    change();
+    this.#draw();
+    this.viewport.pan((x - anchor.x) * this.viewport.scale, (y - top(anchor)) * this.viewport.scale);
+  }
+
+  #draw() {
+    const nodes = [...this.shown];
+    const edges = this.edges.filter((e) => e.origin !== e.use && this.shown.has(e.origin) && this.shown.has(e.use));
+    for (const node of nodes) Object.assign(node, { width: node.box.offsetWidth, height: node.box.offsetHeight });
+    this.size = layOut(nodes, edges);
+    for (const node of nodes) {
+      const hidden = this.#hiddenInputs(node).length;
+      node.more.textContent = hidden ? `+${counted(hidden, "input")}` : "";
+      node.box.style.translate = `${Math.round(node.x - node.width / 2)}px ${Math.round(node.y - node.height / 2)}px`;
+    }
+    const wire = ({ path, guilty }) => svg("path", { d: path, class: guilty ? "wire guilty" : "wire" });
+    const label = ({ caption, labelAt }) => caption && svg("text", labelAt, caption);
+    edges.sort((a, b) => a.guilty - b.guilty);
+    this.wires.replaceChildren(svg("g", {}, edges.map(wire), edges.map(label)));
+    this.showAll.hidden = nodes.length === this.nodes.length;
+    this.showAll.textContent = `Show all ${grouped(this.nodes.length)} (${grouped(nodes.length)} shown)`;
+  }
+
+  #search(text) {
+    const wanted = text.trim().toLowerCase();
+    for (const node of this.nodes) {
+      node.words ??= [node.kind, node.label, node.value, node.detail, placeText(node.place),
+        excerpts.get(node.place?.file)?.[node.place.line], ...node.instructions.map((i) => i.text)].join("\n").toLowerCase();
+      node.matched = wanted !== "" && node.words.includes(wanted);
+      node.box?.classList.toggle("match", node.matched);
+    }
+    this.matches = this.nodes.filter((node) => node.matched);
+    this.sheet.classList.toggle("searching", wanted !== "");
+    this.found.textContent = wanted && `${grouped(this.matches.length)} found`;
+  }
+
+  #nextMatch(step) {
+    if (!this.matches.length) return;
+    const index = Math.max(this.matches.indexOf(this.selected), step > 0 ? -1 : 0) + step;
+    this.select(this.matches.at(index % this.matches.length));
+    this.found.textContent = `${this.matches.indexOf(this.selected) + 1} of ${grouped(this.matches.length)}`;
+  }
+
+  #key(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const node = this.selected;
+    const beside = (side) =>
+      [...this.shown]
+        .filter((other) => Math.abs(other.y - node.y) < 1 && side * (other.x - node.x) > 0)
+        .sort((a, b) => side * (a.x - b.x))[0];
+    const go = (other, dx, dy) => (event.shiftKey ? this.viewport.pan(60 * dx, 60 * dy) : other && this.select(other));
+    const action = {
+      ArrowUp: () => go(node.inputs[0]?.origin, 0, 1),
+      ArrowDown: () => go(node.towardsFault, 0, -1),
+      ArrowLeft: () => go(beside(-1), 1, 0),
+      ArrowRight: () => go(beside(1), -1, 0),
+      Enter: () => this.#expand(node),
+      Home: () => this.select(this.fault),
+      "+": () => this.viewport.zoom(1.25),
+      "=": () => this.viewport.zoom(1.25),
+      "-": () => this.viewport.zoom(0.8),
+      0: () => this.viewport.fit(this.size),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+
+  #toolbar() {
+    const keydown = (event) => {
+      if (event.key === "Enter") this.#nextMatch(event.shiftKey ? -1 : 1);
+      if (event.key === "Escape") this.frame.focus({ preventScroll: true });
+    };
+    const search = html("input", { type: "search", placeholder: "Search  ( / )", "aria-label": "search the graph",
+      input: () => this.#search(search.value), keydown });
+    document.addEventListener("keydown", (event) => {
+      if (event.key !== "/" || event.target === search) return;
+      event.preventDefault();
+      search.select();
+      search.focus();
+    });
+    const showAll = () => this.#redraw(this.selected, () => this.nodes.forEach((node) => this.#add(node)));
+    this.found = html("output.muted");
+    this.showAll = html("button", { id: "show-all", click: showAll });
+    return html("div.toolbar", html("h2", "Provenance"), html("span.muted.fills", "from the origins down to the fault"),
+      this.showAll, this.found, search,
+      html("button", { click: () => this.viewport.zoom(0.8), "aria-label": "zoom out" }, "−"),
+      html("button", { click: () => this.viewport.zoom(1.25), "aria-label": "zoom in" }, "+"),
+      html("button", { click: () => this.viewport.fit(this.size) }, "Fit"));
+  }
+
+  #legend() {
+    const key = (keys, meaning) => html("span", html("kbd", keys), ` ${meaning}`);
+    return html("div.legend",
+      html("span", html("i.swatch.guilty"), "guilty path"),
+      Object.keys(CERTAINTIES).map((certainty) => html("span", html(`i.swatch.is-${certainty}`), certaintyView(certainty))),
+      html("span.fills"),
+      key("↑↓←→", "move"), key("Enter", "SASS"), key("drag", "pan"), key("Ctrl+wheel", "zoom"));
+  }
+
+  #arrowheads() {
+    const head = (id, size) =>
+      svg("marker", { id, viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: size, markerHeight: size,
+        markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0 0 10 5 0 10z" }));
+    return svg("defs", {}, head("head", 7), head("guilty-head", 10));
+  }
+}

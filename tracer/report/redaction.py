@@ -1,0 +1,81 @@
+"""Reports and sessions with no source text and no raw memory.
+
+Any sentence of a report may quote the source, so nothing is filtered afterwards: the analysis runs again
+on evidence that lacks what must not appear.
+"""
+
+import dataclasses
+
+import msgspec
+
+from tracer import __version__
+from tracer.provenance.explain import explain
+from tracer.provenance.finding import Finding, Origin, Verdict
+from tracer.session.evidence import Evidence, FirstVerdict
+from tracer.session.ledger import SlackWrite
+from tracer.session.memory import Memory, Snapshot
+
+_BOTH_KEEP = "paths, line numbers, names of host, functions, arguments and types, addresses, sizes"
+REPORT_KEEPS = f"{_BOTH_KEEP}, the address's formula, and the single values that went into it"
+SESSION_KEEPS = f"{_BOTH_KEEP}, the kernels' machine code and arguments, and the faulting warps' registers"
+# Arguments, the compiler's own constants, and addresses. Bank 3 holds the program's __constant__ data.
+_CODE_BANKS = (0, 2, 4)
+
+
+def redacted_finding(evidence: Evidence, whole: Finding) -> Finding:
+    """`whole` is the finding with nothing left out; only the places and the order of its origins are used."""
+    bare = _without_text(evidence)
+    if evidence.stop and "assert" in evidence.stop.exception.lower():
+        bare = _without_memory(bare)  # the assertion's text lies there
+    finding = explain(bare, Memory(bare.memory))
+    finding.registers, finding.listing = {}, ()
+    if finding.fault:
+        finding.fault = dataclasses.replace(finding.fault, instruction=None)
+    for _, node in finding.graph.nodes(data=True) if finding.graph else ():
+        node.update(instructions=(), registers={})
+    if finding.verdict and whole.verdict and finding.verdict.cause == whole.verdict.cause:
+        origins = _ranked_as(whole.verdict, finding.verdict)
+        finding.verdict = dataclasses.replace(finding.verdict, origins=origins)
+    elif whole.verdict:
+        finding.notes.append(f"with nothing left out, the cause is {whole.verdict.cause}")
+    finding.notes.append("redacted: made without source text, registers, SASS or the program's arguments")
+    return finding
+
+
+def redacted_session(evidence: Evidence, whole: Finding) -> Evidence:
+    bare = _without_memory(_without_text(evidence))
+    bare.gaps.append("source text, GPU memory and the program's arguments: removed by --redact")
+    if verdict := whole.verdict:
+        summary = "its words were removed by --redact"
+        bare.first_verdict = FirstVerdict(__version__, verdict.cause, verdict.confidence, summary)
+    return bare
+
+
+def _without_text(evidence: Evidence) -> Evidence:
+    process = msgspec.structs.replace(evidence.process, command=evidence.process.command[:1])
+    # A further pass is described by its command.
+    return msgspec.structs.replace(
+        evidence, process=process, sources={}, first_verdict=None, passes=[], gaps=list(evidence.gaps)
+    )
+
+
+def _without_memory(evidence: Evidence) -> Evidence:
+    kept = [s for s in evidence.memory.segments if s.space.kind == "constant" and s.space.bank in _CODE_BANKS]
+    ledger = evidence.ledger
+    if ledger:
+        events = [
+            msgspec.structs.replace(event, data=b"") if isinstance(event, SlackWrite) else event
+            for event in ledger.events
+        ]
+        ledger = msgspec.structs.replace(ledger, events=events)
+    return msgspec.structs.replace(
+        evidence, memory=Snapshot(kept, evidence.memory.unmapped_pages), ledger=ledger
+    )
+
+
+def _ranked_as(whole: Verdict, bare: Verdict) -> tuple[Origin, ...]:
+    roles = {(origin.file, origin.line): origin.role for origin in reversed(bare.origins)}
+    return tuple(
+        dataclasses.replace(origin, role=roles.get((origin.file, origin.line), "its description is redacted"))
+        for origin in whole.origins
+    )

@@ -84,6 +84,7 @@ class Operation(Expression):
     operator: str
     inputs: tuple[Expression, ...]
     is_float: bool = False  # `value` then holds the float's bits
+    float_inputs: bool = False  # so do the values of `inputs`
 
     @property
     def operands(self) -> tuple[Expression, ...]:

@@ -1,0 +1,47 @@
+"""From a slice of a run to source-like expressions."""
+
+from tracer.sass.expression import Expression, SpaceName
+from tracer.sass.folding.folder import Folder
+from tracer.sass.folding.forms import Atom, Form
+from tracer.sass.folding.loops import Loops
+from tracer.sass.folding.writing import Support, Writer
+from tracer.sass.runner import Runner
+from tracer.sass.slicing import Node, Slicer
+
+__all__ = ["Explainer", "Support"]
+
+
+class Explainer:
+    """Explains values as they stood at time `now`, at the instruction and the callers in `places`."""
+
+    def __init__(
+        self, runner: Runner, slicer: Slicer, support: Support, now: int, places: tuple[int, ...]
+    ) -> None:
+        machine = runner.machine
+        self._slicer = slicer
+        self._loops = Loops(machine.program, runner.branches, now, places)
+        self._folder = Folder(machine.program, machine.setting, self._loops, runner.calls)
+        variables = machine.setting.code.variables
+        self._writer = Writer(support, variables, self._folder.turns.absorb, self._kept_going)
+
+    def value(self, *words: Node) -> Expression:
+        """One node, or a low and a high word."""
+        return self._writer.write(
+            self._folder.join(*words) if len(words) == 2 else self._folder.fold(words[0])
+        )
+
+    def address(self, node: Node, space: SpaceName) -> Expression:
+        return self._writer.write(self._folder.leaves.address(self._folder.fold(node), space), signed=False)
+
+    def condition(self, node: Node, holds: bool) -> Expression:
+        """Worded so that it is true."""
+        return self._writer.write(self._folder.operations.condition(node, holds), limit=40)
+
+    def _kept_going(self, turn: Atom) -> Form | None:
+        loop, lane = self._folder.turns.loop_of.get(turn, (None, 0))
+        test = loop and self._loops.last_test(loop, lane)
+        if not test or test.condition is None:
+            return None
+        return self._folder.operations.condition(
+            self._slicer.node(test.condition, lane), bool(test.taken >> lane & 1)
+        )

@@ -1,0 +1,263 @@
+"""Folds a slice into linear forms, at 32 bits or, with a high word's help, at 64."""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from tracer.sass.expression import Opaque, Operation
+from tracer.sass.flow import Program
+from tracer.sass.folding import division
+from tracer.sass.folding.forms import Atoms, Form, merge_pcs, number, value_of
+from tracer.sass.folding.leaves import Leaves
+from tracer.sass.folding.loops import Chain, Loops
+from tracer.sass.folding.operations import Operations
+from tracer.sass.folding.pairing import WORD_OPS, HighWord
+from tracer.sass.folding.quotients import Quotients
+from tracer.sass.folding.turns import Turns
+from tracer.sass.history import Call
+from tracer.sass.setting import Setting
+from tracer.sass.slicing import Node
+from tracer.sass.terms import to_signed
+
+_MAX_DEPTH = 64
+_MAX_REPEATS = 2  # of one instruction along one path
+_MAX_STEPS = 6000
+_BITWISE = {"and": "&", "or": "|", "xor": "^"}
+
+
+@dataclass(frozen=True)
+class _Wide:
+    """One reading of a 64-bit value. The high word leaves two things open, and the real value settles them."""
+
+    high: HighWord
+    signed_literals: bool = True
+    signed_words: bool = False
+
+
+class Folder:
+    def __init__(self, program: Program, setting: Setting, loops: Loops, calls: list[Call]) -> None:
+        self._program = program
+        self._loops = loops
+        self._calls = calls
+        self._atoms = Atoms()
+        self._quotients = Quotients(self._atoms)
+        self.turns = Turns(self._atoms, loops)
+        self.leaves = Leaves(self._atoms, setting, self.fold)
+        self.operations = Operations(self._atoms, self.leaves, self.fold, self.join)
+        self._folded: dict[tuple[Node, _Wide | None], Form] = {}
+        self._joined: dict[tuple[Node, Node], Form] = {}
+        self._divisions: dict[Node, division.Division | None] = {}
+        self._open: Counter[object] = Counter()
+        self._depth = 0
+        self._steps = 0
+        self._alone = _Wide(HighWord(), signed_literals=False)
+
+    def fold(self, node: Node) -> Form:
+        if node.bits == 1:
+            return self.operations.condition(node, None)
+        return self._form(node, self._alone if node.bits == 64 else None)
+
+    def join(self, low: Node, high: Node, outer: _Wide | None = None) -> Form:
+        """The 64-bit value that two words make."""
+        if (low, high) not in self._joined:
+            word = outer.high if outer and high in outer.high.seen else HighWord.of(high)
+            self._joined[low, high] = self._join(low, high, word).made_by(low, high)
+        return self._joined[low, high]
+
+    def _join(self, low: Node, high: Node, word: HighWord) -> Form:
+        actual = value_of((low, high))
+        readings = []
+        for wide in (_Wide(word), _Wide(word, signed_literals=False), _Wide(word, signed_words=True)):
+            form = self._form(low, wide)
+            if actual is None or form.computed in (None, actual):
+                return form
+            readings.append(form)
+        upper = self.fold(high)
+        literals = any(node.fixed or node.op in ("special", "bank") for node in word.seen)
+        if literals and actual is not None and readings[0].computed is not None:  # an address or a big offset
+            return readings[0] + number(actual - readings[0].computed, 64)
+        return self._atoms.widen(self.fold(low), False) + self._atoms.widen(upper, True) * (1 << 32)
+
+    def _form(self, node: Node, wide: _Wide | None) -> Form:
+        """`node` modulo 2**32; with `wide`, the 64-bit value that it is, or is the low word of."""
+        if (node, wide) in self._folded:
+            return self._folded[node, wide]
+        self._steps = self._steps + 1 if self._depth else 0
+        key = (node.term, wide is None)
+        carried = self._open[key] >= _MAX_REPEATS and node.op != "constant" and node.args
+        if carried or self._depth > _MAX_DEPTH or self._steps > _MAX_STEPS:
+            reason = (
+                "carried over from earlier turns of a loop"
+                if carried
+                else "the result of a longer computation"
+            )
+            return self._fit(self.leaves.opaque((node,), reason), wide, node)
+        self._depth += 1
+        self._open[key] += 1
+        form = self._folded[node, wide] = self._unfolded(node, wide)
+        self._open[key] -= 1
+        self._depth -= 1
+        return form
+
+    def _fit(self, form: Form, wide: _Wide | None, node: Node) -> Form:
+        """To the width that is asked for."""
+        if wide is None:
+            return (
+                form
+                if form.bits == 32
+                else replace(form, bits=32, constant=to_signed(form.constant, 32), nodes=())
+            )
+        return (
+            form if form.bits == 64 else self._atoms.widen(form, node in wide.high.signs or wide.signed_words)
+        )
+
+    def _unfolded(self, node: Node, wide: _Wide | None) -> Form:
+        op, args, bits = node.op, node.args, 64 if wide else 32
+        if node.bits == 32 and (found := self._division(node)) and (len(found.dividend) == 2 or not wide):
+            return self._fit(self._quotient(node, found), wide, node)
+        if wide and not self._is_wide(node, wide):
+            return self._fit(self.fold(node), wide, node)
+        if op == "constant":
+            value = node.value or 0
+            return number(
+                to_signed(value, 32) if wide and wide.signed_literals and value >> 32 == 0 else value, bits
+            ).made_by(node)
+        if op == "add":
+            return self._sum(node, wide).made_by(node)
+        if op in ("neg", "not"):
+            return (self._form(args[0], wide) * -1 - number(op == "not", bits)).made_by(node)
+        if op == "mul":
+            return self._quotients.multiply(
+                self._form(args[0], wide), self._form(args[1], wide), node.pc
+            ).made_by(node)
+        if op == "shl" and not (count := self.fold(args[1])).terms and 0 <= count.constant < node.bits:
+            return (self._form(args[0], wide) * (1 << count.constant)).made_by(node)
+        if op == "pair" and wide:
+            return self.join(args[0], args[1], wide)
+        if op == "sext" and wide:
+            return self._atoms.widen(self.fold(args[0]), signed=True)
+        if op == "zext" and args[0].bits == 1:
+            return self._fit(replace(self.fold(args[0]), bits=32), wide, node)
+        if op == "low":
+            form = self._form(args[0], wide)
+            return form if wide else replace(form, nodes=(node,))
+        if op in ("pair", "sext", "zext"):
+            return self._form(args[0], wide)
+        return self._fit(self._nonlinear(node, wide), wide, node)
+
+    def _is_wide(self, node: Node, wide: _Wide) -> bool:
+        return node.bits == 64 or (wide.high.continues(node) and not self.leaves.splits_arguments(node))
+
+    def _nonlinear(self, node: Node, wide: _Wide | None) -> Form:
+        partner = wide.high.partner(node) if wide and node.bits == 32 else None
+        words = (node, partner) if partner else (node,)
+        if node.op in (*WORD_OPS, "live"):
+            return self.leaves.fold(*words)
+        if node.op == "lost":
+            return self._lost(words)
+        if node.op == "select":
+            return self._select(words)
+        if wide and node.bits == 32:
+            a, b = (self._form(arg, wide) for arg in node.args)
+            results = (
+                None
+                if a.value is None or b.value is None
+                else (a.value & b.value, a.value | b.value, a.value ^ b.value)
+            )
+            value = results and results[list(_BITWISE).index(node.op)]
+            operator = _BITWISE[node.op]
+            return self._atoms.make(
+                Operation, (), (a, b), bits=64, value=value, pcs=(node.pc,), operator=operator
+            ).form
+        return self.operations.fold(node)
+
+    def _words(self, words: tuple[Node, ...]) -> Form:
+        return self.join(*words) if len(words) == 2 else self.fold(words[0])
+
+    def _sum(self, node: Node, wide: _Wide | None) -> Form:
+        chain = self._loops.chain(node, lambda link: wide is None or self._is_wide(link, wide))
+        if chain is None:
+            return self._quotients.reduce(self._total([(arg, 1) for arg in node.args], wide))
+        start = self._form(chain.start, wide)
+        if chain.regular:
+            cycle = self._total([(step, 1) for step in chain.cycle], wide)
+            return start + self.turns.count(node, self._total(chain.steps, wide), cycle, chain.pcs)
+        return start + self._irregular(node, chain, wide)
+
+    def _total(self, parts: list[tuple[Node, int]], wide: _Wide | None) -> Form:
+        return sum((self._form(part, wide) * count for part, count in parts), number(0, 64 if wide else 32))
+
+    def _irregular(self, node: Node, chain: Chain, wide: _Wide | None) -> Form:
+        """Steps that varied: the last turn's in full, and the earlier ones as one term."""
+        latest = self._total([(step, 1) for step in chain.cycle], wide)
+        value = None
+        if node.value is not None and chain.start.value is not None and latest.value is not None:
+            value = to_signed(node.value - chain.start.value - latest.value, node.bits)
+        reason = "the sum of the steps in earlier turns of a loop"
+        earlier = self._atoms.make(
+            Opaque, (), bits=node.bits, value=value, identity=node, pcs=chain.pcs, reason=reason
+        )
+        form = (
+            earlier.form if wide is None or node.bits == 64 else self._atoms.widen(earlier.form, signed=True)
+        )
+        return latest + self._fit(form, wide, node)
+
+    def _select(self, words: tuple[Node, ...]) -> Form:
+        test = words[0].args[0]
+
+        def arm(index: int) -> Form:
+            return self._words(tuple(_settled(word, index) for word in words))
+
+        likely = arm(1 if test.value else 2)
+        if self._quotients.is_correction(self.operations.condition(test, None), likely):
+            return likely
+        return self.operations.selection(words, test, arm)
+
+    def _lost(self, words: tuple[Node, ...]) -> Form:
+        """A register that skipped code may have changed, seen against the value that it had before."""
+        lost = self.leaves.opaque(words, words[0].detail)
+        before = self._words(tuple(word.args[0] for word in words))
+        if lost.value is None or before.value is None:
+            return lost
+        change = to_signed(lost.value - before.value, lost.bits)
+        if moved := self.turns.advance(before, change):
+            return moved
+        if len(words) == 1 or abs(change) > before.value:
+            return lost
+        pcs = merge_pcs(word.pc for word in words)
+        return (
+            before
+            + self._atoms.make(
+                Opaque, (), bits=64, value=change, identity=words[0], pcs=pcs, reason=words[0].detail
+            ).form
+        )
+
+    def _division(self, node: Node) -> division.Division | None:
+        if node not in self._divisions:
+            index = bisect_left(self._calls, node.time, key=lambda call: call.time)
+            call = self._calls[index - 1] if index else None
+            if call and division.is_helper(call.callee) and node.pc in self._program.callee_body(call.entry):
+                self._divisions[node] = division.by_helper(node, call)
+            else:
+                self._divisions[node] = division.by_reciprocal(node) or division.by_constant(node)
+        return self._divisions[node]
+
+    def _quotient(self, node: Node, found: division.Division) -> Form:
+        dividend = self._words(found.dividend)
+        divisor = (
+            number(found.divisor, dividend.bits)
+            if isinstance(found.divisor, int)
+            else self._words(found.divisor)
+        )
+        return self._quotients.fold(node, found, dividend, divisor).made_by(node)
+
+
+def _settled(select: Node, index: int) -> Node:
+    """One arm of a selection. A loop that keeps its best so far selects again and again; only the last is shown."""
+    arm = select.args[index]
+    while arm.op == "select" and arm.args[0].value is not None and arm.time < select.time:
+        inner = arm.args[1] if arm.args[0].value else arm.args[2]
+        if arm.term is not select.term and inner.op != "select":
+            break
+        arm = inner
+    return arm

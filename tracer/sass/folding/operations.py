@@ -1,0 +1,267 @@
+"""Steps that are not linear: comparisons, selections, shifts, bit fields and floating point."""
+
+from collections.abc import Callable
+
+from tracer.sass.expression import Operation
+from tracer.sass.folding.forms import Atoms, Form, number, value_of
+from tracer.sass.folding.leaves import Leaves
+from tracer.sass.slicing import Node
+
+_SYMBOLS = {
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "shl": "<<",
+    "shr": ">>",
+    "sar": ">>",
+    "fneg": "-",
+    "fabs": "abs",
+}
+_SYMBOLS |= {
+    "to_integer": "int",
+    "to_float": "float",
+    "popcount": "popc",
+    "highest_bit": "bfind",
+    "reverse_bits": "brev",
+}
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_FLOAT_OPS = ("float", "fneg", "fabs", "to_float")
+
+_Byte = tuple[Node, int, bool] | None  # a word, which of its bytes, and whether only its sign; None for zero
+
+
+class Operations:
+    def __init__(
+        self, atoms: Atoms, leaves: Leaves, fold: Callable[[Node], Form], join: Callable[[Node, Node], Form]
+    ) -> None:
+        self._atoms = atoms
+        self._leaves = leaves
+        self._fold = fold
+        self._join = join
+
+    def make(
+        self, operator: str, words: tuple[Node, ...], *operands: Form, signed: bool | None = None
+    ) -> Form:
+        return self._atoms.make(Operation, words, operands, signed=signed, operator=operator).form
+
+    def fold(self, node: Node) -> Form:
+        op, args = node.op, node.args
+        if op in _FLOAT_OPS:
+            return self._float(node)
+        if op == "extract":
+            return self._field(node, args[0], *node.detail)
+        if op == "permute" and (field := self._permutation(node)):
+            return field
+        if op == "high" and args[0].op == "shl" and (spilled := self._spilled(node, *args[0].args)):
+            return spilled
+        operands = tuple(map(self._fold, args[:1] if op == "shuffle" else args))
+        if op == "high":
+            return self.make(">>", (node,), operands[0], number(32, 32))
+        if node.value is not None and not any(form.terms for form in operands) and op != "ballot":
+            return number(node.value, node.bits).made_by(node)
+        if op == "shuffle" and args[0].lane == node.lane:
+            return operands[0]
+        if op == "and" and not operands[0].terms:
+            operands = operands[::-1]
+        if op == "and" and _fits(operands[0], operands[1].constant if not operands[1].terms else 0):
+            return operands[0]
+        signed = {"sar": True, "abs": True, "min": node.detail, "max": node.detail, "shuffle": None}.get(
+            op, False
+        )
+        if op == "to_integer":
+            return self._atoms.make(
+                Operation, (node,), operands, signed=False, operator="int", float_inputs=True
+            ).form
+        return self.make(_SYMBOLS.get(op, op), (node,), *operands, signed=signed)
+
+    def _spilled(self, node: Node, whole: Node, count: Node) -> Form | None:
+        """The bits that a left shift pushes out of a word are a right shift of that word."""
+        signed = whole.op == "sext"
+        if count.fixed is None or not 0 < count.fixed <= 32 or not (signed or whole.op == "pair"):
+            return None
+        if not signed and whole.args[1].fixed != 0:
+            extension = whole.args[1]
+            if not (extension.op == "sar" and extension.args[0] is whole.args[0]):
+                return None
+            signed = True
+        return self.make(
+            ">>", (node,), self._fold(whole.args[0]), number(32 - count.fixed, 32), signed=signed
+        )
+
+    def _field(self, node: Node, source: Node, position: int, width: int, signed: bool) -> Form:
+        if source.op == "permute" and not (position % 8 or width % 8):
+            run = _run(_bytes_of(source)[position // 8 : (position + width) // 8])
+            source, position = (run[0], 8 * run[1]) if run and run[2] == width // 8 else (source, position)
+        form = self._fold(source)
+        if not form.terms and node.value is not None:
+            return number(node.value, 32).made_by(node)
+        if argument := self._leaves.narrow_argument(form, node, position, width):
+            return argument
+        atom = form.atom
+        if atom and not position and atom.bits <= width:
+            if atom.value == node.value:
+                return form
+            return self._atoms.make(
+                atom.kind, (node,), atom.operands, bits=atom.bits, pcs=atom.pcs, **atom.fields
+            ).form
+        if position:
+            value = None if source.value is None else source.value >> position
+            operands = (form, number(position, 32))
+            form = self._atoms.make(
+                Operation, (), operands, bits=32, value=value, signed=False, pcs=(node.pc,), operator=">>"
+            ).form
+        if signed:
+            return self.make(f"int{width}_t", (node,), form)
+        return (
+            form
+            if position + width == 32
+            else self.make("&", (node,), form, number((1 << width) - 1, 32), signed=False)
+        )
+
+    def _permutation(self, node: Node) -> Form | None:
+        """A permutation of bytes that only picks a field and extends it."""
+        pieces = _bytes_of(node)
+        run = _run(pieces)
+        if run is None:
+            return None
+        source, first, count = run
+        if count == 4:
+            return self._fold(source)
+        for signed, filler in ((False, None), (True, (source, first + count - 1, True))):
+            if all(piece == filler for piece in pieces[count:]):
+                return self._field(node, source, 8 * first, 8 * count, signed)
+        return None
+
+    def _float(self, node: Node) -> Form:
+        name, args = node.detail[0] if node.op == "float" else _SYMBOLS[node.op], node.args
+        if name == "fma" and (quotient := _float_division(node)):
+            name, args = "/", quotient
+        if name == "+" and args[1].op == "fneg":
+            name, args = "-", (args[0], args[1].args[0])
+        elif name == "+" and args[0].op == "fneg":
+            name, args = "-", (args[1], args[0].args[0])
+        operands = tuple(map(self._fold, args))
+        fields = {"operator": name, "is_float": True, "float_inputs": node.op != "to_float"}
+        signed = node.op == "to_float" and node.detail[0]
+        return self._atoms.make(Operation, (node,), operands, signed=signed, **fields).form
+
+    def condition(self, node: Node, holds: bool | None, depth: int = 0) -> Form:
+        """A predicate, turned round where needed so that it is true. Of `a || b`, the part that holds."""
+        while node.op == "not":
+            node, holds = node.args[0], None if holds is None else not holds
+        inverted = holds is False
+        if node.op in ("and", "or") and depth < 6:
+            either = (node.op == "or") != inverted
+            deciding = [arg for arg in node.args if either and holds is not None and arg.value == holds]
+            if deciding:
+                return self.condition(deciding[0], holds, depth + 1)
+            parts = tuple(self.condition(arg, holds, depth + 1) for arg in node.args)
+            return self._predicate(node, "||" if either else "&&", parts, inverted)
+        if node.op in ("compare", "fcompare") or _is_wide_comparison(node):
+            relation, signed, a, b = self.comparison(node)
+            relation = _OPPOSITES[relation] if inverted else relation
+            if not a.terms and b.terms:
+                relation, a, b = _MIRRORED[relation], b, a
+            return self._predicate(node, relation, (a, b), inverted, signed)
+        if node.op == "constant":
+            return number((node.value or 0) ^ inverted, 1)
+        if node.op == "select" and node.args[0].value is not None and depth < 6:
+            return self.condition(node.args[1] if node.args[0].value else node.args[2], holds, depth + 1)
+        form = self._leaves.opaque(
+            (node,), node.detail if isinstance(node.detail, str) else "a condition that is not followed"
+        )
+        return self._predicate(node, "==", (form, number(0, 32)), inverted) if inverted else form
+
+    def comparison(self, node: Node) -> tuple[str, bool | None, Form, Form]:
+        if node.op != "select":
+            relation, signed = node.detail
+            signed = None if relation in ("==", "!=") else signed
+            return (
+                relation,
+                signed and node.op == "compare",
+                self._fold(node.args[0]),
+                self._fold(node.args[1]),
+            )
+        _, lower, upper = node.args
+        a, b = (self._join(low, high) for low, high in zip(lower.args, upper.args, strict=True))
+        return upper.detail[0], upper.detail[1], a, b
+
+    def _predicate(
+        self,
+        node: Node,
+        operator: str,
+        operands: tuple[Form, ...],
+        inverted: bool,
+        signed: bool | None = None,
+    ) -> Form:
+        value = None if node.value is None else node.value ^ inverted
+        fields = {"operator": operator, "float_inputs": node.op == "fcompare"}
+        return self._atoms.make(Operation, (node,), operands, value=value, signed=signed, **fields).form
+
+    def selection(self, words: tuple[Node, ...], test: Node, arms: Callable[[int], Form]) -> Form:
+        """`arms` folds the value for a true test (1) or for a false one (2)."""
+        positive = test.args[0] if test.op == "not" else test
+        if positive.op == "compare" or _is_wide_comparison(positive):
+            relation, signed, a, b = self.comparison(positive)
+            first, second = (arms(1), arms(2))[:: -1 if test.op == "not" else 1]
+            if relation[0] in "<>" and {first.key, second.key} == {a.key, b.key}:
+                least = (first.key == a.key) == (relation[0] == "<")
+                return self.make("min" if least else "max", words, a, b, signed=signed)
+            negative = relation[0] == "<"
+            if (
+                relation[0] in "<>"
+                and b.value == 0
+                and (first * -1).key == second.key == (a if negative else a * -1).key
+            ):
+                return self.make("abs", words, a, signed=True)
+        if test.value is None:
+            return self.make("select", words, self.condition(test, None), arms(1), arms(2))
+        chosen = arms(1 if test.value else 2)
+        value = chosen.value if value_of(words) is None else None
+        operands = (self.condition(test, bool(test.value)), chosen)
+        return self._atoms.make(Operation, words, operands, value=value, operator="select").form
+
+
+def _fits(form: Form, mask: int) -> bool:
+    """Whether a mask keeps every bit of a narrow value."""
+    atom = form.atom
+    return bool(atom and mask == (1 << atom.bits) - 1 and atom.value is not None and atom.value <= mask)
+
+
+def _is_wide_comparison(node: Node) -> bool:
+    return node.op == "select" and all(arg.op == "compare" for arg in node.args)
+
+
+def _bytes_of(node: Node, depth: int = 0) -> list[_Byte]:
+    if node.fixed == 0:
+        return [None] * 4
+    if node.op != "permute" or node.args[1].fixed is None or depth > 4:
+        return [(node, index, False) for index in range(4)]
+    pool = _bytes_of(node.args[0], depth + 1) + _bytes_of(node.args[2], depth + 1)
+    choices = [node.args[1].fixed >> 4 * index & 15 for index in range(4)]
+    return [
+        piece and (piece[0], piece[1], piece[2] or choice > 7)
+        for choice in choices
+        for piece in [pool[choice & 7]]
+    ]
+
+
+def _run(pieces: list[_Byte]) -> tuple[Node, int, int] | None:
+    """The word, first byte and length of the consecutive bytes that `pieces` start with."""
+    if not pieces or pieces[0] is None or pieces[0][2]:
+        return None
+    source, first, _ = pieces[0]
+    length = next((n for n, piece in enumerate(pieces) if piece != (source, first + n, False)), len(pieces))
+    return source, first, length
+
+
+def _float_division(node: Node) -> tuple[Node, Node] | None:
+    """a / b ends as q + r*(a - b*q), where r is near 1/b."""
+    estimate = node.args[2]
+    for residue in node.args[:2]:
+        if residue.op == "float" and residue.detail[0] == "fma" and estimate in residue.args[:2]:
+            divisor = residue.args[residue.args[0] is estimate]
+            if divisor.op == "fneg":
+                return residue.args[2], divisor.args[0]
+    return None

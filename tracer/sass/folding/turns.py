@@ -1,0 +1,101 @@
+"""Counts what a loop has added in turns of the source's loop, however the compiler unrolled it."""
+
+from dataclasses import replace
+
+from tracer.sass.expression import Sum, Turn
+from tracer.sass.flow import Loop
+from tracer.sass.folding.forms import Atom, Atoms, Form, merge_pcs, number
+from tracer.sass.folding.loops import Loops
+from tracer.sass.slicing import Node
+from tracer.sass.terms import to_signed
+
+
+class Turns:
+    def __init__(self, atoms: Atoms, loops: Loops) -> None:
+        self._atoms = atoms
+        self._loops = loops
+        self.loop_of: dict[Atom, tuple[Loop, int]] = {}  # with the lane
+        self._strides: dict[
+            Atom, tuple[Atom, Form]
+        ] = {}  # for a multiple of a turn: the turn, and its factor
+
+    def count(self, node: Node, total: Form, cycle: Form, pcs: tuple[int, ...]) -> Form:
+        """`total` is all that was added, and `cycle` what one turn of the machine code adds."""
+        if not cycle.content:
+            return total
+        loop = self._loops.around(node)
+        copies = self._loops.unrolling(loop)
+        copies = copies if cycle.content % copies == 0 else 1
+        stride = cycle // copies
+        leading = next(iter(stride.terms), None)
+        turns = (
+            total.terms.get(leading, 0) // stride.terms[leading]
+            if leading
+            else total.constant // stride.constant
+        )
+        turns = max(turns - (copies == 1 and self._loops.is_mid_turn(node)), 0)
+        turn = self._turn(loop, node.lane, turns, pcs, copies)
+        return self._times(turn, stride) + total - stride * turns
+
+    def _turn(self, loop: Loop | None, lane: int, turns: int, pcs: tuple[int, ...], copies: int) -> Atom:
+        turn = self._atoms.make(
+            Turn, (), bits=32 if turns < 1 << 31 else 64, value=turns, identity=loop or pcs, pcs=pcs
+        )
+        turn.pcs, turn.unrolled = merge_pcs(turn.pcs, pcs), max(turn.unrolled, copies)
+        if loop:
+            self.loop_of[turn] = (loop, lane)
+        return turn
+
+    def _times(self, turn: Atom, stride: Form) -> Form:
+        counter = (
+            self._atoms.widen(turn.form, True) if stride.bits > turn.bits else Form(stride.bits, {turn: 1})
+        )
+        product = self._atoms.multiply(counter, stride, turn.pcs)
+        for atom, coefficient in product.terms.items():
+            self._strides[atom] = (turn, stride // coefficient)
+        return product
+
+    def _moved(self, form: Form, atom: Atom, by: int) -> Form:
+        """`form` with the turn in `atom` counted `by` further."""
+        turn, factor = self._strides[atom]
+        loop, lane = self.loop_of.get(turn, (None, 0))
+        later = self._turn(loop, lane, (turn.value or 0) + by, turn.pcs, turn.unrolled)
+        coefficient = form.terms[atom]
+        return form - Form(form.bits, {atom: coefficient}) + self._times(later, factor * coefficient)
+
+    def advance(self, form: Form, change: int) -> Form | None:
+        """`form` as it would be after enough further turns to add `change`."""
+        if not change:
+            return form
+        for atom, coefficient in form.terms.items():
+            factor = self._strides[atom][1].value if atom in self._strides else None
+            stride = coefficient * to_signed(factor or 0, form.bits)
+            if stride and change % stride == 0 and change // stride > 0:
+                return self._moved(form, atom, change // stride)
+        return None
+
+    def absorb(self, form: Form) -> Form:
+        """Counts the copies of an unrolled body that come before this one as turns, instead of as an offset."""
+        for atom, coefficient in form.terms.items():
+            if atom in self._strides and self._strides[atom][0].unrolled > 1:
+                turn, factor = self._strides[atom]
+                stride = factor * coefficient
+                copies = range(max(-turn.unrolled, -(turn.value or 0)), turn.unrolled)
+                best = min(copies, key=lambda n: (*_size(form - stride * n), abs(n)))
+                if best:
+                    return replace(
+                        self._moved(form, atom, best) - stride * best, pcs=form.pcs, nodes=form.nodes
+                    )
+            elif atom.kind is Sum and form.constant and form.constant % coefficient == 0:
+                inner = atom.operands[0]
+                moved = self.absorb(inner + number(form.constant // coefficient, 32))
+                if moved.terms.keys() != inner.terms.keys():
+                    outer = form - Form(64, {atom: coefficient}, form.constant)
+                    whole = outer + self._atoms.widen(moved, bool(atom.signed)) * coefficient
+                    if whole.computed == form.computed:
+                        return replace(whole, pcs=form.pcs, nodes=form.nodes)
+        return form
+
+
+def _size(form: Form) -> tuple[int, bool, int]:
+    return len(form.terms), form.constant < 0, abs(form.constant)

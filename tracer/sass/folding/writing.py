@@ -1,0 +1,253 @@
+"""Turns forms into the expressions that people read: signs, common factors, overflow and certainty."""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from math import gcd, prod
+from typing import Any
+
+from tracer.sass.expression import (
+    Argument,
+    Builtin,
+    CallResult,
+    Certainty,
+    Constant,
+    Expression,
+    Load,
+    Opaque,
+    Operation,
+    Sum,
+    Turn,
+)
+from tracer.sass.folding.forms import Atom, Form, linear
+from tracer.sass.slicing import Node
+from tracer.sass.terms import to_signed
+from tracer.session.code import Variable
+
+_MAX_ATOMS = 110
+_MAX_TERMS = 24
+_SIGN_SENSITIVE = ("/", "%", ">>", "min", "max")
+_SURE = ("observed", "confirmed")
+
+
+@dataclass(frozen=True)
+class Support:
+    """What the stopped warp says about the nodes of a run."""
+
+    observed: frozenset[Node] = frozenset()
+    confirmed: frozenset[Node] = frozenset()
+    stopped: bool = False  # the launch's inputs were read from a stopped warp
+    in_step: bool = False  # the run reached the stop on the right turn of every loop
+
+
+class Writer:
+    def __init__(
+        self,
+        support: Support,
+        variables: list[Variable],
+        tidy: Callable[[Form], Form],
+        condition_of: Callable[[Atom], Form | None],
+    ) -> None:
+        self._support = support
+        self._variables = variables
+        self._tidy = tidy
+        self._condition_of = condition_of
+        self._written: dict[Hashable, Expression] = {}
+        self._shown: set[Atom] = set()
+        self._in_condition = False
+
+    def write(self, form: Form, signed: bool = True, limit: int = _MAX_ATOMS) -> Expression:
+        """The atoms nearest to the root are written out, and the rest cut off."""
+        queue, seen = deque([form]), set[Atom]()
+        while queue and len(seen) + len(queue) < limit:
+            fresh = [
+                atom for atom in list(self._tidy(queue.popleft()).terms)[:_MAX_TERMS] if atom not in seen
+            ]
+            seen.update(fresh)
+            queue.extend(operand for atom in fresh for operand in atom.operands)
+        self._shown |= seen
+        return self._form(form, signed)
+
+    def _form(self, form: Form, signed: bool, watch: bool = False) -> Expression:
+        """With `watch`, a sum that overflowed says so."""
+        form = self._tidy(form)
+        value = _read(form.value, form.bits, signed)
+        exact, signed_terms = _exact(form, value, signed)
+        exact = exact if watch else value
+        if not form.terms:
+            return Constant(value=value, bits=form.bits, certainty=self._given, pcs=form.pcs)
+        if (
+            form.atom
+            and exact == value
+            and _reading(form.atom, signed) in (value, None)
+            and form.computed == form.value
+        ):
+            return self._atom(form.atom, signed, form.nodes)
+        key = (form.key, value, exact, self._in_condition and any(atom.turns for atom in form.terms))
+        if key not in self._written:
+            terms, constant = self._terms(form, signed_terms)
+            self._written[key] = Sum(
+                value=value,
+                bits=form.bits,
+                certainty=self._certainty(value, form.nodes, [term for _, term in terms]),
+                pcs=form.pcs or next(iter(form.terms)).pcs,
+                terms=tuple(terms),
+                constant=constant,
+                exact=exact,
+            )
+        return self._written[key]
+
+    def _terms(self, form: Form, signed: bool) -> tuple[list[tuple[int, Expression]], int]:
+        """The base pointer first, and a factor that the other terms share pulled out."""
+        ranked = sorted(form.terms.items(), key=lambda term: (-_pointer_rank(*term), term[1] < 0))
+        terms, constant = self._fixed_base(form)
+        if _pointer_rank(*ranked[0]) and not terms:
+            terms.append((1, self._atom(ranked.pop(0)[0], signed)))
+        ranked, excess = ranked[:_MAX_TERMS], ranked[_MAX_TERMS:]
+        common = gcd(*(coefficient for _, coefficient in ranked))
+        groups: dict[int, list[tuple[Atom, int]]] = {}
+        for atom, coefficient in ranked:
+            groups.setdefault(common if common > 1 else abs(coefficient), []).append((atom, coefficient))
+        for factor, group in groups.items():
+            if factor > 1 and len(group) > 1:
+                terms.append((factor, self._form(linear(form.bits, group, 0, form.pcs) // factor, True)))
+            else:
+                terms += [_flattened(coefficient, self._atom(atom, signed)) for atom, coefficient in group]
+        if excess:
+            value = _read(linear(form.bits, excess).value, form.bits, True)
+            certainty = self._certainty(value, (), None)
+            terms.append(
+                (1, Opaque(value=value, bits=form.bits, certainty=certainty, reason="further terms"))
+            )
+        return terms, constant
+
+    def _fixed_base(self, form: Form) -> tuple[list[tuple[int, Expression]], int]:
+        """An address that is written in the code, as it is for a __device__ variable in some builds."""
+        if form.constant < 1 << 40:
+            return [], form.constant
+        starts = (v.address for v in self._variables if v.address <= form.constant <= v.address + v.size)
+        start = max(starts, default=form.constant)
+        return [
+            (1, Constant(value=start, bits=64, certainty=self._given, pcs=form.pcs[-1:]))
+        ], form.constant - start
+
+    def _atom(self, atom: Atom, signed: bool, nodes: tuple[Node, ...] = ()) -> Expression:
+        if atom.kind is Sum:
+            return self._form(atom.operands[0], bool(atom.signed), watch=True)
+        value = _reading(atom, signed)
+        key = (atom, value, self._in_condition and atom.turns)
+        if key not in self._written:
+            self._written[key] = self._build(atom, value, signed, atom.nodes or nodes)
+        return self._written[key]
+
+    def _build(self, atom: Atom, value: int | None, signed: bool, nodes: tuple[Node, ...]) -> Expression:
+        common: dict[str, Any] = {"value": value, "bits": atom.bits, "pcs": atom.pcs}
+        if atom.operands and atom not in self._shown:
+            reason = "the result of a longer computation"
+            return Opaque(certainty=self._certainty(value, nodes, None), reason=reason, **common)
+        signed = signed if atom.signed is None else atom.signed
+        signed = signed and atom.kind is not CallResult
+        inputs = [self._form(form, signed, _may_show_overflow(atom, form)) for form in atom.operands]
+        if atom.kind in (Argument, Builtin):
+            solved = (
+                (self._support.stopped
+                and not nodes)
+                or all(n.definition.unknown >> n.lane & 1 == 0 for n in nodes)
+            )
+            certainty = self._given if value is not None and solved else self._certainty(value, nodes, None)
+        elif atom.kind is Turn:
+            certainty = "confirmed" if self._support.in_step else "inferred"
+            common["condition"] = self._condition(atom)
+        elif atom.kind is Load and atom.fields["space"] == "constant":
+            certainty = self._certainty(value, nodes, inputs)
+        else:
+            follows = atom.kind is Operation and atom.operator != "atomic" and not atom.fields.get("is_float")
+            certainty = self._certainty(value, nodes, inputs if follows else None)
+        if atom.kind is Load:
+            common["address"] = inputs[0]
+        elif atom.kind in (Operation, CallResult):
+            common["inputs"] = tuple(inputs)
+        return atom.kind(certainty=certainty, **common, **atom.fields)
+
+    def _condition(self, turn: Atom) -> Expression | None:
+        """Its own mention of the turn has no condition, which keeps the graph free of cycles."""
+        test = None if self._in_condition else self._condition_of(turn)
+        if test is None:
+            return None
+        self._in_condition = True
+        condition = self.write(test, limit=_MAX_ATOMS // 4)
+        self._in_condition = False
+        return condition
+
+    @property
+    def _given(self) -> Certainty:
+        return "observed" if self._support.stopped else "inferred"
+
+    def _certainty(
+        self, value: int | None, nodes: tuple[Node, ...], inputs: list[Expression] | None
+    ) -> Certainty:
+        """`inputs` are given when the value follows from them alone."""
+        support = self._support
+        if value is None:
+            return "unknown"
+        if nodes and inputs is None and support.observed.issuperset(nodes):
+            return "observed"
+        if nodes and support.confirmed.issuperset(nodes):
+            return "confirmed"
+        if support.in_step and inputs is not None and all(part.certainty in _SURE for part in inputs):
+            return "confirmed"
+        return "inferred"
+
+
+def _read(value: int | None, bits: int, signed: bool) -> int | None:
+    return to_signed(value, bits) if value is not None and signed else value
+
+
+def _reading(atom: Atom, signed: bool) -> int | None:
+    if atom.kind is Sum:
+        return _read(atom.value, 64, True)
+    return _read(atom.value, max(atom.bits, 32), signed and not atom.fields.get("is_float"))
+
+
+def _exact(form: Form, value: int | None, signed: bool) -> tuple[int | None, bool]:
+    """The sum in unbounded integers, and whether its terms are signed. The code does not say which they
+    are, so the sum has overflowed only if neither reading gives its value."""
+    if value is None or form.computed is None or form.bits != 32:
+        return value, signed or form.bits == 64
+    for reading in (signed, not signed):
+        if _unbounded(form, reading) == value:
+            return value, reading
+    return _unbounded(form, signed) if form.terms else value, signed
+
+
+def _unbounded(form: Form, signed: bool, depth: int = 0) -> int:
+    def term(atom: Atom) -> int:
+        if atom.operator == "*" and atom.bits == 32 and not atom.fields.get("is_float") and depth < 8:
+            return prod(_unbounded(factor, signed, depth + 1) for factor in atom.operands)
+        return _reading(atom, signed) or 0
+
+    if form.computed is None:
+        return _read(form.value, form.bits, signed) or 0
+    return form.constant + sum(coefficient * term(atom) for atom, coefficient in form.terms.items())
+
+
+def _may_show_overflow(user: Atom, operand: Form) -> bool:
+    """Unsigned and masked arithmetic wraps by design; a signed operand that turned negative does not."""
+    return user.operator in _SIGN_SENSITIVE and bool(user.signed) and to_signed(operand.value or 0, 32) < 0
+
+
+def _pointer_rank(atom: Atom, coefficient: int) -> int:
+    if coefficient == 1 and atom.kind is Builtin and atom.fields["name"] in ("shared", "stack"):
+        return 3
+    if coefficient != 1 or atom.bits != 64 or atom.kind is Sum or atom.operator == "*":
+        return 0
+    return 2 if 1 << 32 <= (atom.value or 0) < 1 << 63 else 1
+
+
+def _flattened(coefficient: int, term: Expression) -> tuple[int, Expression]:
+    """4*(64*x) reads better as 256*x, unless the inner product overflowed."""
+    if isinstance(term, Sum) and len(term.terms) == 1 and not term.constant and term.exact == term.value:
+        factor, inner = term.terms[0]
+        if inner.value is None or factor * inner.value == term.value:
+            return coefficient * factor, inner
+    return coefficient, term

@@ -1,0 +1,313 @@
+"""Runs a warp through its control flow: divergence, reconvergence, calls, and branches that cannot be known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracer.sass import terms
+from tracer.sass.flow import Flow, Loop, is_jump
+from tracer.sass.history import Branch, Call, Definition, Frame
+from tracer.sass.lanes import flags_of, lanes_of, mask_of
+from tracer.sass.machine import Machine, Step
+from tracer.sass.runtime import callee_in_table, simulate
+from tracer.sass.terms import Control, Instruction
+from tracer.session.code import INSTRUCTION_SIZE
+
+_PROGRESS_EVERY = 1 << 14
+_HURRIED_BUDGET = 20_000
+_SKIPPED_BRANCH = "set under a condition that could not be recomputed"
+_SKIPPED_LOOP = "changed by turns of a loop that were not re-executed"
+
+
+@dataclass(eq=False)
+class Group:
+    """Lanes that run together."""
+
+    pc: int
+    mask: int
+    frame: Frame
+    awaited: int = 0  # while waiting at a barrier, the lanes that must come
+
+
+class Observer:
+    """Looks on, and says where lanes are known to have gone. This one only lets the warp run."""
+
+    watched: frozenset[int] = frozenset()
+    deadline: int | None = None  # a time at which to end the run
+    past_goal = False  # whether the lanes have been where they were first sought
+
+    def arrive(self, group: Group) -> int:
+        """Before a watched instruction. Returns the lanes that go on."""
+        return group.mask
+
+    def call(self, group: Group, callee: str) -> None:
+        """Before a call to code that the session does not hold."""
+
+    def goals(self, mask: int) -> list[tuple[int, frozenset[int]]]:
+        """Sets of lanes, each with the instructions that it heads for."""
+        return [(mask, frozenset())]
+
+
+class Runner:
+    """Past `budget`, loops are cut short: what they change becomes unknown, and one last turn is run."""
+
+    def __init__(self, machine: Machine, budget: int, progress: Callable[[int], None] | None = None) -> None:
+        self.machine = machine
+        self.branches: list[Branch] = []
+        self.calls: list[Call] = []
+        self.hurried = False
+        self.guessed = 0  # lanes that met a branch which could not be recomputed
+        self.exited = 0
+        self.strayed = False  # some lanes left the captured code
+        self.clobbered = 0  # the time of the last call that may have changed any scratch register
+        self._budget = budget
+        self._progress = progress
+        self._program = machine.program
+        self._observer = Observer()
+        self._groups = [Group(machine.setting.kernel.address, machine.live, Frame())]
+        self._barriers: dict[tuple[Frame, str], int] = {}
+        self._steps: dict[int, Step | None] = {}
+        self._instructions: dict[int, Instruction | None] = {}
+        self._changed: dict[object, list[int]] = {}
+        self._cut: dict[tuple[Frame, Loop], int] = {}
+
+    def run(self, observer: Observer) -> None:
+        self._observer = observer
+        machine, report_at = self.machine, _PROGRESS_EVERY
+        with np.errstate(all="ignore"):
+            while machine.time < self._end() and (group := self._next_group()):
+                self._advance(group)
+                self.hurried |= machine.time >= self._budget
+                if self._progress and machine.time >= report_at:
+                    self._progress(machine.time)
+                    report_at += _PROGRESS_EVERY
+
+    def _end(self) -> int:
+        deadline = self._observer.deadline
+        return self._budget + _HURRIED_BUDGET if deadline is None else deadline
+
+    def _next_group(self) -> Group | None:
+        groups = self._groups
+        if len(groups) == 1 and groups[0].mask and not groups[0].awaited:
+            return groups[0]
+        groups[:] = [group for group in groups if group.mask]
+        live = self.machine.live
+        ready = [group for group in groups if not group.awaited & live & ~group.mask]
+        # If every group waits, the lanes that they wait for were sent another way.
+        group = min(ready or groups, key=lambda g: (-g.frame.depth, g.pc), default=None)
+        if group is not None and group.awaited:
+            group.awaited = 0
+            group.pc += INSTRUCTION_SIZE
+        return group
+
+    def _advance(self, group: Group) -> None:
+        """Runs a group up to and including its next control instruction."""
+        machine, steps, watched = self.machine, self._steps, self._observer.watched
+        while True:
+            pc = group.pc
+            if self.hurried and not self._observer.past_goal:
+                self._cut_loops_at(group)
+            if pc in watched:
+                self._retire(group, group.mask & ~self._observer.arrive(group))
+                if not group.mask or machine.time >= self._end():
+                    return
+            step = steps[pc] if pc in steps else self._compile(pc)
+            machine.time += 1
+            if step is None:
+                self._control(group, self._instructions[pc])
+                return
+            step(group.mask)
+            group.pc = pc + INSTRUCTION_SIZE
+
+    def _compile(self, pc: int) -> Step | None:
+        instruction = self._instructions[pc] = self._program.instruction(pc)
+        self._steps[pc] = (
+            self.machine.step(instruction, pc) if instruction and not instruction.control else None
+        )
+        return self._steps[pc]
+
+    def _retire(self, group: Group, lanes: int) -> None:
+        group.mask &= ~lanes
+        self.machine.live &= ~lanes
+
+    def _split(self, group: Group, lanes: int) -> Group:
+        """A group of just `lanes`, at the same place."""
+        if lanes == group.mask:
+            return group
+        group.mask &= ~lanes
+        self._groups.append(Group(group.pc, lanes, group.frame))
+        return self._groups[-1]
+
+    def _control(self, group: Group, instruction: Instruction | None) -> None:
+        if instruction is None or instruction.control is None:
+            self.strayed = True
+            self._retire(group, group.mask)
+            return
+        pc, control, lanes = group.pc, instruction.control, group.mask
+        taken, unsure, condition = lanes, 0, None
+        if instruction.guard is not None:
+            condition = self.machine.evaluate(instruction.guard, pc, lanes)
+            unsure = condition.unknown & lanes
+            taken = mask_of(condition.value) & lanes & ~unsure
+        kind = "jump" if control.kind == "call" and is_jump(pc, instruction) else control.kind
+        target = control.targets[0] if kind == "jump" else None
+        if kind in ("jump", "exit", "return"):
+            if unsure:
+                taken |= self._guess(group, unsure, target)
+                lanes &= group.mask
+            if condition is not None or (target is not None and target <= pc):
+                self.branches.append(Branch(self.machine.time, pc, target, lanes, taken, condition))
+        elif kind != "trap":
+            taken |= unsure
+        if skipping := lanes & ~taken:
+            self._split(group, skipping).pc += INSTRUCTION_SIZE
+        if taken and target is not None:
+            self._jump(group, target)
+        elif taken:
+            self._perform(group, control)
+
+    def _jump(self, group: Group, target: int) -> None:
+        if target == group.pc:
+            self._retire(group, group.mask)
+        elif self.hurried and target < group.pc and not self._observer.past_goal:
+            self._last_turn(group, target)
+        else:
+            group.pc = target
+
+    def _perform(self, group: Group, control: Control) -> None:
+        barrier = (group.frame, control.barrier)
+        if control.kind == "call":
+            self._call(group, control)
+        elif control.kind == "table":
+            self._jump_through_table(group, control)
+        elif control.kind == "return" and group.frame.parent is not None:
+            group.pc, group.frame = group.frame.call + INSTRUCTION_SIZE, group.frame.parent
+        elif control.kind == "join":
+            self._wait(group, self._barriers.get(barrier, 0))
+        elif control.kind == "meet" and control.operand is not None:
+            lanes = self.machine.evaluate(control.operand, group.pc, group.mask)
+            self._wait(group, 0 if lanes.unknown & group.mask else int(lanes.value[lanes_of(group.mask)[0]]))
+        elif control.kind in ("open", "leave"):
+            opened = control.kind == "open"
+            self._barriers[barrier] = group.mask if opened else self._barriers.get(barrier, 0) & ~group.mask
+            for other in self._groups:
+                other.awaited &= ~group.mask if other.frame is group.frame and not opened else -1
+            group.pc += INSTRUCTION_SIZE
+        else:
+            self.exited |= group.mask if control.kind == "exit" else 0
+            self._retire(group, group.mask)
+
+    def _wait(self, group: Group, awaited: int) -> None:
+        for other in self._groups:
+            if other is not group and other.awaited and (other.pc, other.frame) == (group.pc, group.frame):
+                group.mask |= other.mask
+                other.mask = 0
+        group.awaited = awaited | group.mask
+
+    def _by_value(self, group: Group, definition: Definition) -> list[tuple[Group, int | None]]:
+        known = group.mask & ~definition.unknown
+        parts: list[tuple[int, int | None]] = [
+            (mask_of(definition.value == value) & known, value)
+            for value in sorted(set(definition.value[flags_of(known)].tolist()))
+        ]
+        parts.append((group.mask & ~known, None))
+        return [(self._split(group, lanes), value) for lanes, value in parts if lanes]
+
+    def _jump_through_table(self, group: Group, control: Control) -> None:
+        assert control.operand is not None
+        pc = group.pc
+        for part, offset in self._by_value(group, self.machine.evaluate(control.operand, pc, group.mask)):
+            if offset is not None:
+                part.pc = pc + INSTRUCTION_SIZE + terms.to_signed(offset, 32)
+                continue
+            self.guessed |= part.mask
+            for lanes, goals in self._observer.goals(part.mask):
+                self._steer(self._split(part, lanes), goals)
+
+    def _call(self, group: Group, control: Control) -> None:
+        pc = group.pc
+        if control.operand is None:
+            self._enter(group, control.targets[0], self._program.name_of(control.targets[0]))
+            return
+        address = self.machine.evaluate(control.operand, pc, group.mask)
+        for part, entry in self._by_value(group, address):
+            name = self._program.name_of(entry or 0) or callee_in_table(self.machine, address, part.mask)
+            self._enter(part, entry, name)
+
+    def _enter(self, group: Group, entry: int | None, name: str) -> None:
+        self.calls.append(Call(self.machine.time, name, entry))
+        if (
+            entry is not None
+            and entry not in self._program.code.externals
+            and self._program.code.function_at(entry)
+        ):
+            group.pc, group.frame = entry, group.frame.enter(group.pc)
+            return
+        self._observer.call(group, name)
+        self.clobbered = self.machine.time
+        simulate(self.machine, name, group.pc, group.mask)
+        group.pc += INSTRUCTION_SIZE
+
+    def _guess(self, group: Group, unsure: int, target: int | None) -> int:
+        """Returns the lanes that are taken to branch. Those that skip to where the paths meet leave the group."""
+        self.guessed |= unsure
+        pc, taken = group.pc, 0
+        for lanes, goals in self._observer.goals(unsure):
+            flow, aims = self._aims(group, goals)
+            distances = flow.distances(aims)
+            onward = distances.get(pc + INSTRUCTION_SIZE)
+            branching = 0 if pc in aims and target is None else distances.get(target or 0)
+            if onward is None or branching is None or target is None:
+                taken |= lanes if branching is not None else 0
+            elif (join := flow.join(pc, aims)) is not None:
+                group.mask &= ~lanes
+                self._groups.append(Group(pc, lanes, group.frame))
+                self._skip(self._groups[-1], flow, join, aims)
+            elif branching < onward:
+                taken |= lanes
+        return taken
+
+    def _steer(self, group: Group, goals: frozenset[int]) -> None:
+        flow, aims = self._aims(group, goals)
+        distances = flow.distances(aims)
+        ways = sorted({to for to in flow.successors[group.pc] if to in distances}, key=distances.__getitem__)
+        if len(ways) > 1 and (join := flow.join(group.pc, aims)) is not None:
+            self._skip(group, flow, join, aims)
+        elif ways:
+            group.pc = ways[0]
+        else:
+            self._retire(group, group.mask)
+
+    def _aims(self, group: Group, goals: frozenset[int]) -> tuple[Flow, frozenset[int]]:
+        """The goals as this function can reach them: directly, through a call, or only by ending."""
+        flow = self._program.flow(group.pc)
+        assert flow is not None
+        for aims in (goals | self._program.calls_towards(flow, goals), frozenset(flow.returns)):
+            if group.pc in flow.distances(aims):
+                return flow, aims
+        return flow, frozenset(flow.exits)
+
+    def _skip(self, group: Group, flow: Flow, join: int, aims: frozenset[int]) -> None:
+        key = (group.pc, join, aims)
+        if key not in self._changed:
+            self._changed[key] = sorted(self._program.changed_by(flow.between(group.pc, join, aims)))
+        self.machine.lose(self._changed[key], _SKIPPED_BRANCH, group.pc, group.mask)
+        self.machine.time += len(self._changed[key])  # so that the budget bounds memory too
+        group.pc = join
+
+    def _last_turn(self, group: Group, target: int) -> None:
+        """Goes back to the start of the outermost loop that has not been cut short yet."""
+        loops = self._program.loops_around(group.pc)
+        uncut = [loop for loop in loops if group.mask & ~self._cut.get((group.frame, loop), 0)]
+        group.pc = uncut[-1].head if uncut else target
+
+    def _cut_loops_at(self, group: Group) -> None:
+        for loop in self._program.loops_around(group.pc):
+            if loop.head == group.pc:
+                if loop not in self._changed:
+                    self._changed[loop] = sorted(self._program.changed_by(loop.body))
+                self._cut[group.frame, loop] = self._cut.get((group.frame, loop), 0) | group.mask
+                self.machine.lose(self._changed[loop], _SKIPPED_LOOP, loop.tail, group.mask)
+                self.machine.time += len(self._changed[loop])
+                self.guessed |= group.mask

@@ -1,0 +1,221 @@
+"""Memory as a re-executed warp sees it: its own stores, over what was there when the GPU stopped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+
+import numpy as np
+
+from tracer.sass.expression import SpaceName
+from tracer.sass.history import Definition
+from tracer.sass.lanes import LANE_NUMBERS, flags_of, lanes_of, mask_of
+from tracer.sass.primitives import Lanes
+from tracer.sass.setting import WINDOW_SIZE, Setting
+from tracer.sass.terms import Cell, MemorySpace, to_signed
+from tracer.session.device import WARP_SIZE
+from tracer.session.memory import PAGE_SIZE, Absent, Space
+
+MAX_PAGES = 768
+THRIFTY_PAGES = 24
+_MAX_REMEMBERED_WORDS = 400_000
+_LOCAL_LANE_SHIFT = 32  # each lane has its own local memory
+
+Source = tuple[Definition, int, int]  # a stored value, its lane, and the first byte that is meant
+_Word = Source | list[Source | None]  # whole, or byte by byte
+
+
+@dataclass(eq=False, slots=True)
+class Reading:
+    """How one word of a load was served."""
+
+    spaces: list[tuple[SpaceName, int]]  # each with its lanes
+    value: Lanes
+    unknown: int = 0
+    sources: dict[int, Source] = field(default_factory=dict)  # lanes that read their warp's own store
+    doubted: int = 0  # unknown lanes whose `value` is what the memory holds now
+
+
+class Storage:
+    """`thrifty` spares pages that only feed floats. `distrustful` takes no loaded value on faith."""
+
+    def __init__(self, setting: Setting, *, thrifty: bool = False, distrustful: bool = False) -> None:
+        self._setting = setting
+        self._thrifty = thrifty
+        self._distrustful = distrustful
+        self._pages: dict[int, Lanes | Absent] = {}
+        self._held = 0
+        self._stored: dict[str, dict[int, _Word]] = {"global": {}, "shared": {}, "local": {}}
+        self.withheld = False  # thrift left a load unknown
+        self.missing = False  # a load met a page that the session lacks, or the limit on pages
+
+    def resolve(self, space: MemorySpace, address: Lanes, mask: int) -> list[tuple[SpaceName, Lanes, int]]:
+        """Each space that the lanes address, with the addresses in its own terms."""
+        if space != "generic":
+            return [(space, address, mask)]
+        parts: list[tuple[SpaceName, Lanes, int]] = []
+        name: SpaceName
+        for name in ("local", "shared"):
+            offset = address - np.uint64(self._setting.windows[name])
+            inside = offset < WINDOW_SIZE
+            if lanes := mask_of(inside) & mask:
+                parts.append((name, offset.astype(np.uint32), lanes))
+                mask &= ~lanes
+        return [*parts, ("global", address, mask)] if mask else parts
+
+    def load(
+        self,
+        space: MemorySpace,
+        address: Lanes,
+        mask: int,
+        cells: Sequence[Cell],
+        pc: int,
+        bulk: bool = False,
+    ) -> list[Reading]:
+        parts = self.resolve(space, address, mask) if mask else []
+        spaces = [(name, lanes) for name, _, lanes in parts]
+        readings = [Reading(spaces, np.zeros(WARP_SIZE, np.uint32)) for _ in cells]
+        for name, at, lanes in parts:
+            for cell, reading in zip(cells, readings, strict=True):
+                if name == "constant":
+                    self._read_constant(at, lanes, cell, reading, pc)
+                    continue
+                here = at + at.dtype.type(cell.offset) if cell.offset else at
+                rest = self._read_own(name, here, lanes, cell, reading)
+                if rest and name == "global":
+                    self._read_global(here, rest, cell, reading, bulk)
+                elif rest:
+                    self._read_captured(name, here, rest, cell, reading)
+                if self._distrustful:
+                    reading.doubted |= rest & ~reading.unknown
+                    reading.unknown |= rest
+        return readings
+
+    def store(
+        self, space: MemorySpace, address: Lanes, mask: int, size: int, words: list[Definition]
+    ) -> None:
+        for name, at, lanes in self.resolve(space, address, mask):
+            stored, keys = self._stored[name], _keys(name, at, lanes)
+            if len(stored) > _MAX_REMEMBERED_WORDS:
+                stored.clear()  # memory at the stop holds these values too, if not their history
+            if size < 4:
+                for lane, key in zip(lanes_of(lanes), keys, strict=True):
+                    _store_bytes(stored, key, size, words[0], lane)
+                continue
+            for index, word in enumerate(words):
+                shifted = [key + 4 * index for key in keys] if index else keys
+                stored.update(zip(shifted, zip(repeat(word), lanes_of(lanes), repeat(0)), strict=True))
+
+    def forget(self, space: SpaceName) -> None:
+        self._stored[space].clear()
+
+    def page(self, address: int, limit: int = MAX_PAGES) -> Lanes | Absent | None:
+        """None once `limit` pages are in use. Pages that were already in the session count too, so that a
+        replay stops where the live run did."""
+        page = self._pages.get(address)
+        if page is None and self._held < limit and len(self._pages) < 4 * MAX_PAGES:
+            data = self._setting.memory.page(address)
+            page = self._pages[address] = np.frombuffer(data, np.uint32) if isinstance(data, bytes) else data
+            self._held += isinstance(data, bytes)
+        return page
+
+    def _read_own(self, space: str, at: Lanes, mask: int, cell: Cell, reading: Reading) -> int:
+        """Serves the lanes that read what the warp stored, and returns the others."""
+        stored = self._stored[space]
+        if not stored:
+            return mask
+        for lane, key in zip(lanes_of(mask), _keys(space, at, mask), strict=True):
+            word = stored.get(key & ~3)
+            if word is None:
+                continue
+            source = _source_of(word, key & 3, cell.size)
+            if source is None:
+                continue  # of mixed origin, so memory at the stop is the best guide
+            mask ^= 1 << lane
+            reading.sources[lane] = source
+            definition, its_lane, byte = source
+            value = definition.value[its_lane]
+            reading.value[lane] = (
+                value if cell.size == 4 and not byte else _narrow(int(value) >> 8 * byte, cell)
+            )
+            reading.unknown |= (definition.unknown >> its_lane & 1) << lane
+        return mask
+
+    def _read_global(self, at: Lanes, mask: int, cell: Cell, reading: Reading, bulk: bool) -> None:
+        spare = bulk and self._thrifty
+        starts = (at & ~np.uint64(PAGE_SIZE - 1)).tolist()
+        by_page: dict[int, int] = {}
+        if starts.count(starts[0]) == WARP_SIZE:
+            by_page[starts[0]] = mask
+        else:
+            for lane in lanes_of(mask):
+                by_page[starts[lane]] = by_page.get(starts[lane], 0) | 1 << lane
+        indices = (at.view(np.int64) & PAGE_SIZE - 1) >> 2
+        for start, lanes in by_page.items():
+            page = self.page(start, THRIFTY_PAGES if spare else MAX_PAGES)
+            if page is None or isinstance(page, Absent):
+                reading.unknown |= lanes
+                self.withheld |= page is None and spare
+                self.missing |= page is Absent.NOT_CAPTURED or (page is None and not spare)
+                continue
+            words = page.take(indices)
+            if cell.size < 4:
+                spare_bits = 32 - 8 * cell.size
+                words = (words >> (at & 3).astype(np.uint32) * 8) << spare_bits
+                words = ((words.view(np.int32) if cell.signed else words) >> spare_bits).view(np.uint32)
+            np.copyto(reading.value, words, where=flags_of(lanes))
+
+    def _read_captured(self, name: SpaceName, at: Lanes, mask: int, cell: Cell, reading: Reading) -> None:
+        warp, addresses = self._setting.warp, at.tolist()
+        if warp is None:
+            reading.unknown |= mask
+            return
+        space = Space(name, warp=warp)
+        for lane in lanes_of(mask):
+            space = Space(name, warp=warp, lane=lane) if name == "local" else space
+            data = self._setting.memory.read(space, addresses[lane], cell.size)
+            if isinstance(data, bytes):
+                reading.value[lane] = _narrow(int.from_bytes(data, "little"), cell)
+            else:
+                reading.unknown |= 1 << lane
+
+    def _read_constant(self, at: Lanes, mask: int, cell: Cell, reading: Reading, pc: int) -> None:
+        addresses = at.tolist()
+        values = {
+            a: self._setting.constant(cell, a, pc) for a in {addresses[lane] for lane in lanes_of(mask)}
+        }
+        for lane in lanes_of(mask):
+            value = values[addresses[lane]]
+            reading.value[lane] = value or 0
+            reading.unknown |= (value is None) << lane
+
+
+_LANE_KEYS = LANE_NUMBERS.astype(np.uint64) << np.uint64(_LOCAL_LANE_SHIFT)
+
+
+def _keys(space: str, at: Lanes, mask: int) -> list[int]:
+    keys: list[int] = (at + _LANE_KEYS if space == "local" else at)[flags_of(mask)].tolist()
+    return keys
+
+
+def _narrow(value: int, cell: Cell) -> int:
+    bits = 8 * cell.size
+    return (to_signed(value, bits) if cell.signed else value & (1 << bits) - 1) & 0xFFFFFFFF
+
+
+def _store_bytes(stored: dict[int, _Word], key: int, size: int, definition: Definition, lane: int) -> None:
+    word = stored.get(key & ~3)
+    if isinstance(word, tuple):
+        word = [(word[0], word[1], byte) for byte in range(4)]
+    pieces = stored[key & ~3] = word or [None] * 4
+    for byte in range(min(size, 4 - (key & 3))):
+        pieces[(key & 3) + byte] = (definition, lane, byte)
+
+
+def _source_of(word: _Word, first: int, size: int) -> Source | None:
+    if isinstance(word, tuple):
+        return (word[0], word[1], first) if first else word
+    start = word[first]
+    if start is None:
+        return None
+    whole = [(start[0], start[1], start[2] + byte) for byte in range(size)]
+    return start if word[first : first + size] == whole else None

@@ -1,0 +1,79 @@
+"""Records each time that a warp comes to an instruction of interest."""
+
+from dataclasses import dataclass, field
+
+from tracer.sass.bounds import Bounds, Suspicion
+from tracer.sass.history import Definition, Frame
+from tracer.sass.lanes import mask_of
+from tracer.sass.machine import Machine
+from tracer.sass.runner import Group
+from tracer.sass.terms import STACK_POINTER, Transfer
+
+
+@dataclass(eq=False)
+class Visit:
+    pc: int
+    time: int
+    lanes: int
+    frame: Frame
+    registers: list[Definition]  # the first few, which hold the stack pointer and a call's arguments
+    enabling: list[Definition] = field(default_factory=list)  # the instruction's own predicates
+    transfer: Transfer | None = None
+    address: Definition | None = None
+    stored: list[Definition] = field(default_factory=list)
+    suspects: dict[Suspicion, int] = field(default_factory=dict)
+
+    @property
+    def suspicion(self) -> Suspicion:
+        return max((level for level, lanes in self.suspects.items() if lanes), default=Suspicion.NONE)
+
+    @property
+    def stack_pointer(self) -> Definition:
+        return self.registers[STACK_POINTER]
+
+
+def visit_call(machine: Machine, group: Group) -> Visit:
+    suspects = {Suspicion.CERTAIN: group.mask}
+    return Visit(group.pc, machine.time, group.mask, group.frame, machine.registers[:16], suspects=suspects)
+
+
+def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[Visit]:
+    """One visit for each of the instruction's transfers, unless its predicate turned every lane away."""
+    instruction = machine.program.instruction(group.pc)
+    visits = []
+    for transfer in instruction.transfers if instruction else ():
+        assert instruction is not None
+        lanes, tests = group.mask, [term for term in (instruction.guard, transfer.enabled) if term]
+        enabling = [machine.evaluate(test, group.pc, lanes) for test in tests]
+        for test in enabling:
+            lanes &= mask_of(test.value) | test.unknown
+        if not lanes:
+            continue
+        address = machine.evaluate(transfer.address, group.pc, lanes)
+        stored = [machine.evaluate(word, group.pc, lanes) for word in transfer.stored[:2]]
+        visit = Visit(
+            group.pc,
+            machine.time,
+            lanes,
+            group.frame,
+            machine.registers[:2],
+            enabling,
+            transfer,
+            address,
+            stored,
+        )
+        if bounds:
+            visit.suspects = judge(machine, bounds, transfer, address, lanes)
+        visits.append(visit)
+    return visits
+
+
+def judge(
+    machine: Machine, bounds: Bounds, transfer: Transfer, address: Definition, lanes: int
+) -> dict[Suspicion, int]:
+    suspects = {Suspicion.UNKNOWN: lanes & address.unknown}
+    known = lanes & ~address.unknown
+    for space, at, mask in machine.storage.resolve(transfer.space, address.value, known) if known else ():
+        for level, found in bounds.judge(space, at, transfer.size, mask).items():
+            suspects[level] = suspects.get(level, 0) | found
+    return suspects

@@ -49,6 +49,7 @@ NodeKind = Literal[
     "host-value",
     "unknown",
 ]
+MomentKind = Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
 FAULT_NODE = "fault"
 
 
@@ -151,7 +152,7 @@ class Moment:
     """An event in the life of the buffers involved."""
 
     number: int
-    kind: Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
+    kind: MomentKind
     text: str
     place: Place
     buffers: tuple[str, ...] = ()
@@ -185,6 +186,7 @@ class Finding:
     fault: Fault | None = None
     verdict: Verdict | None = None
     graph: nx.DiGraph[str] | None = None  # None when there was no fault
+    address_certainty: Certainty = "unknown"
     story: tuple[Branch, ...] = ()
     frames: Stack = ()  # the device frames at the fault; for a host crash, the host's
     notes: list[str] = field(default_factory=list)

@@ -55,7 +55,10 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     memcheck: Memcheck = "off"
     align: int | None = None
     used_gpu: bool = True
+    uses_pool: bool = False  # a framework hands out pieces of its allocations
+    may_hide_last_store: bool = True  # some kernel could exit before its last store had faulted
     time: float | None = None  # of the fault, in seconds since the epoch
+    run_seconds: float | None = None  # from the program's start until then
     process: Process = field(default_factory=Process)
     device: DeviceFacts = field(default_factory=DeviceFacts)
     ledger: Ledger | None = None

@@ -1,9 +1,10 @@
 """Questions about the order of events in a ledger."""
 
+import struct
 from collections.abc import Iterator
 
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import AnyEvent, Call, Copy, GraphLaunch, Launch
+from tracer.session.ledger import Allocation, AnyEvent, Call, Copy, GraphLaunch, Launch, SlackWrite
 
 
 def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]]:
@@ -22,15 +23,37 @@ def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]
             yield from ((node, event) for node in sorted(replayed, key=lambda node: -node.number))
 
 
-def unfinished_launches(evidence: Evidence) -> list[Launch]:
-    """The launches that no later wait had seen end well, earliest first."""
+def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
+    """Earliest first: those given a buffer whose slack was written, or else those not seen to end well."""
+    events = evidence.ledger.events if evidence.ledger else []
+    slack = next((event for event in events if isinstance(event, SlackWrite)), None)
+    overrun = next(
+        (e for e in events if slack and isinstance(e, Allocation) and e.number == slack.allocation), None
+    )
+    if overrun is None or evidence.stop:
+        return _unfinished_launches(evidence)
+    return [
+        (event, replay)
+        for event, replay in executed(evidence)
+        if isinstance(event, Launch)
+        and event.number > overrun.number
+        and any(overrun.address <= word < overrun.end for word in aligned_words(event.arguments))
+    ][::-1]
+
+
+def aligned_words(data: bytes) -> list[int]:
+    """Each 64-bit value that could be a pointer."""
+    return [word for (word,) in struct.iter_unpack("<Q", data[: len(data) // 8 * 8])]
+
+
+def _unfinished_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
     launches = []
     waited: set[int] = set()
     for event, replay in executed(evidence):
-        if isinstance(event, Launch) and event.result == 0 and (replay or event).stream not in waited:
-            launches.append(event)
+        if isinstance(event, Launch) and not event.result and (replay or event).stream not in waited:
+            launches.append((event, replay))
         elif event.result == 0 and replay is None and waits(event):
-            if event.api.startswith("cuCtx") or event.api == "exit":
+            if event.api.startswith("cuCtx"):
                 break
             waited.add(event.stream)
     return launches[::-1]
@@ -40,4 +63,4 @@ def waits(event: AnyEvent) -> bool:
     """Whether the call returns only when the earlier work of its stream is done."""
     if isinstance(event, Copy):
         return event.direction == "to-host" and "Async" not in event.api
-    return isinstance(event, Call) and not event.api.startswith("cuEvent")
+    return isinstance(event, Call) and not event.api.startswith(("cuEvent", "exit"))

@@ -6,6 +6,19 @@ from msgspec import Struct, field
 
 from tracer.session.places import Dim3, Stack
 
+# The errors after which a context is unusable, by CUresult.
+FATAL_ERRORS = {
+    700: "an illegal memory access",
+    702: "a kernel that ran past the watchdog's limit",
+    710: "a failed device-side assert",
+    714: "a hardware stack error",
+    715: "an illegal instruction",
+    716: "a misaligned address",
+    717: "an operation on the wrong address space",
+    718: "an invalid program counter",
+    719: "a launch failure",
+}
+
 AllocationKind = Literal[
     "device",
     "pitched",
@@ -125,3 +138,6 @@ class Ledger(Struct, omit_defaults=True):
     unguarded: dict[str, int] = field(default_factory=dict)  # allocations, by why no guard served
     poison: int | None = None  # the byte that fills fresh memory
     device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them
+
+    def stack_of(self, event: Event) -> Stack:
+        return () if event.stack is None else self.stacks.get(event.stack, ())

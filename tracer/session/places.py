@@ -34,3 +34,8 @@ class Frame(Struct, frozen=True, omit_defaults=True):
 
 Stack = tuple[Frame, ...]
 """Frames, innermost first. Python frames follow the native ones."""
+
+
+def is_pool(frame: Frame) -> bool:
+    """Whether a frame belongs to a framework's caching allocator."""
+    return bool(re.search(r"/libc10_cuda\.so|/cupy/cuda/memory\.|xla_cuda_plugin", frame.module or ""))

@@ -1,0 +1,264 @@
+"""Everything that the rules and the story need to know about one fault, worked out once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from tracer import sass
+from tracer.provenance import wording
+from tracer.provenance.formulas import Formulas
+from tracer.provenance.places import Places
+from tracer.provenance.scope import Scope
+from tracer.provenance.source import Sources
+from tracer.provenance.source.type_names import name_in_symbol
+from tracer.provenance.terms import split
+from tracer.provenance.writers import Writers, Writing
+from tracer.sass.expression import Expression, Load
+from tracer.sass.results import WarpTrace
+from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.code import INSTRUCTION_SIZE, Function
+from tracer.session.device import Grid, Observation
+from tracer.session.evidence import Evidence
+from tracer.session.history import executed, suspect_launches
+from tracer.session.ledger import FATAL_ERRORS, Allocation, Event, GraphLaunch, Launch
+from tracer.session.memory import Memory, Space
+from tracer.session.places import Stack, is_pool, is_users
+
+Progress = Callable[[str], object]
+# Other warps only add a sentence, so they get a fraction of the effort.
+_OTHER_WARP_BUDGET = 20_000
+
+
+@dataclass(frozen=True)
+class Term:
+    """An expression, and the launch in which it was computed."""
+
+    node: Expression
+    scope: Scope
+
+
+class Case:
+    def __init__(self, evidence: Evidence, memory: Memory, progress: Progress) -> None:
+        self.evidence = evidence
+        self.memory = memory
+        self.sources = Sources({file: text for file, text in evidence.sources.items() if is_users(file)})
+        self.places = Places(evidence, self.sources)
+        self._progress = progress
+        self.addresses_at = cache(lambda moment: AddressMap(evidence, moment))
+        self.formulas = cache(lambda scope: Formulas(scope, evidence.code, evidence.sources))
+        self.writer_of = cache(self._writer_of)
+        self._scopes: dict[tuple[int, int | None], Scope] = {}
+        self._writers = Writers(evidence, memory, self.scope_of, self.addresses_at)
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.evidence.ledger.events if self.evidence.ledger else ()
+
+    @cached_property
+    def surfacing_call(self) -> Event | None:
+        """The call that got the error, or that was waiting for the GPU and would have."""
+        after = min((scope.moment or 0 for scope in self.suspects), default=0)
+        later = (e for e in self.events if e.number > after and not isinstance(e, Allocation))
+        return next((event for event in later if event.result is None or event.result in FATAL_ERRORS), None)
+
+    @property
+    def exception(self) -> str:
+        """Lower case and without hyphens, as its wording varies by release."""
+        return self.evidence.stop.exception.lower().replace("-", " ") if self.evidence.stop else ""
+
+    @cached_property
+    def sighting(self) -> Observation | None:
+        """The access as compute-sanitizer reported it."""
+        observations = self.evidence.stop.observations if self.evidence.stop else []
+        return next((seen for seen in observations if seen.by == "compute-sanitizer"), None)
+
+    @cached_property
+    def suspects(self) -> list[Scope]:
+        """The launches that may have faulted, earliest first; one, when the GPU said which."""
+        if self.evidence.stop and self.evidence.stop.grids:
+            return [self._stopped_scope(self.evidence.stop.grids)]
+        scopes = [self.scope_of(launch, replay) for launch, replay in suspect_launches(self.evidence)]
+        if self.sighting:
+            name = name_in_symbol(self.sighting.kernel)
+            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:]
+        return scopes
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.suspects[0] if len(self.suspects) == 1 else None
+
+    @property
+    def addresses(self) -> AddressMap:
+        """As they stood when the faulting kernel was launched."""
+        return self.addresses_at(self.scope.moment if self.scope else None)
+
+    @cached_property
+    def trace(self) -> WarpTrace | None:
+        def progress(count: int) -> None:
+            self._progress(f"re-executing the faulting warp: {count:,} instructions")
+
+        stop, scope = self.evidence.stop, self.scope
+        if stop and stop.warps and scope and scope.function:
+            return sass.trace_warp(self.evidence, self.memory, self.addresses, 0, progress=progress)
+        if self.sighting and scope and scope.function and scope.launch:
+            return sass.trace_thread(
+                self.evidence,
+                self.memory,
+                self.addresses,
+                kernel=scope.function,
+                grid=scope.grid,
+                block=scope.block,
+                arguments=scope.arguments,
+                shared_bytes=scope.launch.shared_bytes,
+                block_index=self.sighting.block,
+                thread=self.sighting.thread,
+                pc=scope.function.address + self.sighting.offset,
+            )
+        return None
+
+    @cached_property
+    def other_traces(self) -> list[WarpTrace]:
+        if not self.evidence.stop or not self.trace or self.trace.instructions > _OTHER_WARP_BUDGET:
+            return []
+        return [
+            sass.trace_warp(self.evidence, self.memory, self.addresses, index, budget=_OTHER_WARP_BUDGET)
+            for index in range(1, len(self.evidence.stop.warps))
+        ]
+
+    @cached_property
+    def site(self) -> tuple[int, tuple[int, ...]] | None:
+        """The faulting instruction, and the calls that were open."""
+        found = self.trace and (self.trace.access or self.trace.assertion)
+        if found:
+            return found.pc, found.callers
+        stop = self.evidence.stop
+        if not stop or not stop.warps:
+            return None
+        warp = stop.warps[0]
+        pc = warp.error_pc or next((lane.pc for lane in warp.lanes if lane.active), None)
+        return (pc, tuple(address - INSTRUCTION_SIZE for address in warp.callers)) if pc else None
+
+    @property
+    def frames(self) -> Stack:
+        return self.places.device_stack(*self.site) if self.site else ()
+
+    def scope_of(self, launch: Launch, replay: GraphLaunch | None) -> Scope:
+        key = launch.number, replay.number if replay else None
+        if key not in self._scopes:
+            self._scopes[key] = Scope(
+                symbol=launch.kernel,
+                function=self._function_named(launch.kernel),
+                grid=launch.grid,
+                block=launch.block,
+                arguments=launch.arguments,
+                launch=launch,
+                replay=replay,
+                signature=self.evidence.signatures.get(launch.kernel, ()),
+                sources=self.sources,
+                places=self.places,
+            )
+        return self._scopes[key]
+
+    def text(self, term: Term) -> str:
+        return self.formulas(term.scope).text(term.node)
+
+    def buffer_name(self, buffer: Buffer) -> str:
+        """What the line that allocated it called it, if that says more than a wrapper's local."""
+        allocation = buffer.allocation
+        if allocation.name:
+            return name_in_symbol(allocation.name)
+        stack = self.places.host_stack(allocation)
+        site = self.sources.allocation(stack)
+        if site and site.pointer and not self._sized_further_up(allocation):
+            return site.pointer.text.lstrip("&").strip("()")
+        return wording.pointer(buffer.start)
+
+    def is_pool_block(self, buffer: Buffer) -> bool:
+        """Whether a framework's caching allocator asked for it, to hand out in pieces."""
+        stack = self.places.host_stack(buffer.allocation)
+        return (
+            buffer.allocation.kind != "tensor"
+            and self.evidence.memcheck != "tensors"
+            and any(map(is_pool, stack))
+        )
+
+    def _sized_further_up(self, allocation: Allocation) -> bool:
+        stack = self.places.host_stack(allocation)
+        first = next((i for i, frame in enumerate(stack) if frame.file in self.evidence.sources), 0)
+        return self.sources.sizing_frame(stack) > first
+
+    def _writer_of(self, load: Load, scope: Scope) -> Writing:
+        address, base = load.address.value, split(load.address).base
+        if load.space == "constant" and address is not None:
+            variable = self.formulas(scope).variable_holding(load)
+            symbols = (e for e in self.events if isinstance(e, Allocation) and e.name)
+            name = variable and name_in_symbol(variable.name)
+            symbol = next((s for s in symbols if name_in_symbol(s.name or "") == name), None)
+            if variable is None or symbol is None:
+                return Writing(
+                    kind="unknown", reason="no copy to it was recorded, so it has its initial value"
+                )
+            address, base = symbol.address + address - variable.address, None
+        elif load.space != "global":
+            return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
+        if address is None:
+            return Writing(kind="unknown", reason="its address is unknown")
+        self._progress("looking for the last writer of a loaded value")
+        return self._writers.last(
+            address, max(load.bits // 8, 1), load.value, scope, base.value if base else None
+        )
+
+    def _function_named(self, symbol: str) -> Function | None:
+        return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)
+
+    def _stopped_scope(self, grids: list[Grid]) -> Scope:
+        grid, *ancestors = grids
+        function = self.evidence.code.function_at(grid.entry) if grid.entry else None
+        size = sum(function.parameters[-1]) if function and function.parameters else 0
+        read = self.memory.read(
+            Space("constant", grid=grid.id), function.parameter_base if function else 0, size
+        )
+        arguments = read if isinstance(read, bytes) else b""
+        if not ancestors and (found := self._launch_of(grid, arguments)):
+            return self.scope_of(*found)
+        parent = self._stopped_scope(ancestors) if ancestors else None
+        scope = Scope(
+            symbol=grid.name,
+            function=function,
+            grid=grid.grid,
+            block=grid.block,
+            arguments=arguments,
+            parent=parent,
+            signature=self.evidence.signatures.get(grid.name, ()),
+            sources=self.sources,
+            places=self.places,
+        )
+        if parent and parent.function and parent.arguments and arguments:
+            self._progress("re-executing the parent kernel")
+            scope.device_launch = sass.find_device_launch(
+                self.evidence,
+                self.memory,
+                self.addresses_at(parent.moment),
+                parent=parent.function,
+                grid=parent.grid,
+                block=parent.block,
+                arguments=parent.arguments,
+                child_arguments=arguments,
+            )
+        return scope
+
+    def _launch_of(self, grid: Grid, arguments: bytes) -> tuple[Launch, GraphLaunch | None] | None:
+        """Of launches that look the same, the first that had not been seen to end: later ones never ran."""
+
+        def matches(launch: Launch) -> bool:
+            same = all(
+                launch.arguments[at : at + size] == arguments[at : at + size] for at, size in launch.layout
+            )
+            shape = (launch.kernel, launch.grid, launch.block) == (grid.name, grid.grid, grid.block)
+            return shape and (same or not arguments)
+
+        older = ((event, replay) for event, replay in executed(self.evidence) if isinstance(event, Launch))
+        for candidates in (suspect_launches(self.evidence), older):
+            if found := next((pair for pair in candidates if matches(pair[0])), None):
+                return found
+        return None

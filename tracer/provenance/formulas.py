@@ -1,0 +1,220 @@
+"""Expressions as source-like text, with the program's own names."""
+
+import re
+from math import gcd
+
+from tracer.provenance import wording
+from tracer.provenance.scope import Scope
+from tracer.provenance.terms import linear_terms, split, walk
+from tracer.sass.expression import (
+    Argument,
+    Builtin,
+    CallResult,
+    Constant,
+    Expression,
+    Load,
+    Operation,
+    Sum,
+    Turn,
+)
+from tracer.session.code import Code, Variable
+from tracer.session.signatures import Field
+
+_PRECEDENCE = {
+    operator: level
+    for level, group in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+", "* / %"])
+    for operator in group.split()
+}
+_ATOM = 10
+_MAX_DEPTH = 7
+_MAX_TERM_CHARACTERS = 90
+_ADDRESS_BANK = 4
+
+
+class Formulas:
+    def __init__(self, scope: Scope, code: Code, source_texts: dict[str, str]) -> None:
+        self._scope = scope
+        self._code = code
+        self._source_texts = source_texts
+        self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
+
+    def text(self, node: Expression) -> str:
+        """By its name, if the source gives it one."""
+        return self._term(node, 0)[0]
+
+    def definition(self, node: Expression) -> str:
+        return self._spelled(node, 0)[0]
+
+    def value(self, node: Expression) -> str:
+        field = self.field_of(node)
+        if (isinstance(node, Operation) and node.is_float) or (field and field.is_float):
+            return wording.real(node.value, node.bits)
+        return wording.pointer(node.value) if field and field.is_pointer else wording.number(node.value)
+
+    def variable_name(self, node: Expression) -> str | None:
+        """The source's name for a thread's index, if the line that made it spells the same built-ins."""
+        used = {part.name for part in walk(node) if isinstance(part, Builtin)}
+        if not isinstance(node, Sum) or node.constant or not node.pcs:
+            return None
+        if not all(isinstance(part, Builtin | Sum | Operation | Constant) for part in walk(node)):
+            return None
+        threads = [
+            c for c, term in linear_terms(node) if isinstance(term, Builtin) and "threadIdx" in term.name
+        ]
+        place = self._scope.places.device(node.pcs[0])
+        if threads != [1] or not place.file or not place.line or place.file not in self._source_texts:
+            return None
+        line = "".join(self._source_texts[place.file].split("\n")[place.line - 1 : place.line])
+        for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line):
+            if (
+                set(re.findall(r"(?:thread|block|grid)(?:Idx|Dim)\.[xyz]", value)) == used
+                and value.count("+") == 1
+            ):
+                return str(name)
+        return None
+
+    def field_of(self, node: Expression) -> Field | None:
+        """The declared type of an argument, or of something loaded through one."""
+        if isinstance(node, Argument):
+            return self._scope.slot(node.offset).field
+        if not isinstance(node, Load):
+            return None
+        parts = split(node.address)
+        holder = self.field_of(parts.base) if parts.base else None
+        if holder is None or not holder.pointee_size:
+            return None
+        if any(coefficient % holder.pointee_size for coefficient, _ in parts.terms):
+            return None
+        offset = parts.constant % holder.pointee_size
+        return next((f for f in holder.pointee if f.offset == offset and 8 * f.size == node.bits), None)
+
+    def variable_of(self, node: Expression) -> Variable | None:
+        """The __device__ variable whose address this is."""
+        if not isinstance(node, Constant) and not (isinstance(node, Load) and node.bank == _ADDRESS_BANK):
+            return None
+        return next(
+            (v for v in self._code.variables if v.space == "global" and v.address == node.value), None
+        )
+
+    def variable_holding(self, load: Load) -> Variable | None:
+        """The __constant__ or __shared__ variable that a load reads."""
+        at = load.address.value
+        candidates = (v for v in self._code.variables if v.space == load.space != "global")
+        return next((v for v in candidates if at is not None and 0 <= at - v.address < v.size), None)
+
+    def element(self, load: Load) -> str:
+        """The load with its index as a number: `choice[125]`."""
+        return self._load(load, 0, numeric=True)
+
+    def _term(self, node: Expression, depth: int) -> tuple[str, int]:
+        if (node, depth) not in self._texts:
+            name = self.variable_name(node)
+            text, level = (name, _ATOM) if name else self._spelled(node, depth)
+            if depth and len(text) > _MAX_TERM_CHARACTERS:
+                text, level = self._elided(node)
+            self._texts[node, depth] = text, level
+        return self._texts[node, depth]
+
+    def _elided(self, node: Expression) -> tuple[str, int]:
+        if isinstance(node, Load):
+            return self._load(node, _MAX_DEPTH, numeric=True), _ATOM
+        return f"(… = {self.value(node)})", _ATOM
+
+    def _spelled(self, node: Expression, depth: int) -> tuple[str, int]:
+        if variable := self.variable_of(node):
+            return wording.short_name(variable.name), _ATOM
+        if depth >= _MAX_DEPTH and node.operands:
+            return self._elided(node)
+        match node:
+            case Constant():
+                return wording.number(node.value).partition(" ")[0], _ATOM
+            case Builtin():
+                return node.name, _ATOM
+            case Argument():
+                return self._scope.slot(node.offset).name, _ATOM
+            case Turn():
+                return "turn", _ATOM
+            case Load():
+                return self._load(node, depth, numeric=False), _ATOM
+            case Sum():
+                base = split(node).base if node.bits == 64 else None
+                return self._sum(
+                    sorted(node.terms, key=lambda term: term[1] is not base), node.constant, depth
+                )
+            case Operation():
+                return self._operation(node, depth)
+            case CallResult():
+                return (
+                    f"{node.function}({', '.join(self._term(i, depth + 1)[0] for i in node.inputs)})",
+                    _ATOM,
+                )
+        return ("?" if node.value is None else f"(? = {self.value(node)})"), _ATOM
+
+    def _operand(self, node: Expression, depth: int, least: int) -> str:
+        text, level = self._term(node, depth + 1)
+        return text if level >= least else f"({text})"
+
+    def _sum(self, terms: list[tuple[int, Expression]], constant: int, depth: int) -> tuple[str, int]:
+        if len(terms) == 1 and terms[0][0] == 1 and not constant:
+            return self._term(terms[0][1], depth + 1)
+        pieces = []
+        for coefficient, term in sorted(terms, key=lambda term: term[0] < 0):
+            plain = coefficient == 1
+            least = _PRECEDENCE["+"] if plain else _ATOM if _divides(term) else _PRECEDENCE["*"]
+            scale = "" if abs(coefficient) == 1 else f"{abs(coefficient)}*"
+            pieces.append(("- " if coefficient < 0 else "+ ") + scale + self._operand(term, depth, least))
+        if constant or not pieces:
+            pieces.append(("- " if constant < 0 else "+ ") + wording.number(abs(constant)).partition(" ")[0])
+        text = re.sub(r"^\+ |(?<=^-) ", "", " ".join(pieces))
+        return text, _PRECEDENCE["+" if len(pieces) > 1 else "*"]
+
+    def _operation(self, node: Operation, depth: int) -> tuple[str, int]:
+        level = _PRECEDENCE.get(node.operator)
+        if node.operator == "select" and len(node.inputs) == 2:
+            return self._term(node.inputs[1], depth + 1)
+        if level is None or len(node.inputs) < 2:
+            return f"{node.operator}({', '.join(self._term(i, depth + 1)[0] for i in node.inputs)})", _ATOM
+        # Nobody remembers how the bitwise operators bind, so their operands get brackets.
+        least = level if node.operator in ("*", "/", "%") else _PRECEDENCE["+"] if level in (5, 6) else _ATOM
+        first, *rest = node.inputs
+        texts = [self._operand(first, depth, least)]
+        texts += [self._operand(i, depth, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
+        return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
+
+    def _load(self, load: Load, depth: int, numeric: bool) -> str:
+        parts, stride = split(load.address), max(load.bits // 8, 1)
+        variable = self.variable_holding(load)
+        constant, start = parts.constant, parts.base.value if parts.base else 0
+        if variable:
+            name = wording.short_name(variable.name)
+            constant, start = constant + (start or 0) - variable.address, variable.address
+        elif parts.base:
+            name = self._operand(parts.base, depth, _ATOM)
+        else:
+            name = f"c[{load.bank}]" if load.space == "constant" else load.space
+        terms = [(c, term) for c, term in parts.terms if not isinstance(term, Constant)]
+        constant += sum(c * (term.value or 0) for c, term in parts.terms if isinstance(term, Constant))
+        holder = self.field_of(parts.base) if parts.base else None
+        member = self.field_of(load)
+        if holder and member and holder.pointee_size:
+            stride = holder.pointee_size
+            constant -= member.offset
+        suffix = f".{member.path}" if member and member.path else ""
+        if gcd(constant, *(coefficient for coefficient, _ in terms)) % stride:
+            return f"*({name} + {self._sum(terms, constant, depth)[0]})"
+        if not terms and not constant:
+            scalar = variable or (parts.base and self.variable_of(parts.base))
+            if scalar and scalar.size == stride:
+                return name
+            if suffix:
+                return name + (suffix if holder and holder.type.endswith("&") else f"->{suffix[1:]}")
+        if numeric and load.address.value is not None and start is not None:
+            return f"{name}[{(load.address.value - start) // stride}]{suffix}"
+        index = (
+            "…" if numeric else self._sum([(c // stride, t) for c, t in terms], constant // stride, depth)[0]
+        )
+        return f"{name}[{index}]{suffix}"
+
+
+def _divides(node: Expression) -> bool:
+    return isinstance(node, Operation) and node.operator in ("/", "%")

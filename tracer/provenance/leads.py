@@ -1,0 +1,219 @@
+"""Lines worth reading for an argument, an allocation, an index or a loaded value, best first."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tracer.provenance import wording
+from tracer.provenance.case import Case, Term
+from tracer.provenance.finding import Place
+from tracer.provenance.places import place_of, users_frames
+from tracer.provenance.pointers import passed_by_parent
+from tracer.provenance.scope import Scope
+from tracer.provenance.source import Step
+from tracer.provenance.terms import heaviest_path, nodes_of
+from tracer.provenance.writers import Writing
+from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
+from tracer.session.addresses import Buffer
+from tracer.session.ledger import Event
+from tracer.session.places import Stack
+
+_THREAD_INDEX = re.compile(r"threadIdx|blockIdx|cuda\.grid|program_id")
+_STEPS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Lead:
+    """`anchor` is what the line explains, so that the graph can attach it there."""
+
+    place: Place
+    role: str
+    from_source: bool = False
+    anchor: Expression | Event | None = None
+
+
+def from_steps(steps: Iterable[Step], verb: str, anchor: Expression | Event | None) -> list[Lead]:
+    return [
+        Lead(
+            Place(step.file, step.line), f"{verb} `{step.name}`" if step.name else f"{verb} it", True, anchor
+        )
+        for step in list(steps)[:_STEPS_KEPT]
+    ]
+
+
+def at_node(case: Case, node: Expression, role: str) -> list[Lead]:
+    return [Lead(case.places.device(node.pcs[0]), role, anchor=node)] if node.pcs else []
+
+
+def at_fault(case: Case, role: str) -> list[Lead]:
+    return [Lead(case.places.device(*case.site), role)] if case.site else []
+
+
+def at_event(case: Case, event: Event, role: str) -> list[Lead]:
+    return [Lead(case.places.host(event), role, anchor=event)]
+
+
+def callers_of(case: Case, event: Event, role: str) -> list[Lead]:
+    """The user's frames above a call, for when it stands in a wrapper."""
+    frames = users_frames(case.places.host_stack(event))[1:]
+    return [Lead(place_of(frame), role, anchor=event) for frame in reversed(frames[-2:])]
+
+
+def at_launch(scope: Scope, role: str) -> list[Lead]:
+    if scope.launch:
+        return [Lead(scope.places.host(scope.launch), role, anchor=scope.launch)]
+    made = scope.device_launch
+    return [Lead(scope.places.device(made.pc, made.callers), role)] if made else []
+
+
+def argument_steps(term: Term) -> list[Step]:
+    """The source lines that fed a kernel's argument."""
+    if not isinstance(term.node, Argument):
+        return []
+    slot = term.scope.slot(term.node.offset)
+    operand = term.scope.operand(slot)
+    return operand.flow(slot.member) if operand else []
+
+
+def for_value_argument(case: Case, term: Term) -> list[Lead]:
+    """Where a count or an offset got its value: a line that computed it, or else the launch."""
+    if inner := passed_by_parent(term):
+        return for_computation(case, [inner]) + at_launch(term.scope, f"passed `{case.text(term)}`")
+    launch = at_launch(term.scope, f"passed `{case.text(term)}` = {wording.number(term.node.value)}")
+    steps = from_steps(argument_steps(term), "set", term.node)
+    return steps[:1] + launch + steps[1:]
+
+
+def for_size(case: Case, buffer: Buffer, name: str) -> list[Lead]:
+    """Where a buffer's size was decided, past the wrappers that only hand it on."""
+    allocation = buffer.allocation
+    stack = case.places.host_stack(allocation)
+    site = case.sources.allocation(stack)
+    role = f"allocated `{name}` with {wording.counted(buffer.size, 'byte')}"
+    sizing = users_frames(stack[case.sources.sizing_frame(stack) :])
+    call = (
+        [Lead(place_of(sizing[0]), role, anchor=allocation)] if sizing else at_event(case, allocation, role)
+    )
+    steps = [step for step in site.size.flow() if step.kind != "argument"] if site and site.size else []
+    computed = from_steps(
+        [step for step in steps if step.computes or step.mentions_sizeof] or steps, "sized", allocation
+    )
+    is_plain_name = bool(
+        site and site.size and site.size.text.isidentifier() and len(sizing) == len(users_frames(stack))
+    )
+    return computed[:1] + call + computed[1:] if is_plain_name else call + computed
+
+
+def for_index(case: Case, stack: Stack, path: list[Expression]) -> list[Lead]:
+    """The lines that computed an index, with those that the optimiser folded away.
+
+    A line that only numbers the thread is left out: nearly every kernel has one, and it is rarely wrong.
+    """
+    steps = [step for step in case.sources.feeding(stack) if step.computes and step.kind != "loop"]
+    executed = {case.places.device(pc) for node in path for pc in node.pcs}
+    lines = {(place.file, place.line) for place in executed}
+    steps = [step for step in steps if not _only_numbers_thread(step)]
+    steps.sort(key=lambda step: (step.file, step.line) not in lines)
+    return from_steps(steps, "computed", path[0] if path else None)
+
+
+def for_thread_index(case: Case, stack: Stack) -> list[Lead]:
+    steps = (step for step in case.sources.feeding(stack) if _THREAD_INDEX.search(step.value))
+    return from_steps(steps, "numbered the threads in", None)
+
+
+def for_computation(case: Case, terms: list[Term]) -> list[Lead]:
+    """The lines whose instructions made the largest part of a value."""
+    path = heaviest_path(tuple((1, term.node) for term in terms))
+    return [
+        lead
+        for node in path
+        if isinstance(node, Sum | Operation)
+        for lead in at_node(case, node, "computed it")
+    ]
+
+
+def for_loaded(case: Case, term: Term, hops: int = 0) -> list[Lead]:
+    """Where a loaded value was written, and where that writer got it."""
+    load = term.node
+    if not isinstance(load, Load):
+        return []
+    member = case.formulas(term.scope).field_of(load)
+    return for_writing(case, case.writer_of(load, term.scope), load, member.path if member else "", hops)
+
+
+def for_writing(case: Case, writing: Writing, load: Load, member: str = "", hops: int = 0) -> list[Lead]:
+    earlier = for_writing(case, writing.earlier, load, member, hops) if writing.earlier else []
+    event = writing.event
+    if writing.kind == "kernel" and writing.scope:
+        return _for_kernel(case, writing, writing.scope, load, hops) + earlier
+    if writing.kind == "memset" and event:
+        return at_event(case, event, "filled the buffer with this value") + _skipping(case, writing)
+    if writing.kind == "copy" and event:
+        if writing.earlier:
+            return earlier + at_event(case, event, "copied it from another buffer on the GPU")
+        sites = case.sources.copies(case.places.host_stack(event))
+        steps = [step for site in sites if site.source for step in site.source.contents(member)]
+        writers = [step for step in steps if step.kind == "element"]
+        exact = [step for step in steps if _spells(step, load.value)]
+        made = from_steps(exact[:1] or writers[:2], "wrote the host's", event)
+        rest = from_steps([step for step in steps if step.computes or step in writers], "fed", event)
+        copied = at_event(case, event, "copied it to the GPU")
+        return made + copied + callers_of(case, event, "asked for that copy") + rest
+    allocated = writing.buffer.allocation if writing.buffer and writing.kind == "nothing" else None
+    return _skipping(case, writing) + (for_unwritten(case, allocated) if allocated else [])
+
+
+def for_unwritten(case: Case, allocation: Event) -> list[Lead]:
+    role = "allocated the buffer, and nothing cleared it"
+    return at_event(case, allocation, role) + callers_of(case, allocation, role)
+
+
+def _for_kernel(case: Case, writing: Writing, scope: Scope, load: Load, hops: int) -> list[Lead]:
+    verb = "may have stored" if writing.candidate else "stored"
+    if not writing.sites:
+        operator = scope.launch and case.places.library_call(scope.launch)
+        made = at_launch(scope, f"may have made it, with `{operator or scope.name}`")
+        return made + [lead for source in writing.inputs for lead in for_writing(case, source, load)[:2]]
+    store = writing.store
+    stores = [(store.pc, store.callers)] if store else [(site.pc, ()) for site in writing.sites]
+    leads = [Lead(case.places.device(*at), f"{verb} the value", anchor=scope.launch) for at in stores]
+    steps = case.sources.stored_value(case.places.device_stack(*stores[0]))
+    exact = [step for step in steps if _spells(step, load.value)]
+    computed = [step for step in steps if step.computes and not _only_numbers_thread(step)]
+    leads = list({lead.place: lead for lead in leads}.values())[:2]
+    leads += from_steps(exact[:1], "gave this value to", scope.launch)
+    if store and store.stored and hops < 3:
+        passed_on = [n for n in nodes_of(store.stored, Load) if n.value == load.value]
+        onward = [lead for node in passed_on[:1] for lead in for_loaded(case, Term(node, scope), hops + 1)]
+        if onward:  # the kernel only moved it
+            return onward[:2] + leads + onward[2:]
+    return (
+        leads + from_steps(computed, "computed", scope.launch) + at_launch(scope, f"launched `{scope.name}`")
+    )
+
+
+def _skipping(case: Case, writing: Writing) -> list[Lead]:
+    return [
+        Lead(
+            case.places.device(site.pc),
+            "stores to the buffer, but left this element alone",
+            anchor=kernel.event,
+        )
+        for kernel in writing.skipped
+        for site in kernel.sites
+    ][:2]
+
+
+def _spells(step: Step, value: int | None) -> bool:
+    """Whether the line writes this very value as a constant. 0 and 1 are everywhere, and prove nothing."""
+    if value is None or value in (0, 1):
+        return False
+    named = wording.number(value).partition(" ")[2].strip("()")
+    same = step.number is not None and (step.number - value) % (1 << 32) == 0
+    return same or value in step.literals or bool(named and named in step.value)
+
+
+def _only_numbers_thread(step: Step) -> bool:
+    rest = re.sub(r"(thread|block|grid)(Idx|Dim)\.[xyz]|static_cast<[^>]*>|\(\w+\)|[\s*+()]", "", step.value)
+    return bool(_THREAD_INDEX.search(step.value)) and (not rest or "cuda.grid" in step.value)

@@ -1,0 +1,111 @@
+"""Finding the user's own line in a stack, on the device and on the host."""
+
+import re
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from tracer.provenance.finding import Place
+from tracer.provenance.source import Sources
+from tracer.provenance.source.type_names import name_in_symbol
+from tracer.provenance.wording import short_name
+from tracer.session.evidence import Evidence
+from tracer.session.ledger import Event, Launch
+from tracer.session.places import Frame, Stack, is_users
+
+_RUNTIME_FUNCTION = re.compile(r"cu[A-Z]|cuda[A-Z]|_*(lib)?cudart|__(wrapper__)?device_stub")
+_DRIVER_LIBRARY = re.compile(r"libcuda(rt)?\.|libsanitizer")
+_OPERATOR = re.compile(r"at::_ops::(\w+)::call|^(cu(?:blas|fft|sparse|solver|dnn|rand)[A-Z]\w+?)(?:_v\d)?$")
+
+
+def place_of(frame: Frame) -> Place:
+    function = short_name(frame.function) if frame.function else None
+    if frame.file and frame.line:
+        return Place(frame.file, frame.line, function)
+    module = PurePath(frame.module).name if frame.module else None
+    return Place(
+        function=f"{function} in {module}" if function and module else function or module, offset=frame.offset
+    )
+
+
+def users_frames(stack: Stack) -> Stack:
+    return tuple(frame for frame in stack if frame.line and is_users(frame.file))
+
+
+class Places:
+    def __init__(self, evidence: Evidence, sources: Sources) -> None:
+        self._evidence = evidence
+        self._sources = sources
+
+    def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
+        """`callers` are the calls that were open. Code with no lines gives functions and offsets."""
+        return tuple(frame for address in (pc, *callers) for frame in self._chain(address))
+
+    def device(self, pc: int, callers: tuple[int, ...] = ()) -> Place:
+        stack = self.device_stack(pc, callers)
+        return place_of(next(iter(users_frames(stack) or stack), Frame()))
+
+    def host_stack(self, event: Event) -> Stack:
+        """Without the driver, the runtime and nvcc's launch stub, which stands at the kernel's own line."""
+        ledger = self._evidence.ledger
+        stack = ledger.stack_of(event) if ledger else ()
+        shown_from = 0
+        for index, frame in enumerate(stack):
+            if frame.language == "python":
+                break
+            if _DRIVER_LIBRARY.match(PurePath(frame.module or "").name) or _is_plumbing(frame, event):
+                shown_from = index + 1
+            elif is_users(frame.file) or _OPERATOR.search(frame.function or ""):
+                break
+        return stack[shown_from:]
+
+    def host(self, event: Event) -> Place:
+        stack = self.host_stack(event)
+        python = [frame for frame in stack if frame.language == "python"]
+        return place_of(next(iter(users_frames(stack) or python or stack), Frame()))
+
+    def library_call(self, event: Event) -> str | None:
+        """The PyTorch operator or the CUDA library function that the user called."""
+        names = [
+            found for frame in self.host_stack(event) if (found := _OPERATOR.search(frame.function or ""))
+        ]
+        if not names:
+            return None
+        outermost = names[-1]
+        return outermost[2] or "aten::" + re.sub(r"_(Tensor|Scalar|dim|dtype|int|self)\w*$", "", outermost[1])
+
+    def runtime_call(self, event: Event) -> str:
+        """The CUDA function that the program called, such as cudaMemcpy, or else the driver's."""
+        ledger = self._evidence.ledger
+        stack = ledger.stack_of(event) if ledger else ()
+        names = [short_name(frame.function) for frame in stack if frame.function and not is_users(frame.file)]
+        return next((name for name in reversed(names) if re.fullmatch(r"cuda[A-Z]\w+", name)), event.api)
+
+    def _chain(self, pc: int) -> Stack:
+        code = self._evidence.code
+        function = code.function_at(pc)
+        if function is None:
+            return (Frame(function=code.externals.get(pc), offset=None if pc in code.externals else pc),)
+        chain = code.chain_at(pc)
+        if not chain or not chain[0].line:
+            start = max((address for address in function.entries if address <= pc), default=function.address)
+            return (Frame(function=function.entries.get(start, function.name), offset=pc - start),)
+        compiled_from = chain[-1].file
+        if compiled_from not in self._evidence.sources and (
+            found := self._sources.locate_embedded(function.symbol)
+        ):
+            file, first_line = found
+            return tuple(
+                replace(frame, file=file, line=first_line + frame.line - 1)
+                if frame.file == compiled_from and frame.line
+                else frame
+                for frame in chain
+            )
+        return chain
+
+
+def _is_plumbing(frame: Frame, event: Event) -> bool:
+    name = short_name(frame.function or "").rpartition("::")[2]
+    if isinstance(event, Launch) and name == name_in_symbol(event.kernel):
+        return True
+    return bool(_RUNTIME_FUNCTION.match(name)) and (name.startswith("_") or not is_users(frame.file))

@@ -1,0 +1,156 @@
+"""How far a faulting line reaches over all the threads of its launch, by evaluating its address."""
+
+import math
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracer.provenance.scope import Scope
+from tracer.provenance.terms import nodes_of, signed, walk, wrapped
+from tracer.sass.expression import Builtin, CallResult, Expression, Opaque, Operation, Sum, Turn
+from tracer.sass.results import Access
+from tracer.session.places import Dim3
+
+_MAX_POINTS = 1 << 18
+_MAX_TURNS = 1 << 18
+_ENDS_SAMPLED = 3
+_AXES = [f"{kind}Idx.{axis}" for kind in ("block", "thread") for axis in "zyx"]
+Values = NDArray[np.int64]
+
+
+def _quotient(left: Values, right: Values) -> Any:
+    return np.sign(left) * np.sign(right) * (abs(left) // np.maximum(abs(right), 1))
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "*": lambda *factors: math.prod(factors),
+    "/": _quotient,
+    "%": lambda left, right: left - _quotient(left, right) * right,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "&&": np.logical_and,
+    "||": np.logical_or,
+    "min": np.minimum,
+    "max": np.maximum,
+    "abs": abs,
+}
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Offsets from the start of the buffer. The launch's bounds checks are applied where they can be."""
+
+    lowest: int
+    end: int
+    first_bad: tuple[Dim3, Dim3] | None  # block and thread; None when the launch was only sampled
+
+
+class _Unevaluable(Exception):
+    """The value depends on memory or on a branch that another thread may have seen differently."""
+
+
+def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | None:
+    conditions = [*access.guards, *(t.condition for t in nodes_of(access.address, Turn) if t.condition)]
+    used = {n.name for root in (access.address, *conditions) for n in walk(root) if isinstance(n, Builtin)}
+    extents = dict(zip(_AXES, (*scope.grid[::-1], *scope.block[::-1]), strict=True))
+    axes = {
+        name: np.arange(extent if name in used else 1) if extent <= _MAX_POINTS else _ends(extent)
+        for name, extent in extents.items()
+    }
+    whole = max(extents.values()) <= _MAX_POINTS
+    try:
+        turns = _turn_axes(access.address)
+        while math.prod(map(len, (*axes.values(), *turns.values()))) > _MAX_POINTS:
+            longest = max(
+                axes,
+                key=lambda name: (
+                    name.startswith("block") and len(axes[name]) > 2 * _ENDS_SAMPLED,
+                    len(axes[name]),
+                ),
+            )
+            if len(axes[longest]) <= 2 * _ENDS_SAMPLED:
+                return None
+            axes[longest], whole = _ends(extents[longest]), False
+        keys = [*axes, *turns]
+        points = dict(zip(keys, np.meshgrid(*axes.values(), *turns.values(), indexing="ij"), strict=True))
+        offsets = np.broadcast_to(_evaluate(access.address, points, {}) - start, points[_AXES[0]].shape)
+    except _Unevaluable:
+        return None
+    running = np.ones(offsets.shape, bool)
+    for condition in conditions:
+        if not nodes_of(condition, Turn):
+            with suppress(_Unevaluable):
+                running &= (_evaluate(condition, points, {}) != 0) == bool(condition.value)
+    if not running.any():
+        return None
+    bad = running & ((offsets < 0) | (offsets + access.size > size))
+    first = None
+    if whole and bad.any() and not turns:
+        bz, by, bx, tz, ty, tx = (int(points[name].flat[bad.argmax()]) for name in _AXES)
+        first = (bx, by, bz), (tx, ty, tz)
+    return Reach(int(offsets[running].min()), int(offsets[running].max()) + access.size, first)
+
+
+def _ends(extent: int) -> Values:
+    return np.unique(np.r_[:_ENDS_SAMPLED, extent - _ENDS_SAMPLED : extent].clip(0, extent - 1))
+
+
+def _turn_axes(address: Expression) -> dict[tuple[int, ...], Values]:
+    """The first and last turn of each loop that moves the address, as the faulting thread would run it."""
+    axes = {}
+    for turn in nodes_of(address, Turn):
+        counters = nodes_of(turn.condition, Turn) if turn.condition else []
+        if not turn.condition or len(counters) != 1 or None in (turn.value, counters[0].value):
+            raise _Unevaluable
+        ahead = np.arange(_MAX_TURNS)
+        going = _evaluate(turn.condition, {counters[0].pcs: ahead + (counters[0].value or 0)}, {})
+        stops = np.flatnonzero((going != 0) != bool(turn.condition.value))
+        if not len(stops):
+            raise _Unevaluable
+        axes[turn.pcs] = np.array([0, turn.value + stops[0] - 1])
+    return axes
+
+
+def _evaluate(node: Expression, points: dict[Any, Values], known: dict[Expression, Any]) -> Any:
+    if node not in known:
+        known[node] = _compute(node, points, known)
+    return known[node]
+
+
+def _compute(node: Expression, points: dict[Any, Values], known: dict[Expression, Any]) -> Any:
+    def key(part: Expression) -> object:
+        return part.name if isinstance(part, Builtin) else part.pcs if isinstance(part, Turn) else None
+
+    if key(node) in points:
+        return points[key(node)]
+    if not any(key(part) in points or _is_per_thread(part) for part in walk(node)):
+        if node.value is None:
+            raise _Unevaluable
+        return np.int64(signed(node.value))
+    if isinstance(node, Sum) and not wrapped(node):
+        parts = (np.int64(signed(c)) * _evaluate(term, points, known) for c, term in node.terms)
+        return sum(parts, np.int64(signed(node.constant)))
+    if isinstance(node, Operation) and node.operator in _OPERATORS and not node.is_float:
+        inputs = (_evaluate(operand, points, known) for operand in node.inputs)
+        return np.asarray(_OPERATORS[node.operator](*inputs), np.int64)
+    raise _Unevaluable
+
+
+def _is_per_thread(node: Expression) -> bool:
+    if isinstance(node, Operation):
+        return node.operator in ("atomic", "shuffle")
+    return isinstance(node, Opaque | CallResult) or (isinstance(node, Builtin) and node.name == "laneid")

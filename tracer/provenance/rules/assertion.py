@@ -1,0 +1,39 @@
+"""A device-side assert failed."""
+
+from tracer.provenance import leads, wording
+from tracer.provenance.case import Case, Term
+from tracer.provenance.rules.judgement import Judgement
+from tracer.provenance.terms import nodes_of
+from tracer.sass.expression import Argument, Load
+
+_ASSERT_ERROR = 710
+
+
+def device_assert(case: Case) -> Judgement | None:
+    failed, scope = case.trace.assertion if case.trace else None, case.scope
+    by_error = not case.exception and any(event.result == _ASSERT_ERROR for event in case.events)
+    if not failed and "assert" not in case.exception and not by_error:
+        return None
+    found, operands = [], []
+    if failed and failed.condition and scope:
+        formulas = case.formulas(scope)
+        loads, arguments = nodes_of(failed.condition, Load), nodes_of(failed.condition, Argument)
+        operands = [f"`{formulas.element(load)}` is {formulas.value(load)}" for load in loads[:2]]
+        operands += [f"`{formulas.text(node)}` is {formulas.value(node)}" for node in arguments[:2]]
+        for load in loads[:2]:
+            found += leads.for_loaded(case, Term(load, scope))[:3]
+        found += leads.for_index(case, case.frames, [])[:1]
+        for argument in arguments[:2]:
+            found += leads.for_value_argument(case, Term(argument, scope))[:2]
+    message = f" `{failed.message}`" if failed and failed.message else ""
+    found += leads.at_fault(case, "asserted it")
+    for suspect in case.suspects[-1:]:
+        found += leads.at_launch(suspect, "launched the kernel")
+    return Judgement(
+        cause="device-assert",
+        firm=True,
+        summary=f"the assertion{message} failed" + (f": {wording.listed(operands)}" if operands else ""),
+        evidence=[] if operands else ["its operands could not be recovered"],
+        leads=found,
+        remedy="fix the value where it is made; the assert only reports it",
+    )

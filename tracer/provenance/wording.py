@@ -1,0 +1,73 @@
+"""Numbers and names as a report words them."""
+
+import re
+import struct
+
+from tracer.session.places import Dim3
+
+_WELL_KNOWN = {
+    2**31 - 1: "INT_MAX",
+    -(2**31): "INT_MIN",
+    2**32 - 1: "UINT_MAX",
+    2**63 - 1: "LLONG_MAX",
+    -(2**63): "LLONG_MIN",
+    2**64 - 1: "SIZE_MAX",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith(("ch", "ss")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def amount(size: int) -> str:
+    """A size to compare at a glance; MB are 2^20 bytes, as in CUDA's documentation."""
+    for shift, unit in ((40, "TB"), (30, "GB"), (20, "MB"), (10, "KB")):
+        if size >= 1 << shift:
+            return f"{size / (1 << shift):.1f}".removesuffix(".0") + f" {unit}"
+    return counted(size, "byte")
+
+
+def exact_amount(size: int) -> str:
+    return counted(size, "byte") + (f" ({amount(size)})" if size >= 1 << 20 else "")
+
+
+def number(value: int | None) -> str:
+    if value is None:
+        return "unknown"
+    if value in _WELL_KNOWN:
+        return f"{value} ({_WELL_KNOWN[value]})"
+    return hex(value) if value >= 1 << 36 else str(value)
+
+
+def pointer(value: int | None) -> str:
+    return "unknown" if value is None else hex(value % (1 << 64)) if value else "null"
+
+
+def real(bits: int | None, width: int) -> str:
+    if bits is None:
+        return "unknown"
+    form = {16: "<e", 64: "<d"}.get(width, "<f")
+    size = struct.calcsize(form)
+    return f"{struct.unpack(form, (bits % (1 << 8 * size)).to_bytes(size, 'little'))[0]:g}"
+
+
+def coordinates(index: Dim3) -> str:
+    return "({},{},{})".format(*index)
+
+
+def short_name(function: str) -> str:
+    """`ns::Grid::at` for `float ns::Grid<4>::at(int) const`."""
+    name = re.sub(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:[^]]*\]| \[clone .*", "", function)
+    operator = re.search(r"\boperator(\(\)|\[\]|[^\w(]+|\s[\w ]+(\[\])?)", name)
+    if operator:
+        name = name.replace(operator[0], "\0", 1)
+    removed = 1
+    while removed:
+        name, removed = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
+    name = name.strip(" &").rpartition(" ")[2].lstrip("*&")
+    return name.replace("\0", operator[0].strip() if operator else "") or function
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

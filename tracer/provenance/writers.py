@@ -1,0 +1,211 @@
+"""Who last wrote some bytes of GPU memory, before a given launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tracer import sass
+from tracer.provenance.scope import Scope
+from tracer.sass.results import Access, StoreSite
+from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.evidence import Evidence
+from tracer.session.history import executed
+from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
+from tracer.session.memory import Memory
+
+_STORE_BUDGET = 60_000
+_KERNELS_TRIED = 4
+_MAX_HOPS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """`earlier` is the writer of a device copy's source, or the one that a candidate may have left alone."""
+
+    kind: Literal["copy", "memset", "kernel", "nothing", "unknown"]
+    buffer: Buffer | None = None
+    address: int = 0
+    event: Copy | Memset | Launch | None = None
+    scope: Scope | None = None
+    candidate: bool = False  # it could have written them, and was not shown to
+    sites: tuple[StoreSite, ...] = ()
+    store: Access | None = None  # the very store, when re-execution found it
+    earlier: Writing | None = None
+    inputs: tuple[Writing, ...] = ()  # the writers of what a kernel with no code was given
+    skipped: tuple[Writing, ...] = ()  # kernels that store to the buffer, but not to these bytes
+    poisoned: bool = False
+    reason: str = ""
+
+
+def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
+    poison, size = evidence.ledger.poison if evidence.ledger else None, max(bits // 8, 1)
+    return poison is not None and value is not None and value % (1 << 8 * size) == _repeated(poison, 1, size)
+
+
+class Writers:
+    def __init__(
+        self,
+        evidence: Evidence,
+        memory: Memory,
+        scope_of: Callable[[Launch, GraphLaunch | None], Scope],
+        addresses_at: Callable[[int | None], AddressMap],
+    ) -> None:
+        self._evidence = evidence
+        self._memory = memory
+        self._scope_of = scope_of
+        self._addresses_at = addresses_at
+
+    def last(
+        self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
+    ) -> Writing:
+        """`base` is the pointer that the reader went through, which tells arrays in one pool block apart."""
+        if reader.moment is None or self._evidence.ledger is None:
+            return Writing(kind="unknown", reason="there is no record of earlier copies and launches")
+        order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
+        return self._before(order, address, size, value, base, hops)
+
+    def _before(
+        self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int
+    ) -> Writing:
+        buffer = self._addresses_at(order[0]).live_at(address)
+        poisoned = bool(buffer and buffer.allocation.poisoned) and is_poison(self._evidence, value, 8 * size)
+        skipped: list[Writing] = []
+        candidates: list[Writing] = []
+        found = None
+        for event, replay in executed(self._evidence):
+            position = (replay.number, event.number) if replay else (event.number, -1)
+            if position >= order or event.result not in (0, None):
+                continue
+            if buffer and buffer.allocation.kind != "symbol" and position[0] < buffer.allocation.number:
+                break
+            if isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
+                found = self._transfer(event, position, offset, size, value, hops)
+                if isinstance(event, Memset) and value is not None and not found.reason:
+                    skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
+            elif isinstance(event, Launch) and len(candidates) + len(skipped) < _KERNELS_TRIED:
+                kernel = self._kernel(self._scope_of(event, replay), buffer, address, size, value, base, hops)
+                if kernel and kernel.store:
+                    found = kernel
+                elif kernel:
+                    (skipped if poisoned else candidates).append(kernel)
+            if found:
+                break
+        found = found or self._no_writer(buffer, poisoned)
+        for candidate in reversed(candidates):
+            found = replace(candidate, earlier=found)
+        return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
+
+    def _no_writer(self, buffer: Buffer | None, poisoned: bool) -> Writing:
+        if poisoned:
+            return Writing(kind="nothing", poisoned=True)
+        if buffer is None or buffer.allocation.kind == "symbol":
+            return Writing(kind="unknown", reason="no recorded call wrote there")
+        if buffer.allocation.kind in ("managed", "pinned", "registered"):
+            return Writing(
+                kind="unknown", reason="the host writes such memory directly, with no call to record"
+            )
+        return Writing(kind="nothing")
+
+    def _transfer(
+        self,
+        event: Copy | Memset,
+        position: tuple[int, int],
+        offset: tuple[int, int],
+        size: int,
+        value: int | None,
+        hops: int,
+    ) -> Writing:
+        if isinstance(event, Memset):
+            holds = value is None or value % (1 << 8 * size) == _repeated(
+                event.value, event.element_size, size
+            )
+            reason = "" if holds else "the bytes no longer hold its pattern"
+            return Writing(kind="memset", event=event, candidate=not holds, reason=reason)
+        row, column = offset
+        source = event.source + row * event.source_pitch + column
+        on_device = self._addresses_at(position[0]).live_at(source)
+        if on_device is None or on_device.allocation.kind in ("pinned", "registered") or hops >= _MAX_HOPS:
+            return Writing(kind="copy", event=event)
+        return Writing(
+            kind="copy", event=event, earlier=self._before(position, source, size, value, None, hops + 1)
+        )
+
+    def _kernel(
+        self,
+        scope: Scope,
+        buffer: Buffer | None,
+        address: int,
+        size: int,
+        value: int | None,
+        base: int | None,
+        hops: int,
+    ) -> Writing | None:
+        code, function = self._evidence.code, scope.function
+        offsets = [
+            at for at, word in scope.words(8).items() if buffer and buffer.holds(word) and word <= address
+        ]
+        if function is None:
+            return self._opaque_kernel(scope, offsets, address, base, hops)
+        sites = [site for offset in offsets for site in sass.store_sites(code, function, offset)]
+        if variable := next(
+            (v for v in code.variables if v.space == "global" and 0 <= address - v.address < v.size), None
+        ):
+            sites += sass.store_sites(code, function, variable=variable.address)
+        if not sites:
+            return None
+        store = sass.trace_store(
+            self._evidence,
+            self._memory,
+            self._addresses_at(scope.moment),
+            kernel=function,
+            grid=scope.grid,
+            block=scope.block,
+            arguments=scope.arguments,
+            shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
+            address=address,
+            size=size,
+            budget=_STORE_BUDGET,
+        )
+        # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
+        stored = store.stored.value if store and store.stored and store.size == size else None
+        if None not in (stored, value) and (stored - value) % (1 << 8 * size):  # type: ignore[operator]
+            store = None
+        return Writing(
+            kind="kernel",
+            event=scope.launch,
+            scope=scope,
+            candidate=store is None,
+            sites=tuple(dict.fromkeys(sites)),
+            store=store,
+        )
+
+    def _opaque_kernel(
+        self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int
+    ) -> Writing | None:
+        """With no code to read, go by convention: a library's kernel takes its output before its inputs."""
+        addresses = self._addresses_at(scope.moment)
+        pointers = {at: word for at, word in scope.words(8).items() if addresses.live_at(word)}
+        first = next(iter(pointers), None)
+        if first not in offsets or (base is not None and not base <= pointers[first] <= address):
+            return None
+        others = dict.fromkeys(word for word in pointers.values() if word != pointers[first])
+        inputs = [
+            self.last(word, 1, None, scope, word, hops + 1) for word in list(others)[:2] if hops < _MAX_HOPS
+        ]
+        return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=tuple(inputs))
+
+
+def _offset_within(event: Copy | Memset, address: int) -> tuple[int, int] | None:
+    """The row and the byte in it."""
+    offset = address - event.destination
+    row, column = (
+        divmod(offset, event.destination_pitch) if event.rows > 1 and event.destination_pitch else (0, offset)
+    )
+    return (row, column) if offset >= 0 and row < event.rows and column < event.size else None
+
+
+def _repeated(value: int, element_size: int, size: int) -> int:
+    pattern = (value % (1 << 8 * element_size)).to_bytes(element_size, "little") * size
+    return int.from_bytes(pattern[:size], "little")

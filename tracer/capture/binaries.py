@@ -19,7 +19,8 @@ _SECONDS = 20
 
 
 def add_code(evidence: Evidence, kernel: str) -> None:
-    binary = next((m for m, kernels in launching_modules(evidence, False).items() if kernel in kernels), None)
+    modules = launching_modules(evidence.ledger, needs_lines=False) if evidence.ledger else {}
+    binary = next((module for module, kernels in modules.items() if kernel in kernels), None)
     try:
         with tempfile.TemporaryDirectory(prefix="tracer-") as folder:
             images = _extract(binary, Path(folder)) if binary else []

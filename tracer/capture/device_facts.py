@@ -38,10 +38,12 @@ def _query() -> list[DeviceFacts]:
 
     def value(call: str, *arguments: object) -> Any:
         status, answer = getattr(driver, call)(*arguments)
-        return None if int(status) else answer
+        return answer if status == driver.CUresult.CUDA_SUCCESS else None
 
     def attribute(name: str, index: int) -> Any:
-        return value("cuDeviceGetAttribute", driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], index)
+        return value(
+            "cuDeviceGetAttribute", getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), index
+        )
 
     driver.cuInit(0)
     return [

@@ -18,7 +18,7 @@ from tracer.debugger.gpu import Gpu
 from tracer.errors import TracerError
 from tracer.session.device import Stop
 from tracer.session.evidence import Evidence
-from tracer.session.history import unfinished_launches
+from tracer.session.history import suspect_launches
 from tracer.session.memory import Memory
 
 _DEVICE_FACTS_SECONDS = 2.0
@@ -46,9 +46,13 @@ def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, c
         evidence.stop = evidence.stop or Stop(error.headline)
         evidence.stop.exception = error.headline
         evidence.stop.observations.append(error.observation)
-    if evidence.outcome == "gpu-fault" and not evidence.code.functions:
-        if launches := unfinished_launches(evidence):
-            binaries.add_code(evidence, launches[-1].kernel)
+    suspects = suspect_launches(evidence) if evidence.outcome == "gpu-fault" else []
+    if suspects and not evidence.code.functions:
+        kernels = [launch.kernel for launch, _ in reversed(suspects)]
+        name = (
+            error.observation.kernel.partition("(")[0].partition("<")[0].rpartition("::")[2] if error else ""
+        )
+        binaries.add_code(evidence, next((k for k in kernels if name.rpartition(" ")[2] in k), kernels[0]))
     add_sources(evidence)
     memory = Memory(evidence.memory, page_reader(gpu, live=error is None) if gpu else None)
     keep_small_buffers(evidence, memory)

@@ -8,7 +8,7 @@ from tracer.capture.signatures import read_signatures
 from tracer.capture.symbols import symbolise
 from tracer.errors import LedgerError
 from tracer.session.evidence import Evidence, HostRegion, printable
-from tracer.session.ledger import Launch
+from tracer.session.ledger import Launch, Ledger
 
 _KERNELS_NAMED = 12
 _CRASH_STACK = -1
@@ -47,25 +47,16 @@ def add_names(evidence: Evidence) -> None:
     stacks = evidence.ledger.stacks = symbolise({**evidence.ledger.stacks, **crash})
     if evidence.crash:
         evidence.crash.stack = stacks.pop(_CRASH_STACK)
-    for module, kernels in launching_modules(evidence, needs_lines=True).items():
+    for module, kernels in launching_modules(evidence.ledger, needs_lines=True).items():
         evidence.signatures.update(read_signatures(module, kernels))
 
 
-def launching_modules(evidence: Evidence, needs_lines: bool) -> dict[Path, list[str]]:
+def launching_modules(ledger: Ledger, needs_lines: bool) -> dict[Path, list[str]]:
     """The kernels launched last, by the binary that most likely holds each: the first past the runtime."""
+    latest = {event.kernel: event for event in ledger.events if isinstance(event, Launch)}
     modules: dict[Path, list[str]] = {}
-    seen: set[str] = set()
-    for event in reversed(evidence.ledger.events) if evidence.ledger else ():
-        if isinstance(event, Launch) and event.kernel not in seen and len(seen) < _KERNELS_NAMED:
-            seen.add(event.kernel)
-            stack = (
-                evidence.ledger.stacks.get(event.stack, ())
-                if evidence.ledger and event.stack is not None
-                else ()
-            )
-            for frame in stack:
-                if frame.module and not Path(frame.module).name.startswith(("libcuda.", "libcudart")):
-                    if frame.line or not needs_lines:
-                        modules.setdefault(Path(frame.module), []).append(event.kernel)
-                        break
+    for launch in sorted(latest.values(), key=lambda launch: -launch.number)[:_KERNELS_NAMED]:
+        paths = (Path(f.module) for f in ledger.stack_of(launch) if f.module and (f.line or not needs_lines))
+        if module := next((p for p in paths if not p.name.startswith(("libcuda.", "libcudart"))), None):
+            modules.setdefault(module, []).append(launch.kernel)
     return modules

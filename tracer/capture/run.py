@@ -21,11 +21,12 @@ from tracer.capture.signals import Signals
 from tracer.capture.watch import Ending, Watch
 from tracer.debugger import targets
 from tracer.errors import TracerError
-from tracer.session.evidence import Evidence, Method, Process, printable
+from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Memory
 
 _WAIT_VARIABLE = "CUDA_DEVICE_WAITS_ON_EXCEPTION"
+_OUTCOMES: dict[str, Outcome] = {"exit": "no-fault-seen", "interrupted": "interrupted", "timeout": "timeout"}
 
 
 @contextmanager
@@ -36,13 +37,14 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
     with ExitStack() as cleanup:
         signals = cleanup.enter_context(closing(Signals()))
         folder = Path(cleanup.enter_context(_private_folder()))
-        watch = Watch(signals, cleanup.enter_context(recorder.Listener(folder)), options.timeout)
-        cleanup.callback(lambda: [notice.close() for notice in watch.notices])
+        listener = cleanup.enter_context(recorder.Listener(folder))
+        watch = cleanup.enter_context(closing(Watch(signals, listener, options.timeout)))
         environment = _environment(options, method, folder)
         processes.adopt_orphans()
         ending_all = cleanup.enter_context(ExitStack())
         ending_all.callback(processes.Family().end)
 
+        started = time.time()
         debugged = autostep = None
         if method == "launch":
             debugged = targets.DebuggedProgram(options.command, environment, options.stdin)
@@ -58,7 +60,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             ending = watch.native(program, folder if checked else None)
         signals.allow_interrupt()
 
-        evidence = _blank_evidence(options, method, ending)
+        evidence = _blank_evidence(options, method, ending, started)
         if ending.kind == "exit":
             ending_all.pop_all()  # what a program leaves running on purpose is its own business
         pid = ending.pid if ending.status is None else _summarise(evidence, folder)
@@ -74,6 +76,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             gpu = targets.start_attaching(pid)
             cleanup.callback(gpu.channel.close)
             # Killed while it is still attached, the process cannot run on and print errors of its own.
+            cleanup.callback(targets.remove_traces_of, pid)
             cleanup.callback(processes.kill, pid)
         on_fault()
 
@@ -119,15 +122,14 @@ def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str,
     return {**environment, _WAIT_VARIABLE: "1"} if method == "attach" else environment
 
 
-def _blank_evidence(options: RunOptions, method: Method, ending: Ending) -> Evidence:
+def _blank_evidence(options: RunOptions, method: Method, ending: Ending, started: float) -> Evidence:
     return Evidence(
-        outcome={"exit": "no-fault-seen", "interrupted": "interrupted", "timeout": "timeout"}.get(  # type: ignore[arg-type]
-            ending.kind, "gpu-fault"
-        ),
+        outcome=_OUTCOMES.get(ending.kind, "gpu-fault"),
         method=method,
         memcheck=options.memcheck,
         align=options.align,
         time=time.time(),
+        run_seconds=time.time() - started,
         process=Process(
             os.uname().nodename, ending.pid, None, list(map(printable, options.command)), ending.status
         ),
@@ -138,7 +140,7 @@ def _summarise(evidence: Evidence, folder: Path) -> int | None:
     """Totals the ledgers of a program that has ended. Returns a process that still needs explaining."""
     summaries = {pid: recorder.summarise(path) for pid, path in recorder.ledgers(folder).items()}
     for pid, summary in summaries.items():
-        if summary.fatal or summary.slack_writes:
+        if summary.fatal_result or summary.slack_writes:
             evidence.outcome = "gpu-fault"
             return pid
     crashed = next((pid for pid, summary in summaries.items() if summary.crashed), None)
@@ -149,6 +151,10 @@ def _summarise(evidence: Evidence, folder: Path) -> int | None:
         launches=sum(summary.launches for summary in summaries.values()),
         guarded=sum(summary.guarded for summary in summaries.values()),
         unguarded=dict(sum((Counter(summary.unguarded) for summary in summaries.values()), Counter())),
+    )
+    evidence.uses_pool = any(summary.uses_pool for summary in summaries.values())
+    evidence.may_hide_last_store = any(
+        s.kernels_unpatched or (s.launches and not s.kernels_patched) for s in summaries.values()
     )
     results = [summary.init_result for summary in summaries.values() if summary.initialised]
     evidence.used_gpu = 0 in results

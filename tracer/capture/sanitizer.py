@@ -15,6 +15,7 @@ _ERROR = re.compile(
     r" +by thread \((?P<thread>[\d,]+)\) in block \((?P<block>[\d,]+)\)\n(?P<details>(?:  .*\n)*) ?\n",
     re.M,
 )
+_CORE = re.compile(r"/core\.(\d+)\n")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) 0x([0-9a-f]+)")
 
 
@@ -40,19 +41,20 @@ def command_for(command: Sequence[str], folder: Path) -> list[str]:
 
 def first_error(folder: Path) -> Error | None:
     for log in folder.glob("sanitizer.*.log"):
-        if error := parse(log.read_text(errors="replace"), int(log.name.split(".")[1])):
+        if error := parse(log.read_text(errors="replace")):
             return error
     return None
 
 
-def parse(log: str, pid: int) -> Error | None:
-    found = _ERROR.search(log.replace(_PREFIX, ""))
-    if found is None:
+def parse(log: str) -> Error | None:
+    """None until the core has been announced: only its name tells which process erred."""
+    found, core = _ERROR.search(log.replace(_PREFIX, "")), _CORE.search(log)
+    if found is None or core is None:
         return None
     address = _ADDRESS.search(found[0])
     facts = [line.strip() for line in found["details"].splitlines() if "Frame" not in line]
     return Error(
-        pid,
+        int(core[1]),
         found["headline"],
         Observation(
             by="compute-sanitizer",

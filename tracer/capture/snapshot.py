@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from tracer.errors import DebuggerError, TracerError
 from tracer.session.addresses import AddressMap
 from tracer.session.device import Grid, Stop, Warp
 from tracer.session.evidence import Evidence
+from tracer.session.history import aligned_words
 from tracer.session.ledger import Launch
 from tracer.session.memory import PAGE_SIZE, Absent, Memory, PageReader, Segment, Space
 
@@ -92,7 +93,9 @@ def keep_small_buffers(evidence: Evidence, memory: Memory) -> None:
     """Reads the small buffers that the faulting kernel was given, which puts them in the session."""
     addresses = AddressMap(evidence)
     banks = (s.data for s in evidence.memory.segments if s.space.kind == "constant" and s.space.bank == 0)
-    buffers = {b.start: b.size for bank in list(banks) for p in _words(bank) if (b := addresses.live_at(p))}
+    buffers = {
+        b.start: b.size for bank in list(banks) for p in aligned_words(bank) if (b := addresses.live_at(p))
+    }
     allowance = _SNAPSHOT_BUFFER_BYTES
     for start, size in sorted(buffers.items(), key=lambda buffer: buffer[1]):
         allowance -= size
@@ -191,7 +194,3 @@ def _read_constants(gpu: Gpu, evidence: Evidence, module: Module, kernel: Symbol
         Segment(Space("constant", bank=bank, grid=0 if bank else grid), 0, data)
         for bank, data in banks.items()
     ]
-
-
-def _words(data: bytes) -> Iterable[int]:
-    return (word for (word,) in struct.iter_unpack("<Q", data[: len(data) // 8 * 8]))

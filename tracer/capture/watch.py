@@ -31,7 +31,11 @@ class Watch:
         self._listener = listener
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._received: set[int] = set()
-        self.notices: list[recorder.Notice] = []  # each holds its process until it is closed
+        self._notices: list[recorder.Notice] = []  # each holds its process until it is closed
+
+    def close(self) -> None:
+        for notice in self._notices:
+            notice.close()
 
     def native(self, program: NativeProgram, sanitizer_logs: Path | None) -> Ending:
         while True:
@@ -60,7 +64,7 @@ class Watch:
         watched = [self._signals.fileno(), self._listener.fileno(), *descriptors]
         ready = select.select(watched, [], [], seconds if status is None else 0)[0]
         if self._listener.fileno() in ready and (notice := self._listener.accept()):
-            self.notices.append(notice)
+            self._notices.append(notice)
             return Ending(notice.kind, notice.pid)
         for number, from_terminal in self._signals.pending():
             self._received.add(number)

@@ -16,7 +16,6 @@ import time
 import tty
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,10 @@ from pygdbmi.gdbmiparser import parse_response
 from tracer import toolchain
 from tracer.errors import DebuggerError
 from tracer.processes import die_with_parent
+from tracer.resources import bundled
 
 COMMAND_SECONDS = 30.0
+FOLDER_VARIABLE = "TRACER_PROMPT"
 _CONSOLE_BYTES_KEPT = 1 << 16
 _REMEDY = "try another release of cuda-gdb; `tracer doctor` shows which one is in use"
 
@@ -43,10 +44,9 @@ class Reply:
     text: str
 
 
-def script(name: str) -> Path:
-    """A file of gdbscripts/, which lies inside the package in a wheel and beside it in a checkout."""
-    packaged = Path(str(resources.files("tracer") / "gdbscripts" / name))
-    return packaged if packaged.exists() else Path(__file__).parents[2] / "gdbscripts" / name
+def scratch_folder(pid: int) -> Path:
+    """Where cuda-gdb writes each loaded cubin."""
+    return Path(os.environ.get("TMPDIR", "/tmp"), "cuda-dbg", str(pid))
 
 
 def parse_line(line: bytes) -> Record | None:
@@ -64,7 +64,6 @@ class Channel:
         self,
         opening: Sequence[str],
         links: Mapping[str, Path] | None = None,
-        variables: Mapping[str, str] | None = None,
         pass_fds: Sequence[int] = (),
     ) -> None:
         program = toolchain.require("cuda-gdb")
@@ -83,12 +82,24 @@ class Channel:
         self._stream: list[str] = []
         commands = [*opening, f"new-ui mi {os.ttyname(self._mi_end)}"]
         self._process = subprocess.Popen(
-            [program, "-q", "-nx", "-ix", script("settings.gdb"), *(w for c in commands for w in ("-ex", c))],
+            [
+                program,
+                "-q",
+                "-nx",
+                "-ix",
+                bundled("gdbscripts/settings.gdb"),
+                *(w for c in commands for w in ("-ex", c)),
+            ],
             stdin=console_end,
             stdout=console_end,
             stderr=console_end,
             cwd=self.folder,
-            env={**os.environ, "PATH": toolchain.search_path(), "DEBUGINFOD_URLS": "", **(variables or {})},
+            env={
+                **os.environ,
+                "PATH": toolchain.search_path(),
+                "DEBUGINFOD_URLS": "",
+                FOLDER_VARIABLE: str(self.folder),
+            },
             pass_fds=pass_fds,
             preexec_fn=_take_console,
         )
@@ -139,10 +150,6 @@ class Channel:
         text, self._stream = "".join(self._stream), []
         return Reply(self._stops.pop(0), text)
 
-    def discard_output(self) -> None:
-        """While a user has the console, MI mirrors events, and a full terminal would block cuda-gdb."""
-        os.read(self._mi, 1 << 16)
-
     def close(self) -> None:
         # An orderly quit resumes an attached process, and may itself hang.
         with contextlib.suppress(ProcessLookupError):
@@ -151,12 +158,7 @@ class Channel:
         for descriptor in (self._mi, self._mi_end, self.console):
             os.close(descriptor)
         shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.rmtree(self.scratch, ignore_errors=True)
-
-    @property
-    def scratch(self) -> Path:
-        """Where cuda-gdb writes each loaded cubin."""
-        return Path(os.environ.get("TMPDIR", "/tmp"), "cuda-dbg", str(self._process.pid))
+        shutil.rmtree(scratch_folder(self._process.pid), ignore_errors=True)
 
     def _next_result(self) -> Record | None:
         *lines, self._unread = self._unread.split(b"\n")

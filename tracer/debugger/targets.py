@@ -1,18 +1,21 @@
 """The three ways to give cuda-gdb a target: a core, a waiting process, or a program to start."""
 
+import contextlib
 import fcntl
 import os
 import re
 import shlex
+import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tracer.debugger.channel import Channel, RefusedError, Reply, quoted
+from tracer.debugger.channel import FOLDER_VARIABLE, Channel, RefusedError, Reply, quoted, scratch_folder
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError
 
 OPEN_SECONDS = 120.0
+_DETACH_SECONDS = 10.0
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
@@ -22,6 +25,16 @@ def start_opening_core(path: Path) -> Gpu:
 
 def start_attaching(pid: int) -> Gpu:
     return Gpu(Channel([f"attach {pid:d}"]))
+
+
+def detach(gpu: Gpu) -> None:
+    with contextlib.suppress(DebuggerError):
+        gpu.channel.command("-target-detach", _DETACH_SECONDS)
+
+
+def remove_traces_of(pid: int) -> None:
+    """Attaching makes the driver create a folder, which it removes only on an orderly exit."""
+    shutil.rmtree(scratch_folder(pid), ignore_errors=True)
 
 
 def wait_until_open(gpu: Gpu) -> None:
@@ -117,7 +130,7 @@ def _launch_script(command: Sequence[str], environment: Mapping[str, str], strea
     """Restores what cuda-gdb and the way it was started changed, and becomes the program."""
     changed = {name for name, value in environment.items() if os.environ.get(name) != value}
     lines = [f"cd {shlex.quote(os.getcwd())}"]
-    for name in sorted({*changed, "PATH", "DEBUGINFOD_URLS", "LINES", "COLUMNS", "OLDPWD"}):
+    for name in sorted({*changed, "PATH", "DEBUGINFOD_URLS", FOLDER_VARIABLE, "LINES", "COLUMNS", "OLDPWD"}):
         lines.append(
             f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
         )

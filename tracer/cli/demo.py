@@ -1,0 +1,62 @@
+"""example: tracer demo
+
+With a GPU, nvcc and cuda-gdb, builds a faulty sample and traces it. Otherwise replays a session of
+that sample that was recorded on a real GPU.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tracer import toolchain
+from tracer.capture.device_facts import DeviceQuery
+from tracer.capture.options import RunOptions
+from tracer.capture.run import run
+from tracer.cli import outputs
+from tracer.errors import TracerError
+from tracer.replaying import replay
+from tracer.report.progress import Progress
+from tracer.resources import bundled
+from tracer.saving import SessionWriter
+
+_SAMPLE = "expert_router"
+_SECONDS = 120
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    outputs.add_arguments(parser, saves_session=False)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    outputs.check(arguments, stdout_is_free=True)
+    missing = [tool for tool in ("nvcc", "cuda-gdb") if not toolchain.find(tool)]
+    lacking = "no GPU" if not DeviceQuery().result(_SECONDS) else f"no {missing[0]}" if missing else None
+    if lacking:
+        session = bundled(f"samples/sessions/{_SAMPLE}.tracer")
+        finding = replay(session)
+        print(
+            f"tracer: this machine has {lacking}, so this replays a session recorded on an {finding.device_name}\n",
+            file=sys.stderr,
+        )
+        outputs.emit(finding, arguments, sys.stdout, session)
+        return 0
+    writer = SessionWriter(None, _SAMPLE)
+    with tempfile.TemporaryDirectory(prefix="tracer-demo-") as folder, Progress(sys.stderr) as progress:
+        with run(RunOptions((str(_build(Path(folder))),))) as capture:
+            finding = writer.explain_and_save(capture, progress.update)
+    outputs.emit(finding, arguments, sys.stdout, writer.path)
+    return 0
+
+
+def _build(folder: Path) -> Path:
+    # A copy, as a source inside an installed package would be taken for a library's.
+    source = Path(shutil.copy(bundled(f"samples/{_SAMPLE}.cu"), folder))
+    flags = ["-arch=native", "-O3", "-g", "-lineinfo", source.name, "-o", _SAMPLE]
+    print(f"$ nvcc {' '.join(flags)}\n$ tracer run ./{_SAMPLE}\n", file=sys.stderr)
+    done = subprocess.run([toolchain.require("nvcc"), *flags], cwd=folder, timeout=_SECONDS, check=False)
+    if done.returncode:
+        raise TracerError("nvcc could not build the sample", "run `tracer doctor`")
+    return folder / _SAMPLE

@@ -1,0 +1,88 @@
+"""Which further run of the program would bring an answer closer, and why."""
+
+from dataclasses import dataclass, replace
+
+from tracer import toolchain
+from tracer.capture.options import InstructionWindow, RunOptions
+from tracer.provenance.finding import Finding
+from tracer.session.code import INSTRUCTION_SIZE
+from tracer.session.evidence import Evidence, Memcheck
+from tracer.session.history import suspect_launches
+from tracer.session.ledger import Launch
+
+AUTOSTEP_SECONDS = 60.0
+_INSTRUCTIONS_BEFORE = 2
+_INSTRUCTIONS_WITH_NO_ERROR_PC = 32
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    purpose: str
+    options: RunOptions
+
+
+def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: set[str]) -> Pass | None:
+    """`evidence` and `finding` are the best so far, and `tried` names the passes already made."""
+
+    def checking(memcheck: Memcheck, purpose: str) -> Pass:
+        return Pass(memcheck, purpose, replace(first, memcheck=memcheck, autostep=None, record_only=False))
+
+    wanted: list[Pass] = []
+    if evidence.outcome == "no-fault-seen" and evidence.used_gpu:
+        if evidence.uses_pool:
+            wanted.append(checking("tensors", "to give each array in the framework's pool its own guard"))
+        wanted.append(checking("guard", "to catch overruns and use after free"))
+        wanted.append(checking("guard-before", "to catch accesses before the start of a buffer"))
+        wanted.append(
+            checking("sanitizer", "to check every access, which finds what guards and a debugger miss")
+        )
+    elif finding.verdict and finding.verdict.cause != "device-assert":
+        unconfirmed = finding.address_certainty not in ("confirmed", "observed")
+        if unconfirmed and (window := _window(evidence)):
+            options = replace(
+                first, memcheck=evidence.memcheck, autostep=window, timeout=first.timeout or _limit(evidence)
+            )
+            wanted.append(
+                Pass("autostep", "to step the suspect instructions and confirm the address", options)
+            )
+        if unconfirmed:
+            wanted.append(checking("sanitizer", "to see the faulting access itself"))
+    usable = (p for p in wanted if p.name != "sanitizer" or toolchain.find("compute-sanitizer"))
+    return next((p for p in usable if p.name not in {*tried, first.memcheck}), None)
+
+
+def standing(finding: Finding) -> tuple[bool, bool, bool]:
+    """Orders findings by how much they answer."""
+    return (
+        finding.verdict is not None,
+        finding.verdict is not None and finding.verdict.cause != "unknown",
+        finding.address_certainty in ("confirmed", "observed"),
+    )
+
+
+def _limit(evidence: Evidence) -> float:
+    """cuda-gdb slows launches about twenty times on the way to the window."""
+    return AUTOSTEP_SECONDS + 20 * (evidence.run_seconds or 0)
+
+
+def _window(evidence: Evidence) -> InstructionWindow | None:
+    stop, ledger = evidence.stop, evidence.ledger
+    if not stop or not stop.warps or not ledger or len(stop.grids) != 1 or evidence.method == "sanitizer":
+        return None
+    warp, grid = stop.warps[0], stop.grids[0]
+    pc = warp.error_pc or warp.lanes[0].pc
+    suspect = next(
+        (launch for launch, replay in suspect_launches(evidence) if launch.kernel == grid.name), None
+    )
+    if (
+        grid.entry is None
+        or suspect is None
+        or evidence.code.function_at(pc) is not evidence.code.function_at(grid.entry)
+    ):
+        return None
+    later = sum(isinstance(event, Launch) and event.number >= suspect.number for event in ledger.events)
+    before = _INSTRUCTIONS_BEFORE if warp.error_pc else _INSTRUCTIONS_WITH_NO_ERROR_PC
+    offset = max(pc - grid.entry - before * INSTRUCTION_SIZE, 0)
+    count = (pc - grid.entry - offset) // INSTRUCTION_SIZE + 2
+    return InstructionWindow(grid.name, ledger.launches - later, offset, count, warp.block)

@@ -1,0 +1,95 @@
+"""Explaining a capture and keeping it: the evidence is saved first, so a failed analysis loses nothing."""
+
+import itertools
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePath
+
+from tracer import __version__
+from tracer.capture.options import Capture
+from tracer.errors import SessionError
+from tracer.provenance.explain import explain
+from tracer.provenance.finding import Finding
+from tracer.session import file
+from tracer.session.evidence import Evidence, FirstVerdict
+
+SUFFIX = ".tracer"
+_INTERPRETER = re.compile(r"python[\d.]*t?|pytest|torchrun|mpirun|mpiexec|srun|uv|env|bash|sh")
+
+
+def name_for(command: Sequence[str]) -> str:
+    """The script's name, not the interpreter's."""
+    program = PurePath(command[0])
+    if _INTERPRETER.fullmatch(program.name):
+        program = next((PurePath(word) for word in command[1:] if word.endswith((".py", ".sh"))), program)
+    return program.stem if program.suffix in (".py", ".sh") else program.name
+
+
+def for_rank(path: Path, rank: int) -> Path:
+    return path.with_name(f"{path.stem}.{os.uname().nodename}.rank{rank}{path.suffix}")
+
+
+class SessionWriter:
+    """Saves to `output`; if that is a folder or None, under a name that no file there has yet."""
+
+    def __init__(self, output: Path | None, name: str) -> None:
+        self._output = output
+        self._name = name
+        self.path: Path | None = None
+        self.problem: str | None = None
+
+    def explain_and_save(self, capture: Capture, progress: Callable[[str], object]) -> Finding:
+        self.save(capture.evidence)
+        finding = explain(capture.evidence, capture.memory, progress)
+        self.save(capture.evidence, finding)
+        return finding
+
+    def save(self, evidence: Evidence, finding: Finding | None = None) -> None:
+        """A run that ended well is saved only when a file was named for it."""
+        is_named = self._output is not None and not self._output.is_dir()
+        if evidence.outcome in ("no-fault-seen", "interrupted") and not is_named:
+            return
+        if finding and (verdict := finding.verdict):
+            evidence.first_verdict = FirstVerdict(
+                __version__, verdict.cause, verdict.confidence, verdict.summary
+            )
+        try:
+            self._write(evidence, self.path or (self._output if is_named else None), self._output or Path())
+        except SessionError as error:
+            self._rescue(evidence, error)
+
+    def _rescue(self, evidence: Evidence, error: SessionError) -> None:
+        """A read-only or full working folder must not cost a fault that took hours to come."""
+        try:
+            self._write(evidence, None, Path(tempfile.gettempdir()))
+            self.problem = f"{error.problem}; the session is in {self.path} instead"
+        except (SessionError, OSError):
+            self.problem = f"{error.problem}; " + (
+                f"{self.path} holds less" if self.path else "no session was saved"
+            )
+
+    def _write(self, evidence: Evidence, path: Path | None, folder: Path) -> None:
+        target = path or self._reserve(folder, evidence.process.rank)
+        try:
+            file.save(evidence, target)
+        except SessionError:
+            if path is None:
+                target.unlink()
+            raise
+        self.path = target
+
+    def _reserve(self, folder: Path, rank: int | None) -> Path:
+        first = folder / f"{self._name}{SUFFIX}"
+        first = first if rank is None else for_rank(first, rank)
+        numbered = (first.with_suffix(f".{number}{SUFFIX}") for number in itertools.count(2))
+        path = first
+        while True:
+            try:
+                path.touch(0o600, exist_ok=False)
+                return path
+            except FileExistsError:
+                path = next(numbered)
+            except OSError as error:
+                raise SessionError(f"cannot write {path}: {error.strerror}") from error

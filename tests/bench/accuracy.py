@@ -1,0 +1,151 @@
+"""Builds the samples, traces each on the GPU, and scores the reports against their answers.
+
+    python tests/bench/accuracy.py OUT [--only 'varied/*'] [--build debug] [-- TRACER_OPTIONS]
+    python tests/bench/accuracy.py samples/sessions --replay
+
+OUT receives NAME.tracer, NAME.json and NAME.txt. --replay needs no GPU: it scores the sessions in OUT.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from answers import SAMPLES, all_samples
+
+from tracer.session import file
+
+TRACER = [sys.executable, "-m", "tracer"]
+BUILDS = {
+    "optimised": ["-arch=native", "-O3", "-g", "-lineinfo"],
+    "debug": ["-arch=native", "-g", "-G"],
+    "nolines": ["-arch=native", "-O3", "-Xlinker", "-s"],
+    "ptx": ["-arch=compute_75", "-code=compute_75", "-O3", "-g", "-lineinfo"],
+}
+
+
+def command_for(sample, build, folder):
+    if sample.source.suffix == ".py":
+        words = sample.answer.get("command", ["python", "{}"])
+        return [word.replace("{}", str(sample.source)) for word in words]
+    program = folder / f"{sample.name}.{build}" / sample.name
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        flags = [*BUILDS[build], *sample.answer["flags"]]
+        subprocess.run(["nvcc", *flags, sample.source, "-o", program], check=True, timeout=300)
+    return [str(program)]
+
+
+def run(command, seconds):
+    return subprocess.run(
+        ["timeout", "-s", "KILL", str(seconds), *command],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        check=False,
+    )
+
+
+def trace(sample, command, stem, arguments):
+    """The JSON report, what else went wrong, and the seconds from the fault to the report."""
+    session, report = (stem.with_name(stem.name + suffix) for suffix in (".tracer", ".json"))
+    options = [*sample.answer.get("options", []), *arguments.options]
+    outputs = ["--force", "-o", session, "--json", report]
+    done = run([*TRACER, "run", *options, *outputs, "--", *command], arguments.seconds)
+    stem.with_name(stem.name + ".txt").write_text(done.stdout + done.stderr)
+    if not report.exists():
+        return {}, [f"no report (status {done.returncode})"], None
+    if sample.is_faulty:
+        faulted = file.load(session).time if done.returncode == 70 else None
+        return json.loads(report.read_text()), [], faulted and report.stat().st_mtime - faulted
+    alone = run(command, arguments.seconds)
+    same = (alone.returncode, alone.stdout) == (done.returncode, done.stdout) and not alone.returncode
+    session.unlink()
+    return json.loads(report.read_text()), [] if same else ["differs from a run alone"], None
+
+
+def replay(stem):
+    started = time.perf_counter()
+    done = run([*TRACER, "replay", stem.with_name(stem.name + ".tracer"), "--json", "-"], 120)
+    if done.returncode:
+        return {}, [done.stderr.strip().splitlines()[0]], None
+    return json.loads(done.stdout), [], time.perf_counter() - started
+
+
+def print_scores(results, has_lines, timed):
+    rows, seconds = [], []
+    for sample, (report, problems, took) in results:
+        misses = problems or sample.misses(report, has_lines)
+        verdict, fault = report.get("verdict") or {}, report.get("fault") or {}
+        certainty, rank = fault.get("address_certainty"), sample.origin_rank(report)
+        print(
+            f"{sample.name:22} {', '.join(misses) or ('solved' if sample.is_faulty else 'clean'):20} "
+            f"{verdict.get('cause', ''):22} {verdict.get('confidence', ''):10} origin {rank or '-'} "
+            f"{certainty or '':10} {f'{took:.1f} s' if took else ''}",
+            flush=True,
+        )
+        seconds += [took] if took else []
+        firm_but_wrong = verdict.get("confidence") == "confirmed" and "cause" in misses
+        exact = rank == 1 and certainty in ("confirmed", "observed")
+        rows.append((sample.is_faulty, not misses, rank == 1, exact, firm_but_wrong))
+    faulty = [row for row in rows if row[0]]
+    solved, first, exact, wrong = (sum(row[column] for row in faulty) for column in range(1, 5))
+    print(
+        f"of {len(faulty)} faulty: {solved} solved, {first} with the first origin right, {exact} of those with "
+        f"the address confirmed, {wrong} firm but wrong; {sum(r[1] for r in rows if not r[0])} of "
+        f"{len(rows) - len(faulty)} correct programs clean"
+    )
+    if seconds:
+        print(f"{timed}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s")
+    return all(row[1] for row in rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--only", nargs="+", default=["*"], help="paths below samples/; * stops at a /")
+    parser.add_argument("--detect", help="only the samples whose answer has this `detect`")
+    parser.add_argument("--build", choices=BUILDS, default="optimised")
+    parser.add_argument("--programs", type=Path, help="keep the built programs here")
+    parser.add_argument("--jobs", type=int, default=1, help="programs traced at once; 1 for timings")
+    parser.add_argument("--seconds", type=int, default=120, help="limit for each program")
+    parser.add_argument("--replay", action="store_true")
+    ours = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
+    arguments = parser.parse_args(ours, argparse.Namespace(options=sys.argv[len(ours) + 2 :]))
+
+    def wanted(sample):
+        path = str(sample.source.relative_to(SAMPLES))
+        named = any(fnmatch(path, glob) and path.count("/") == glob.count("/") for glob in arguments.only)
+        return named and arguments.detect in (None, sample.answer["detect"])
+
+    def stem(sample):
+        return arguments.out / (
+            sample.name + ("" if arguments.build == "optimised" else f".{arguments.build}")
+        )
+
+    samples = list(filter(wanted, all_samples().values()))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
+        if arguments.replay:
+            samples = [sample for sample in samples if Path(f"{stem(sample)}.tracer").exists()]
+            results = pool.map(replay, map(stem, samples))
+        else:
+            with ThreadPoolExecutor() as builders:
+                programs = arguments.programs or Path(folder)
+                commands = list(builders.map(lambda s: command_for(s, arguments.build, programs), samples))
+            results = pool.map(lambda s, c: trace(s, c, stem(s), arguments), samples, commands)
+        timed = "replay" if arguments.replay else "fault to report"
+        return (
+            0 if print_scores(zip(samples, results, strict=True), arguments.build != "nolines", timed) else 1
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from tracer.sass.expression import Expression, Operation, SpaceName
+from tracer.sass.expression import Expression, Operation, SpaceName, Sum
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.history import Branch
 from tracer.sass.lanes import broadcast
 from tracer.sass.results import Access, FailedAssertion
 from tracer.sass.runner import Runner
 from tracer.sass.runtime import FIRST_ARGUMENT
+from tracer.sass.setting import Setting
 from tracer.sass.slicing import Node, Slicer
 from tracer.sass.visits import Visit
+from tracer.session.addresses import AddressMap
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.memory import GLOBAL, PAGE_SIZE
 
@@ -37,23 +39,31 @@ class Account:
         stored = [self._slicer.node(word, self._lane) for word in self._visit.stored]
         return stored + [test for test, _ in self._tests]
 
-    def explainer(self, support: Support) -> Explainer:
+    @property
+    def outcomes(self) -> list[tuple[Node, int]]:
+        """The tests that led here, with the values that they must have had."""
+        return [(test, int(holds)) for test, holds in self._tests]
+
+    def _explainer(self, support: Support) -> Explainer:
         visit = self._visit
         return Explainer(self._runner, self._slicer, support, visit.time, (visit.pc, *visit.frame.calls))
 
-    def access(self, support: Support, earlier: Iterable[Visit] | None) -> Access:
-        """`earlier` is None when the run skipped some visits."""
+    def access(self, support: Support, visits: Iterable[Visit] | None, stored: range | None = None) -> Access:
+        """`visits` is None when the run skipped some. `stored` picks bytes out of a wide store."""
         visit, lane = self._visit, self._lane
         assert visit.transfer is not None and visit.address is not None
-        explainer, address = self.explainer(support), self._slicer.node(visit.address, lane)
+        explainer, address = self._explainer(support), self._slicer.node(visit.address, lane)
         space = self._space(address.value)
+        stored = stored or range(8 if visit.transfer.size == 8 else 4)
         words = [
-            self._slicer.node(word, lane) for word in visit.stored[: 2 if visit.transfer.size == 8 else 1]
+            self._slicer.node(word, lane)
+            for word in visit.stored[stored.start // 4 : (stored.stop + 3) // 4][:2]
         ]
-        before = earlier and sum(
-            v.time < visit.time and v.pc == visit.pc and v.transfer is visit.transfer and v.lanes >> lane & 1
-            for v in earlier
-        )
+        alike = [
+            v
+            for v in visits or ()
+            if (v.pc, v.transfer) == (visit.pc, visit.transfer) and v.lanes >> lane & 1
+        ]
         return Access(
             pc=visit.pc,
             kind=visit.transfer.kind,
@@ -64,7 +74,7 @@ class Account:
             lane=lane,
             address=explainer.address(address, space),
             stored=explainer.value(*words) if words else None,
-            visit=before if isinstance(before, int) else None,
+            visit=alike.index(visit) if visit in alike else None,
             guards=self._guards(explainer),
             callers=visit.frame.calls,
         )
@@ -74,7 +84,7 @@ class Account:
             self._slicer.node(register, self._lane).value
             for register in self._visit.registers[FIRST_ARGUMENT:][:5]
         )
-        explainer = self.explainer(support)
+        explainer = self._explainer(support)
         return FailedAssertion(
             pc=self._visit.pc,
             thread=self._setting.thread(self._lane),
@@ -131,6 +141,17 @@ class Account:
                 return None
             text += data
         return text.partition(b"\0")[0][:_MAX_TEXT].decode(errors="replace")
+
+
+def extent_of(access: Access, setting: Setting, addresses: AddressMap) -> range | None:
+    """The addresses of the buffer that an access's base pointer belongs to."""
+    if access.space == "local":
+        return range(setting.stack_top)
+    if access.space == "shared":
+        return range(setting.shared_end) if setting.shared_end else None
+    base = access.address.terms[0][1] if isinstance(access.address, Sum) else access.address
+    buffer = addresses.live_at(base.value) if base.value else None
+    return range(buffer.start, buffer.end) if buffer else None
 
 
 def _conjuncts(condition: Expression) -> list[Expression]:

@@ -26,7 +26,8 @@ class Chase(Observer):
         self._asserting = asserting
         self._stops = stops_of(warp, self._machine.setting.code)
         self._present = sum(self._stops.values())
-        self._in_runtime = any(self._machine.setting.code.function_at(lane.pc) is None for lane in warp.lanes)
+        code = self._machine.setting.code
+        self._in_runtime = asserting or any(code.function_at(lane.pc) is None for lane in warp.lanes)
         self._pending = 0  # lanes that made a suspect visit and have not come to their stop since
         self._suspected = 0
         self._certain = False

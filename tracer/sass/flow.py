@@ -158,7 +158,7 @@ class Program:
         function = self.code.function_at(pc)
         if function is not None and function.address not in self._flows:
             self._flows[function.address] = Flow(function)
-        return function and self._flows[function.address]
+        return self._flows[function.address] if function else None
 
     def name_of(self, entry: int) -> str:
         return self._names.get(entry, "")

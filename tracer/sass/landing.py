@@ -61,9 +61,9 @@ class Landing:
                 differing += wrong
         return cls(time, lanes & real.lanes, held, matched, differing)
 
-    def unknowns(self, slicer: Slicer, lanes: int) -> Iterator[tuple[Node, int]]:
+    def unknowns(self, slicer: Slicer) -> Iterator[tuple[Node, int]]:
         for definition, values in self.held:
-            for lane in lanes_of(definition.unknown & self.lanes & lanes):
+            for lane in lanes_of(definition.unknown & self.lanes):
                 yield slicer.node(definition, lane), int(values[lane])
 
     def nodes(self, slicer: Slicer, lane: int, *, matching: bool) -> list[Node]:

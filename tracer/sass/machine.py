@@ -130,8 +130,9 @@ class Machine:
             lost = address.unknown & mask
             readings = storage.load(transfer.space, address.value, mask & ~lost, cells, pc, bulk)
             lost |= 0 if certain else mask
+            loaded = None
             for (slot, term), reading in zip(transfer.loaded, readings, strict=True):
-                unknown = reading.unknown | lost
+                unknown, reading.word_before = reading.unknown | lost, loaded
                 loaded = Definition(
                     term, pc, self.time, address.inputs, reading.value, unknown, reading=reading
                 )

@@ -71,6 +71,16 @@ class DeviceLaunch:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SkippedStore:
+    """The thread whose element an address is ran to its end, and did not store to it."""
+
+    pc: int  # of the store that it passed by
+    block: Dim3
+    thread: Dim3
+    condition: Expression | None  # the comparison that turned it away
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoreSite:
     """A store or atomic instruction whose address derives from a given pointer."""
 

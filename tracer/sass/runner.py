@@ -1,4 +1,4 @@
-"""Runs a warp through its control flow: divergence, reconvergence, calls, and branches that cannot be known."""
+"""Runs a warp through its control flow: divergence, calls, and branches that cannot be known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from tracer.sass.runtime import callee_in_table, simulate
 from tracer.sass.terms import Control, Instruction
 from tracer.session.code import INSTRUCTION_SIZE
 
+DEFAULT_BUDGET = 150_000  # warp instructions
 _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
 _SKIPPED_BRANCH = "set under a condition that could not be recomputed"
@@ -56,7 +57,7 @@ class Runner:
         self.machine = machine
         self.branches: list[Branch] = []
         self.calls: list[Call] = []
-        self.hurried = False
+        self.hurried = budget <= 0
         self.guessed = 0  # lanes that met a branch which could not be recomputed
         self.exited = 0
         self.strayed = False  # some lanes left the captured code
@@ -82,6 +83,17 @@ class Runner:
                 if self._progress and machine.time >= report_at:
                     self._progress(machine.time)
                     report_at += _PROGRESS_EVERY
+
+    @property
+    def obstacles(self) -> list[str]:
+        """What kept the run from being a faithful one, in a user's words."""
+        obstacles = {
+            "a loop was too long to re-execute, so only its last turn was recomputed": self.hurried,
+            "some memory that the warp read is not in the session": self.machine.storage.missing,
+            "some branches depend on values that could not be recomputed": self.guessed and not self.hurried,
+            "the warp ran code that was not captured": self.strayed,
+        }
+        return [obstacle for obstacle, applies in obstacles.items() if applies]
 
     def _end(self) -> int:
         deadline = self._observer.deadline
@@ -250,7 +262,7 @@ class Runner:
         group.pc += INSTRUCTION_SIZE
 
     def _guess(self, group: Group, unsure: int, target: int | None) -> int:
-        """Returns the lanes that are taken to branch. Those that skip to where the paths meet leave the group."""
+        """Returns the lanes that should branch. Those that skip to where the paths meet leave the group."""
         self.guessed |= unsure
         pc, taken = group.pc, 0
         for lanes, goals in self._observer.goals(unsure):
@@ -259,7 +271,7 @@ class Runner:
             onward = distances.get(pc + INSTRUCTION_SIZE)
             branching = 0 if pc in aims and target is None else distances.get(target or 0)
             if onward is None or branching is None or target is None:
-                taken |= lanes if branching is not None else 0
+                taken |= lanes if onward is None and branching is not None else 0
             elif (join := flow.join(pc, aims)) is not None:
                 group.mask &= ~lanes
                 self._groups.append(Group(pc, lanes, group.frame))

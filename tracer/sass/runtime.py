@@ -3,6 +3,8 @@
 The calling convention passes arguments from R4 upwards, and returns a result in R4 and R5.
 """
 
+from functools import cache
+
 import numpy as np
 
 from tracer.sass import terms
@@ -32,8 +34,21 @@ def is_launch(callee: str) -> bool:
     return "LaunchDevice" in callee
 
 
+@cache
 def pointer_argument(register: int) -> Term:
     return terms.pair(terms.register(register), terms.register(register + 1))
+
+
+def parameter_buffer(machine: Machine, pc: int, mask: int) -> Lanes | None:
+    """Where each lane put the arguments of a launch. The buffer is the call's first or second argument."""
+    for register in (FIRST_ARGUMENT, FIRST_ARGUMENT + 2):
+        pointer = machine.evaluate(pointer_argument(register), pc, mask)
+        if (
+            not pointer.unknown & mask
+            and int(pointer.value[lanes_of(mask)[0]]) >> 48 == _PARAMETER_BUFFERS >> 16
+        ):
+            return pointer.value
+    return None
 
 
 def simulate(machine: Machine, callee: str, pc: int, mask: int) -> None:

@@ -36,6 +36,10 @@ _BEFORE_SM100 = _Layout(block=0x0, grid=0xC, shared=0x18, local=0x20, stack=0x28
 _FROM_SM100 = _Layout(block=0x360, grid=0x370, shared=None, local=0x2F8, stack=0x37C, dynamic_shared=0x2AC)
 
 
+def layout_of(architecture: int) -> _Layout:
+    return _FROM_SM100 if architecture >= 100 else _BEFORE_SM100
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setting:
     code: Code
@@ -123,7 +127,7 @@ class Setting:
 
     @property
     def _layout(self) -> _Layout:
-        return _FROM_SM100 if self.code.architecture >= 100 else _BEFORE_SM100
+        return layout_of(self.code.architecture)
 
     def _captured(self, offset: int | None, size: int, bank: int = 0) -> int | None:
         if offset is None or (bank == 0 and self.grid_id is None):

@@ -68,6 +68,12 @@ class Node:
         default: SpaceName = "global" if self.args[0].bits == 64 else "shared"
         return next((name for name, lanes in spaces if lanes >> self.lane & 1), default)
 
+    @property
+    def low_word(self) -> Node | None:
+        """The word that the same load brought just before this one."""
+        before = self.definition.reading.word_before if self.definition.reading else None
+        return before and self._slicer.node(before, self.lane)
+
     def compute(self) -> int | None:
         """The value that follows from those of the operands."""
         if self.op == "shuffle":

@@ -32,18 +32,29 @@ class Reading:
     value: Lanes
     unknown: int = 0
     sources: dict[int, Source] = field(default_factory=dict)  # lanes that read their warp's own store
+    word_before: Definition | None = None  # of the same load
     doubted: int = 0  # unknown lanes whose `value` is what the memory holds now
 
 
 class Storage:
     """`thrifty` spares pages that only feed floats. `distrustful` takes no loaded value on faith."""
 
-    def __init__(self, setting: Setting, *, thrifty: bool = False, distrustful: bool = False) -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        *,
+        thrifty: bool = False,
+        distrustful: bool = False,
+        max_pages: int = MAX_PAGES,
+        after: "Storage | None" = None,
+    ) -> None:
+        """The pages that `after` used count against the limit too."""
         self._setting = setting
         self._thrifty = thrifty
-        self._distrustful = distrustful
-        self._pages: dict[int, Lanes | Absent] = {}
-        self._held = 0
+        self.distrustful = distrustful
+        self._max_pages = max_pages
+        self._pages: dict[int, Lanes | Absent] = after._pages if after else {}
+        self._held: int = after._held if after else 0
         self._stored: dict[str, dict[int, _Word]] = {"global": {}, "shared": {}, "local": {}}
         self.withheld = False  # thrift left a load unknown
         self.missing = False  # a load met a page that the session lacks, or the limit on pages
@@ -85,7 +96,7 @@ class Storage:
                     self._read_global(here, rest, cell, reading, bulk)
                 elif rest:
                     self._read_captured(name, here, rest, cell, reading)
-                if self._distrustful:
+                if self.distrustful:
                     reading.doubted |= rest & ~reading.unknown
                     reading.unknown |= rest
         return readings
@@ -105,14 +116,11 @@ class Storage:
                 shifted = [key + 4 * index for key in keys] if index else keys
                 stored.update(zip(shifted, zip(repeat(word), lanes_of(lanes), repeat(0)), strict=True))
 
-    def forget(self, space: SpaceName) -> None:
-        self._stored[space].clear()
-
     def page(self, address: int, limit: int = MAX_PAGES) -> Lanes | Absent | None:
         """None once `limit` pages are in use. Pages that were already in the session count too, so that a
         replay stops where the live run did."""
         page = self._pages.get(address)
-        if page is None and self._held < limit and len(self._pages) < 4 * MAX_PAGES:
+        if page is None and self._held < min(limit, self._max_pages) and len(self._pages) < 4 * MAX_PAGES:
             data = self._setting.memory.page(address)
             page = self._pages[address] = np.frombuffer(data, np.uint32) if isinstance(data, bytes) else data
             self._held += isinstance(data, bytes)

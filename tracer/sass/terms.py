@@ -66,7 +66,7 @@ class Cell:
     bank: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Transfer:
     """One access to memory. A copy between spaces is two."""
 

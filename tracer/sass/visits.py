@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from tracer.sass.bounds import Bounds, Suspicion
 from tracer.sass.history import Definition, Frame
-from tracer.sass.lanes import mask_of
+from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.machine import Machine
 from tracer.sass.runner import Group
 from tracer.sass.terms import STACK_POINTER, Transfer
@@ -50,7 +50,7 @@ def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[
         if not lanes:
             continue
         address = machine.evaluate(transfer.address, group.pc, lanes)
-        stored = [machine.evaluate(word, group.pc, lanes) for word in transfer.stored[:2]]
+        stored = [machine.evaluate(word, group.pc, lanes) for word in transfer.stored]
         visit = Visit(
             group.pc,
             machine.time,
@@ -77,3 +77,14 @@ def judge(
         for level, found in bounds.judge(space, at, transfer.size, mask).items():
             suspects[level] = suspects.get(level, 0) | found
     return suspects
+
+
+def addresses_of(machine: Machine, visit: Visit) -> dict[int, int | None]:
+    """By lane, each in the terms of the space that it falls in."""
+    if visit.address is None or visit.transfer is None:
+        return {}
+    addresses: dict[int, int | None] = dict.fromkeys(lanes_of(visit.lanes))
+    known = visit.lanes & ~visit.address.unknown
+    for _, at, mask in machine.storage.resolve(visit.transfer.space, visit.address.value, known):
+        addresses |= {lane: int(at[lane]) for lane in lanes_of(mask)}
+    return addresses

@@ -27,7 +27,7 @@ _BITWISE = {"and": "&", "or": "|", "xor": "^"}
 
 @dataclass(frozen=True)
 class _Wide:
-    """One reading of a 64-bit value. The high word leaves two things open, and the real value settles them."""
+    """One reading of a 64-bit value. The real value settles what its high word leaves open."""
 
     high: HighWord
     signed_literals: bool = True
@@ -253,7 +253,7 @@ class Folder:
 
 
 def _settled(select: Node, index: int) -> Node:
-    """One arm of a selection. A loop that keeps its best so far selects again and again; only the last is shown."""
+    """One arm of a selection. Of the many that a loop makes to keep its best so far, only the last shows."""
     arm = select.args[index]
     while arm.op == "select" and arm.args[0].value is not None and arm.time < select.time:
         inner = arm.args[1] if arm.args[0].value else arm.args[2]

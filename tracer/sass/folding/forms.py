@@ -131,7 +131,7 @@ class Atoms:
     """Makes each distinct atom once, so that equal terms cancel and a value used twice is one node."""
 
     def __init__(self) -> None:
-        self._made: dict[Hashable, Atom] = {}
+        self._made: dict[object, Atom] = {}
 
     def make(
         self,
@@ -180,16 +180,9 @@ class Atoms:
         scale = a.content * b.content
         a, b = (f if f.content == 1 else f // f.content for f in (a, b))
         value = None if a.value is None or b.value is None else a.value * b.value
-        swapped = (
-            Operation,
-            a.bits,
-            value and value & (1 << a.bits) - 1,
-            None,
-            None,
-            (("operator", "*"),),
-            (b.key, a.key),
-        )
-        product = self._made.get(swapped) or self.make(
-            Operation, (), (a, b), bits=a.bits, value=value, pcs=pcs, operator="*"
-        )
-        return product.form * scale
+        factors = frozenset((a.key, b.key))  # in either order
+        if factors not in self._made:
+            self._made[factors] = self.make(
+                Operation, (), (a, b), bits=a.bits, value=value, pcs=pcs, operator="*"
+            )
+        return self._made[factors].form * scale

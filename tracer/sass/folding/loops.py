@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from math import gcd
 
 from tracer.sass.flow import Loop, Program
@@ -149,7 +150,7 @@ def _summarise(links: list[tuple[Node, int]], counts: Counter[Term]) -> Chain:
                 regular &= arg is first or (arg.value is not None and arg.value == first.value)
     commonest = counts.most_common(1)[0][0]
     positions = [n for n, (node, _) in enumerate(links) if node.term is commonest][:8]
-    spans = [links[a:b] for a, b in zip(positions, positions[1:], strict=False)] or [links]
+    spans = [links[a:b] for a, b in pairwise(positions)] or [links]
     cycle = [arg for node, carrier in min(spans, key=len) for n, arg in enumerate(node.args) if n != carrier]
     last, carrier = links[-1]
     pcs = tuple(dict.fromkeys(node.pc for node, _ in links))

@@ -1,11 +1,14 @@
 """Steps that are not linear: comparisons, selections, shifts, bit fields and floating point."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.slicing import Node
+from tracer.sass.terms import to_signed
 
 _SYMBOLS = {
     "and": "&",
@@ -142,7 +145,7 @@ class Operations:
         elif name == "+" and args[0].op == "fneg":
             name, args = "-", (args[1], args[0].args[0])
         operands = tuple(map(self._fold, args))
-        fields = {"operator": name, "is_float": True, "float_inputs": node.op != "to_float"}
+        fields: dict[str, Any] = {"operator": name, "is_float": True, "float_inputs": node.op != "to_float"}
         signed = node.op == "to_float" and node.detail[0]
         return self._atoms.make(Operation, (node,), operands, signed=signed, **fields).form
 
@@ -158,6 +161,10 @@ class Operations:
                 return self.condition(deciding[0], holds, depth + 1)
             parts = tuple(self.condition(arg, holds, depth + 1) for arg in node.args)
             return self._predicate(node, "||" if either else "&&", parts, inverted)
+        if node.op == "compare" and node.detail[0] in ("==", "!=") and node.args[1].fixed == 0:
+            wanted = None if holds is None else holds == (node.detail[0] == "!=")
+            if wanted is not None and (truth := self._truth(node.args[0], wanted, depth + 1)):
+                return replace(truth, nodes=(node,))
         if node.op in ("compare", "fcompare") or _is_wide_comparison(node):
             relation, signed, a, b = self.comparison(node)
             relation = _OPPOSITES[relation] if inverted else relation
@@ -173,9 +180,38 @@ class Operations:
         )
         return self._predicate(node, "==", (form, number(0, 32)), inverted) if inverted else form
 
+    def _truth(self, word: Node, holds: bool, depth: int) -> Form | None:
+        """The condition behind a word that only holds 0 or 1."""
+        args = word.args
+        if depth > 6 or word.value is None:
+            return None
+        if word.op == "select" and {args[1].fixed, args[2].fixed} == {0, 1}:
+            return self.condition(args[0], holds == bool(args[1].fixed), depth)
+        if word.op == "shr" and args[1].fixed == 31:
+            operands = (self._whole(args[0]), number(0, 32))
+            operator = "<" if holds else ">="
+            return self._atoms.make(
+                Operation, (word,), operands, bits=1, value=1, signed=True, operator=operator
+            ).form
+        if word.op == ("or" if holds else "and"):
+            deciding = (self._truth(arg, holds, depth + 1) for arg in args if arg.value == holds)
+            return next(filter(None, deciding), None)
+        return None
+
+    def _whole(self, signed_word: Node) -> Form:
+        """A sign test reads only the high word of a 64-bit value."""
+        low = signed_word.low_word if signed_word.op == "load" and signed_word.detail.offset % 8 else None
+        return (
+            self._join(low, signed_word)
+            if low and to_signed(low.value or 0, 32) >> 31 == to_signed(signed_word.value or 0, 32)
+            else self._fold(signed_word)
+        )
+
     def comparison(self, node: Node) -> tuple[str, bool | None, Form, Form]:
         if node.op != "select":
             relation, signed = node.detail
+            if node.op == "compare" and signed and relation in ("<", ">=") and node.args[1].fixed == 0:
+                return relation, signed, self._whole(node.args[0]), number(0, 32)
             signed = None if relation in ("==", "!=") else signed
             return (
                 relation,
@@ -196,7 +232,7 @@ class Operations:
         signed: bool | None = None,
     ) -> Form:
         value = None if node.value is None else node.value ^ inverted
-        fields = {"operator": operator, "float_inputs": node.op == "fcompare"}
+        fields: dict[str, Any] = {"operator": operator, "float_inputs": node.op == "fcompare"}
         return self._atoms.make(Operation, (node,), operands, value=value, signed=signed, **fields).form
 
     def selection(self, words: tuple[Node, ...], test: Node, arms: Callable[[int], Form]) -> Form:

@@ -75,14 +75,15 @@ class Turns:
         return None
 
     def absorb(self, form: Form) -> Form:
-        """Counts the copies of an unrolled body that come before this one as turns, instead of as an offset."""
+        """Counts the earlier copies of an unrolled body as turns, instead of as an offset."""
         for atom, coefficient in form.terms.items():
             if atom in self._strides and self._strides[atom][0].unrolled > 1:
                 turn, factor = self._strides[atom]
                 stride = factor * coefficient
                 copies = range(max(-turn.unrolled, -(turn.value or 0)), turn.unrolled)
                 best = min(copies, key=lambda n: (*_size(form - stride * n), abs(n)))
-                if best:
+                rest = form - stride * best
+                if best and (len(rest.terms) < len(form.terms) or 0 <= rest.constant < abs(stride.constant)):
                     return replace(
                         self._moved(form, atom, best) - stride * best, pcs=form.pcs, nodes=form.nodes
                     )

@@ -149,10 +149,8 @@ class Writer:
         signed = signed and atom.kind is not CallResult
         inputs = [self._form(form, signed, _may_show_overflow(atom, form)) for form in atom.operands]
         if atom.kind in (Argument, Builtin):
-            solved = (
-                (self._support.stopped
-                and not nodes)
-                or all(n.definition.unknown >> n.lane & 1 == 0 for n in nodes)
+            solved = (self._support.stopped and not nodes) or all(
+                n.definition.unknown >> n.lane & 1 == 0 for n in nodes
             )
             certainty = self._given if value is not None and solved else self._certainty(value, nodes, None)
         elif atom.kind is Turn:

@@ -143,7 +143,7 @@ def predicate(operand: Operand) -> Term:
 
 
 def address(operand: Operand, bits: int) -> Term:
-    """The sum in the operand's last brackets. A register is as wide as the address unless it says otherwise."""
+    """The sum in the last brackets. A register is as wide as the address, unless it says otherwise."""
     parts = []
     for part in map(parse_operand, operand.brackets[-1].split("+")):
         if not part.is_register:

@@ -1,0 +1,67 @@
+// Each kernel's last store has the address that its comment gives, on every architecture and in -G builds.
+// The arguments are always p, table, n = 7, m = -3 and big = 5000000000, at offsets 0, 8, 16, 20 and 24.
+#define KERNEL(name) extern "C" __global__ void name(float* p, int* table, int n, int m, long long big)
+#define T ((int)threadIdx.x)
+
+// p + 4*(blockIdx.x*blockDim.x + threadIdx.x)
+KERNEL(linear) { p[(int)(blockIdx.x * blockDim.x + threadIdx.x)] = 0; }
+// p + 4*(blockIdx.x*n + threadIdx.x)
+KERNEL(wide_product) { p[(size_t)blockIdx.x * n + threadIdx.x] = 0; }
+// p + 4*(big*m + threadIdx.x)
+KERNEL(long_product) { p[big * m + T] = 0; }
+// p + 4*(threadIdx.x / n)
+KERNEL(unsigned_quotient) { p[threadIdx.x / (unsigned)n] = 0; }
+// p + 4*(threadIdx.x % n)
+KERNEL(unsigned_remainder) { p[threadIdx.x % (unsigned)n] = 0; }
+// p + 4*(global[table + 4*threadIdx.x] / m)
+KERNEL(signed_quotient) { p[table[T] / m] = 0; }
+// p + 4*((m - threadIdx.x) % n)
+KERNEL(signed_remainder) { p[(m - T) % n] = 0; }
+// p + 4*((threadIdx.x*m) / 7)
+KERNEL(quotient_by_seven) { p[T * m / 7] = 0; }
+// p + 4*((threadIdx.x*m) % 10)
+KERNEL(remainder_by_ten) { p[T * m % 10] = 0; }
+// p + 4*((threadIdx.x*m) / 16)
+KERNEL(quotient_by_sixteen) { p[T * m / 16] = 0; }
+// p + 4*((threadIdx.x*m) % 8)
+KERNEL(remainder_by_eight) { p[T * m % 8] = 0; }
+// p + 4*(big / n)
+KERNEL(long_quotient) { p[big / n] = 0; }
+// p + 4*(big % n)
+KERNEL(long_remainder) { p[big % n] = 0; }
+// p + 4*(big % 1000)
+KERNEL(long_remainder_by_constant) { p[(size_t)big % 1000] = 0; }
+// p + 4*(big / 7)
+KERNEL(long_quotient_by_constant) { p[big / 7] = 0; }
+// p + 4*min(threadIdx.x, n)
+KERNEL(clamped) { p[min(T, n)] = 0; }
+// p + 4*max(big, m)
+KERNEL(long_maximum) { p[max(big, (long long)m)] = 0; }
+// p + 4*abs(m)
+KERNEL(magnitude) { p[abs(m)] = 0; }
+// p + 4*wrapped(n - threadIdx.x)
+KERNEL(unsigned_wrap) { p[(unsigned)n - threadIdx.x] = 0; }
+// p + 4*(n - threadIdx.x)
+KERNEL(negative_offset) { p[n - T] = 0; }
+// p + 4*wrapped(400000000*n)
+KERNEL(product_wrap) { p[n * 400000000] = 0; }
+// p + 4*((1540483477*threadIdx.x) & 1023)
+KERNEL(masked_hash) { p[threadIdx.x * 1540483477u & 1023] = 0; }
+// global[table + 8] + 4*threadIdx.x
+KERNEL(loaded_pointer) { ((float**)table)[1][T] = 0; }
+// p + 4*(turn + threadIdx.x)
+KERNEL(unrolled_loop) { for (int i = 0; i < n * 4; ++i) p[i + T] = i; }
+// p + 4*turn*n
+KERNEL(stepped_pointer) { for (int i = 0; i < 5 * n; ++i, p += n) *p = i; }
+// p + 4*(threadIdx.x + turn*blockDim.x)
+KERNEL(strided_loop) { for (int i = T; i < 100 * n; i += blockDim.x) p[i] = i; }
+// shared + 4*(n + threadIdx.x)
+KERNEL(in_shared) { extern __shared__ volatile float tile[]; tile[n + T] = 0; }
+// p + 4*(n + threadIdx.x)
+KERNEL(through_local) { volatile int own[8]; own[n] = n + T; p[own[n]] = 0; }
+// p + 4*constant3[4*threadIdx.x]
+__constant__ int lookup[32];
+KERNEL(from_constant) { p[lookup[T]] = 0; }
+__device__ __noinline__ void put(float* row, int column) { row[column] = 0; }
+// p + 4*(n + threadIdx.x)
+KERNEL(through_call) { put(p + n, T); }

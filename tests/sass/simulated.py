@@ -1,0 +1,53 @@
+"""A launch of compiled code on made-up memory, for checking expressions against their source."""
+
+import struct
+
+from tracer.sass.accounts import Account
+from tracer.sass.folding import Support
+from tracer.sass.relaunch import Relaunch, Watch
+from tracer.sass.slicing import Slicer
+from tracer.sass.visits import visit_access
+from tracer.session.evidence import Evidence
+from tracer.session.ledger import Allocation, Ledger
+from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot
+
+
+class Simulation:
+    """`buffers` maps a page-aligned address to the bytes there."""
+
+    def __init__(self, code, banks, arguments, buffers, grid=(1, 1, 1), block=(32, 1, 1)):
+        pages = [
+            Segment(GLOBAL, address + start, data[start : start + PAGE_SIZE].ljust(PAGE_SIZE, b"\0"))
+            for address, data in buffers.items()
+            for start in range(0, len(data), PAGE_SIZE)
+        ]
+        events = [
+            Allocation(number=n, api="cuMemAlloc", kind="device", address=address, size=len(data))
+            for n, (address, data) in enumerate(buffers.items())
+        ]
+        self.evidence = Evidence(
+            outcome="gpu-fault", method="record-only", code=code, memory=Snapshot(banks + pages), ledger=Ledger(events)
+        )
+        self.memory = Memory(self.evidence.memory)
+        self.kernel, self.grid, self.block = code.functions[0], grid, block
+        self.arguments = pack_arguments(self.kernel, arguments)
+        self.launch = Relaunch(code, self.memory, self.kernel, grid, block, self.arguments, 0)
+
+    def run(self, block_index=(0, 0, 0), first_thread=0, budget=100_000):
+        """The runner, and each visit to a store."""
+        runner, visits = self.launch.runner((block_index, first_thread), budget), []
+        stores = self.launch.instructions(lambda lifted: any(t.kind != "read" for t in lifted.transfers))
+        runner.run(Watch(stores, lambda group: visits.extend(visit_access(runner.machine, group, None))))
+        return runner, visits
+
+
+def explain(runner, visit, lane):
+    return Account(runner, Slicer(runner.machine), visit, lane).access(Support(), None)
+
+
+def pack_arguments(kernel, values):
+    packed = bytearray(sum(kernel.parameters[-1]))
+    for (offset, size), value in zip(kernel.parameters, values, strict=True):
+        data = struct.pack("<f", value) if isinstance(value, float) else value
+        packed[offset : offset + size] = data if isinstance(data, bytes) else (data % (1 << 8 * size)).to_bytes(size, "little")
+    return bytes(packed)

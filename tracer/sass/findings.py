@@ -1,0 +1,216 @@
+"""Weighs one run of a stopped warp against the real registers, and says what it shows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tracer.sass.accounts import Account, extent_of
+from tracer.sass.bounds import Bounds, Suspicion
+from tracer.sass.chase import Chase
+from tracer.sass.expression import Certainty
+from tracer.sass.flow import Program
+from tracer.sass.folding import Support
+from tracer.sass.landing import is_exact, vouched_for
+from tracer.sass.lanes import lanes_of, mask_of
+from tracer.sass.results import Access, WarpTrace
+from tracer.sass.runner import Runner
+from tracer.sass.setting import Setting
+from tracer.sass.slicing import Slicer
+from tracer.sass.solving import Solver
+from tracer.sass.visits import Visit, addresses_of, judge
+from tracer.session.addresses import AddressMap
+from tracer.session.device import WARP_SIZE, Observation, Warp
+
+
+@dataclass(frozen=True)
+class Case:
+    """What every run of one warp has in common."""
+
+    index: int
+    warp: Warp
+    setting: Setting
+    program: Program
+    addresses: AddressMap
+    bounds: Bounds
+    observations: list[Observation]
+    targets: frozenset[int]
+    asserting: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    trace: WarpTrace
+    suspicion: Suspicion = Suspicion.NONE
+    contradicted: bool = False  # by a real register
+    settled: bool = False  # no other way to run the warp could do better
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        found, suspect = self.trace.method != "none", self.suspicion >= Suspicion.LIKELY
+        explained = self.suspicion >= Suspicion.UNKNOWN and not self.contradicted
+        return self.settled, explained and suspect, explained, suspect, found
+
+
+def conclude(case: Case, runner: Runner, chase: Chase) -> Finding:
+    visit = chase.fault()
+    if visit is None:
+        obstacles = ("re-execution did not come to the faulting instruction", *runner.obstacles)
+        count = runner.machine.time
+        return Finding(
+            WarpTrace(
+                warp=case.index, method="none", certainty="unknown", instructions=count, obstacles=obstacles
+            )
+        )
+    weighing = _Weighing(case, runner, chase, visit)
+    return weighing.assertion() if case.asserting else weighing.access()
+
+
+class _Weighing:
+    def __init__(self, case: Case, runner: Runner, chase: Chase, visit: Visit) -> None:
+        self._case = case
+        self._runner = runner
+        self._visits = chase.visits
+        self._visit = visit
+        self._slicer = Slicer(runner.machine)
+        self._solver = Solver()
+        self._landings = [landing for landing in chase.landings.values() if landing.time >= visit.time]
+        self._survivors = [fact for landing in self._landings for fact in landing.unknowns(self._slicer)]
+
+    def assertion(self) -> Finding:
+        """The runtime has used the registers by now. The check is that just the same lanes fail again."""
+        visit, runner = self._visit, self._runner
+        real = sum(1 << lane.index for lane in self._case.warp.lanes if lane.active)
+        guilty = lanes_of(visit.lanes & real or visit.lanes)
+        account = Account(runner, self._slicer, visit, guilty[0])
+        recomputed = any(test.value is None for test, _ in account.outcomes[:1])
+        self._solver.solve(account.nodes, account.outcomes[:1])
+        agrees = visit.lanes == real and not recomputed and not runner.hurried
+        confirmed = frozenset(test for test, _ in account.outcomes[:1] if agrees)
+        assertion = account.assertion(Support(confirmed=confirmed, stopped=True))
+        certainty: Certainty = (
+            "unknown" if assertion.condition is None else "confirmed" if agrees else "inferred"
+        )
+        doubts = [] if visit.lanes & real else ["other lanes fail the assertion when it is recomputed"]
+        trace = replace(self._trace(guilty, certainty, recomputed, doubts), assertion=assertion)
+        return Finding(
+            trace, Suspicion.UNKNOWN if recomputed else Suspicion.CERTAIN, bool(doubts), settled=agrees
+        )
+
+    def access(self) -> Finding:
+        visit, runner, solver = self._visit, self._runner, self._solver
+        addresses = self._solve_addresses()
+        guilty = self._guilty()
+        lane = guilty[0]
+        account = Account(runner, self._slicer, visit, lane)
+        solver.solve(account.nodes, self._survivors)
+
+        matching, differing = (
+            [
+                node
+                for landing in self._landings
+                for node in landing.nodes(self._slicer, lane, matching=wanted)
+            ]
+            for wanted in (True, False)
+        )
+        landed = any(landing.lanes >> lane & 1 and landing.held for landing in self._landings)
+        in_step = landed and not any(map(is_exact, differing))
+        confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
+        support = Support(frozenset(solver.observed), frozenset(confirmed if in_step else ()), True, in_step)
+        access = account.access(support, None if runner.hurried else self._visits)
+        certainty = self._certainty(access)
+        doubts = {
+            "the GPU gave no error PC, so the instruction is the most suspect one": self._case.warp.error_pc
+            is None,
+            "no lane's recomputed address is known to be bad": visit.suspicion < Suspicion.UNKNOWN,
+            "the result could not be compared with the real registers": not landed,
+            "some real registers differ, so memory may have changed since the warp read it": differing,
+        }
+        assert visit.address is not None
+        recomputed = bool(visit.address.unknown >> lane & 1) or runner.hurried
+        trace = replace(
+            self._trace(
+                guilty, certainty, recomputed, [doubt for doubt, applies in doubts.items() if applies]
+            ),
+            access=access,
+            addresses=addresses,
+            first_overrun=self._first_overrun(access),
+        )
+        agrees = certainty == "confirmed" or (in_step and not differing and certainty == "inferred")
+        return Finding(
+            trace, visit.suspicion, bool(differing), agrees and visit.suspicion >= Suspicion.LIKELY
+        )
+
+    def _trace(
+        self, guilty: tuple[int, ...], certainty: Certainty, recomputed: bool, doubts: list[str]
+    ) -> WarpTrace:
+        runner, setting, visit = self._runner, self._case.setting, self._visit
+        obstacles = [] if setting.has_bank else ["the kernel's arguments were not captured"]
+        if runner.machine.storage.distrustful:
+            obstacles.append("memory has changed since the warp read it, so values were taken from registers")
+        obstacles += runner.obstacles if recomputed or certainty != "confirmed" else []
+        pointer = self._slicer.node(visit.stack_pointer, guilty[0]).value
+        return WarpTrace(
+            warp=self._case.index,
+            method="recomputed" if recomputed else "re-executed",
+            certainty=certainty,
+            guilty=guilty,
+            call_depth=visit.frame.depth,
+            stack_bytes=setting.stack_top - pointer if pointer is not None and setting.has_bank else None,
+            instructions=runner.machine.time,
+            registers_matched=sum(landing.matched for landing in self._landings),
+            registers_differing=sum(landing.differing for landing in self._landings),
+            obstacles=(*obstacles, *(doubts if certainty != "confirmed" else ())),
+        )
+
+    def _solve_addresses(self) -> dict[int, int | None]:
+        """Lanes whose address the real registers give away are judged again."""
+        visit, machine = self._visit, self._runner.machine
+        assert visit.address is not None and visit.transfer is not None
+        nodes = {lane: self._slicer.node(visit.address, lane) for lane in lanes_of(visit.lanes)}
+        self._solver.solve(nodes.values(), self._survivors)
+        values = [nodes[lane].value if lane in nodes else None for lane in range(WARP_SIZE)]
+        solved = replace(
+            visit.address,
+            value=np.array([value or 0 for value in values], visit.address.value.dtype),
+            unknown=mask_of(np.array([value is None for value in values])),
+        )
+        visit.suspects = judge(machine, self._case.bounds, visit.transfer, solved, visit.lanes)
+        return addresses_of(machine, replace(visit, address=solved))
+
+    def _guilty(self) -> tuple[int, ...]:
+        visit = self._visit
+        lanes = visit.suspects.get(visit.suspicion) or visit.lanes
+        if visit.suspicion == Suspicion.CERTAIN and visit.transfer and visit.transfer.space == "shared":
+            lanes |= visit.suspects.get(Suspicion.LIKELY, 0)
+        return lanes_of(lanes & sum(1 << lane.index for lane in self._case.warp.lanes) or lanes)
+
+    def _certainty(self, access: Access) -> Certainty:
+        address = access.address
+        if address.value is None:
+            return "unknown"
+        if any(
+            (o.block, o.thread, o.address) == (access.block, access.thread, address.value)
+            for o in self._case.observations
+        ):
+            return "confirmed"
+        located = self._case.warp.error_pc is not None and self._visit.suspicion >= Suspicion.LIKELY
+        return "confirmed" if located and address.certainty in ("observed", "confirmed") else "inferred"
+
+    def _first_overrun(self, access: Access) -> Access | None:
+        """The first earlier visit outside the buffer that the faulting address was derived from."""
+        case, storage = self._case, self._runner.machine.storage
+        extent = extent_of(access, case.setting, case.addresses)
+        if extent is None:
+            return None
+        for visit in (
+            visit for visit in self._visits if visit.time < self._visit.time and visit.pc == access.pc
+        ):
+            assert visit.address is not None and visit.transfer is not None
+            known = visit.lanes & ~visit.address.unknown
+            for space, at, mask in storage.resolve(visit.transfer.space, visit.address.value, known):
+                outside = mask_of((at < extent.start) | (at > max(extent.stop - access.size, 0))) & mask
+                if outside and space == access.space:
+                    account = Account(self._runner, self._slicer, visit, lanes_of(outside)[0])
+                    first = account.access(Support(stopped=True), self._visits)
+                    return first if extent_of(first, case.setting, case.addresses) == extent else None
+        return None

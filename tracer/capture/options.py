@@ -32,6 +32,7 @@ class RunOptions:
     command: tuple[str, ...]
     memcheck: Memcheck = "guard"
     align: int | None = None
+    exit_barriers: bool = True
     record_only: bool = False
     under_debugger: bool = False
     autostep: LineWindow | InstructionWindow | None = None

@@ -115,6 +115,7 @@ def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str,
     settings = recorder.Settings(
         memcheck="off" if options.memcheck == "sanitizer" else options.memcheck,
         align=options.align,
+        exit_barriers=method in ("attach", "launch") and options.exit_barriers,
         trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,
     )
     environment = recorder.environment(folder, settings, users_environment())

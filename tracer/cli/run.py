@@ -46,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--autostep", type=_line_window, metavar="FILE:LINE", help="single-step this line under cuda-gdb")
     add("--record-only", action="store_true", help="never arm the debugger; report from the recorded calls")
     add("--under-debugger", action="store_true", help="start the program in cuda-gdb, instead of attaching")
+    add("--no-exit-barriers", action="store_true", help="load every kernel exactly as it was built")
     add("--timeout", type=_seconds, metavar="SECONDS", help="stop a hung program, and say where it was")
     add("--error-exitcode", type=_status, default=FAULT_STATUS, metavar="N", help="status after a GPU fault")
     outputs.add_arguments(parser, saves_session=True)
@@ -168,6 +169,7 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
         command=tuple(command),
         memcheck=memcheck,
         align=arguments.align,
+        exit_barriers=not arguments.no_exit_barriers,
         record_only=arguments.record_only,
         under_debugger=arguments.under_debugger,
         autostep=arguments.autostep,

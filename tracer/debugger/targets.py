@@ -14,7 +14,7 @@ from tracer.debugger.channel import FOLDER_VARIABLE, Channel, RefusedError, Repl
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError
 
-OPEN_SECONDS = 120.0
+OPEN_SECONDS = 45.0
 _DETACH_SECONDS = 10.0
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 

@@ -22,7 +22,7 @@ _THREAD_INDEX = re.compile(r"threadIdx|blockIdx|cuda\.grid|program_id")
 _STEPS_KEPT = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lead:
     """`anchor` is what the line explains, so that the graph can attach it there."""
 

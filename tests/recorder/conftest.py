@@ -1,0 +1,14 @@
+import pytest
+from recorder_rig import Rig
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """The recorder as it is installed."""
+    return Rig(tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture(scope="session", params=["", "address,undefined", "thread"], ids=["plain", "asan", "tsan"])
+def rig(request, plain, tmp_path_factory):
+    """The recorder as it is installed, and then built with each sanitizer."""
+    return Rig(tmp_path_factory.mktemp("sanitized"), request.param) if request.param else plain

@@ -1,0 +1,76 @@
+"""Calls the stub driver from Python. Each call's size is its key, and Python's own stack for it is printed."""
+
+import ctypes
+import json
+import sys
+import threading
+import traceback
+
+released, held = ctypes.CDLL("libcuda.so.1"), ctypes.PyDLL("libcuda.so.1")
+expected = {}
+
+
+def stack():
+    return [
+        (f.f_code.co_name, f.f_code.co_filename, line) for f, line in traceback.walk_stack(sys._getframe(1))
+    ]
+
+
+def allocate(driver=released):
+    size, address = len(expected) + 1, ctypes.byref(ctypes.c_uint64())
+    expected[size], _ = stack(), driver.cuMemAlloc_v2(address, ctypes.c_size_t(size))
+
+
+def shapes():
+    class Layer:
+        def __init__(self):
+            allocate()
+
+        @property
+        def weight(self):
+            allocate(held)
+
+    def batches():
+        yield allocate()
+        yield [allocate() for _ in range(2)]
+
+    async def fetch():
+        allocate()
+
+    def recurse(depth):
+        return recurse(depth - 1) if depth else allocate()
+
+    for _ in range(40):  # enough for the interpreter to specialise the calls
+        _ = Layer().weight
+        list(batches())
+    sorted([1], key=lambda _: allocate())
+    next(fetch().__await__(), None)
+    recurse(200)
+    thread = threading.Thread(target=allocate)
+    thread.start()
+    thread.join()
+
+
+def names():
+    class Name(str):
+        pass
+
+    for file in ["/é.py", "/模型.py", "/😀.py", "/\udcff.py", Name("/subclass.py")]:
+        exec(compile("def größe(): allocate()\ngröße()", file, "exec"))
+
+
+def reused_code():
+    for turn in range(300):
+        exec(compile("\n" * (turn % 7) + "allocate()", f"<cell {turn % 5}>", "exec"))
+
+
+def recurse_far(depth=600):
+    return recurse_far(depth - 1) if depth else allocate()
+
+
+def crash():
+    print(json.dumps(stack()), flush=True), ctypes.memset(8, 0, 1)
+
+
+globals()[sys.argv[1]]()
+print(json.dumps(expected))

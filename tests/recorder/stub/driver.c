@@ -1,0 +1,330 @@
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "stub.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define LOCKED __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
+#define HOST(address) ((char *)(uintptr_t)(address))
+
+enum { GRANULE = 2 << 20, QUEUE = 64, INVALID_HANDLE = 400, NOT_WHILE_CAPTURING = 900 };
+
+typedef struct {
+    const char *name;
+    bool in_library;
+} Kernel;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static StubState state;
+static struct {
+    char *address, value;
+} queue[QUEUE];
+static size_t queued, limits[3] = {1024, 0, 8 << 20}, used_memory;
+static CUresult sticky;
+static bool active = true, spinning;
+static CUstream captured_stream;
+static CUgraph captured_graph;
+static uintptr_t handles = 0x1000;
+static char the_context, the_pool, variable[64];
+static __thread int capture_mode;
+
+static void unlock(int *unused) { pthread_mutex_unlock(&lock); }
+static void *new_handle(void) { return (void *)__atomic_add_fetch(&handles, 16, __ATOMIC_RELAXED); }
+static size_t total_memory(void) { return getenv("STUB_MEGABYTES") ? (size_t)atoi(getenv("STUB_MEGABYTES")) << 20 : 16UL << 30; }
+static bool is_mapped(const char *a) { return a && syscall(SYS_rt_sigprocmask, -1, (uintptr_t)a & ~7UL, 0, 8) && errno != EFAULT; }
+
+StubState *stub_state(void) { return &state; }
+void stub_rename(CUfunction handle, const char *name) { ((Kernel *)handle)->name = name; }
+
+CUfunction stub_kernel(const char *name, int as_library_kernel) {
+    static Kernel kernels[64];
+    static int count;
+    LOCKED;
+    kernels[count] = (Kernel){name, as_library_kernel};
+    return &kernels[count++];
+}
+
+static void *announce(void *unused) {
+    fprintf(stderr, "%s: hit a device error, and CUDA_DEVICE_WAITS_ON_EXCEPTION is set\n", "stub");
+    return NULL;
+}
+
+static void fault(void) {
+    sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (!getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION")) return;
+    pthread_t thread;
+    pthread_create(&thread, NULL, announce, NULL);
+    pthread_join(thread, NULL);
+    while (!getenv("STUB_DOES_NOT_WAIT")) pause();
+}
+
+static CUresult drain(void) {
+    while (__atomic_load_n(&spinning, __ATOMIC_RELAXED)) pause();
+    LOCKED;
+    for (size_t i = 0; i < queued && !sticky; i++) {
+        if (is_mapped(queue[i].address)) *queue[i].address = queue[i].value;
+        else fault();
+    }
+    queued = 0;
+    return sticky;
+}
+
+/* What the driver forbids while a stream is being captured. */
+static bool breaks_capture(bool even_when_relaxed) {
+    LOCKED;
+    bool breaks = captured_stream && (even_when_relaxed || capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED);
+    state.broken_captures += breaks;
+    return breaks;
+}
+
+static CUresult wait_for_all(void) {
+    __atomic_add_fetch(&state.waits, 1, __ATOMIC_RELAXED);
+    return breaks_capture(true) ? NOT_WHILE_CAPTURING : drain();
+}
+
+CUresult cuInit(unsigned flags) { return getenv("STUB_NO_DEVICE") ? 100 : 0; }
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = &the_context, 0; }
+CUresult cuCtxGetDevice(CUdevice *device) { return *device = 1, 0; }
+CUresult cuCtxPushCurrent_v2(CUcontext context) { return 0; }
+CUresult cuCtxPopCurrent_v2(CUcontext *context) { return 0; }
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) { return limits[limit] = value, 0; }
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = limits[limit], 0; }
+CUresult cuCtxSynchronize(void) { return wait_for_all(); }
+CUresult cuCtxSynchronize_v2(CUcontext context) { return context == &the_context ? wait_for_all() : INVALID_HANDLE; }
+CUresult cuCtxDestroy_v2(CUcontext context) { return queued = 0; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return active = true, *context = &the_context, 0; }
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return 0; }
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return active = false, queued = 0; }
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is) { return *is = active, 0; }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return *stream = new_handle(), 0; }
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return cuCtxGetCurrent(context); }
+CUresult cuStreamSynchronize(CUstream stream) { return breaks_capture(false) ? NOT_WHILE_CAPTURING : drain(); }
+CUresult cuStreamQuery(CUstream stream) { return drain(); }
+CUresult cuEventCreate(CUevent *event, unsigned flags) { return *event = new_handle(), 0; }
+CUresult cuEventDestroy_v2(CUevent event) { return 0; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return 0; }
+CUresult cuEventQuery(CUevent event) { return spinning ? CUDA_ERROR_NOT_READY : drain(); }
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return 0; }
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : !getenv("STUB_NO_VIRTUAL_MEMORY");
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = getenv("STUB_BLACKWELL") ? 10 : 9;
+    return 0;
+}
+
+/* Memory */
+
+static CUresult claim(size_t size) {
+    LOCKED;
+    if (size > total_memory() - used_memory) return CUDA_ERROR_OUT_OF_MEMORY;
+    used_memory += size;
+    return sticky;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t size) {
+    CUresult result = size ? claim(size) : CUDA_ERROR_INVALID_VALUE;
+    size_t *block;
+    if (result || posix_memalign((void **)&block, 512, size + 512)) return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+    *block = size;
+    *address = (uintptr_t)block + 512;
+    return 0;
+}
+
+static CUresult give_back(CUdeviceptr address) {
+    LOCKED;
+    if (!address) return 0;
+    if (address % 512) return CUDA_ERROR_INVALID_VALUE;
+    used_memory -= *(size_t *)HOST(address - 512);
+    free(HOST(address - 512));
+    return 0;
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *total, CUdevice device) { return *total = total_memory(), 0; }
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) { return breaks_capture(false) ? NOT_WHILE_CAPTURING : allocate(address, size); }
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) { return allocate(address, size); }
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { return allocate(address, size); }
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream s) { return allocate(address, size); }
+CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags) { return allocate((CUdeviceptr *)address, size); }
+CUresult cuMemFree_v2(CUdeviceptr address) { return drain() ? sticky : give_back(address); }
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return cuMemFree_v2(address); }
+CUresult cuMemFreeHost(void *address) { return give_back((uintptr_t)address); }
+CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags) { return 0; }
+CUresult cuMemHostUnregister(void *address) { return 0; }
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = &the_pool, 0; }
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = &the_pool, 0; }
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) { return *pool = new_handle(), 0; }
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) { return CUDA_ERROR_INVALID_VALUE; }
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr at) { return *base = at & -GRANULE, *size = GRANULE, 0; }
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) { return 0; }
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address) { return 0; }
+
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
+    LOCKED;
+    return *total = total_memory(), *available = *total - used_memory, 0;
+}
+
+CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t rows, unsigned element) {
+    return allocate(address, (*pitch = (width + 511) / 512 * 512) * rows);
+}
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
+    if (address) *address = (uintptr_t)variable;
+    if (size) *size = sizeof variable;
+    return 0;
+}
+
+/* Virtual memory. A handle is its size, and its memory goes back when it is unmapped. */
+
+CUresult cuMemGetAllocationGranularity(size_t *size, const CUmemAllocationProp *properties, int option) { return *size = GRANULE, 0; }
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size) { return munmap(HOST(address), size) != 0; }
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) { return 0; }
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *p, unsigned long long flags) {
+    return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : claim(*handle = size);
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags) {
+#ifdef __SANITIZE_THREAD__
+    if (size > 4UL << 30) return CUDA_ERROR_OUT_OF_MEMORY; /* it leaves the program little address space */
+#endif
+    char *wider = mmap(NULL, size + GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (wider == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t before = -(uintptr_t)wider % GRANULE;
+    if (before) munmap(wider, before);
+    munmap(wider + before + size, GRANULE - before);
+    return *address = (uintptr_t)wider + before, 0;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    LOCKED;
+    if (address % GRANULE || size % GRANULE || size != handle) return CUDA_ERROR_INVALID_VALUE;
+    return state.mapped_bytes += size, 0;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count) {
+    LOCKED;
+    return state.access_grants += count, mprotect(HOST(address), size, PROT_READ | PROT_WRITE) != 0;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
+    LOCKED;
+    if (getenv("STUB_SLOW_UNMAP")) usleep(20000);
+    state.mapped_bytes -= size;
+    used_memory -= size;
+    return mmap(HOST(address), size, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED;
+}
+
+CUresult cuTexObjectCreate(CUtexObject *texture, const CUDA_RESOURCE_DESC *resource, const void *sampling, const void *view) {
+    if (resource->res.linear.devPtr % 512) return CUDA_ERROR_INVALID_VALUE;
+    return *texture = 7, state.texture = resource->res.linear.devPtr, 0;
+}
+
+CUresult cuTexObjectDestroy(CUtexObject texture) { return state.texture = 0; }
+
+/* Copies and memsets */
+
+static CUresult copy(void *to, const void *from, size_t size) { return drain() ? sticky : (memcpy(to, from, size), 0); }
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
+CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
+CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) { return copy(to, HOST(from), size); }
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) { return copy(to, HOST(from), size); }
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) { return 0; }
+CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *slices) { return 0; }
+CUresult cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t rows) { return 0; }
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+    LOCKED;
+    if (!spinning && !drain()) memset(HOST(to), value, count);
+    return sticky;
+}
+
+/* Kernels and graphs */
+
+static CUresult name_of(const char **name, const Kernel *kernel, bool in_library) {
+    return kernel->in_library == in_library ? (*name = kernel->name, 0) : INVALID_HANDLE;
+}
+
+static CUresult parameter_of(const Kernel *kernel, bool in_library, size_t index, size_t *offset, size_t *size) {
+    if (kernel->in_library != in_library) return INVALID_HANDLE;
+    return index > 2 ? CUDA_ERROR_INVALID_VALUE : (*offset = (size_t[]){0, 8, 12}[index], *size = (size_t[]){8, 4, 1}[index], 0);
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction kernel) { return name_of(name, kernel, false); }
+CUresult cuKernelGetName(const char **name, CUkernel kernel) { return name_of(name, kernel, true); }
+CUresult cuFuncGetParamInfo(CUfunction f, size_t i, size_t *offset, size_t *size) { return parameter_of(f, false, i, offset, size); }
+CUresult cuKernelGetParamInfo(CUkernel k, size_t i, size_t *offset, size_t *size) { return parameter_of(k, true, i, offset, size); }
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { return *module = new_handle(), state.image = image, 0; }
+CUresult cuModuleUnload(CUmodule module) { return 0; }
+
+static CUresult launch(const Kernel *kernel, CUstream stream, void **values) {
+    if (kernel->name[0] != 'p' && kernel->name[0] != 's') return 0;
+    LOCKED;
+    if (sticky || (stream && stream == captured_stream)) return sticky;
+    if (!strcmp(kernel->name, "spin")) __atomic_store_n(&spinning, true, __ATOMIC_RELAXED);
+    if (strcmp(kernel->name, "poke") || (queued == QUEUE && drain())) return sticky;
+    queue[queued].address = *(char **)values[0] + *(int *)values[1];
+    queue[queued++].value = *(char *)values[2];
+    return 0;
+}
+
+#define SHAPE unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared
+CUresult cuLaunchKernel(CUfunction f, SHAPE, CUstream stream, void **values, void **extra) { return launch(f, stream, values); }
+CUresult cuLaunchKernel_ptsz(CUfunction f, SHAPE, CUstream stream, void **values, void **extra) { return launch(f, stream, values); }
+CUresult cuLaunchCooperativeKernel(CUfunction f, SHAPE, CUstream stream, void **values) { return launch(f, stream, values); }
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction f, void **values, void **extra) { return launch(f, c->hStream, values); }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    int before = capture_mode;
+    return capture_mode = *mode, *mode = before, 0;
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, int *status, cuuint64_t *id, CUgraph *graph, const CUgraphNode **after, size_t *n) {
+    if (graph) *graph = captured_graph;
+    return *status = stream && stream == captured_stream, 0;
+}
+
+#define NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
+CUresult cuStreamBeginCapture_v2(CUstream stream, int mode) { return captured_stream = stream, captured_graph = new_handle(), 0; }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return captured_stream = NULL, *graph = captured_graph, 0; }
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { return *graph = new_handle(), 0; }
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) { return *count = 0; }
+CUresult cuGraphAddKernelNode_v2(NODE, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return *node = new_handle(), 0; }
+CUresult cuGraphAddChildGraphNode(NODE, CUgraph child) { return *node = new_handle(), 0; }
+CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *made, CUgraph graph, unsigned long long flags) { return *made = new_handle(), 0; }
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) { return 0; }
+CUresult cuGraphDestroy(CUgraph graph) { return 0; }
+
+/* The resolver. cuMemAlloc has a form from a future release, which takes other parameters. */
+
+static CUresult future_allocate(void) { return 12345; }
+
+CUresult cuGetProcAddress_v2(const char *api, void **function, int version, cuuint64_t flags, int *status) {
+    static const struct {
+        const char *api;
+        int since;
+        cuuint64_t flags;
+        void *function;
+    } forms[] = {
+        {"cuGetProcAddress", 12000, 0, cuGetProcAddress_v2}, {"cuInit", 2000, 0, cuInit},
+        {"cuMemAlloc", 99000, 0, future_allocate},           {"cuMemAlloc", 3020, 0, cuMemAlloc_v2},
+        {"cuCtxSynchronize", 13000, 0, cuCtxSynchronize_v2}, {"cuCtxSynchronize", 2000, 0, cuCtxSynchronize},
+        {"cuMemcpyHtoD", 7000, 2, cuMemcpyHtoD_v2_ptds},     {"cuMemcpyHtoD", 3020, 0, cuMemcpyHtoD_v2},
+        {"cuLaunchKernel", 7000, 2, cuLaunchKernel_ptsz},    {"cuLaunchKernel", 4000, 0, cuLaunchKernel},
+    };
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
+        if (!strcmp(forms[i].api, api) && forms[i].since <= version && (forms[i].flags & flags) == forms[i].flags)
+            return *function = forms[i].function, 0;
+    return *function = NULL, 0;
+}

@@ -1,0 +1,30 @@
+/* A stand-in for libcuda.so.1. Device memory is host memory, and work waits in a queue until something
+ * synchronises, so that a fault surfaces late, as it does on a GPU. */
+#pragma once
+
+#include "cuda_types.h"
+
+#define WRAPPED(symbol, api, since, parameters) CUresult symbol parameters;
+#define STREAMED(symbol, suffix, api, since, parameters) CUresult symbol parameters, symbol##suffix parameters;
+#define CALLED WRAPPED
+#include "entry_points.def"
+#undef WRAPPED
+#undef STREAMED
+#undef CALLED
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
+
+/* Every kernel is `name(char *base, int offset, char value)`. "poke" stores the value at base + offset,
+ * and "spin" never ends. `as_library_kernel` makes a CUkernel, which the cuFunc functions refuse. */
+CUfunction stub_kernel(const char *name, int as_library_kernel);
+
+/* Make `handle` stand for another kernel, as the driver may after an unload. */
+void stub_rename(CUfunction handle, const char *name);
+
+typedef struct {
+    long waits, mapped_bytes, access_grants, broken_captures;
+    CUdeviceptr texture;
+    const void *image;
+} StubState;
+
+StubState *stub_state(void);

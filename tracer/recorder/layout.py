@@ -1,0 +1,62 @@
+"""The records of a ledger file, as native/layout.h defines and explains them."""
+
+from struct import Struct
+from typing import NamedTuple
+
+MAGIC = b"TRLEDGER"
+VERSION = 1
+HEADER_SIZE = 32 << 10
+CHUNK_SIZE = 64 << 10
+BLOCK_UNIT = 16
+PENDING = -1
+
+
+class Header(NamedTuple):
+    magic: bytes
+    version: int
+    chunks: int
+    events: int
+    launches: int
+    guarded: int
+    unquarantined: int
+    slack_writes: int
+    kernels_patched: int
+    kernels_unpatched: int
+    limits: bytes
+    crash_address: int
+    crash_signal: int
+    crash_has_address: int
+    crash_stack: int
+    crash_python: int
+    initialised: int
+    init_result: int
+    fatal_result: int
+    device: int
+    poison: int
+    uses_pool: int
+    command_size: int
+    rank: bytes
+    unguarded: bytes
+    api_names: bytes
+    command: bytes
+
+
+HEADER = Struct("<8s2I7Q32sQ2i2I6iI16s4x1024s8192s16384s")
+LIMITS = Struct("<4Q")
+TALLY = Struct("<Q56s")
+CHUNK = Struct("<I12x")
+BLOB = Struct("<I")
+PARAMETER = Struct("<2I")
+NATIVE_FRAME = Struct("<QI4x")
+PYTHON_FRAME = Struct("<2IiI")
+
+# Each of the others follows an EVENT.
+EVENT = Struct("<2BhI2Q3I4x")
+ALLOCATION = Struct("<4QIh2B4Q")
+FREE = Struct("<Q")
+COPY = Struct("<7Q")
+MEMSET = Struct("<4Q2I")
+LIMIT = Struct("<2Q")
+LAUNCH = Struct("<10I")
+GRAPH_LAUNCH = Struct("<I")
+SLACK_WRITE = Struct("<QqI")

@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.18)
+project(tracer_recorder C)
+
+set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(tracer_recorder MODULE ${sources})
+set_target_properties(tracer_recorder PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
+target_compile_definitions(tracer_recorder PRIVATE _GNU_SOURCE)
+# Fortified headers define fprintf themselves. C++ exceptions pass through the PyTorch hooks.
+target_compile_options(tracer_recorder PRIVATE
+  -Wall -Wextra -Werror -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
+target_link_options(tracer_recorder PRIVATE
+  LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_source_files_properties(loader.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
+
+if(SANITIZE)
+  target_compile_options(tracer_recorder PRIVATE -g -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(tracer_recorder PRIVATE -fsanitize=${SANITIZE})
+else()
+  target_link_options(tracer_recorder PRIVATE LINKER:-z,defs)
+endif()
+
+# glibc 2.34 moved these libraries' functions into libc under a new symbol version. Linking against
+# stand-ins leaves plain references, which every glibc resolves, whichever one built the wheel.
+set(old_libraries dl pthread)
+set(old_versions 2 0)
+foreach(name version IN ZIP_LISTS old_libraries old_versions)
+  add_library(old_${name} SHARED old_glibc/lib${name}.c)
+  set_target_properties(old_${name} PROPERTIES NO_SONAME ON)
+  target_link_options(old_${name} PRIVATE LINKER:-soname,lib${name}.so.${version})
+  target_link_libraries(tracer_recorder PRIVATE old_${name})
+endforeach()
+
+install(TARGETS tracer_recorder LIBRARY DESTINATION tracer/recorder)

@@ -1,0 +1,195 @@
+#include "buffers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "history.h"
+#include "store.h"
+#include "table.h"
+
+/* A launch that is given a pointer may only read through it. So launches are kept apart from copies and
+ * memsets, and a kernel that runs again replaces only its own earlier launch. */
+enum { WRITERS_KEPT = 4, LOWEST_ADDRESS = 1 << 16 };
+
+struct Buffer {
+    Range range;
+    Allocation *allocation;
+    const void *owner;
+    Event *launches[WRITERS_KEPT], *transfers[WRITERS_KEPT]; /* newest first */
+    bool kept_for_good;
+};
+
+PER_PROCESS Range *blocks, *tensors;
+PER_PROCESS Table owned_counts;
+
+static Range **layer_for(const Call *call) {
+    return call->api == API_TENSOR_ALLOCATE || call->api == API_TENSOR_FREE ? &tensors : &blocks;
+}
+
+static void count_owned(const void *owner, int change) {
+    uint64_t count = table_get(&owned_counts, (uintptr_t)owner) + (uint64_t)change;
+    if (count) table_put(&owned_counts, (uintptr_t)owner, count);
+    else table_remove(&owned_counts, (uintptr_t)owner);
+}
+
+/* `buffer` is in no layer. Its allocation and free are dropped together, or it would look live. */
+static void retire(Buffer *buffer, Event *freed) {
+    Shelf shelf = buffer->allocation->kind == KIND_TENSOR ? SHELF_TENSOR_FREES : SHELF_FREES;
+    if (freed) {
+        history_shelve(shelf, &buffer->allocation->event);
+        history_shelve(shelf, freed);
+    }
+    if (buffer->kept_for_good) history_hold(freed);
+    else history_release(&buffer->allocation->event);
+    for (int i = 0; i < WRITERS_KEPT; i++) {
+        history_release(buffer->launches[i]);
+        history_release(buffer->transfers[i]);
+    }
+    count_owned(buffer->owner, -1);
+    free(buffer);
+}
+
+static void free_now(Call *call, Range **layer, Buffer *buffer) {
+    Free draft = {call_event(call, EVENT_FREE, CUDA_SUCCESS), buffer->range.start};
+    Event *freed = history_add(&draft.event, sizeof draft);
+    range_remove(layer, &buffer->range);
+    retire(buffer, freed);
+    history_release(freed);
+}
+
+/* Whatever a new buffer overlaps was freed in a way that we did not see, such as by a graph's node. */
+static void insert(Call *call, Buffer *buffer) {
+    Range **layer = layer_for(call);
+    for (Range *stale; (stale = range_from(*layer, buffer->range.start)) && stale->start < buffer->range.end;) {
+        range_remove(layer, stale);
+        retire((Buffer *)stale, NULL);
+    }
+    range_insert(layer, &buffer->range);
+}
+
+uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const void *owner) {
+    call_take_stacks(call);
+    draft->event = call_event(call, EVENT_ALLOCATION, result);
+    Buffer *buffer = result == CUDA_SUCCESS && draft->address && draft->size ? malloc(sizeof *buffer) : NULL;
+    store_lock();
+    Event *event = history_add(&draft->event, sizeof *draft);
+    uint64_t number = store_header()->events;
+    if (buffer && event) {
+        *buffer = (Buffer){.range = {.start = draft->address, .end = draft->address + draft->size},
+                           .allocation = (Allocation *)event,
+                           .owner = owner};
+        count_owned(owner, 1);
+        insert(call, buffer);
+    } else {
+        if (result != CUDA_SUCCESS) history_shelve(SHELF_RARE, event);
+        history_release(event);
+        free(buffer);
+    }
+    store_unlock();
+    call->fatal_is_logged = true;
+    return number;
+}
+
+static Buffer *starting_at(Range *layer, uint64_t address) {
+    Range *range = range_at(layer, address);
+    return range && range->start == address ? (Buffer *)range : NULL;
+}
+
+bool buffers_has(uint64_t address) {
+    store_lock();
+    bool found = starting_at(blocks, address);
+    store_unlock();
+    return found;
+}
+
+Buffer *buffers_freeing(Call *call, uint64_t address) {
+    call_log(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
+    store_lock();
+    Buffer *buffer = starting_at(*layer_for(call), address);
+    if (buffer) range_remove(layer_for(call), &buffer->range);
+    store_unlock();
+    return buffer;
+}
+
+CUresult buffers_freed(Call *call, Buffer *buffer, CUresult result) {
+    if (!buffer) return result;
+    store_lock();
+    if (result == CUDA_SUCCESS) retire(buffer, call->pending);
+    else insert(call, buffer);
+    store_unlock();
+    return result;
+}
+
+void buffers_free_range(Call *call, uint64_t start, uint64_t end) {
+    call_take_stacks(call);
+    store_lock();
+    for (Range *range; (range = range_from(blocks, start)) && range->start < end;) free_now(call, &blocks, (Buffer *)range);
+    store_unlock();
+}
+
+void buffers_free_owned(Call *call, const void *owner) {
+    call_take_stacks(call);
+    store_lock();
+    Range *range;
+    for (uint64_t next = 0; table_get(&owned_counts, (uintptr_t)owner) && (range = range_from(blocks, next));) {
+        next = range->end;
+        if (((Buffer *)range)->owner == owner) free_now(call, &blocks, (Buffer *)range);
+    }
+    store_unlock();
+}
+
+void buffers_keep_for_good(uint64_t address) {
+    store_lock();
+    Buffer *buffer = starting_at(blocks, address);
+    if (buffer) buffer->kept_for_good = true;
+    store_unlock();
+}
+
+static Range written_by(const Event *event) {
+    const Copy *copy = (const Copy *)event;
+    const Memset *fill = (const Memset *)event;
+    if (event->type == EVENT_COPY)
+        return (Range){.start = copy->destination,
+                       .end = copy->destination + (copy->rows - 1) * copy->destination_pitch + copy->size};
+    return (Range){.start = fill->destination,
+                   .end = fill->destination + (fill->rows - 1) * fill->destination_pitch + fill->size};
+}
+
+static bool supersedes(const Event *later, const Event *earlier) {
+    if (later->type == EVENT_LAUNCH)
+        return ((const Launch *)later)->kernel == ((const Launch *)earlier)->kernel && later->stack == earlier->stack &&
+               later->python == earlier->python;
+    Range now = written_by(later), before = written_by(earlier);
+    return now.start == before.start && now.end == before.end;
+}
+
+static void keep_in(Range *range, Event *event) {
+    Buffer *buffer = (Buffer *)range;
+    if (!buffer || buffer->allocation->event.number > event->number) return;
+    Event **writers = event->type == EVENT_LAUNCH ? buffer->launches : buffer->transfers;
+    size_t leaving = 0;
+    while (leaving < WRITERS_KEPT - 1 && writers[leaving] && !supersedes(event, writers[leaving])) leaving++;
+    history_hold(event);
+    history_release(writers[leaving]);
+    for (; leaving; leaving--) writers[leaving] = writers[leaving - 1];
+    writers[0] = event;
+}
+
+static void keep_at(uint64_t address, Event *event) {
+    if (address < LOWEST_ADDRESS || address >> 57) return;
+    Range *block = range_at(blocks, address);
+    keep_in(block, event);
+    if (block) keep_in(range_at(tensors, address), event);
+}
+
+void buffers_keep_writer(Event *event) {
+    if (LOAD(event->result) > 0) return;
+    if (event->type == EVENT_COPY || event->type == EVENT_MEMSET) keep_at(written_by(event).start, event);
+    if (event->type != EVENT_LAUNCH) return;
+    const Launch *launch = (const Launch *)event;
+    for (size_t offset = 0; offset + 8 <= launch->size; offset += 8) {
+        uint64_t word;
+        memcpy(&word, launch->arguments + offset, sizeof word);
+        keep_at(word, event);
+    }
+}

@@ -1,0 +1,90 @@
+#include "call.h"
+
+#include <signal.h>
+
+#include "graphs.h"
+#include "history.h"
+#include "notices.h"
+#include "python_stacks.h"
+#include "stacks.h"
+#include "store.h"
+#include "unwind.h"
+
+bool call_enter(Call *call, Api api, void *const *frame) {
+    if (this_thread.in_hook || !settings()->directory[0]) return false;
+    this_thread.in_hook = true;
+    *call = (Call){.api = api, .frame = frame};
+    return true;
+}
+
+/* The errors that a kernel raises, after which its context is lost. */
+static bool is_fatal(CUresult result) {
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+           (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED) ||
+           result == CUDA_ERROR_TENSOR_MEMORY_LEAK;
+}
+
+static void finish_pending(Call *call, CUresult result) {
+    if (!call->pending) return;
+    STORE(call->pending->result, (int16_t)result);
+    history_release_unlocked(call->pending);
+    call->pending = NULL;
+}
+
+static void record_fatal(Call *call, CUresult result) {
+    int32_t none = 0;
+    Header *header = store_header();
+    if (!__atomic_compare_exchange_n(&header->fatal_result, &none, result, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return;
+    if (!call->pending && !call->fatal_is_logged) call_log_plain(call);
+    store_lock();
+    history_hold(call->pending);
+    store_unlock();
+}
+
+CUresult call_leave(Call *call, CUresult result) {
+    bool fatal = is_fatal(result);
+    if (fatal) record_fatal(call, result);
+    finish_pending(call, result);
+    if (fatal) notices_fatal();
+    this_thread.in_hook = false;
+    return result;
+}
+
+void call_on_stream(Call *call, CUstream stream) {
+    call->stream = !stream && api_is_per_thread(call->api) ? CU_STREAM_PER_THREAD : stream;
+    call->graph = graphs_capturing(call->stream);
+}
+
+void call_take_stacks(Call *call) {
+    if (call->has_stacks) return;
+    call->has_stacks = true;
+    uintptr_t addresses[MAX_NATIVE_FRAMES];
+    call->stack = stack_of(addresses, unwind_from_hook(call->frame, addresses, COUNT(addresses)));
+    call->python = python_stack();
+}
+
+Event call_event(const Call *call, EventType type, CUresult result) {
+    return (Event){.type = type,
+                   .api = (uint8_t)call->api,
+                   .result = (int16_t)result,
+                   .thread = thread_id(),
+                   .stream = (uintptr_t)call->stream,
+                   .stack = call->stack,
+                   .python = call->python,
+                   .graph = graphs_id(call->graph)};
+}
+
+void call_log(Call *call, EventType type, Event *draft, size_t size) {
+    finish_pending(call, CUDA_SUCCESS); /* a batch has one result, which its last event gets */
+    call_take_stacks(call);
+    *draft = call_event(call, type, PENDING);
+    uint64_t launch = 0;
+    store_lock();
+    call->pending = history_add(draft, size);
+    if (call->graph && type != EVENT_FREE) graphs_keep(call->graph, call->node, call->pending);
+    else if (type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) launch = ++store_header()->launches;
+    else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
+    store_unlock();
+    if (launch && launch == settings()->trap_at) raise(SIGTRAP);
+}

@@ -1,0 +1,20 @@
+/* How to find a function's caller, from its .eh_frame entry (x86-64). */
+#pragma once
+
+#include "process.h"
+
+typedef enum {
+    STEP_UNUSUAL = 1, /* needs a full DWARF unwinder */
+    STEP_OUTERMOST,   /* the thread's first function, or code with no unwind information */
+    STEP_FROM_SP,
+    STEP_FROM_BP,
+} StepKind;
+
+/* The caller's stack pointer is `offset` above rsp or rbp, and the return address lies just below it. */
+typedef struct {
+    int32_t offset;
+    int16_t saved_bp; /* from the caller's stack pointer; 0 when rbp is unchanged */
+    uint16_t kind;
+} Step;
+
+Step cfi_step_at(uintptr_t pc);

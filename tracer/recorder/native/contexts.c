@@ -1,0 +1,102 @@
+#include "contexts.h"
+
+#include <stdlib.h>
+
+#include "graphs.h"
+#include "notices.h"
+#include "store.h"
+
+/* A program may end on purpose with a kernel that never does. */
+static const uint64_t SETTLE_LIMIT_NS = 5000000000;
+
+PER_PROCESS Context contexts[MAX_CONTEXTS];
+PER_PROCESS size_t used;
+
+Context *context_at(size_t index) { return LOAD(contexts[index].handle) ? &contexts[index] : NULL; }
+
+Context *context_find(CUcontext handle) {
+    for (size_t i = 0, count = LOAD(used); handle && i < count; i++)
+        if (LOAD(contexts[i].handle) == handle) return &contexts[i];
+    return NULL;
+}
+
+static Context *add(CUcontext handle, CUdevice device) {
+    store_lock();
+    Context *context = context_find(handle);
+    for (size_t i = 0; !context && i < MAX_CONTEXTS; i++) {
+        if (contexts[i].handle) continue;
+        context = &contexts[i];
+        context->device = device;
+        STORE(context->handle, handle);
+        STORE(used, larger(used, i + 1));
+    }
+    store_unlock();
+    return context;
+}
+
+Context *context_current(void) {
+    CUcontext handle = NULL;
+    CUdevice device;
+    if (REAL(cuCtxGetCurrent)(&handle) || !handle) return NULL;
+    Context *context = context_find(handle);
+    return context || REAL(cuCtxGetDevice)(&device) ? context : add(handle, device);
+}
+
+void context_forget(Context *context) {
+    store_lock();
+    context->own_stream = NULL;
+    STORE(context->finished, LOAD(context->launched));
+    STORE(context->handle, NULL);
+    store_unlock();
+}
+
+CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument) {
+    uint64_t launched = context ? LOAD(context->launched) : 0;
+    CUresult result = wait ? wait(argument) : REAL(cuCtxSynchronize)();
+    if (context && result == CUDA_SUCCESS) STORE(context->finished, launched);
+    return result;
+}
+
+typedef struct {
+    Context *context;
+    CUresult result;
+} Settling;
+
+static void *settle(void *argument) {
+    Settling *settling = argument;
+    CUcontext handle = LOAD(settling->context->handle);
+    this_thread.in_hook = true;
+    CUresult result = REAL(cuCtxPushCurrent_v2)(handle);
+    if (result == CUDA_SUCCESS) {
+        result = context_wait(settling->context, NULL, NULL);
+        REAL(cuCtxPopCurrent_v2)(&handle);
+    }
+    STORE(settling->result, result);
+    return NULL;
+}
+
+/* The driver has no wait with a time limit, so another thread does the waiting. */
+CUresult context_settle(Call *call, Context *context) {
+    if (LOAD(context->launched) == LOAD(context->finished)) return CUDA_SUCCESS;
+    if (notices_sent() || graphs_any_capture()) return CUDA_ERROR_NOT_READY;
+    Settling *settling = malloc(sizeof *settling);
+    if (!settling) return CUDA_ERROR_NOT_READY;
+    *settling = (Settling){context, PENDING};
+    call_log_plain(call);
+    if (!start_thread(settle, settling)) settling->result = CUDA_ERROR_NOT_READY;
+    for (uint64_t deadline = now_ns() + SETTLE_LIMIT_NS; LOAD(settling->result) == PENDING; sleep_us(100)) {
+        notices_wait();
+        if (now_ns() < deadline) continue;
+        STORE(context->finished, LOAD(context->launched)); /* one wait is enough */
+        return CUDA_ERROR_NOT_READY;                       /* the thread keeps `settling` */
+    }
+    CUresult result = settling->result;
+    free(settling);
+    return result;
+}
+
+void context_read_limits(void) {
+    static const CUlimit wanted[] = {CU_LIMIT_STACK_SIZE, CU_LIMIT_MALLOC_HEAP_SIZE};
+    for (size_t i = 0, value; i < COUNT(wanted); i++)
+        if (REAL(cuCtxGetLimit)(&value, wanted[i]) == CUDA_SUCCESS) STORE(store_header()->limits[wanted[i]], value);
+}

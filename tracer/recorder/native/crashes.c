@@ -1,0 +1,86 @@
+/* Host crashes. Our handler stands in for SIG_DFL and for nothing else: the program is told that the
+ * default is in place, its own handlers replace ours, and the process dies of the same signal. */
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "notices.h"
+#include "python_stacks.h"
+#include "stacks.h"
+#include "store.h"
+#include "unwind.h"
+
+enum { SIGNAL_STACK_SIZE = 256 << 10 };
+
+static bool watching;
+
+int __sigaction(int number, const struct sigaction *action, struct sigaction *previous);
+
+static bool is_crash(int number) {
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL || number == SIGABRT;
+}
+
+/* False when this thread crashed with the lock held. */
+static bool store_is_usable(void) {
+    for (int tries = 0; tries < 200; tries++, sleep_us(1000)) {
+        if (!store_try_lock()) continue;
+        store_unlock();
+        return true;
+    }
+    return false;
+}
+
+static void record(int number, const siginfo_t *info, const ucontext_t *context) {
+    Header *header = store_header();
+    header->crash_has_address = info->si_code > 0 && info->si_code != SI_KERNEL;
+    header->crash_address = (uintptr_t)info->si_addr;
+    STORE(header->crash_signal, number);
+    if (!store_is_usable()) return;
+    uintptr_t addresses[MAX_NATIVE_FRAMES];
+    header->crash_stack = stack_of(addresses, unwind_from_signal(context, addresses, COUNT(addresses)));
+    header->crash_python = python_stack_after_crash();
+}
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    PER_PROCESS bool crashed;
+    PER_PROCESS bool recorded;
+    if (!EXCHANGE(crashed, true)) {
+        record(number, info, context);
+        STORE(recorded, true);
+    }
+    for (int waits = 0; waits < 1000 && !LOAD(recorded); waits++) sleep_us(1000);
+    notices_wait();
+    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    /* Delivered as the handler returns, so that a core dump shows the program's own registers. */
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info)) raise(number);
+}
+
+static void watch_if_default(int number) {
+    struct sigaction action;
+    if (!watching || !is_crash(number) || __sigaction(number, NULL, &action) || action.sa_handler != SIG_DFL) return;
+    action = (struct sigaction){.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    __sigaction(number, &action, NULL);
+}
+
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    int result = __sigaction(number, action, previous);
+    if (result) return result;
+    if (previous && previous->sa_sigaction == on_crash) *previous = (struct sigaction){.sa_handler = SIG_DFL};
+    if (action) watch_if_default(number);
+    return 0;
+}
+
+EXPORT sighandler_t signal(int number, sighandler_t handler) {
+    sighandler_t previous = ssignal(number, handler); /* glibc's other name for the same function */
+    watch_if_default(number);
+    return (void *)previous == (void *)on_crash ? SIG_DFL : previous;
+}
+
+__attribute__((constructor)) static void watch_for_crashes(void) {
+    if (!(watching = settings()->directory[0])) return;
+    stack_t stack; /* without one of its own, the handler could not run after a stack overflow */
+    if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE && (stack.ss_sp = map_pages(SIGNAL_STACK_SIZE)))
+        sigaltstack(&(stack_t){.ss_sp = stack.ss_sp, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+    for (int number = 1; number <= SIGSEGV; number++) watch_if_default(number);
+}

@@ -1,0 +1,99 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "loader.h"
+
+enum { NEWEST_CHECKED_VERSION = 13000 };
+_Static_assert(API_COUNT <= 256, "Event.api is one byte");
+
+typedef struct {
+    const char *symbol, *api;
+    void *hook;
+    int since;
+    enum { ANY_STREAM, LEGACY_STREAM, PER_THREAD_STREAM } stream;
+} Entry;
+
+static const Entry entries[API_COUNT] = {
+#define WRAPPED(symbol, api, since, parameters) {#symbol, #api, symbol, since, ANY_STREAM},
+#define STREAMED(symbol, suffix, api, since, parameters) \
+    {#symbol, #api, symbol, since, LEGACY_STREAM}, {#symbol #suffix, #api, symbol##suffix, since, PER_THREAD_STREAM},
+#define CALLED(symbol, api, since, parameters) {#symbol, #api, NULL, since, ANY_STREAM},
+#include "entry_points.def"
+    [API_EXIT] = {.api = "exit"},
+    [API_TENSOR_ALLOCATE] = {.api = "torch.allocate"},
+    [API_TENSOR_FREE] = {.api = "torch.free"},
+};
+
+static void *functions[DRIVER_API_COUNT];
+
+const char *api_name(Api api) { return entries[api].api; }
+bool api_is_per_thread(Api api) { return entries[api].stream == PER_THREAD_STREAM; }
+
+static CUresult missing(void) { return CUDA_ERROR_NOT_FOUND; }
+
+static void *find_in_driver(const char *symbol) {
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *function = real_dlsym(library ? library : RTLD_NEXT, symbol);
+    if (!function) dlerror();
+    return function;
+}
+
+void *driver_function(Api api) {
+    void *function = LOAD(functions[api]);
+    if (function) return function;
+    if (!(function = find_in_driver(entries[api].symbol))) return missing;
+    STORE(functions[api], function);
+    return function;
+}
+
+static void *wrap(const Entry *entry, void *function) {
+    if (function != entry->hook) STORE(functions[entry - entries], function);
+    return entry->hook;
+}
+
+void *driver_hook_for(void *handle, const char *symbol) {
+    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++) {
+        if (!entry->hook || strcmp(entry->symbol, symbol)) continue;
+        /* Only the driver's own function is wrapped: a library that forwards to it would call us again. */
+        void *function = find_in_driver(symbol);
+        return function && function == real_dlsym(handle, symbol) ? wrap(entry, function) : NULL;
+    }
+    return NULL;
+}
+
+static const Entry *entry_for(const char *api, int version, cuuint64_t flags) {
+    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    const Entry *best = NULL;
+    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++) {
+        if (entry->since > version || entry->stream == (per_thread ? LEGACY_STREAM : PER_THREAD_STREAM)) continue;
+        if (!strcmp(entry->api, api) && (!best || entry->since > best->since)) best = entry;
+    }
+    return best && best->hook ? best : NULL;
+}
+
+/* A newer toolkit may ask for a newer form of a function, whose parameters we cannot know. */
+static bool has_checked_form(const char *api, void *function, int version, cuuint64_t flags) {
+    void *checked = NULL;
+    if (version <= NEWEST_CHECKED_VERSION) return true;
+    REAL(cuGetProcAddress_v2)(api, &checked, NEWEST_CHECKED_VERSION, flags, NULL);
+    return checked == function;
+}
+
+static CUresult substitute(CUresult result, const char *api, void **function, int version, cuuint64_t flags) {
+    if (result != CUDA_SUCCESS || !function || !*function || this_thread.in_hook) return result;
+    const Entry *entry = entry_for(api, version, flags);
+    if (entry && has_checked_form(api, *function, version, flags)) *function = wrap(entry, *function);
+    return result;
+}
+
+CUresult cuGetProcAddress(const char *api, void **function, int version, cuuint64_t flags) {
+    return substitute(REAL(cuGetProcAddress)(api, function, version, flags), api, function, version, flags);
+}
+
+CUresult cuGetProcAddress_v2(const char *api, void **function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *status) {
+    CUresult result = REAL(cuGetProcAddress_v2)(api, function, version, flags, status);
+    return substitute(result, api, function, version, flags);
+}

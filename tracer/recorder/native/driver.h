@@ -1,0 +1,38 @@
+/* The real driver's functions, and how the program's requests for them are answered. */
+#pragma once
+
+#include "cuda_types.h"
+#include "process.h"
+
+#define WRAPPED(symbol, api, since, parameters) EXPORT CUresult symbol parameters;
+#define STREAMED(symbol, suffix, api, since, parameters) EXPORT CUresult symbol parameters, symbol##suffix parameters;
+#define CALLED(symbol, api, since, parameters) CUresult symbol parameters;
+#include "entry_points.def"
+#undef WRAPPED
+#undef STREAMED
+#undef CALLED
+
+typedef enum {
+#define WRAPPED(symbol, api, since, parameters) API_##symbol,
+#define STREAMED(symbol, suffix, api, since, parameters) API_##symbol, API_##symbol##suffix,
+#define CALLED WRAPPED
+#include "entry_points.def"
+#undef WRAPPED
+#undef STREAMED
+#undef CALLED
+    DRIVER_API_COUNT,
+    API_EXIT = DRIVER_API_COUNT, /* these three name events that are not driver calls */
+    API_TENSOR_ALLOCATE,
+    API_TENSOR_FREE,
+    API_COUNT,
+} Api;
+
+const char *api_name(Api api);
+bool api_is_per_thread(Api api);
+
+/* Where the driver lacks the function, a stand-in that returns CUDA_ERROR_NOT_FOUND. */
+void *driver_function(Api api);
+#define REAL(symbol) ((__typeof__(&symbol))driver_function(API_##symbol))
+
+/* What to give a program whose dlsym(handle, symbol) is for a wrapped function; NULL for any other. */
+void *driver_hook_for(void *handle, const char *symbol);

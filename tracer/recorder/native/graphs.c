@@ -1,0 +1,164 @@
+#include "graphs.h"
+
+#include <stdlib.h>
+
+#include "history.h"
+#include "store.h"
+#include "table.h"
+
+/* A program may destroy a graph while it still runs, so the latest to go are kept a little longer. */
+enum { LINGERING = 16, MAX_LISTED = 1024, MAX_DEPTH = 64 };
+
+/* An event, a graph that is included, or just the name of a captured node. */
+typedef struct Part {
+    struct Part *next;
+    CUgraphNode node;
+    Event *event;
+    Graph *graph;
+} Part;
+
+struct Graph {
+    uint32_t id, holders;
+    Part *contents, *included;
+    Event *last_launch;
+};
+
+PER_PROCESS Table by_handle, by_node, node_parts;
+PER_PROCESS Graph *lingering[LINGERING];
+PER_PROCESS uint32_t last_id, destroyed;
+PER_PROCESS int captures;
+
+uint32_t graphs_id(const Graph *graph) { return graph ? graph->id : 0; }
+
+static uint64_t part_key(const Graph *graph, CUgraphNode node) { return hash_with(hash_with(1, graph->id), (uintptr_t)node); }
+
+static Part *add_part(Part **list, Part part) {
+    Part *added = malloc(sizeof *added);
+    if (!added) return NULL;
+    part.next = *list;
+    *added = part;
+    return *list = added;
+}
+
+static Graph *find_or_add(void *handle) {
+    Graph *graph = (Graph *)table_get(&by_handle, (uintptr_t)handle);
+    if (graph || !handle || !(graph = malloc(sizeof *graph))) return graph;
+    *graph = (Graph){.id = ++last_id, .holders = 1};
+    table_put(&by_handle, (uintptr_t)handle, (uintptr_t)graph);
+    return graph;
+}
+
+static void release(Graph *graph);
+
+static void release_parts(Graph *graph, Part *part) {
+    for (Part *next; part; part = next) {
+        next = part->next;
+        if (table_get(&by_node, (uintptr_t)part->node) == (uintptr_t)graph) table_remove(&by_node, (uintptr_t)part->node);
+        if (part->node) table_remove(&node_parts, part_key(graph, part->node));
+        history_release(part->event);
+        release(part->graph);
+        free(part);
+    }
+}
+
+static void release(Graph *graph) {
+    if (!graph || --graph->holders) return;
+    release_parts(graph, graph->contents);
+    release_parts(graph, graph->included);
+    history_release(graph->last_launch);
+    free(graph);
+}
+
+Graph *graphs_for(void *handle) {
+    store_lock();
+    Graph *graph = find_or_add(handle);
+    store_unlock();
+    return graph;
+}
+
+Graph *graphs_owning(CUgraphNode node) {
+    store_lock();
+    Graph *graph = (Graph *)table_get(&by_node, (uintptr_t)node);
+    store_unlock();
+    return graph;
+}
+
+void graphs_include(void *handle, CUgraph part) {
+    store_lock();
+    Graph *whole = find_or_add(handle), *included = find_or_add(part);
+    if (whole && included && add_part(&whole->included, (Part){.graph = included})) included->holders++;
+    store_unlock();
+}
+
+void graphs_destroyed(void *handle) {
+    store_lock();
+    Graph *graph = (Graph *)table_get(&by_handle, (uintptr_t)handle);
+    table_remove(&by_handle, (uintptr_t)handle);
+    if (graph) {
+        Graph **place = &lingering[destroyed++ % LINGERING];
+        release(*place);
+        *place = graph;
+    }
+    store_unlock();
+}
+
+void graphs_keep(Graph *graph, CUgraphNode node, Event *event) {
+    Part *part = node ? (Part *)table_get(&node_parts, part_key(graph, node)) : NULL;
+    if (!part && !(part = add_part(&graph->contents, (Part){.node = node}))) return;
+    if (node) table_put(&node_parts, part_key(graph, node), (uintptr_t)part);
+    /* An executable graph is updated through the nodes of its source, which is the older of the two. */
+    bool is_update = graph->included && table_get(&node_parts, part_key(graph->included->graph, node));
+    if (node && !is_update) table_put(&by_node, (uintptr_t)node, (uintptr_t)graph);
+    history_release(part->event);
+    part->event = history_hold(event);
+}
+
+static void list(const Graph *graph, GraphLaunch *launch, int depth) {
+    if (launch->count == MAX_LISTED || depth == MAX_DEPTH) return;
+    launch->graphs[launch->count++] = graph->id;
+    for (const Part *part = graph->included; part; part = part->next) list(part->graph, launch, depth + 1);
+}
+
+void graphs_log_launch(Call *call, CUgraphExec executable) {
+    GraphLaunch *draft = __builtin_alloca(sizeof *draft + MAX_LISTED * sizeof *draft->graphs);
+    draft->count = 0;
+    store_lock();
+    Graph *graph = (Graph *)table_get(&by_handle, (uintptr_t)executable);
+    if (graph) list(graph, draft, 0);
+    store_unlock();
+    call_log(call, EVENT_GRAPH_LAUNCH, &draft->event, sizeof *draft + draft->count * sizeof *draft->graphs);
+    if (!graph) return;
+    store_lock();
+    history_release(graph->last_launch);
+    graph->last_launch = history_hold(call->pending);
+    store_unlock();
+}
+
+void graphs_capture_began(void) { ADD(captures, 1); }
+bool graphs_any_capture(void) { return LOAD(captures) > 0; }
+
+/* Learn the captured nodes' handles, which are all that a later update names. */
+void graphs_capture_ended(CUgraph handle) {
+    ADD(captures, -1);
+    size_t count = 0;
+    if (!handle || REAL(cuGraphGetNodes)(handle, NULL, &count) || !count) return;
+    CUgraphNode *nodes = malloc(count * sizeof *nodes);
+    if (nodes && !REAL(cuGraphGetNodes)(handle, nodes, &count)) {
+        store_lock();
+        Graph *graph = find_or_add(handle);
+        for (size_t i = 0; graph && i < count; i++)
+            if (!table_get(&node_parts, part_key(graph, nodes[i]))) graphs_keep(graph, nodes[i], NULL);
+        store_unlock();
+    }
+    free(nodes);
+}
+
+Graph *graphs_capturing(CUstream stream) {
+    CUstreamCaptureStatus status;
+    cuuint64_t id;
+    CUgraph handle = NULL;
+    /* The legacy stream cannot be captured, and asking about it during a capture is an error. */
+    if (!graphs_any_capture() || !stream || stream == CU_STREAM_LEGACY) return NULL;
+    if (REAL(cuStreamGetCaptureInfo_v2)(stream, &status, &id, &handle, NULL, NULL)) return NULL;
+    return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graphs_for(handle) : NULL;
+}

@@ -1,0 +1,164 @@
+/* Building, updating and destroying graphs. Nothing runs in these calls, so they are logged afterwards,
+ * and only when they succeed. */
+#include <string.h>
+
+#include "buffers.h"
+#include "graphs.h"
+#include "kernels.h"
+#include "transfers.h"
+
+static CUresult began(CUresult result) {
+    if (result == CUDA_SUCCESS) graphs_capture_began();
+    return result;
+}
+
+STREAM_HOOK(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream)) { return began(real(stream)); }
+
+STREAM_HOOK(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) {
+    return began(real(stream, mode));
+}
+
+STREAM_HOOK(cuStreamBeginCaptureToGraph, _ptsz,
+            (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
+             CUstreamCaptureMode mode),
+            (stream, graph, after, edges, count, mode)) {
+    return began(real(stream, graph, after, edges, count, mode));
+}
+
+static bool is_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = 0;
+    cuuint64_t id;
+    return !REAL(cuStreamGetCaptureInfo_v2)(stream, &status, &id, NULL, NULL, NULL) && status;
+}
+
+/* A call that fails may end the capture or leave it going. */
+STREAM_HOOK(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), (stream, graph)) {
+    call_on_stream(call, stream);
+    bool was_capturing = is_capturing(call->stream);
+    CUresult result = real(stream, graph);
+    if (was_capturing && (!result || !is_capturing(call->stream))) graphs_capture_ended(!result && graph ? *graph : NULL);
+    return result;
+}
+
+static bool sets(Call *call, CUresult result, Graph *graph, CUgraphNode node) {
+    call->graph = graph;
+    call->node = node;
+    return result == CUDA_SUCCESS && graph;
+}
+
+static bool adds(Call *call, CUresult result, CUgraph graph, const CUgraphNode *node) {
+    return result == CUDA_SUCCESS && sets(call, result, graphs_for(graph), *node);
+}
+
+static void log_kernel(Call *call, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) {
+    CUDA_KERNEL_NODE_PARAMS_v1 launch;
+    memcpy(&launch, kernel, sizeof launch);
+    if (!launch.func) launch.func = kernel->kern;
+    kernels_log_launch(call, &launch);
+}
+
+static void log_allocation(Call *call, const CUDA_MEM_ALLOC_NODE_PARAMS *node) {
+    Allocation draft = {.kind = KIND_ASYNC, .address = node->dptr, .size = node->bytesize};
+    draft.device = (int16_t)node->poolProps.location.id;
+    buffers_allocated(call, &draft, CUDA_SUCCESS, NULL);
+}
+
+static void log_node(Call *call, const CUgraphNodeParams *node) {
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) log_kernel(call, &node->kernel);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY) transfers_log_copy_3d(call, &node->memcpy.copyParams);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEMSET) transfers_log_memset(call, &node->memset);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) log_allocation(call, &node->alloc);
+}
+
+static void log_new_node(Call *call, CUgraph graph, const CUgraphNodeParams *node) {
+    log_node(call, node);
+    if (node->type == CU_GRAPH_NODE_TYPE_GRAPH) graphs_include(graph, node->graph.graph);
+    if (node->type != CU_GRAPH_NODE_TYPE_CONDITIONAL) return;
+    for (unsigned i = 0; i < node->conditional.size; i++) {
+        graphs_destroyed(node->conditional.phGraph_out[i]); /* an earlier body may have had this handle */
+        graphs_include(graph, node->conditional.phGraph_out[i]);
+    }
+}
+
+#define ADD_HOOK(symbol, parameters, arguments, log)                                           \
+    HOOK(symbol, (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, SPREAD parameters), \
+         (node, graph, after, SPREAD arguments)) {                                             \
+        CUresult result = real(node, graph, after, SPREAD arguments);                          \
+        if (adds(call, result, graph, node)) log;                                              \
+        return result;                                                                         \
+    }
+
+#define SET_HOOKS(in_graph, in_executable, Contents, log)                                                     \
+    HOOK(in_graph, (CUgraphNode node, Contents *contents), (node, contents)) {                                \
+        CUresult result = real(node, contents);                                                               \
+        if (sets(call, result, graphs_owning(node), node)) log(call, contents);                               \
+        return result;                                                                                        \
+    }                                                                                                         \
+    HOOK(in_executable, (CUgraphExec graph, CUgraphNode node, Contents *contents), (graph, node, contents)) { \
+        CUresult result = real(graph, node, contents);                                                        \
+        if (adds(call, result, graph, &node)) log(call, contents);                                            \
+        return result;                                                                                        \
+    }
+
+ADD_HOOK(cuGraphAddKernelNode, (size_t count, const CUDA_KERNEL_NODE_PARAMS_v1 *kernel), (count, kernel),
+         kernels_log_launch(call, kernel))
+ADD_HOOK(cuGraphAddKernelNode_v2, (size_t count, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel), (count, kernel),
+         log_kernel(call, kernel))
+ADD_HOOK(cuGraphAddMemcpyNode, (size_t count, const CUDA_MEMCPY3D *copy, CUcontext context), (count, copy, context),
+         transfers_log_copy_3d(call, copy))
+ADD_HOOK(cuGraphAddMemsetNode, (size_t count, const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context),
+         (count, fill, context), transfers_log_memset(call, fill))
+ADD_HOOK(cuGraphAddMemAllocNode, (size_t count, CUDA_MEM_ALLOC_NODE_PARAMS *allocation), (count, allocation),
+         log_allocation(call, allocation))
+ADD_HOOK(cuGraphAddChildGraphNode, (size_t count, CUgraph child), (count, child), graphs_include(graph, child))
+ADD_HOOK(cuGraphAddNode, (size_t count, CUgraphNodeParams *contents), (count, contents),
+         log_new_node(call, graph, contents))
+ADD_HOOK(cuGraphAddNode_v2, (const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *contents),
+         (edges, count, contents), log_new_node(call, graph, contents))
+
+SET_HOOKS(cuGraphKernelNodeSetParams, cuGraphExecKernelNodeSetParams, const CUDA_KERNEL_NODE_PARAMS_v1, kernels_log_launch)
+SET_HOOKS(cuGraphKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams_v2, const CUDA_KERNEL_NODE_PARAMS_v2, log_kernel)
+SET_HOOKS(cuGraphNodeSetParams, cuGraphExecNodeSetParams, CUgraphNodeParams, log_node)
+
+/* `*made` is now a copy of `source`, whatever that handle stood for before. */
+static CUresult copied(void *const *made, CUgraph source, CUresult result) {
+    if (result != CUDA_SUCCESS) return result;
+    graphs_destroyed(*made);
+    graphs_include(*made, source);
+    return result;
+}
+
+HOOK(cuGraphClone, (CUgraph *clone, CUgraph graph), (clone, graph)) { return copied(clone, graph, real(clone, graph)); }
+
+#define INSTANTIATE_PARAMETERS (CUgraphExec *made, CUgraph graph, CUgraphNode *bad_node, char *log, size_t log_size)
+#define INSTANTIATE_ARGUMENTS (made, graph, bad_node, log, log_size)
+HOOK(cuGraphInstantiate, INSTANTIATE_PARAMETERS, INSTANTIATE_ARGUMENTS) {
+    return copied(made, graph, real INSTANTIATE_ARGUMENTS);
+}
+TWIN(cuGraphInstantiate_v2, cuGraphInstantiate, INSTANTIATE_PARAMETERS, INSTANTIATE_ARGUMENTS)
+
+HOOK(cuGraphInstantiateWithFlags, (CUgraphExec *made, CUgraph graph, unsigned long long flags), (made, graph, flags)) {
+    return copied(made, graph, real(made, graph, flags));
+}
+
+STREAM_HOOK(cuGraphInstantiateWithParams, _ptsz, (CUgraphExec *made, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *options),
+            (made, graph, options)) {
+    return copied(made, graph, real(made, graph, options));
+}
+
+HOOK(cuGraphExecUpdate, (CUgraphExec executable, CUgraph graph, CUgraphNode *bad_node, CUgraphExecUpdateResult *outcome),
+     (executable, graph, bad_node, outcome)) {
+    return copied(&executable, graph, real(executable, graph, bad_node, outcome));
+}
+
+HOOK(cuGraphExecUpdate_v2, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *outcome),
+     (executable, graph, outcome)) {
+    return copied(&executable, graph, real(executable, graph, outcome));
+}
+
+/* Forgotten first: once the driver has let go of the handle, another thread may be given it. */
+HOOK(cuGraphDestroy, (CUgraph graph), (graph)) {
+    graphs_destroyed(graph);
+    return real(graph);
+}
+TWIN(cuGraphExecDestroy, cuGraphDestroy, (CUgraphExec graph), (graph))

@@ -1,0 +1,70 @@
+/* Copies and memsets are logged first: at a fault, the host is often waiting inside one. */
+#include "transfers.h"
+
+#define BLOCKING(symbol, parameters, arguments, log)    \
+    STREAM_HOOK(symbol, _ptds, parameters, arguments) { \
+        call_on_stream(call, NULL);                     \
+        log;                                            \
+        return real arguments;                          \
+    }
+
+#define ASYNC(symbol, parameters, arguments, log)                                                  \
+    STREAM_HOOK(symbol, _ptsz, (SPREAD parameters, CUstream stream), (SPREAD arguments, stream)) { \
+        call_on_stream(call, stream);                                                              \
+        log;                                                                                       \
+        return real(SPREAD arguments, stream);                                                     \
+    }
+
+#define BOTH(blocking, async, parameters, arguments, log) \
+    BLOCKING(blocking, parameters, arguments, log) ASYNC(async, parameters, arguments, log)
+
+#define COPY(blocking, async, To, From, direction)                           \
+    BOTH(blocking, async, (To to, From from, size_t size), (to, from, size), \
+         transfers_log_copy(call, direction, (uint64_t)to, (uint64_t)from, size))
+
+#define MEMSET(blocking, async, Value)                                                     \
+    BOTH(blocking, async, (CUdeviceptr to, Value value, size_t count), (to, value, count), \
+         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, 0, value, sizeof value, count, 1}))
+
+#define MEMSET_2D(blocking, async, Value)                                                         \
+    BOTH(blocking, async, (CUdeviceptr to, size_t pitch, Value value, size_t count, size_t rows), \
+         (to, pitch, value, count, rows),                                                         \
+         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, count, rows}))
+
+COPY(cuMemcpy, cuMemcpyAsync, CUdeviceptr, CUdeviceptr, BY_ADDRESS)
+COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, const void *, TO_DEVICE)
+COPY(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, void *, CUdeviceptr, TO_HOST)
+COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr, ON_DEVICE)
+
+BOTH(cuMemcpyPeer, cuMemcpyPeerAsync,
+     (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size),
+     (to, to_context, from, from_context, size), transfers_log_copy(call, ON_DEVICE, to, from, size))
+BLOCKING(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray array, size_t offset, size_t size), (to, array, offset, size),
+         transfers_log_copy(call, ON_DEVICE, to, 0, size))
+BLOCKING(cuMemcpyDtoA_v2, (CUarray array, size_t offset, CUdeviceptr from, size_t size), (array, offset, from, size),
+         transfers_log_copy(call, ON_DEVICE, 0, from, size))
+
+BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), (copy), transfers_log_copy_2d(call, copy))
+BLOCKING(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *copy), (copy), transfers_log_copy_2d(call, copy))
+BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy), transfers_log_copy_3d(call, copy))
+BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy), transfers_log_copy_3d(call, copy))
+
+static void log_batch(Call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count) {
+    for (size_t i = 0; to && from && sizes && i < count; i++) transfers_log_copy(call, BY_ADDRESS, to[i], from[i], sizes[i]);
+}
+
+ASYNC(cuMemcpyBatchAsync,
+      (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
+       size_t attribute_count, size_t *failed),
+      (to, from, sizes, count, attributes, indices, attribute_count, failed), log_batch(call, to, from, sizes, count))
+ASYNC(cuMemcpyBatchAsync_v2,
+      (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
+       size_t attribute_count),
+      (to, from, sizes, count, attributes, indices, attribute_count), log_batch(call, to, from, sizes, count))
+
+MEMSET(cuMemsetD8_v2, cuMemsetD8Async, unsigned char)
+MEMSET(cuMemsetD16_v2, cuMemsetD16Async, unsigned short)
+MEMSET(cuMemsetD32_v2, cuMemsetD32Async, unsigned)
+MEMSET_2D(cuMemsetD2D8_v2, cuMemsetD2D8Async, unsigned char)
+MEMSET_2D(cuMemsetD2D16_v2, cuMemsetD2D16Async, unsigned short)
+MEMSET_2D(cuMemsetD2D32_v2, cuMemsetD2D32Async, unsigned)

@@ -1,0 +1,9 @@
+/* The dynamic loader, as it is behind our own dlsym. */
+#pragma once
+
+#include "process.h"
+
+void *real_dlsym(void *handle, const char *symbol);
+
+/* Rises with each dlclose: whatever was learnt about an address before that may be wrong now. */
+uint64_t loader_generation(void);

@@ -1,0 +1,102 @@
+/* Tensors inside PyTorch's pool. Its allocator reports each one to the profiler, whether or not that is
+ * on, but with the size of the piece that it cut. The size that was asked for is seen on the way in. */
+#include "pools.h"
+
+#include <string.h>
+
+#include "buffers.h"
+#include "python_stacks.h"
+#include "store.h"
+#include "torch_symbols.h"
+
+#define REPORT_MEMORY "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define COUNT_DEVICES "_ZN3c104cuda28device_count_ensure_non_zeroEv"
+#define CURRENT_ALLOCATOR "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
+#define CACHING_ALLOCATOR_TYPE "N3c104cuda20CUDACachingAllocator6Native22NativeCachingAllocatorE"
+
+enum { DEVICE_TYPE_CUDA = 1 };
+
+typedef struct {
+    int8_t type, index;
+} Device;
+
+typedef struct {
+    void *data, *deleter, *context;
+    Device device;
+} DataPtr;
+
+typedef DataPtr Allocate(void *allocator, size_t size);
+
+/* c10::Allocator's virtual table, in the Itanium C++ ABI. An object points at `destructors`. */
+typedef struct {
+    ptrdiff_t offset_to_top;
+    const struct {
+        void *table;
+        const char *name;
+    } *type;
+    void *destructors[2];
+    Allocate *allocate;
+    void *others[120]; /* about twice as many as there are */
+} VirtualTable;
+
+static Allocate *real_allocate;
+static __thread size_t requested __attribute__((tls_model("initial-exec")));
+
+void pools_note_library(const char *path, size_t length) {
+    static const char *const allocators[] = {"/libc10_cuda", "/cupy/cuda/memory."};
+    for (size_t i = 0; i < COUNT(allocators); i++)
+        if (memmem(path, length, allocators[i], strlen(allocators[i]))) STORE(store_header()->uses_pool, 1);
+}
+
+static DataPtr allocate(void *allocator, size_t size) {
+    requested = size;
+    DataPtr data = real_allocate(allocator, size);
+    requested = 0;
+    return data;
+}
+
+/* PyTorch's own table is read-only, so the allocator is given a copy that differs in one entry. */
+static __attribute__((no_sanitize("address"))) void watch_requests(void) {
+    static VirtualTable copy;
+    static bool watching;
+    if (EXCHANGE(watching, true)) return;
+    char ***current = torch_symbol(&(void *){NULL}, CURRENT_ALLOCATOR), **allocator = current ? *current : NULL;
+    if (!allocator) return;
+    const VirtualTable *table = (VirtualTable *)(*allocator - offsetof(VirtualTable, destructors));
+    if (!table->type || strcmp(table->type->name, CACHING_ALLOCATOR_TYPE)) return;
+    copy = *table;
+    real_allocate = copy.allocate;
+    copy.allocate = allocate;
+    STORE(*allocator, (char *)copy.destructors);
+}
+
+/* PyTorch calls this as it starts to use CUDA, before the first tensor. */
+EXPORT int8_t count_devices(void) __asm__(COUNT_DEVICES);
+int8_t count_devices(void) {
+    if (settings()->directory[0]) watch_requests();
+    return TORCH_REAL(count_devices, COUNT_DEVICES)();
+}
+
+static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
+    /* There are two of these events to each launch, and under Python the native frames add little. */
+    call->has_stacks = (call->python = python_stack());
+    if (change < 0) {
+        buffers_freed(call, buffers_freeing(call, address), CUDA_SUCCESS);
+        return;
+    }
+    uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
+    Allocation draft = {.kind = KIND_TENSOR, .address = address, .size = size, .device = device.index};
+    buffers_allocated(call, &draft, CUDA_SUCCESS, NULL);
+    if (settings()->memcheck == MEMCHECK_TENSORS) store_tally("in PyTorch's pool, as CUDA graphs need");
+}
+
+EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);
+void report_memory(void *address, int64_t change, size_t allocated, size_t reserved, Device device) {
+    Call call;
+    Api api = change < 0 ? API_TENSOR_FREE : API_TENSOR_ALLOCATE;
+    if (device.type == DEVICE_TYPE_CUDA && call_enter(&call, api, __builtin_frame_address(0))) {
+        log_tensor(&call, (uintptr_t)address, change, device);
+        call_leave(&call, CUDA_SUCCESS);
+    }
+    TORCH_REAL(report_memory, REPORT_MEMORY)(address, change, allocated, reserved, device);
+}

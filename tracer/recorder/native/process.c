@@ -1,0 +1,83 @@
+#include "process.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+__thread Thread this_thread;
+static Settings current;
+static bool loaded;
+
+extern char __start_per_process[] __attribute__((visibility("hidden")));
+extern char __stop_per_process[] __attribute__((visibility("hidden")));
+
+static void start_afresh(void) {
+    memset(__start_per_process, 0, (size_t)(__stop_per_process - __start_per_process));
+    this_thread.id = 0;
+}
+
+/* Not strtol, which glibc 2.38 redirects to a symbol that older releases lack. */
+static uint64_t number_in(const char *variable) {
+    uint64_t value = 0;
+    for (const char *digit = getenv(variable); digit && *digit >= '0' && *digit <= '9'; digit++)
+        value = value * 10 + (unsigned)(*digit - '0');
+    return value;
+}
+
+static void load_settings(void) {
+    const char *directory = getenv("TRACER_DIRECTORY");
+    if (directory && strlen(directory) < sizeof current.directory) strcpy(current.directory, directory);
+    current.memcheck = number_in("TRACER_MEMCHECK");
+    current.align = number_in("TRACER_ALIGN");
+    current.hold = number_in("TRACER_HOLD");
+    current.patch_exits = number_in("TRACER_PATCH_EXITS");
+    current.controller = (int)number_in("TRACER_CONTROLLER");
+    current.trap_at = number_in("TRACER_TRAP_AT");
+    pthread_atfork(NULL, NULL, start_afresh);
+    STORE(loaded, true);
+}
+
+/* Loaded on first use, since another library's constructor may call the driver before ours has run. */
+const Settings *settings(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!LOAD(loaded)) pthread_once(&once, load_settings);
+    return &current;
+}
+
+uint32_t thread_id(void) {
+    if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
+    return this_thread.id;
+}
+
+uint64_t now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+void sleep_us(unsigned microseconds) { nanosleep(&(struct timespec){.tv_nsec = microseconds * 1000L}, NULL); }
+
+bool start_thread(void *(*work)(void *), void *argument) {
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&thread, NULL, work, argument) == 0;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (started) pthread_detach(thread);
+    return started;
+}
+
+void *map_pages(size_t size) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+void tell_user(const char *line) {
+    if (write(STDERR_FILENO, line, strlen(line)) < 0) return;
+}

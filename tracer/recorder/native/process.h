@@ -1,0 +1,53 @@
+/* The settings, and the state that belongs to this process or to one of its threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
+#define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_ACQ_REL)
+
+/* State that starts as zero, and is zeroed again in a forked child: the child inherits neither the
+ * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
+#define PER_PROCESS static __attribute__((section("per_process")))
+
+typedef enum { MEMCHECK_OFF, MEMCHECK_GUARD, MEMCHECK_GUARD_BEFORE, MEMCHECK_TENSORS } Memcheck;
+
+typedef struct {
+    char directory[4000]; /* empty when the recorder was loaded without tracer, and then it is idle */
+    Memcheck memcheck;
+    size_t align;
+    bool hold, patch_exits;
+    int controller;
+    uint64_t trap_at; /* a launch, counted from 1 */
+} Settings;
+
+typedef struct {
+    uint32_t id;
+    bool in_hook;
+} Thread;
+
+extern __thread Thread this_thread __attribute__((tls_model("initial-exec")));
+
+const Settings *settings(void);
+uint32_t thread_id(void);
+uint64_t now_ns(void);
+void sleep_us(unsigned microseconds);
+
+/* Run `work` on a detached thread that takes none of the program's signals. */
+bool start_thread(void *(*work)(void *), void *argument);
+
+/* Zeroed memory that does not come from malloc, which a crashing program may have broken. */
+void *map_pages(size_t size);
+
+/* One line on the program's standard error. */
+void tell_user(const char *line);
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t larger(uint64_t a, uint64_t b) { return a > b ? a : b; }

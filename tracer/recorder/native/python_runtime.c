@@ -1,0 +1,155 @@
+/* A thread reads only its own frames, which cannot change or be freed while it is in a call below them.
+ * So nothing here needs the GIL, runs Python code or touches a reference count. */
+#include "python_runtime.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "loader.h"
+#include "table.h"
+
+#define FIELD(type, object, offset) (*(type *)((const char *)(object) + (offset)))
+
+/* Offsets that all these releases share, then the bits of a string's state. */
+enum { OBJECT_TYPE = 8, TYPE_BASIC_SIZE = 32, TYPE_DEALLOC = 48, TEXT_LENGTH = 16, TEXT_STATE = 32 };
+enum { TEXT_WIDTH_SHIFT = 2, TEXT_WIDTH_MASK = 7, TEXT_IS_COMPACT = 0x20, TEXT_IS_ASCII = 0x40 };
+enum { OLDEST_MINOR = 10, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 3, LIFE_SLOTS = 1 << 14 };
+
+/* Byte offsets in a 64-bit build with the GIL. 0 for `cframe` or `owner` means that there is none. */
+typedef struct {
+    uint8_t cframe, top_frame;                /* from the thread's state, through its C frame if it has one */
+    uint8_t caller, code, instruction, owner; /* in a frame */
+    uint8_t file, name, code_size;            /* in a code object; from 3.11 its instructions follow it */
+    uint8_t ascii_size, compact_size;         /* of the strings' heads, which their characters follow */
+} Layout;
+
+static const Layout layouts[] = {
+    {0, 24, 24, 32, 96, 0, 104, 112, 176, 48, 72},  /* 3.10 */
+    {56, 8, 48, 32, 56, 69, 112, 120, 184, 48, 72}, /* 3.11 */
+    {56, 0, 8, 0, 56, 70, 112, 120, 192, 40, 56},   /* 3.12 */
+    {0, 72, 8, 0, 56, 70, 112, 120, 200, 40, 56},   /* 3.13 */
+    {0, 72, 8, 0, 56, 74, 112, 120, 208, 40, 56},   /* 3.14 */
+};
+
+typedef void Dealloc(void *object);
+
+static struct {
+    const Layout *layout; /* set last */
+    void *code_type;
+    int (*is_running)(void);
+    const char *(*this_thread)(void);
+    int (*line_at)(const void *code, int instruction);
+    Dealloc *free_code;
+} python;
+
+/* How many code objects have been freed, by a hash of their address. */
+static uint32_t lives[LIFE_SLOTS];
+
+static uint32_t *life_of(const void *code) { return &lives[hash_with(0, (uintptr_t)code) % LIFE_SLOTS]; }
+
+static void free_code(void *code) {
+    ADD(*life_of(code), 1);
+    LOAD(python.free_code)(code);
+}
+
+static void *symbol(const char *name) {
+    void *found = real_dlsym(RTLD_DEFAULT, name);
+    if (!found) dlerror();
+    return found;
+}
+
+static const Layout *layout_of_release(void) {
+    const unsigned long *version = symbol("Py_Version"); /* new in 3.11 */
+    const char *(*describe)(void) = symbol("Py_GetVersion");
+    if (!version) return describe && !strncmp(describe(), "3.10.", 5) ? &layouts[0] : NULL;
+    size_t index = (*version >> 16) - (3 << 8 | OLDEST_MINOR);
+    return index < COUNT(layouts) ? &layouts[index] : NULL;
+}
+
+static void find_python(void) {
+    static bool found;
+    void *code_type = symbol("PyCode_Type");
+    if (!code_type || EXCHANGE(found, true)) return;
+    const Layout *layout = layout_of_release();
+    /* Free-threaded and reference-tracing builds have a longer head on every object. */
+    if (!layout || FIELD(void *, code_type, OBJECT_TYPE) != symbol("PyType_Type")) return;
+    if (FIELD(size_t, code_type, TYPE_BASIC_SIZE) != layout->code_size) return;
+    python.code_type = code_type;
+    python.is_running = symbol("Py_IsInitialized");
+    python.this_thread = symbol("PyGILState_GetThisThreadState");
+    python.line_at = symbol("PyCode_Addr2Line");
+    if (!python.is_running || !python.this_thread || !python.line_at) return;
+    STORE(python.free_code, FIELD(Dealloc *, code_type, TYPE_DEALLOC));
+    STORE(FIELD(Dealloc *, code_type, TYPE_DEALLOC), free_code);
+    STORE(python.layout, layout);
+}
+
+/* Now, because a signal handler cannot ask the loader. */
+__attribute__((constructor)) static void find_linked_python(void) {
+    if (settings()->directory[0]) find_python();
+}
+
+/* A program may load Python later. Looking is slow, so one that never does is asked ever more rarely. */
+static void find_loaded_python(void) {
+    static __thread uint64_t calls __attribute__((tls_model("initial-exec")));
+    calls++;
+    if (!(calls & (calls - 1))) find_python();
+}
+
+/* The kernel reads the new mask before it rejects the operation. */
+static bool is_mapped(const char *address) {
+    return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) < 0 && errno != EFAULT;
+}
+
+static bool is_whole(const char *object, size_t size) { return is_mapped(object) && is_mapped(object + size - 8); }
+
+static bool is_whole_code(const char *code, const Layout *layout) {
+    return is_whole(code, layout->code_size) && FIELD(void *, code, OBJECT_TYPE) == python.code_type &&
+           is_whole(FIELD(char *, code, layout->file), layout->ascii_size) &&
+           is_whole(FIELD(char *, code, layout->name), layout->ascii_size);
+}
+
+static const char *top_frame(const Layout *layout) {
+    const char *holder = python.is_running() ? python.this_thread() : NULL;
+    if (holder && layout->cframe) holder = FIELD(char *, holder, layout->cframe);
+    return holder ? FIELD(char *, holder, layout->top_frame) : NULL;
+}
+
+static int32_t instruction_of(const char *frame, const char *code, const Layout *layout) {
+    if (layout == &layouts[0]) return 2 * FIELD(int32_t, frame, layout->instruction);
+    return (int32_t)(FIELD(char *, frame, layout->instruction) - (code + layout->code_size));
+}
+
+size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect) {
+    if (!LOAD(python.layout) && !suspect) find_loaded_python();
+    const Layout *layout = LOAD(python.layout);
+    if (!layout) return 0;
+    size_t count = 0;
+    const char *frame = top_frame(layout);
+    /* Shutting down frees the frames of daemon threads, so the walk stops as soon as that begins. */
+    for (size_t steps = 0; frame && count < capacity && steps < 2 * capacity && python.is_running(); steps++) {
+        if (suspect && !is_whole(frame, larger(layout->instruction, layout->owner) + 8)) break;
+        if (!layout->owner || FIELD(uint8_t, frame, layout->owner) < FIRST_SHIM_OWNER) {
+            const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
+            if (suspect && !is_whole_code(code, layout)) break;
+            frames[count++] = (LiveFrame){code, instruction_of(frame, code, layout), LOAD(*life_of(code))};
+        }
+        frame = FIELD(char *, frame, layout->caller);
+    }
+    return count;
+}
+
+static LiveText text_of(const char *text) {
+    uint32_t state = FIELD(uint32_t, text, TEXT_STATE);
+    const char *characters = text + (state & TEXT_IS_ASCII ? python.layout->ascii_size : python.layout->compact_size);
+    /* An instance of a subclass of str keeps its characters elsewhere. */
+    if (!(state & TEXT_IS_COMPACT)) characters = FIELD(char *, text, python.layout->compact_size);
+    return (LiveText){characters, FIELD(size_t, text, TEXT_LENGTH), state >> TEXT_WIDTH_SHIFT & TEXT_WIDTH_MASK};
+}
+
+LiveText python_function(const LiveFrame *frame) { return text_of(FIELD(char *, frame->code, python.layout->name)); }
+LiveText python_file(const LiveFrame *frame) { return text_of(FIELD(char *, frame->code, python.layout->file)); }
+int python_line(const LiveFrame *frame) { return python.line_at(frame->code, frame->instruction); }

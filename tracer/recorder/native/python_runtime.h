@@ -1,0 +1,24 @@
+/* The frames of the CPython that runs in this process, if one does, read without its headers. */
+#pragma once
+
+#include "process.h"
+
+/* A frame of the calling thread. It is good until that thread returns to Python. */
+typedef struct {
+    const char *code;
+    int32_t instruction; /* in bytes */
+    uint32_t life;       /* differs between code objects that had the same address */
+} LiveFrame;
+
+typedef struct {
+    const void *characters;
+    size_t count;
+    uint8_t width;
+} LiveText;
+
+/* Innermost first. After a crash the frames are `suspect`, and each pointer is checked before use. */
+size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect);
+
+LiveText python_function(const LiveFrame *frame);
+LiveText python_file(const LiveFrame *frame);
+int python_line(const LiveFrame *frame); /* negative in the interpreter's own trampolines */

@@ -1,0 +1,72 @@
+/* Each frame is written once and names its caller, so a new stack costs only the frames that are new.
+ * A stack that was seen before costs one walk and one look-up. */
+#include "python_stacks.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "python_runtime.h"
+#include "store.h"
+#include "table.h"
+#include "torch_autograd.h"
+
+/* MAX_WRITTEN frames fill half of the ledger's room for blobs. */
+enum { MAX_DEPTH = 256, MAX_REMEMBERED = 1 << 18, MAX_WRITTEN = 1 << 19 };
+
+PER_PROCESS Table known; /* frames, by a hash of themselves and all their callers */
+PER_PROCESS size_t written;
+PER_PROCESS Ref newest;
+
+static Ref write_text(LiveText text) {
+    static uint8_t blob[1 + PATH_MAX]; /* not on a thread's stack, which may be small; the lock covers it */
+    size_t size = smaller(text.count * text.width, sizeof blob - 1);
+    if (!size) return 0;
+    blob[0] = text.width;
+    memcpy(blob + 1, text.characters, size);
+    return store_text(blob, 1 + size);
+}
+
+static Ref write_frame(const LiveFrame *live, Ref caller) {
+    int line = python_line(live);
+    if (line < 0) return caller;
+    if (written == MAX_WRITTEN) return 0;
+    PythonFrame frame = {write_text(python_function(live)), write_text(python_file(live)), line, caller};
+    Ref ref = store_text(&frame, sizeof frame);
+    if (ref > newest) newest = ref, written++;
+    return ref;
+}
+
+static uint64_t key_with(uint64_t key, const LiveFrame *frame) {
+    uint64_t place = (uint64_t)frame->life << 32 | (uint32_t)frame->instruction;
+    return hash_with(key, hash_with(hash_with(0, (uintptr_t)frame->code), place));
+}
+
+static Ref write_stack(const LiveFrame *frames, size_t count, Ref root) {
+    if (known.used > MAX_REMEMBERED) table_clear(&known);
+    uint64_t key = hash_with(1, root);
+    Ref caller = root;
+    while (count--) {
+        key = key_with(key, &frames[count]);
+        Ref ref = (Ref)table_get(&known, key);
+        if (!ref && (ref = write_frame(&frames[count], caller))) table_put(&known, key, ref);
+        caller = ref;
+    }
+    return caller;
+}
+
+static Ref take_stack(bool suspect) {
+    LiveFrame frames[MAX_DEPTH];
+    size_t count = python_frames(frames, COUNT(frames), suspect);
+    Ref root = count < COUNT(frames) ? autograd_waiting_stack() : 0;
+    if (!count) return root;
+    uint64_t key = hash_with(1, root);
+    for (size_t i = count; i--;) key = key_with(key, &frames[i]);
+    store_lock();
+    Ref ref = (Ref)table_get(&known, key);
+    if (!ref) ref = write_stack(frames, count, root);
+    store_unlock();
+    return ref;
+}
+
+Ref python_stack(void) { return take_stack(false); }
+Ref python_stack_after_crash(void) { return take_stack(true); }

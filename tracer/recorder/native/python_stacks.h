@@ -1,0 +1,11 @@
+/* Python stacks in the ledger. Call without the store's lock. */
+#pragma once
+
+#include "layout.h"
+#include "process.h"
+
+/* The calling thread's innermost PythonFrame, or 0. A thread of autograd's continues into the stack of
+ * the thread that it works for. */
+Ref python_stack(void);
+
+Ref python_stack_after_crash(void);

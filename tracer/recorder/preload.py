@@ -1,0 +1,79 @@
+"""The environment that loads the recorder into a program and its descendants."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tracer.errors import TracerError, UsageError
+
+_LIBRARY = "libtracer_recorder.so"
+_MODES = ("off", "guard", "guard-before", "tensors")  # in the order of Memcheck in native/process.h
+_ALIGNMENTS = (16, 32, 64, 128, 256, 512)
+
+
+@dataclass(frozen=True)
+class Settings:
+    memcheck: Literal["guard", "guard-before", "tensors", "off"] = "guard"
+    align: int | None = None  # the least alignment of a guarded buffer
+    hold: bool = True  # keep a thread that gets a fatal error waiting until its notice is answered
+    exit_barriers: bool = False  # make warps wait for their last stores, which an armed debugger needs
+    trap_at_launch: int | None = None  # raise SIGTRAP before this launch, counted from 0, for a debugger
+
+    def __post_init__(self) -> None:
+        if self.align is not None and self.align not in _ALIGNMENTS:
+            raise UsageError(
+                f"buffers cannot be aligned to {self.align} bytes",
+                "give --align a power of two from 16 to 512",
+            )
+
+
+def library_path() -> Path:
+    # An editable install keeps the sources in the checkout and the library in site-packages.
+    folders = [Path(__file__).parent, *(Path(root, "tracer", "recorder") for root in sys.path)]
+    for folder in folders:
+        if (folder / _LIBRARY).is_file():
+            return (folder / _LIBRARY).absolute()
+    raise TracerError(
+        f"{_LIBRARY} is missing from {folders[0]}", "install tracer with pip, which builds the library"
+    )
+
+
+def environment(directory: Path, settings: Settings, base: Mapping[str, str]) -> dict[str, str]:
+    """`base`, changed so that each process records into `directory`, which only this user may enter."""
+    directory = directory.absolute()
+    # Last, so that sanitizer runtimes and other hooks of the driver stay in front of ours.
+    preloads = filter(None, [base.get("LD_PRELOAD"), _preloadable(library_path(), directory)])
+    return {
+        **base,
+        **(_without_pools(directory, base) if settings.memcheck == "tensors" else {}),
+        "LD_PRELOAD": ":".join(preloads),
+        "TRACER_DIRECTORY": str(directory),
+        "TRACER_CONTROLLER": str(os.getpid()),
+        "TRACER_MEMCHECK": str(_MODES.index(settings.memcheck)),
+        "TRACER_ALIGN": str(settings.align or 0),
+        "TRACER_TRAP_AT": str(0 if settings.trap_at_launch is None else settings.trap_at_launch + 1),
+        "TRACER_PATCH_EXITS": str(int(settings.exit_barriers)),
+        "TRACER_HOLD": str(int(settings.hold)),
+    }
+
+
+def _without_pools(directory: Path, base: Mapping[str, str]) -> dict[str, str]:
+    startup = _preloadable(Path(__file__).absolute().with_name("startup"), directory)
+    return {"PYTHONPATH": ":".join(filter(None, [startup, base.get("PYTHONPATH")]))}
+
+
+def _preloadable(path: Path, directory: Path) -> str:
+    """A name for `path` without the characters that search paths split at or expand, and cannot escape."""
+    link = directory / path.name
+    for name in (path, link):
+        if set(str(name)).isdisjoint(" :$"):
+            if name == link and not link.is_symlink():
+                link.symlink_to(path)
+            return str(name)
+    raise TracerError(
+        f"cannot preload from {path.parent} or {directory}: both hold a space, colon or dollar sign",
+        "set TMPDIR to a folder with a plain name",
+    )

@@ -1,0 +1,167 @@
+"""Reads a ledger file, whether its process is running, stopped or dead."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+
+from tracer.errors import LedgerError
+from tracer.recorder import layout
+from tracer.recorder.records import Decoder
+from tracer.session.evidence import HostCrash
+from tracer.session.ledger import Ledger
+
+_RUN_AGAIN = "run the program under tracer again"
+_IDENTITY = 16  # the bytes of an event that end with its number
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the header alone says."""
+
+    initialised: bool  # cuInit was called
+    init_result: int | None  # None until it has returned
+    rank: int | None
+    command: list[str]
+    device: int | None  # of the last launch
+    launches: int
+    guarded: int
+    unguarded: dict[str, int]
+    unquarantined: int
+    kernels_patched: int
+    kernels_unpatched: int
+    slack_writes: int
+    uses_pool: bool  # a framework's caching allocator has asked for memory
+    crashed: bool
+    fatal_result: int | None  # the first error that ended a context
+
+
+@dataclass(frozen=True)
+class Recording(Summary):
+    ledger: Ledger
+    crash: HostCrash | None
+
+
+def ledgers(directory: Path) -> dict[int, Path]:
+    """By process id. A process has one once it has used the driver, or crashed."""
+    return {int(path.stem): path for path in sorted(directory.glob("*.ledger")) if _is_begun(path)}
+
+
+def summarise(path: Path) -> Summary:
+    return _summary(_header(path, _read(path, layout.HEADER_SIZE)))
+
+
+def read_ledger(path: Path) -> Recording:
+    data = _read(path)
+    header = _header(path, data)
+    try:
+        blocks = list(_blocks(data, header))
+        if _header(path, _read(path, layout.HEADER_SIZE)).events != header.events:
+            data, blocks = _settled(path, data, blocks)
+        return _recording(data, header, blocks)
+    except (struct.error, LookupError, ValueError) as error:
+        raise LedgerError(f"the ledger {path} is damaged: {error}", _RUN_AGAIN) from error
+
+
+def _is_begun(path: Path) -> bool:
+    """False for a file whose process was stopped or killed while creating it."""
+    return path.stem.isdecimal() and any(_read(path, len(layout.MAGIC)))
+
+
+def _read(path: Path, size: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise LedgerError(f"cannot read the ledger {path}: {error.strerror}", _RUN_AGAIN) from error
+
+
+def _header(path: Path, data: bytes) -> layout.Header:
+    if len(data) < layout.HEADER_SIZE or not data.startswith(layout.MAGIC):
+        raise LedgerError(f"{path} is not a whole ledger", _RUN_AGAIN)
+    header = layout.Header(*layout.HEADER.unpack_from(data))
+    if header.version != layout.VERSION:
+        raise LedgerError(
+            f"{path} is in ledger format {header.version}, and this tracer reads format {layout.VERSION}",
+            "reinstall tracer, so that its recorder library is rebuilt",
+        )
+    return header
+
+
+def _blocks(data: bytes, header: layout.Header) -> Iterator[tuple[int, int]]:
+    """The start and size of each block that holds an event."""
+    end = layout.HEADER_SIZE + header.chunks * layout.CHUNK_SIZE
+    if end > len(data):
+        raise ValueError("it ends early")
+    for chunk in range(layout.HEADER_SIZE, end, layout.CHUNK_SIZE):
+        (size,) = layout.CHUNK.unpack_from(data, chunk)
+        if size:
+            starts = range(chunk + layout.CHUNK.size, chunk + layout.CHUNK_SIZE - size + 1, size)
+            yield from ((start, size) for start in starts if data[start])
+
+
+def _settled(path: Path, before: bytes, blocks: list[tuple[int, int]]) -> tuple[bytes, list[tuple[int, int]]]:
+    """The process is still writing. An event is whole in a copy made between two that both show it."""
+    data, after = _read(path), _read(path)
+    return data, [
+        (start, size)
+        for start, size in blocks
+        if before[start] == after[start]
+        and before[start + 4 : start + _IDENTITY] == after[start + 4 : start + _IDENTITY]
+    ]
+
+
+def _text(field: bytes) -> str:
+    return field.partition(b"\0")[0].decode("ascii", "replace")
+
+
+def _known(value: int) -> int | None:
+    return None if value == layout.PENDING else value
+
+
+def _summary(header: layout.Header) -> Summary:
+    rank = _text(header.rank)
+    command = header.command[: header.command_size].removesuffix(b"\0")
+    return Summary(
+        initialised=bool(header.initialised),
+        init_result=_known(header.init_result),
+        rank=int(rank) if rank.isdecimal() else None,
+        command=[os.fsdecode(word) for word in command.split(b"\0")] if command else [],
+        device=_known(header.device),
+        launches=header.launches,
+        guarded=header.guarded,
+        unguarded={_text(why): count for count, why in layout.TALLY.iter_unpack(header.unguarded) if count},
+        unquarantined=header.unquarantined,
+        kernels_patched=header.kernels_patched,
+        kernels_unpatched=header.kernels_unpatched,
+        slack_writes=header.slack_writes,
+        uses_pool=bool(header.uses_pool),
+        crashed=bool(header.crash_signal),
+        fatal_result=header.fatal_result or None,
+    )
+
+
+def _recording(data: bytes, header: layout.Header, blocks: list[tuple[int, int]]) -> Recording:
+    summary = _summary(header)
+    decoder = Decoder(data, header.api_names.rstrip(b"\0").decode("ascii").split("\0"))
+    events = sorted((decoder.event(start, size) for start, size in blocks), key=attrgetter("number"))
+    ledger = Ledger(
+        events=events,
+        stacks=decoder.stacks,
+        dropped=max(0, header.events - len(events)),
+        launches=summary.launches,
+        guarded=summary.guarded,
+        unguarded=summary.unguarded,
+        poison=_known(header.poison),
+        device_limits={
+            limit: value for limit, value in enumerate(layout.LIMITS.unpack(header.limits)) if value
+        },
+    )
+    crash = HostCrash(
+        header.crash_signal,
+        header.crash_address if header.crash_has_address else None,
+        decoder.stack(header.crash_stack, header.crash_python),
+    )
+    return Recording(**vars(summary), ledger=ledger, crash=crash if summary.crashed else None)

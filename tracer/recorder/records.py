@@ -1,0 +1,208 @@
+"""Turns the blocks of a ledger file into the session's events and stacks."""
+
+import functools
+import os
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, get_args
+
+from tracer.recorder import layout
+from tracer.session.ledger import (
+    Allocation,
+    AllocationKind,
+    AnyEvent,
+    Call,
+    Copy,
+    Free,
+    GraphLaunch,
+    Guard,
+    Launch,
+    Limit,
+    Memset,
+    SlackWrite,
+)
+from tracer.session.places import Frame, Stack
+
+_KINDS: tuple[AllocationKind, ...] = get_args(AllocationKind)
+_DIRECTIONS: tuple[Literal["to-device", "to-host", "on-device", "by-address"], ...] = (
+    "to-device",
+    "to-host",
+    "on-device",
+    "by-address",
+)
+_PYTHON_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
+
+_Head = dict[str, Any]
+
+
+class Decoder:
+    """Damaged bytes raise struct.error, LookupError or ValueError."""
+
+    def __init__(self, data: bytes, api_names: list[str]) -> None:
+        self.stacks: dict[int, Stack] = {}
+        self._data = data
+        self._api_names = api_names
+        self._stack_keys: dict[tuple[int, int], int | None] = {(0, 0): None}
+        self._text = functools.cache(self._read_text)
+        self._python_text = functools.cache(self._read_python_text)
+        self._parameters = functools.cache(self._read_parameters)
+        self._native_frame = functools.cache(self._read_native_frame)
+        self._python_frame = functools.cache(self._read_python_frame)
+        self._bodies: dict[int, Callable[[_Head, bytes], AnyEvent]] = {
+            1: self._allocation,
+            2: _free,
+            3: _copy,
+            4: _memset,
+            5: _limit,
+            6: self._launch,
+            7: _graph_launch,
+            8: _call,
+            9: _slack_write,
+        }
+
+    def event(self, start: int, size: int) -> AnyEvent:
+        kind, api, result, thread, number, stream, native, python, graph = layout.EVENT.unpack_from(
+            self._data, start
+        )
+        head = {
+            "number": number,
+            "api": self._api_names[api],
+            "result": None if result == layout.PENDING else result,
+            "thread": thread,
+            "stream": stream,
+            "stack": self._stack_key(native, python),
+            "graph": graph or None,
+        }
+        return self._bodies[kind](head, self._data[start + layout.EVENT.size : start + size])
+
+    def stack(self, native: int, python: int) -> Stack:
+        return (
+            *(self._native_frame(*frame) for frame in layout.NATIVE_FRAME.iter_unpack(self._blob(native))),
+            *self._python_stack(python),
+        )
+
+    def _python_stack(self, ref: int) -> Iterator[Frame]:
+        while ref:
+            function, file, line, caller = layout.PYTHON_FRAME.unpack(self._blob(ref))
+            if caller >= ref:
+                raise ValueError("a Python frame is older than its caller")
+            yield self._python_frame(function, file, line)
+            ref = caller
+
+    def _stack_key(self, native: int, python: int) -> int | None:
+        if (native, python) not in self._stack_keys:
+            key = self._stack_keys[native, python] = len(self.stacks) + 1
+            self.stacks[key] = self.stack(native, python)
+        return self._stack_keys[native, python]
+
+    def _blob(self, ref: int) -> bytes:
+        if not ref:
+            return b""
+        (size,) = layout.BLOB.unpack_from(self._data, ref * layout.BLOCK_UNIT)
+        if size > layout.CHUNK_SIZE:
+            raise ValueError(f"a name or stack claims {size} bytes")
+        start = ref * layout.BLOCK_UNIT + layout.BLOB.size
+        return self._data[start : start + size]
+
+    def _read_text(self, ref: int) -> str:
+        return os.fsdecode(self._blob(ref))
+
+    def _read_python_text(self, ref: int) -> str | None:
+        blob = self._blob(ref)
+        return blob[1:].decode(_PYTHON_ENCODINGS[blob[0]], "surrogatepass") if blob else None
+
+    def _read_parameters(self, ref: int) -> tuple[tuple[int, int], ...]:
+        return tuple(layout.PARAMETER.iter_unpack(self._blob(ref)))
+
+    def _read_native_frame(self, offset: int, module: int) -> Frame:
+        return Frame(module=self._text(module) or None, offset=offset)
+
+    def _read_python_frame(self, function: int, file: int, line: int) -> Frame:
+        return Frame(
+            self._python_text(function),
+            self._python_text(file),
+            line if line > 0 else None,
+            language="python",
+        )
+
+    def _allocation(self, head: _Head, body: bytes) -> Allocation:
+        address, size, pitch, width, name, device, kind, poisoned, *guard = layout.ALLOCATION.unpack_from(
+            body
+        )
+        return Allocation(
+            **head,
+            kind=_KINDS[kind],
+            address=address,
+            size=size,
+            device=device,
+            pitch=pitch,
+            width=width,
+            name=self._text(name) or None,
+            guard=Guard(*guard) if guard[0] else None,
+            poisoned=bool(poisoned),
+        )
+
+    def _launch(self, head: _Head, body: bytes) -> Launch:
+        kernel, parameters, gx, gy, gz, bx, by, bz, shared_bytes, size = layout.LAUNCH.unpack_from(body)
+        return Launch(
+            **head,
+            kernel=self._text(kernel),
+            grid=(gx, gy, gz),
+            block=(bx, by, bz),
+            shared_bytes=shared_bytes,
+            arguments=body[layout.LAUNCH.size : layout.LAUNCH.size + size],
+            layout=self._parameters(parameters),
+        )
+
+
+def _free(head: _Head, body: bytes) -> Free:
+    return Free(**head, address=layout.FREE.unpack_from(body)[0])
+
+
+def _copy(head: _Head, body: bytes) -> Copy:
+    destination, source, size, rows, destination_pitch, source_pitch, direction = layout.COPY.unpack_from(
+        body
+    )
+    return Copy(
+        **head,
+        destination=destination,
+        source=source,
+        size=size,
+        direction=_DIRECTIONS[direction],
+        rows=rows,
+        destination_pitch=destination_pitch,
+        source_pitch=source_pitch,
+    )
+
+
+def _memset(head: _Head, body: bytes) -> Memset:
+    destination, size, rows, pitch, value, element_size = layout.MEMSET.unpack_from(body)
+    return Memset(
+        **head,
+        destination=destination,
+        size=size,
+        value=value,
+        element_size=element_size,
+        rows=rows,
+        destination_pitch=pitch,
+    )
+
+
+def _limit(head: _Head, body: bytes) -> Limit:
+    limit, value = layout.LIMIT.unpack_from(body)
+    return Limit(**head, limit=limit, value=value)
+
+
+def _graph_launch(head: _Head, body: bytes) -> GraphLaunch:
+    (count,) = layout.GRAPH_LAUNCH.unpack_from(body)
+    return GraphLaunch(**head, graphs=struct.unpack_from(f"<{count}I", body, layout.GRAPH_LAUNCH.size))
+
+
+def _call(head: _Head, _: bytes) -> Call:
+    return Call(**head)
+
+
+def _slack_write(head: _Head, body: bytes) -> SlackWrite:
+    allocation, offset, size = layout.SLACK_WRITE.unpack_from(body)
+    data = body[layout.SLACK_WRITE.size : layout.SLACK_WRITE.size + size]
+    return SlackWrite(**head, allocation=allocation, offset=offset, data=data)

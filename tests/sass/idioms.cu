@@ -17,13 +17,13 @@ KERNEL(unsigned_remainder) { p[threadIdx.x % (unsigned)n] = 0; }
 KERNEL(signed_quotient) { p[table[T] / m] = 0; }
 // p + 4*((m - threadIdx.x) % n)
 KERNEL(signed_remainder) { p[(m - T) % n] = 0; }
-// p + 4*((threadIdx.x*m) / 7)
+// p + 4*(threadIdx.x*m / 7)
 KERNEL(quotient_by_seven) { p[T * m / 7] = 0; }
-// p + 4*((threadIdx.x*m) % 10)
+// p + 4*(threadIdx.x*m % 10)
 KERNEL(remainder_by_ten) { p[T * m % 10] = 0; }
-// p + 4*((threadIdx.x*m) / 16)
+// p + 4*(threadIdx.x*m / 16)
 KERNEL(quotient_by_sixteen) { p[T * m / 16] = 0; }
-// p + 4*((threadIdx.x*m) % 8)
+// p + 4*(threadIdx.x*m % 8)
 KERNEL(remainder_by_eight) { p[T * m % 8] = 0; }
 // p + 4*(big / n)
 KERNEL(long_quotient) { p[big / n] = 0; }
@@ -45,12 +45,12 @@ KERNEL(unsigned_wrap) { p[(unsigned)n - threadIdx.x] = 0; }
 KERNEL(negative_offset) { p[n - T] = 0; }
 // p + 4*wrapped(400000000*n)
 KERNEL(product_wrap) { p[n * 400000000] = 0; }
-// p + 4*((1540483477*threadIdx.x) & 1023)
-KERNEL(masked_hash) { p[threadIdx.x * 1540483477u & 1023] = 0; }
+// p + 4*(threadIdx.x*m & 1023)
+KERNEL(masked_hash) { p[threadIdx.x * m & 1023] = 0; }
 // global[table + 8] + 4*threadIdx.x
 KERNEL(loaded_pointer) { ((float**)table)[1][T] = 0; }
 // p + 4*(turn + threadIdx.x)
-KERNEL(unrolled_loop) { for (int i = 0; i < n * 4; ++i) p[i + T] = i; }
+KERNEL(unrolled_loop) { for (int i = 0; i < n * n; ++i) p[i + T] = i; }
 // p + 4*turn*n
 KERNEL(stepped_pointer) { for (int i = 0; i < 5 * n; ++i, p += n) *p = i; }
 // p + 4*(threadIdx.x + turn*blockDim.x)

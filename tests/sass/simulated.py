@@ -26,7 +26,11 @@ class Simulation:
             for n, (address, data) in enumerate(buffers.items())
         ]
         self.evidence = Evidence(
-            outcome="gpu-fault", method="record-only", code=code, memory=Snapshot(banks + pages), ledger=Ledger(events)
+            outcome="gpu-fault",
+            method="record-only",
+            code=code,
+            memory=Snapshot(banks + pages),
+            ledger=Ledger(events),
         )
         self.memory = Memory(self.evidence.memory)
         self.kernel, self.grid, self.block = code.functions[0], grid, block
@@ -49,5 +53,7 @@ def pack_arguments(kernel, values):
     packed = bytearray(sum(kernel.parameters[-1]))
     for (offset, size), value in zip(kernel.parameters, values, strict=True):
         data = struct.pack("<f", value) if isinstance(value, float) else value
-        packed[offset : offset + size] = data if isinstance(data, bytes) else (data % (1 << 8 * size)).to_bytes(size, "little")
+        packed[offset : offset + size] = (
+            data if isinstance(data, bytes) else (data % (1 << 8 * size)).to_bytes(size, "little")
+        )
     return bytes(packed)

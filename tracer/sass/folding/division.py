@@ -162,7 +162,9 @@ def by_helper(node: Node, call: Call) -> Division | None:
     }
     signed, remainder = "_s" in call.callee[-5:], "_rem_" in call.callee
     in_both = [word for word in words if (word.detail if word.op == "bank" else word) in in_divisor]
-    for divisor in permutations(in_both, 2):
+    for divisor in sorted(
+        permutations(in_both, 2), key=lambda words: abs(to_signed(value_of(words) or 0, 64))
+    ):
         for dividend in permutations(sorted(words, key=in_both.__contains__), 2):
             n, d = value_of(dividend), value_of(divisor)
             if n is None or not d or node.value is None:

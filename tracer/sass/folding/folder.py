@@ -66,17 +66,21 @@ class Folder:
 
     def _join(self, low: Node, high: Node, word: HighWord) -> Form:
         actual = value_of((low, high))
-        readings = []
-        for wide in (_Wide(word), _Wide(word, signed_literals=False), _Wide(word, signed_words=True)):
-            form = self._form(low, wide)
-            if actual is None or form.computed in (None, actual):
+        first = self._form(low, _Wide(word))
+        if actual is None or first.computed is None or first.computed == actual:
+            return first
+        for wide in (_Wide(word, signed_literals=False), _Wide(word, signed_words=True)):
+            if (form := self._form(low, wide)).computed == actual:
                 return form
-            readings.append(form)
-        upper = self.fold(high)
-        literals = any(node.fixed or node.op in ("special", "bank") for node in word.seen)
-        if literals and actual is not None and readings[0].computed is not None:  # an address or a big offset
-            return readings[0] + number(actual - readings[0].computed, 64)
-        return self._atoms.widen(self.fold(low), False) + self._atoms.widen(upper, True) * (1 << 32)
+        missing = to_signed(actual - first.computed, 64)
+        literals = (node.value or 0 for node in word.seen if node.op in ("constant", "special", "bank"))
+        if any(value and abs(to_signed(value - (missing >> 32), 32)) <= 1 for value in literals):
+            return first + number(missing, 64)  # a fixed address, or a big offset
+        reason = "64-bit arithmetic that is not followed"
+        rest = self._atoms.make(
+            Opaque, (), bits=64, value=missing, identity=high, pcs=(high.pc,), reason=reason
+        )
+        return self._atoms.without_overflow(first) + rest.form
 
     def _form(self, node: Node, wide: _Wide | None) -> Form:
         """`node` modulo 2**32; with `wide`, the 64-bit value that it is, or is the low word of."""
@@ -181,7 +185,7 @@ class Folder:
         start = self._form(chain.start, wide)
         if chain.regular:
             cycle = self._total([(step, 1) for step in chain.cycle], wide)
-            return start + self.turns.count(node, self._total(chain.steps, wide), cycle, chain.pcs)
+            return self.turns.count(node, chain, start, self._total(chain.steps, wide), cycle)
         return start + self._irregular(node, chain, wide)
 
     def _total(self, parts: list[tuple[Node, int]], wide: _Wide | None) -> Form:

@@ -27,6 +27,7 @@ class Atom:
     signed: bool | None = None  # how it reads its operands; None for the way that it is read itself
     nodes: tuple[Node, ...] = ()  # that hold its words
     pcs: tuple[int, ...] = ()
+    may_overflow: bool = True
     unrolled: int = 1  # of a turn: how many turns of the source one turn of the machine code makes
 
     @property
@@ -173,6 +174,14 @@ class Atoms:
         atom = self.make(Sum, (), (form,), bits=64, value=value, identity=identity, pcs=())
         atom.signed = atom.signed or signed
         return atom.form
+
+    def without_overflow(self, form: Form) -> Form:
+        """For a sum whose widened words may be parts of wider values, so that a wrap in one means nothing."""
+        terms = (
+            (replace(atom, may_overflow=False) if atom.kind is Sum else atom, c)
+            for atom, c in form.terms.items()
+        )
+        return linear(form.bits, terms, form.constant, form.pcs)
 
     def multiply(self, a: Form, b: Form, pcs: tuple[int, ...]) -> Form:
         if not a.terms or not b.terms:

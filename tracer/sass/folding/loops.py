@@ -22,6 +22,7 @@ class Chain:
     start: Node
     steps: list[tuple[Node, int]]
     cycle: list[Node]  # the steps of one turn of the machine code
+    loop: Loop | None  # that the cycle belongs to
     regular: bool  # each instruction added the same every time
     pcs: tuple[int, ...]
 
@@ -51,7 +52,26 @@ class Loops:
         loop = self.around(top)
         while len(links) > 1 and counts[links[-1][0].term] == 1 and not (loop and links[-1][0].pc in loop):
             links.pop()
-        return _summarise(links, counts)
+        return self._summarise(links, counts)
+
+    def _summarise(self, links: list[tuple[Node, int]], counts: Counter[Term]) -> Chain:
+        steps: dict[tuple[Term, int], tuple[Node, int]] = {}
+        regular = True
+        for node, carrier in links:
+            for index, arg in enumerate(node.args):
+                if index != carrier:
+                    first, count = steps.get((node.term, index), (arg, 0))
+                    steps[node.term, index] = (first, count + 1)
+                    regular &= arg is first or (arg.value is not None and arg.value == first.value)
+        commonest = counts.most_common(1)[0][0]
+        positions = [n for n, (node, _) in enumerate(links) if node.term is commonest][:8]
+        loop = self.around(links[positions[0]][0])
+        spans = [links[a:b] for a, b in pairwise(positions)]
+        turn = min(spans, key=len, default=[link for link in links if loop and link[0].pc in loop])
+        cycle = [arg for node, carrier in turn for n, arg in enumerate(node.args) if n != carrier]
+        last, carrier = links[-1]
+        pcs = tuple(dict.fromkeys(node.pc for node, _ in links))
+        return Chain(last.args[carrier], list(steps.values()), cycle, loop, regular, pcs)
 
     def _carrier(self, node: Node) -> int | None:
         """Which operand brings the running value."""
@@ -68,9 +88,9 @@ class Loops:
         )
 
     def _is_first_step(self, top: Node, links: list[tuple[Node, int]]) -> bool:
-        """A sum of values from before a loop, made in one turn and still in use in the next."""
+        """A sum of values from before a loop, made in one turn and still in use after it."""
         loop = self.around(top)
-        if loop is None or not self._went_round(loop, top):
+        if loop is None or self.is_mid_turn(top):
             return False
         inside = [(node, index) for node, index in links if node.pc in loop]
         last, index = inside[-1]
@@ -137,21 +157,3 @@ def _repeats(term: Term, start: Node) -> bool:
         return node.args if node.op == "add" else node.args[:1] if node.op in ("low", "pair") else ()
 
     return any(node.term is term for node in walk([start], onward, 4 * _LONGEST_CYCLE))
-
-
-def _summarise(links: list[tuple[Node, int]], counts: Counter[Term]) -> Chain:
-    steps: dict[tuple[Term, int], tuple[Node, int]] = {}
-    regular = True
-    for node, carrier in links:
-        for index, arg in enumerate(node.args):
-            if index != carrier:
-                first, count = steps.get((node.term, index), (arg, 0))
-                steps[node.term, index] = (first, count + 1)
-                regular &= arg is first or (arg.value is not None and arg.value == first.value)
-    commonest = counts.most_common(1)[0][0]
-    positions = [n for n, (node, _) in enumerate(links) if node.term is commonest][:8]
-    spans = [links[a:b] for a, b in pairwise(positions)] or [links]
-    cycle = [arg for node, carrier in min(spans, key=len) for n, arg in enumerate(node.args) if n != carrier]
-    last, carrier = links[-1]
-    pcs = tuple(dict.fromkeys(node.pc for node, _ in links))
-    return Chain(last.args[carrier], list(steps.values()), cycle, regular, pcs)

@@ -67,8 +67,8 @@ class Operations:
             return operands[0]
         if op == "and" and not operands[0].terms:
             operands = operands[::-1]
-        if op == "and" and _fits(operands[0], operands[1].constant if not operands[1].terms else 0):
-            return operands[0]
+        if op == "and" and not operands[1].terms:
+            return self._masked(node, operands[0], operands[1].constant)
         signed = {"sar": True, "abs": True, "min": node.detail, "max": node.detail, "shuffle": None}.get(
             op, False
         )
@@ -77,6 +77,33 @@ class Operations:
                 Operation, (node,), operands, signed=False, operator="int", float_inputs=True
             ).form
         return self.make(_SYMBOLS.get(op, op), (node,), *operands, signed=signed)
+
+    def _masked(self, node: Node, form: Form, mask: int) -> Form:
+        """Compilers move an element's size inside a mask. It reads better outside: 4*(x & 255)."""
+        if _fits(form, mask):
+            return form
+        zeros, atom = (mask & -mask).bit_length() - 1, form.atom
+        if mask <= 0 or not zeros or node.value is None or form.value is None:
+            return self.make("&", (node,), form, number(mask, 32), signed=False)
+        if form.content % (1 << zeros) == 0:
+            form //= 1 << zeros
+        elif atom and atom.operator == ">>" and not atom.operands[1].terms and atom.bits == 32:
+            shifted = (to_signed(form.value, 32) if atom.signed else form.value) >> zeros
+            operands = (atom.operands[0], atom.operands[1] + number(zeros, 32))
+            form = self._step(">>", node, shifted, *operands, signed=atom.signed)
+        else:
+            return self.make("&", (node,), form, number(mask, 32), signed=False)
+        return (
+            self._step("&", node, node.value >> zeros, form, number(mask >> zeros, 32)) * (1 << zeros)
+        ).made_by(node)
+
+    def _step(
+        self, operator: str, node: Node, value: int | None, *operands: Form, signed: bool | None = False
+    ) -> Form:
+        """A word on the way to the value of `node`, which no register held."""
+        return self._atoms.make(
+            Operation, (), operands, bits=32, value=value, signed=signed, pcs=(node.pc,), operator=operator
+        ).form
 
     def _spilled(self, node: Node, whole: Node, count: Node) -> Form | None:
         """The bits that a left shift pushes out of a word are a right shift of that word."""
@@ -110,10 +137,7 @@ class Operations:
             ).form
         if position:
             value = None if source.value is None else source.value >> position
-            operands = (form, number(position, 32))
-            form = self._atoms.make(
-                Operation, (), operands, bits=32, value=value, signed=False, pcs=(node.pc,), operator=">>"
-            ).form
+            form = self._step(">>", node, value, form, number(position, 32))
         if signed:
             return self.make(f"int{width}_t", (node,), form)
         return (

@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tracer.sass.slicing import Node
+from tracer.sass.slicing import Node, walk
 
 WORD_OPS = ("bank", "load", "atomic", "result", "special", "unknown")
+_MAX_TERM = 16
 _BITWISE = ("and", "or", "xor")
 
 
@@ -63,9 +64,9 @@ class HighWord:
         elif op == "shl" and args[0].op in ("pair", "sext"):
             self.shifted.add(args[0].args[0])
             return args[:1]
-        elif op in ("add", "mul", "neg", "not", "shl", "low", *_BITWISE) or (
-            op == "zext" and node.bits == 32
-        ):
+        elif op == "low":
+            return tuple(n for n in walk(args, _towards_low_word, _MAX_TERM) if n.bits == 32)
+        elif op in ("add", "mul", "neg", "not", "shl", *_BITWISE) or (op == "zext" and node.bits == 32):
             return args
         return ()
 
@@ -100,6 +101,10 @@ class HighWord:
                 candidates, key=lambda node: abs(node.term.slots[0] - low.term.slots[0] - 1), default=None
             )
         return None
+
+
+def _towards_low_word(node: Node) -> tuple[Node, ...]:
+    return () if node.bits == 32 else node.args[:1] if node.op == "pair" else node.args
 
 
 def origin(node: Node, ahead: int = 0) -> Hashable:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tracer.sass.expression import Sum, Turn
 from tracer.sass.flow import Loop
 from tracer.sass.folding.forms import Atom, Atoms, Form, merge_pcs, number
-from tracer.sass.folding.loops import Loops
+from tracer.sass.folding.loops import Chain, Loops
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
 
@@ -19,23 +19,26 @@ class Turns:
             Atom, tuple[Atom, Form]
         ] = {}  # for a multiple of a turn: the turn, and its factor
 
-    def count(self, node: Node, total: Form, cycle: Form, pcs: tuple[int, ...]) -> Form:
-        """`total` is all that was added, and `cycle` what one turn of the machine code adds."""
+    def count(self, node: Node, chain: Chain, start: Form, total: Form, cycle: Form) -> Form:
+        """`total` is all that the chain added to `start`, and `cycle` what one turn of the machine code adds."""
         if not cycle.content:
-            return total
-        loop = self._loops.around(node)
-        copies = self._loops.unrolling(loop)
+            return start + total
+        copies = self._loops.unrolling(chain.loop)
         copies = copies if cycle.content % copies == 0 else 1
         stride = cycle // copies
-        leading = next(iter(stride.terms), None)
-        turns = (
-            total.terms.get(leading, 0) // stride.terms[leading]
-            if leading
-            else total.constant // stride.constant
-        )
-        turns = max(turns - (copies == 1 and self._loops.is_mid_turn(node)), 0)
-        turn = self._turn(loop, node.lane, turns, pcs, copies)
-        return self._times(turn, stride) + total - stride * turns
+        turns = max(_times_in(total, stride) - (copies == 1 and self._loops.is_mid_turn(node)), 0)
+        rest = start + total - stride * turns
+        # A loop that finishes what an unrolled one began goes on counting its turns.
+        for atom, coefficient in start.terms.items():
+            earlier, factor = self._strides.get(atom, (None, start))
+            if earlier and (factor * coefficient).key == stride.key and self._continues(earlier, chain):
+                rest -= Form(rest.bits, {atom: coefficient})
+                turns, copies = turns + (earlier.value or 0), max(copies, earlier.unrolled)
+        return rest + self._times(self._turn(chain.loop, node.lane, turns, chain.pcs, copies), stride)
+
+    def _continues(self, earlier: Atom, chain: Chain) -> bool:
+        loop = self.loop_of.get(earlier, (None, 0))[0]
+        return not (loop and chain.loop and loop != chain.loop and chain.loop.head in loop)
 
     def _turn(self, loop: Loop | None, lane: int, turns: int, pcs: tuple[int, ...], copies: int) -> Atom:
         turn = self._atoms.make(
@@ -80,13 +83,11 @@ class Turns:
             if atom in self._strides and self._strides[atom][0].unrolled > 1:
                 turn, factor = self._strides[atom]
                 stride = factor * coefficient
-                copies = range(max(-turn.unrolled, -(turn.value or 0)), turn.unrolled)
-                best = min(copies, key=lambda n: (*_size(form - stride * n), abs(n)))
-                rest = form - stride * best
-                if best and (len(rest.terms) < len(form.terms) or 0 <= rest.constant < abs(stride.constant)):
-                    return replace(
-                        self._moved(form, atom, best) - stride * best, pcs=form.pcs, nodes=form.nodes
-                    )
+                copies = _times_in(form, stride)
+                if copies and -min(turn.unrolled, turn.value or 0) <= copies < 2 * turn.unrolled:
+                    moved = self._moved(form, atom, copies) - stride * copies
+                    if len(moved.terms) <= len(form.terms):
+                        return replace(moved, pcs=form.pcs, nodes=form.nodes)
             elif atom.kind is Sum and form.constant and form.constant % coefficient == 0:
                 inner = atom.operands[0]
                 moved = self.absorb(inner + number(form.constant // coefficient, 32))
@@ -98,5 +99,8 @@ class Turns:
         return form
 
 
-def _size(form: Form) -> tuple[int, bool, int]:
-    return len(form.terms), form.constant < 0, abs(form.constant)
+def _times_in(total: Form, stride: Form) -> int:
+    leading = next(iter(stride.terms), None)
+    return (
+        total.terms.get(leading, 0) // stride.terms[leading] if leading else total.constant // stride.constant
+    )

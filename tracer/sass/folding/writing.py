@@ -133,7 +133,7 @@ class Writer:
 
     def _atom(self, atom: Atom, signed: bool, nodes: tuple[Node, ...] = ()) -> Expression:
         if atom.kind is Sum:
-            return self._form(atom.operands[0], bool(atom.signed), watch=True)
+            return self._form(atom.operands[0], bool(atom.signed), watch=atom.may_overflow)
         value = _reading(atom, signed)
         key = (atom, value, self._in_condition and atom.turns)
         if key not in self._written:

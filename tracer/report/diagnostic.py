@@ -1,6 +1,6 @@
 """A fault as a compiler would report it: the answer on one screen, and the workings under -v."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -35,7 +35,7 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
         _print_cause(screen, finding.verdict)
     if finding.story:
         screen.blank()
-        _print_story(screen, finding, verbose)
+        print_story(screen, finding.story, finding.sources, verbose=verbose)
     if finding.verdict and finding.verdict.origins:
         screen.blank()
         _print_origins(screen, finding, finding.verdict, verbose)
@@ -72,10 +72,12 @@ def _detail(branch: Branch, always_certainty: bool) -> Text:
     return Text(" ").join(parts)
 
 
-def _print_story(screen: Screen, finding: Finding, verbose: bool) -> None:
+def print_story(
+    screen: Screen, story: Sequence[Branch], sources: Mapping[str, str], *, verbose: bool
+) -> None:
     rows = [
-        (lead, hang, branch, prose(branch.text), _detail(branch, verbose or branch in finding.story))
-        for lead, hang, branch in _walk(finding.story)
+        (lead, hang, branch, prose(branch.text), _detail(branch, verbose or branch in story))
+        for lead, hang, branch in _walk(story)
     ]
     # The details line up in the column that lets most of them stand beside their text.
     spans = [
@@ -96,7 +98,7 @@ def _print_story(screen: Screen, finding: Finding, verbose: bool) -> None:
         else:
             screen.wrapped(plain(lead, "aside"), text, under[: len(lead)])
             screen.wrapped(under, detail, under)
-        if branch.excerpt and (source := source_line(finding.sources, branch.excerpt)):
+        if branch.excerpt and (source := source_line(sources, branch.excerpt)):
             screen.code(under + plain("--> ", "gutter") + plain(f"{branch.excerpt}   "), source)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from tracer import __version__
-from tracer.provenance.finding import Fault, Finding
+from tracer.provenance.finding import Certainty, Fault, Finding
 from tracer.session.places import Stack, is_users
 
 SCHEMA = 1
@@ -40,7 +40,7 @@ def document(finding: Finding) -> Json:
             "command": process.command,
             "status": process.status,
         },
-        "fault": _fault(finding.fault) if finding.fault else None,
+        "fault": _fault(finding.fault, finding.address_certainty) if finding.fault else None,
         "verdict": asdict(finding.verdict) if finding.verdict else None,
         "notes": finding.notes,
         "checks": list(finding.checks),
@@ -60,8 +60,8 @@ def _hex(value: int | None) -> str | None:
     return None if value is None else f"{value:#x}"
 
 
-def _fault(fault: Fault) -> Json:
-    return asdict(fault) | {"address": _hex(fault.address)}
+def _fault(fault: Fault, address_certainty: Certainty) -> Json:
+    return asdict(fault) | {"address": _hex(fault.address), "address_certainty": address_certainty}
 
 
 def _stack(stack: Stack) -> list[Json]:

@@ -1,9 +1,10 @@
 """The report on a terminal or in a log. A clean run ends here, so this module imports little."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from tracer.provenance.finding import Finding
+from tracer.provenance.finding import Branch, Finding
 from tracer.report.wording import visible
 
 
@@ -19,4 +20,13 @@ def print_report(
         if finding.unchecked:
             lines.append("not checked: " + "; ".join(finding.unchecked))
         stream.writelines(f"tracer: {visible(line)}\n" for line in [*lines, *finding.notes])
+    stream.flush()
+
+
+def print_branches(branches: Sequence[Branch], sources: Mapping[str, str], stream: TextIO) -> None:
+    """The answer to a question at the prompt, drawn like the report's own tree."""
+    from tracer.report.diagnostic import print_story
+    from tracer.report.screen import Screen
+
+    print_story(Screen(stream), branches, sources, verbose=False)
     stream.flush()

@@ -1,0 +1,55 @@
+# `make demo` and `make test` do their own set-up, in .venv/ and .tools/.
+# They need Python 3.10 or later and a C compiler.
+
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+PYTEST_FLAGS ?=
+
+BIN := $(CURDIR)/.venv/bin
+BUILD_INPUTS := pyproject.toml $(wildcard tracer/recorder/native/*.* tracer/recorder/native/*/*.c)
+HAS_GPU := $(wildcard /dev/nvidiactl /dev/dxg)
+HAS_DEBUGGER := $(shell PATH="$$PATH:$$CUDA_HOME/bin:/usr/local/cuda/bin" command -v cuda-gdb)
+DEBUGGER := $(if $(HAS_DEBUGGER),,$(if $(CONDA),.tools/cuda-13/bin/cuda-gdb))
+
+# conda's cuda-gdb brings a Python of its own, so its folder comes last.
+export PATH := $(BIN):$(PATH):$(CURDIR)/.tools/cuda-13/bin
+
+.PHONY: demo test lint debuggers dist clean
+
+demo: .venv/installed $(if $(HAS_GPU),$(DEBUGGER))
+	@"$(BIN)/tracer" demo
+
+# A test that needs a missing tool is skipped, and the summary names the tool.
+test: .venv/installed-dev $(DEBUGGER)
+	"$(BIN)/pytest" $(PYTEST_FLAGS)
+
+lint: .venv/installed-dev
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+# The tests of cores run with each release in .tools/.
+debuggers: .tools/cuda-13/bin/cuda-gdb .tools/cuda-12.9/bin/cuda-gdb
+
+dist: .venv/installed-dev
+	"$(BIN)/python" -m build
+
+clean:
+	rm -rf .venv .tools build dist
+
+.venv/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "needs Python 3.10 or later: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILD_INPUTS) | .venv/bin/pip
+	"$(BIN)/python" -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: $(BUILD_INPUTS) | .venv/bin/pip
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
+
+.tools/cuda-%/bin/cuda-gdb:
+	$(or $(CONDA),$(error installing cuda-gdb needs micromamba, mamba or conda)) create --quiet --yes \
+	  --prefix "$(CURDIR)/.tools/cuda-$*" --override-channels --channel conda-forge \
+	  'cuda-gdb=$*.*' cuda-cuobjdump cuda-nvdisasm

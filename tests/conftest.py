@@ -1,0 +1,44 @@
+import ctypes
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("command_line")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-tools", action="store_true", help='fail a test that is skipped as it "needs" a tool'
+    )
+
+
+@functools.cache
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not has_gpu():
+            item.add_marker(pytest.mark.skip(reason="this machine has no GPU"))
+
+
+def _fail_if_tool_is_missing(report, config):
+    is_skip = report.skipped and isinstance(report.longrepr, tuple)
+    reason = report.longrepr[2].removeprefix("Skipped: ") if is_skip else ""
+    if config.getoption("--require-tools") and reason.startswith(("needs", "could not import")):
+        report.outcome, report.longrepr = "failed", f"--require-tools allows no skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_if_tool_is_missing((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_tool_is_missing((yield), collector.config)

@@ -1,6 +1,7 @@
 """Calls the stub driver from Python. Each call's size is its key, and Python's own stack for it is printed."""
 
 import ctypes
+import itertools
 import json
 import sys
 import threading
@@ -8,6 +9,7 @@ import traceback
 
 released, held = ctypes.CDLL("libcuda.so.1"), ctypes.PyDLL("libcuda.so.1")
 expected = {}
+sizes = itertools.count(1)
 
 
 def stack():
@@ -17,7 +19,7 @@ def stack():
 
 
 def allocate(driver=released):
-    size, address = len(expected) + 1, ctypes.byref(ctypes.c_uint64())
+    size, address = next(sizes), ctypes.byref(ctypes.c_uint64())
     expected[size], _ = stack(), driver.cuMemAlloc_v2(address, ctypes.c_size_t(size))
 
 
@@ -62,6 +64,71 @@ def names():
 def reused_code():
     for turn in range(300):
         exec(compile("\n" * (turn % 7) + "allocate()", f"<cell {turn % 5}>", "exec"))
+
+
+def racing_threads():
+    """Each call is made while other threads hold the GIL, and compile, run and free code."""
+
+    def work(depth):
+        if depth:
+            return work(depth - 1)
+        for turn in range(60):
+            exec(compile("\n" * turn + "allocate()", f"<thread {threading.get_ident()}>", "exec"))
+        return None
+
+    sys.setswitchinterval(1e-6)
+    threads = [threading.Thread(target=work, args=[depth]) for depth in range(6)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            step(thread)
+
+
+def traced():
+    """A debugger or a coverage tool makes the interpreter rewrite its instructions."""
+
+    def follow(*_):
+        return follow
+
+    sys.settrace(follow)
+    shapes()
+
+
+def unwinding():
+    class Buffer:
+        def __del__(self):
+            allocate()
+
+    def inner():
+        try:
+            yield
+        except KeyError:
+            allocate()
+            yield
+        finally:
+            allocate()
+
+    def outer():
+        yield from inner()
+
+    Buffer()
+    generator = outer()
+    next(generator)
+    generator.throw(KeyError())
+    generator.close()
+
+
+def shut_down_under_daemons():
+    spinning = threading.Barrier(5)
+
+    def spin():
+        spinning.wait()
+        while True:
+            released.cuCtxSynchronize()
+
+    allocate()
+    for _ in range(4):
+        threading.Thread(target=spin, daemon=True).start()
+    spinning.wait()
 
 
 def recurse_far(depth=600):

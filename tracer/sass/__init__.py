@@ -2,7 +2,7 @@
 
 from tracer.sass.parents import find_device_launch
 from tracer.sass.runner import DEFAULT_BUDGET
-from tracer.sass.stopped import trace_warp
+from tracer.sass.stopped import trace_register, trace_warp
 from tracer.sass.stores import describe_instruction, store_sites
 from tracer.sass.threads import trace_thread
 from tracer.sass.writers import find_store, trace_store
@@ -13,6 +13,7 @@ __all__ = [
     "find_device_launch",
     "find_store",
     "store_sites",
+    "trace_register",
     "trace_store",
     "trace_thread",
     "trace_warp",

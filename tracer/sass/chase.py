@@ -75,7 +75,7 @@ class Chase(Observer):
         registers = machine.registers
         landing = Landing.compare(self._real, registers, machine.time, lanes, self._runner.clobbered)
         if self._in_runtime:  # the registers are those of a routine that is not followed
-            landing = Landing(machine.time, lanes, [], 0, 0)
+            landing = Landing(machine.time, lanes, {}, 0, 0)
         best = self.landings.get(group.pc)
         if best is None or self._rank(landing) > self._rank(best):
             self.landings[group.pc] = landing

@@ -7,10 +7,10 @@ import numpy as np
 from tracer.sass.accounts import Account, extent_of
 from tracer.sass.bounds import Bounds, Suspicion
 from tracer.sass.chase import Chase
-from tracer.sass.expression import Certainty
+from tracer.sass.expression import Certainty, Expression
 from tracer.sass.flow import Program
-from tracer.sass.folding import Support
-from tracer.sass.landing import is_exact, vouched_for
+from tracer.sass.folding import Explainer, Support
+from tracer.sass.landing import Landing, is_exact, vouched_for
 from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.results import Access, WarpTrace
 from tracer.sass.runner import Runner
@@ -35,6 +35,7 @@ class Case:
     observations: list[Observation]
     targets: frozenset[int]
     asserting: bool
+    register: tuple[int, int] | None = None  # a lane and a register to explain too
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Finding:
     suspicion: Suspicion = Suspicion.NONE
     contradicted: bool = False  # by a real register
     settled: bool = False  # no other way to run the warp could do better
+    register: Expression | None = None
 
     @property
     def rank(self) -> tuple[bool, ...]:
@@ -104,25 +106,14 @@ class _Weighing:
         account = Account(runner, self._slicer, visit, lane)
         solver.solve(account.nodes, self._survivors)
 
-        matching, differing = (
-            [
-                node
-                for landing in self._landings
-                for node in landing.nodes(self._slicer, lane, matching=wanted)
-            ]
-            for wanted in (True, False)
-        )
-        landed = any(landing.lanes >> lane & 1 and landing.held for landing in self._landings)
-        in_step = landed and not any(map(is_exact, differing))
-        confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
-        support = Support(frozenset(solver.observed), frozenset(confirmed if in_step else ()), True, in_step)
+        support, differing = self._support(lane)
         access = account.access(support, None if runner.hurried else self._visits)
         certainty = self._certainty(access)
         doubts = {
             "the GPU gave no error PC, so the instruction is the most suspect one": self._case.warp.error_pc
             is None,
             "no lane's recomputed address is known to be bad": visit.suspicion < Suspicion.UNKNOWN,
-            "the result could not be compared with the real registers": not landed,
+            "the result could not be compared with the real registers": not self._landing_of(lane),
             "some real registers differ, so memory may have changed since the warp read it": differing,
         }
         assert visit.address is not None
@@ -135,10 +126,39 @@ class _Weighing:
             addresses=addresses,
             first_overrun=self._first_overrun(access),
         )
-        agrees = certainty == "confirmed" or (in_step and not differing and certainty == "inferred")
-        return Finding(
-            trace, visit.suspicion, bool(differing), agrees and visit.suspicion >= Suspicion.LIKELY
+        agrees = certainty == "confirmed" or (support.in_step and not differing and certainty == "inferred")
+        settled = agrees and visit.suspicion >= Suspicion.LIKELY
+        register = self._register(*self._case.register) if self._case.register else None
+        return Finding(trace, visit.suspicion, differing, settled, register)
+
+    def _landing_of(self, lane: int) -> Landing | None:
+        return next(
+            (landing for landing in self._landings if landing.lanes >> lane & 1 and landing.held), None
         )
+
+    def _support(self, lane: int) -> tuple[Support, bool]:
+        """What the lane's real registers bear out, and whether any of them differs."""
+        landing, solver = self._landing_of(lane), self._solver
+        matching, differing = (
+            landing.nodes(self._slicer, lane, matching=wanted) if landing else [] for wanted in (True, False)
+        )
+        in_step = landing is not None and not any(map(is_exact, differing))
+        confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
+        support = Support(frozenset(solver.observed), frozenset(confirmed if in_step else ()), True, in_step)
+        return support, bool(differing)
+
+    def _register(self, lane: int, slot: int) -> Expression | None:
+        """None unless the recomputed value is the real one."""
+        landing = self._landing_of(lane)
+        if landing is None or slot not in landing.held:
+            return None
+        definition, real = landing.held[slot]
+        node = self._slicer.node(definition, lane)
+        self._solver.solve([node], self._survivors)
+        if node.value != real[lane]:
+            return None
+        places = (next(each.pc for each in self._case.warp.lanes if each.index == lane),)
+        return Explainer(self._runner, self._slicer, self._support(lane)[0], landing.time, places).value(node)
 
     def _trace(
         self, guilty: tuple[int, ...], certainty: Certainty, recomputed: bool, doubts: list[str]

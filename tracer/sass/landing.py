@@ -42,7 +42,7 @@ class Landing:
 
     time: int
     lanes: int
-    held: list[tuple[Definition, Lanes]]  # each register's definition, and its real values
+    held: dict[int, tuple[Definition, Lanes]]  # by slot: the definition, and the real values
     matched: int
     differing: int
 
@@ -50,11 +50,11 @@ class Landing:
     def compare(
         cls, real: RealRegisters, registers: list[Definition], time: int, lanes: int, clobbered: int
     ) -> "Landing":
-        held, matched, differing = [], 0, 0
+        held, matched, differing = {}, 0, 0
         for slot, values in real.values.items():
             definition = registers[slot]
             if definition.time and (definition.time >= clobbered or slot in _PRESERVED_BY_CALLS):
-                held.append((definition, values))
+                held[slot] = (definition, values)
                 known = lanes & real.lanes & ~definition.unknown
                 wrong = (known and mask_of(definition.value != values) & known).bit_count()
                 matched += known.bit_count() - wrong
@@ -62,13 +62,15 @@ class Landing:
         return cls(time, lanes & real.lanes, held, matched, differing)
 
     def unknowns(self, slicer: Slicer) -> Iterator[tuple[Node, int]]:
-        for definition, values in self.held:
+        for definition, values in self.held.values():
             for lane in lanes_of(definition.unknown & self.lanes):
                 yield slicer.node(definition, lane), int(values[lane])
 
     def nodes(self, slicer: Slicer, lane: int, *, matching: bool) -> list[Node]:
         pairs = [
-            (slicer.node(d, lane), int(values[lane])) for d, values in self.held if self.lanes >> lane & 1
+            (slicer.node(d, lane), int(values[lane]))
+            for d, values in self.held.values()
+            if self.lanes >> lane & 1
         ]
         return [node for node, value in pairs if node.value is not None and (node.value == value) == matching]
 

@@ -1,9 +1,11 @@
 """Explains a warp that the GPU stopped: runs it again, in ever more sceptical ways until one fits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from tracer.sass.bounds import Bounds
 from tracer.sass.chase import Chase, stops_of
+from tracer.sass.expression import Expression, Opaque
 from tracer.sass.findings import Case, Finding, conclude
 from tracer.sass.flow import Program
 from tracer.sass.machine import Machine
@@ -36,7 +38,32 @@ def trace_warp(
     case = _open_case(evidence, memory, addresses, warp)
     if isinstance(case, str):
         return WarpTrace(warp=warp, method="none", certainty="unknown", obstacles=(case,))
+    return _best_finding(case, budget, progress).trace
 
+
+def trace_register(
+    evidence: Evidence, memory: Memory, addresses: AddressMap, warp: int, lane: int, register: int
+) -> Expression:
+    """How a lane of `Stop.warps[warp]` came by the value that a general register holds at the stop."""
+    lanes = evidence.stop.warps[warp].lanes if evidence.stop else []
+    held = next(
+        (each.registers[4 * register : 4 * register + 4] for each in lanes if each.index == lane), b""
+    )
+    if not held:
+        return Opaque(value=None, bits=32, certainty="unknown", reason="the register was not captured")
+    case = _open_case(evidence, memory, addresses, warp)
+    if isinstance(case, str):
+        reason = case
+    elif case.asserting:
+        reason = "the routine that reports an assertion has used the registers"
+    elif found := _best_finding(replace(case, register=(lane, register)), DEFAULT_BUDGET, None).register:
+        return found
+    else:
+        reason = "not set on the way here, or not to the value that re-execution gives"
+    return Opaque(value=int.from_bytes(held, "little"), bits=32, certainty="observed", reason=reason)
+
+
+def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | None) -> Finding:
     def attempt(storage: Storage, instructions: int) -> tuple[Finding, Runner]:
         runner = Runner(Machine(case.program, case.setting, storage), instructions, progress)
         chase = Chase(runner, case.bounds, case.warp, case.targets, case.asserting)
@@ -51,7 +78,7 @@ def trace_warp(
     for storage, instructions in retries:
         if not best.settled:
             best = max(best, attempt(storage, instructions)[0], key=lambda finding: finding.rank)
-    return best.trace
+    return best
 
 
 def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index: int) -> Case | str:

@@ -36,3 +36,12 @@ class ProgramNotRunnableError(TracerError):
 
 class ProgramNotFoundError(TracerError):
     exit_code = 127
+
+
+def describe(error: BaseException) -> str:
+    """For a note in a report, when work goes on after a failure of any kind."""
+    if isinstance(error, TracerError):
+        return error.problem
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted by Ctrl-C"
+    return error.strerror if isinstance(error, OSError) and error.strerror else repr(error)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_PTRACE_ATTACH = 16
+_PTRACE_TRACEME, _PTRACE_ATTACH = 0, 16
 _END_SECONDS = 10
 _ENDED_CHILD = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -34,6 +34,23 @@ def may_attach() -> bool:
             os.waitpid(probe.pid, os.WUNTRACED)
         probe.kill()
     return allowed
+
+
+def may_trace_children() -> bool:
+    """Whether a debugger may start a program, which some sandboxes allow while they forbid attaching."""
+    child = os.fork()
+    if child == 0:
+        os._exit(_libc.ptrace(_PTRACE_TRACEME, 0, None, None) != 0)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def inheritable_descriptors() -> list[int]:
+    """Those that tracer was given, as Python marks its own to close on exec."""
+    found = []
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):  # the listing's own
+            found += [descriptor] if os.get_inheritable(descriptor) else []
+    return found
 
 
 def descendants(root: int) -> list[int]:

@@ -5,6 +5,7 @@ It is DWARF 2 with two extended opcodes of NVIDIA's for inlining, which pyelftoo
 """
 
 import io
+import itertools
 import os
 import struct
 from collections.abc import Iterator
@@ -73,7 +74,7 @@ def inline_chains(cubin: Cubin, function: Symbol) -> list[Stack]:
         reader.seek(opening.offset + 8)
         rows = list(_rows(reader, unit, cubin.offset_in_section(opening.symbol) + opening.addend))
         stacks: list[Stack] = []
-        for row, following in zip(rows, rows[1:], strict=False):
+        for row, following in itertools.pairwise(rows):
             file = unit.files[row.file - 1]
             if 0 < row.caller <= len(stacks):
                 names.seek(unit.names_base + row.name)

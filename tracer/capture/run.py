@@ -20,6 +20,7 @@ from tracer.capture.program import NativeProgram, locate, users_environment
 from tracer.capture.signals import Signals
 from tracer.capture.watch import Ending, Watch
 from tracer.debugger import targets
+from tracer.debugger.channel import remove_scratch
 from tracer.errors import TracerError
 from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
 from tracer.session.ledger import Ledger
@@ -76,7 +77,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             gpu = targets.start_attaching(pid)
             cleanup.callback(gpu.channel.close)
             # Killed while it is still attached, the process cannot run on and print errors of its own.
-            cleanup.callback(targets.remove_traces_of, pid)
+            cleanup.callback(remove_scratch, targets.scratch_of(pid), pid)
             cleanup.callback(processes.kill, pid)
         on_fault()
 

@@ -1,30 +1,40 @@
 """The user's source files, copied into the session so that it can be explained anywhere."""
 
+import codecs
 import contextlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tracer.errors import TracerError
 from tracer.session.evidence import Evidence
 from tracer.session.places import Frame, is_users
 
 MAX_FILE_BYTES = 1 << 20
 _MAX_FILES = 64
 _LOCAL_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"\n]+)"', re.M)
+_SPELLED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 def add_sources(evidence: Evidence, folders: Sequence[Path] = ()) -> None:
     """Reads each missing file at its recorded path, and the headers beside it that it includes."""
-    _add(evidence, lambda file: [Path(file), *_under(folders, file)])
+    _add(evidence, lambda path: [path, *_under(folders, path)])
 
 
 def supply_sources(evidence: Evidence, folders: Sequence[Path]) -> None:
     """Reads only under `folders`: a session from elsewhere must not choose which files are opened."""
-    _add(evidence, lambda file: _under(folders, file))
+    check_folders(folders)
+    _add(evidence, lambda path: _under(folders, path))
 
 
-def _add(evidence: Evidence, candidates: Callable[[str], Iterable[Path]]) -> None:
+def check_folders(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise TracerError(f"{folder} is not a folder", "give --source the folder that holds the sources")
+
+
+def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> None:
     frames = [frame for frame in _frames(evidence) if is_users(frame.file)]
     built = {frame.file: frame.module for frame in frames if frame.module}
     pending = list(dict.fromkeys(frame.file for frame in frames if frame.file))
@@ -32,22 +42,35 @@ def _add(evidence: Evidence, candidates: Callable[[str], Iterable[Path]]) -> Non
         if file in evidence.sources or len(evidence.sources) >= _MAX_FILES:
             continue
         with contextlib.suppress(OSError, ValueError):
-            path = next((path for path in candidates(file) if path.is_file()), None)
+            recorded = _on_disk(file)
+            # Unlike Path.is_file, this passes over a path that lies in another user's folder.
+            path = next(filter(os.path.isfile, candidates(recorded)), None)
             if path is None:
                 continue
             if path.stat().st_size > MAX_FILE_BYTES:
                 evidence.gaps.append(f"{file}: over the limit of {MAX_FILE_BYTES >> 20} MB for a source file")
                 continue
-            text = evidence.sources[file] = path.read_text(encoding="utf-8-sig", errors="replace")
+            text = evidence.sources[file] = _text(path)
             folder = os.path.dirname(file)
             pending += [os.path.normpath(os.path.join(folder, name)) for name in _LOCAL_INCLUDE.findall(text)]
-            if path == Path(file) and file in built and path.stat().st_mtime > os.stat(built[file]).st_mtime:
+            if path == recorded and file in built and path.stat().st_mtime > os.stat(built[file]).st_mtime:
                 evidence.gaps.append(f"{file}: changed since the program was built, so lines may be off")
 
 
-def _under(folders: Sequence[Path], file: str) -> Iterator[Path]:
+def _on_disk(file: str) -> Path:
+    """A session spells out the bytes of a path that are not UTF-8."""
+    return Path(_SPELLED_BYTE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), file))
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return path.read_text(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def _under(folders: Sequence[Path], file: Path) -> Iterator[Path]:
     """The longest tail of the recorded path first, as two folders may hold files of one name."""
-    parts = [part for part in Path(file).parts if part not in ("/", "..")]
+    parts = [part for part in file.parts if part not in ("/", "..")]
     for start in range(len(parts)):
         yield from (folder.joinpath(*parts[start:]) for folder in folders)
 

@@ -17,21 +17,19 @@ import tty
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pygdbmi.gdbmiparser import parse_response
 
 from tracer import toolchain
-from tracer.errors import DebuggerError
+from tracer.debugger.mi import Record, parse_line, quoted
+from tracer.errors import DebuggerError, UsageError
 from tracer.processes import die_with_parent
 from tracer.resources import bundled
 
-COMMAND_SECONDS = 30.0
 FOLDER_VARIABLE = "TRACER_PROMPT"
+ROOM_REMEDY = "set TMPDIR to a folder with free space"
+_PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
+_PATIENCE_SECONDS = 45.0
 _CONSOLE_BYTES_KEPT = 1 << 16
 _REMEDY = "try another release of cuda-gdb; `tracer doctor` shows which one is in use"
-
-Record = dict[str, Any]
 
 
 class RefusedError(DebuggerError):
@@ -44,35 +42,30 @@ class Reply:
     text: str
 
 
-def scratch_folder(pid: int) -> Path:
-    """Where cuda-gdb writes each loaded cubin."""
-    return Path(os.environ.get("TMPDIR", "/tmp"), "cuda-dbg", str(pid))
-
-
-def parse_line(line: bytes) -> Record | None:
-    """None for what is not MI: cuda-gdb 12.4 emits some, and so does a crash."""
-    try:
-        return parse_response(line.decode(errors="replace"))
-    except (ValueError, IndexError, RecursionError):
-        return None
+def patience() -> float:
+    """The seconds that cuda-gdb may take to open a target or to answer."""
+    text = os.environ.get(_PATIENCE_VARIABLE) or str(_PATIENCE_SECONDS)
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise UsageError(f"{_PATIENCE_VARIABLE} is {text!r}", "set it to a positive number of seconds")
 
 
 class Channel:
-    """cuda-gdb runs in a folder of its own, so that no command ever has to hold a user's path."""
+    """cuda-gdb runs in a folder of its own, so that no command ever has to hold a user's path.
+
+    It writes each loaded cubin under `scratch`, or else under that folder.
+    """
 
     def __init__(
         self,
         opening: Sequence[str],
         links: Mapping[str, Path] | None = None,
         pass_fds: Sequence[int] = (),
+        scratch: Path | None = None,
     ) -> None:
         program = toolchain.require("cuda-gdb")
-        self.folder = Path(tempfile.mkdtemp(prefix="tracer-gdb-"))
-        for name, target in (links or {}).items():
-            (self.folder / name).symlink_to(target.absolute())
-        self.console, console_end = os.openpty()
-        self._mi, self._mi_end = os.openpty()
-        tty.setraw(self._mi_end)
+        self._patience = patience()
         self._unread = b""
         self._console_output = b""
         self._token = 0
@@ -80,30 +73,48 @@ class Channel:
         self._failure: DebuggerError | None = None
         self._stops: list[Record] = []
         self._stream: list[str] = []
-        commands = [*opening, f"new-ui mi {os.ttyname(self._mi_end)}"]
-        self._process = subprocess.Popen(
-            [
-                program,
-                "-q",
-                "-nx",
-                "-ix",
-                bundled("gdbscripts/settings.gdb"),
-                *(w for c in commands for w in ("-ex", c)),
-            ],
-            stdin=console_end,
-            stdout=console_end,
-            stderr=console_end,
-            cwd=self.folder,
-            env={
-                **os.environ,
-                "PATH": toolchain.search_path(),
-                "DEBUGINFOD_URLS": "",
-                FOLDER_VARIABLE: str(self.folder),
-            },
-            pass_fds=pass_fds,
-            preexec_fn=_take_console,
-        )
-        os.close(console_end)
+        try:
+            with contextlib.ExitStack() as cleanup:
+                self.folder = Path(tempfile.mkdtemp(prefix="tracer-gdb-")).absolute()
+                cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+                for name, target in (links or {}).items():
+                    (self.folder / name).symlink_to(target.absolute())
+                self._start(program, opening, pass_fds, scratch or self.folder, cleanup)
+                self._cleanup = cleanup.pop_all()
+        except OSError as error:
+            raise DebuggerError(f"cannot start {program}: {error.strerror}", "run `tracer doctor`") from error
+
+    def _start(
+        self,
+        program: Path,
+        opening: Sequence[str],
+        pass_fds: Sequence[int],
+        scratch: Path,
+        cleanup: contextlib.ExitStack,
+    ) -> None:
+        self._mi, mi_end = os.openpty()
+        self.console, console_end = os.openpty()
+        for descriptor in (self._mi, mi_end, self.console):
+            cleanup.callback(os.close, descriptor)
+        tty.setraw(mi_end)
+        commands = [word for c in (*opening, f"new-ui mi {os.ttyname(mi_end)}") for word in ("-ex", c)]
+        with open(console_end) as console:
+            self._process = subprocess.Popen(
+                [program, "-q", "-nx", "-ix", bundled("gdbscripts/settings.gdb"), *commands],
+                stdin=console,
+                stdout=console,
+                stderr=console,
+                cwd=self.folder,
+                env={**os.environ, **self.variables, "TMPDIR": str(scratch)},
+                pass_fds=pass_fds,
+                preexec_fn=_take_console,
+            )
+        cleanup.callback(remove_scratch, scratch, self._process.pid)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What cuda-gdb has in its environment, beside TMPDIR, that tracer has not."""
+        return {"PATH": toolchain.search_path(), "DEBUGINFOD_URLS": "", FOLDER_VARIABLE: str(self.folder)}
 
     @property
     def console_text(self) -> str:
@@ -116,21 +127,21 @@ class Channel:
     def descriptors(self) -> list[int]:
         return [self._mi, self.console]
 
-    def wait_until_ready(self, seconds: float) -> None:
+    def wait_until_ready(self) -> None:
         """Input sent before MI has started would be flushed with the terminal's settings."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + self._patience
         while b"(gdb)" not in self._unread:
             self._receive_before(deadline, "opening the target")
 
-    def command(self, text: str, seconds: float = COMMAND_SECONDS) -> Reply:
+    def command(self, text: str) -> Reply:
         if self._failure:
             raise self._failure
         self._token += 1
-        os.write(self._mi, f"{self._token}{text}\n".encode())
-        deadline = time.monotonic() + seconds
+        os.write(self._mi, os.fsencode(f"{self._token}{text}\n"))
+        deadline = time.monotonic() + self._patience
         first_text = len(self._stream)
         while (result := self._next_result()) is None:
-            self._receive_before(deadline, f"`{text}`")
+            self._receive_before(deadline, f"`{text.split()[0]}`")
         output = "".join(self._stream[first_text:])
         del self._stream[first_text:]
         fields = result["payload"] or {}
@@ -138,12 +149,12 @@ class Channel:
             raise RefusedError(f"cuda-gdb refused `{text}`: {fields.get('msg')}")
         return Reply(fields, output)
 
-    def console_command(self, text: str, seconds: float = COMMAND_SECONDS) -> str:
-        return self.command(f"-interpreter-exec console {quoted(text)}", seconds).text
+    def console_command(self, text: str) -> str:
+        return self.command(f"-interpreter-exec console {quoted(text)}").text
 
-    def poll_stop(self, seconds: float = 0) -> Reply | None:
+    def poll_stop(self) -> Reply | None:
         """The next stop of a running target, with what was printed on the way to it."""
-        self._receive(seconds)
+        self._receive(0)
         self._next_result()
         if not self._stops:
             return None
@@ -155,10 +166,7 @@ class Channel:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        for descriptor in (self._mi, self._mi_end, self.console):
-            os.close(descriptor)
-        shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.rmtree(scratch_folder(self._process.pid), ignore_errors=True)
+        self._cleanup.close()
 
     def _next_result(self) -> Record | None:
         *lines, self._unread = self._unread.split(b"\n")
@@ -169,7 +177,7 @@ class Channel:
             elif record["type"] == "notify" and record["message"] == "stopped":
                 self._stops.append(record["payload"] or {})
             elif record["type"] == "notify" and record["message"] == "thread-group-started":
-                self.target_pid = int(record["payload"]["pid"])
+                self.target_pid = int((record["payload"] or {}).get("pid", 0))
             elif record["type"] == "result" and record.get("token") == self._token:
                 result = record
         return result
@@ -177,7 +185,10 @@ class Channel:
     def _receive_before(self, deadline: float, doing: str) -> None:
         remaining = deadline - time.monotonic()
         if remaining <= 0:
-            self._failure = DebuggerError(f"cuda-gdb hung on {doing}", _REMEDY)
+            self._failure = DebuggerError(
+                f"cuda-gdb hung on {doing}, for {self._patience:g} s",
+                f"give it more seconds with {_PATIENCE_VARIABLE}, or {_REMEDY}",
+            )
             raise self._failure
         self._receive(min(remaining, 0.2))
 
@@ -191,20 +202,14 @@ class Channel:
                     self._console_output = (self._console_output + data)[-_CONSOLE_BYTES_KEPT:]
         status = self._process.poll()
         if status is not None:
-            how = (
-                f"crashed with {signal.Signals(-status).name}"
-                if status < 0
-                else f"exited with status {status}"
-            )
+            how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
             self._failure = DebuggerError(f"cuda-gdb {how}", _REMEDY)
             raise self._failure
 
 
-def quoted(text: str) -> str:
-    """`text` as one MI string."""
-    return (
-        '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\r", "\\r") + '"'
-    )
+def remove_scratch(scratch: Path, pid: int) -> None:
+    """cuda-gdb and the driver each make a folder, which they remove only on an orderly exit."""
+    shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
 
 
 def _take_console() -> None:

@@ -1,12 +1,17 @@
 """Questions about a stopped GPU, live or in a core."""
 
+import errno
+import itertools
+import os
 import re
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tracer.debugger.channel import Channel, Record, RefusedError, quoted
+from tracer.debugger.channel import ROOM_REMEDY, Channel, RefusedError
+from tracer.debugger.mi import Record, quoted
+from tracer.errors import DebuggerError
 from tracer.session.device import Lane
 from tracer.session.places import Dim3
 
@@ -160,17 +165,21 @@ class Gpu:
         # Inlined frames repeat the address of the frame that holds them, but so does recursion.
         real = [
             int(frame["addr"], 16)
-            for inner, frame in zip(frames, frames[1:], strict=False)
+            for inner, frame in itertools.pairwise(frames)
             if frame["addr"].startswith("0x")
             and (frame["addr"] != inner["addr"] or frame.get("func") == inner.get("func"))
         ]
         return real, depth - (len(frames) - len(real))
 
-    def read(self, space: Literal["global", "shared", "local"], address: int, size: int) -> bytes | None:
-        return self._dump(f"*(@{space} unsigned char(*)[{size}]){address:#x}")
+    def read(
+        self, space: Literal["global", "shared", "local", "parameter"], address: int, size: int
+    ) -> bytes | None:
+        return self._dump(space, f"{address:#x}", size)
 
     def read_constants(self, bank: int, size: int) -> bytes | None:
-        return self._dump(f"*(@constant unsigned char(*)[{size}])$_cuda_const_bank({bank},0)")
+        # In most cores, cuda-gdb 12.9 reads a bank only as the global memory that backs it.
+        address = f"$_cuda_const_bank({bank},0)"
+        return self._dump("constant", address, size) or self._dump("global", address, size)
 
     def images(self) -> list[Path]:
         """Every loaded cubin, relocated."""
@@ -181,13 +190,19 @@ class Gpu:
         found = re.search(r" in section \S+ of (.*)", self.channel.console_command(f"info symbol {pc:#x}"))
         return Path(found[1]) if found else None
 
-    def _dump(self, expression: str) -> bytes | None:
+    def _dump(self, space: str, address: str, size: int) -> bytes | None:
         # -data-read-memory-bytes knows no GPU address space.
+        value = f"*(@{space} unsigned char(*)[{size}]){address}"
         try:
-            self.channel.console_command(f"dump binary value bytes {expression}")
-        except RefusedError:
+            self.channel.console_command(f"dump binary value bytes {value}")
+        except RefusedError as error:
+            if os.strerror(errno.ENOSPC) in error.problem:
+                raise
             return None
-        return (self.channel.folder / "bytes").read_bytes()
+        data = (self.channel.folder / "bytes").read_bytes()
+        if len(data) != size:  # cuda-gdb does not notice a full disk
+            raise DebuggerError(f"cuda-gdb could not write to {self.channel.folder}", ROOM_REMEDY)
+        return data
 
     def _table(self, query: str) -> list[Record]:
         topic, _, condition = query.partition(" ")

@@ -5,17 +5,16 @@ import fcntl
 import os
 import re
 import shlex
-import shutil
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tracer.debugger.channel import FOLDER_VARIABLE, Channel, RefusedError, Reply, quoted, scratch_folder
+from tracer import processes
+from tracer.debugger.channel import Channel, RefusedError, Reply
 from tracer.debugger.gpu import Gpu
+from tracer.debugger.mi import quoted
 from tracer.errors import DebuggerError
 
-OPEN_SECONDS = 45.0
-_DETACH_SECONDS = 10.0
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
@@ -24,21 +23,26 @@ def start_opening_core(path: Path) -> Gpu:
 
 
 def start_attaching(pid: int) -> Gpu:
-    return Gpu(Channel([f"attach {pid:d}"]))
+    return Gpu(Channel([f"attach {pid:d}"], scratch=scratch_of(pid)))
+
+
+def scratch_of(pid: int) -> Path:
+    """The driver and cuda-gdb meet under TMPDIR, so they must agree on it, whatever a job script has set."""
+    try:
+        variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        folder = next((v.removeprefix(b"TMPDIR=") for v in variables if v.startswith(b"TMPDIR=")), b"")
+        return Path(os.readlink(f"/proc/{pid}/cwd"), os.fsdecode(folder or b"/tmp"))
+    except OSError:
+        return Path("/tmp")
 
 
 def detach(gpu: Gpu) -> None:
     with contextlib.suppress(DebuggerError):
-        gpu.channel.command("-target-detach", _DETACH_SECONDS)
-
-
-def remove_traces_of(pid: int) -> None:
-    """Attaching makes the driver create a folder, which it removes only on an orderly exit."""
-    shutil.rmtree(scratch_folder(pid), ignore_errors=True)
+        gpu.channel.command("-target-detach")
 
 
 def wait_until_open(gpu: Gpu) -> None:
-    gpu.channel.wait_until_ready(OPEN_SECONDS)
+    gpu.channel.wait_until_ready()
 
 
 def complaint(gpu: Gpu) -> str | None:
@@ -56,14 +60,20 @@ class DebuggedProgram:
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], stdin: int | None) -> None:
         # The streams travel on high descriptors, which bash can redirect and a POSIX shell cannot.
-        streams = [fcntl.fcntl(n, fcntl.F_DUPFD_CLOEXEC, 10) for n in (stdin or 0, 1, 2)]
+        inherited = processes.inheritable_descriptors()
+        sources = {n: n for n in inherited if n <= 2} | ({} if stdin is None else {0: stdin})
+        streams = {n: fcntl.fcntl(source, fcntl.F_DUPFD_CLOEXEC, 10) for n, source in sources.items()}
         try:
-            self.gpu = Gpu(Channel(["set auto-solib-add on", "file /bin/bash"], pass_fds=streams))
+            self._channel = Channel(
+                ["set auto-solib-add on", "file /bin/bash"],
+                pass_fds=[*streams.values(), *(n for n in inherited if n > 2)],
+                scratch=Path(environment.get("TMPDIR") or "/tmp").absolute(),
+            )
         finally:
-            for descriptor in streams:
+            for descriptor in streams.values():
                 os.close(descriptor)
-        self._channel = self.gpu.channel
-        script = _launch_script(command, environment, streams)
+        self.gpu = Gpu(self._channel)
+        script = _launch_script(command, environment, streams, self._channel.variables)
         (self._channel.folder / "launch.sh").write_bytes(os.fsencode(script))
         self.pid = 0
         self._status: int | None = None
@@ -73,11 +83,11 @@ class DebuggedProgram:
         for setting in ("set startup-with-shell off", "set args launch.sh", "set disable-randomization off"):
             self._channel.console_command(setting)
         self._channel.console_command("handle SIGINT pass")
-        self._channel.command("-exec-run", OPEN_SECONDS)
+        self._channel.command("-exec-run")
         self.pid = self._channel.target_pid
 
     def poll(self) -> str | None:
-        """Why the program stopped, if the caller must decide: "gpu" or "trap". Other signals are passed on."""
+        """Why the program stopped, if the caller must decide: "gpu" or "trap". Other signals pass on."""
         stop = self._channel.poll_stop()
         if stop is None:
             return None
@@ -126,15 +136,20 @@ class DebuggedProgram:
         return self.gpu.integer("$autostep_exception_pc") or None
 
 
-def _launch_script(command: Sequence[str], environment: Mapping[str, str], streams: list[int]) -> str:
+def _launch_script(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    streams: Mapping[int, int],
+    debuggers: Iterable[str],
+) -> str:
     """Restores what cuda-gdb and the way it was started changed, and becomes the program."""
     changed = {name for name, value in environment.items() if os.environ.get(name) != value}
     lines = [f"cd {shlex.quote(os.getcwd())}"]
-    for name in sorted({*changed, "PATH", "DEBUGINFOD_URLS", FOLDER_VARIABLE, "LINES", "COLUMNS", "OLDPWD"}):
+    for name in sorted({*changed, *debuggers, "COLUMNS", "LC_CTYPE", "LINES", "OLDPWD", "TMPDIR"}):
         lines.append(
             f"export {name}={shlex.quote(environment[name])}" if name in environment else f"unset {name}"
         )
-    redirections = " ".join(f"{n}>&{copy} {copy}>&-" for n, copy in enumerate(streams))
+    redirections = " ".join(f"{n}>&{streams[n]}-" if n in streams else f"{n}>&-" for n in range(3))
     return "\n".join([*lines, f"exec -- {shlex.join(command)} {redirections}\n"])
 
 

@@ -13,14 +13,14 @@ from tracer.session.evidence import Evidence
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 256 << 20
-_MAGIC = b"\x89TRACER\n"
+MAGIC = b"\x89TRACER\n"
 _HEADER = struct.Struct("<8sI")
 _COPY_AGAIN = "copy it again from the machine that recorded it"
 
 
 def save(evidence: Evidence, path: Path) -> None:
     """Replace `path` in one step, with a file that only its owner can read."""
-    packed = _HEADER.pack(_MAGIC, FORMAT) + zlib.compress(msgspec.msgpack.encode(evidence))
+    packed = _HEADER.pack(MAGIC, FORMAT) + zlib.compress(msgspec.msgpack.encode(evidence))
     try:
         descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".tracer-", suffix=".partial")
         try:
@@ -53,7 +53,7 @@ def load(path: Path) -> Evidence:
 
 
 def _check_header(path: Path, header: bytes) -> None:
-    if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+    if len(header) < _HEADER.size or not header.startswith(MAGIC):
         raise SessionError(
             f"{path} is not a tracer session",
             "give the .tracer file that `tracer run` saved; for a GPU core dump, use `tracer core`",

@@ -132,6 +132,8 @@ class _Investigation:
         if further and finding.verdict and not self._interactive:
             command = shlex.join(["tracer", "run", "--thorough", "--", *self._first.command])
             finding.notes.append(f"{further.purpose}, run `{command}`")
+        if finding.verdict:
+            print(file=sys.stderr)  # the program was stopped, perhaps in the middle of a line
         outputs.emit(finding, self._arguments, sys.stderr, self._writer.path)
 
     def _agrees(self, finding: Finding, further: Pass) -> bool:

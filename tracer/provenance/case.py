@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import takewhile
 
 from tracer import sass
 from tracer.provenance import wording
+from tracer.provenance.finding import Place
 from tracer.provenance.formulas import Formulas
-from tracer.provenance.places import Places
+from tracer.provenance.places import Places, place_of, users_frames
 from tracer.provenance.scope import Scope
-from tracer.provenance.source import Sources
+from tracer.provenance.source import CopySite, Sources
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.terms import split
 from tracer.provenance.writers import Writers, Writing
@@ -20,9 +22,9 @@ from tracer.session.code import INSTRUCTION_SIZE, Function
 from tracer.session.device import Grid, Observation
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed, suspect_launches
-from tracer.session.ledger import FATAL_ERRORS, Allocation, Event, GraphLaunch, Launch
+from tracer.session.ledger import FATAL_ERRORS, Allocation, Copy, Event, GraphLaunch, Launch
 from tracer.session.memory import Memory, Space
-from tracer.session.places import Stack, is_pool, is_users
+from tracer.session.places import Frame, Stack, is_users
 
 Progress = Callable[[str], object]
 # Other warps only add a sentence, so they get a fraction of the effort.
@@ -45,10 +47,10 @@ class Case:
         self.places = Places(evidence, self.sources)
         self._progress = progress
         self.addresses_at = cache(lambda moment: AddressMap(evidence, moment))
-        self.formulas = cache(lambda scope: Formulas(scope, evidence.code, evidence.sources))
+        self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory))
         self.writer_of = cache(self._writer_of)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
-        self._writers = Writers(evidence, memory, self.scope_of, self.addresses_at)
+        self._writers = Writers(evidence, memory, self.places, self.scope_of, self.addresses_at)
 
     @property
     def events(self) -> Sequence[Event]:
@@ -142,6 +144,19 @@ class Case:
     def frames(self) -> Stack:
         return self.places.device_stack(*self.site) if self.site else ()
 
+    @cached_property
+    def place(self) -> Place:
+        """The innermost line of the user's own: in the kernel, or else the call of the library that ran it."""
+        frames, launch = users_frames(self.frames), self.scope.launch if self.scope else None
+        if not frames and launch and self.is_library(launch):
+            frames = users_frames(self.places.host_stack(launch))
+        return place_of(next(iter(frames or self.frames), Frame()))
+
+    def is_library(self, launch: Launch) -> bool:
+        """Whether a CUDA library or a Python framework made the launch."""
+        from_python = any(frame.language == "python" for frame in self.places.host_stack(launch))
+        return from_python or self.places.library_call(launch) is not None
+
     def scope_of(self, launch: Launch, replay: GraphLaunch | None) -> Scope:
         key = launch.number, replay.number if replay else None
         if key not in self._scopes:
@@ -154,6 +169,7 @@ class Case:
                 launch=launch,
                 replay=replay,
                 signature=self.evidence.signatures.get(launch.kernel, ()),
+                name_of_pointer=partial(self._name_of_pointer, launch),
                 sources=self.sources,
                 places=self.places,
             )
@@ -162,25 +178,47 @@ class Case:
     def text(self, term: Term) -> str:
         return self.formulas(term.scope).text(term.node)
 
+    def copy_site(self, copy: Copy) -> CopySite | None:
+        """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""
+        sites, place = self.sources.copies(self.places.host_stack(copy)), self.places.host(copy)
+        before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
+        on_its_line = takewhile(lambda e: isinstance(e, Copy) and self.places.host(e) == place, before)
+        return sites[len(list(on_its_line)) % len(sites)] if len(sites) > 1 else next(iter(sites), None)
+
     def buffer_name(self, buffer: Buffer) -> str:
+        return self._variable_for(buffer.allocation) or wording.pointer(buffer.start)
+
+    def is_pool_block(self, buffer: Buffer) -> bool:
+        return self.places.is_pool_block(buffer.allocation)
+
+    def _variable_for(self, allocation: Allocation) -> str | None:
         """What the line that allocated it called it, if that says more than a wrapper's local."""
-        allocation = buffer.allocation
         if allocation.name:
             return name_in_symbol(allocation.name)
         stack = self.places.host_stack(allocation)
+        frames = users_frames(stack)
+        if frames and frames[0].language == "python":
+            kept = next(
+                (f for f in frames if not self.places.line_text(f).lstrip().startswith("return")), None
+            )
+            if kept is None or self.places.is_pool_block(allocation):
+                return None
+            return self.sources.variable_at(kept.file or "", kept.line or 0)
         site = self.sources.allocation(stack)
         if site and site.pointer and not self._sized_further_up(allocation):
             return site.pointer.text.lstrip("&").strip("()")
-        return wording.pointer(buffer.start)
+        return None
 
-    def is_pool_block(self, buffer: Buffer) -> bool:
-        """Whether a framework's caching allocator asked for it, to hand out in pieces."""
-        stack = self.places.host_stack(buffer.allocation)
-        return (
-            buffer.allocation.kind != "tensor"
-            and self.evidence.memcheck != "tensors"
-            and any(map(is_pool, stack))
-        )
+    def _name_of_pointer(self, launch: Launch, value: int) -> str | None:
+        """The host's name for the buffer that starts there. On the launch's own line it may be a temporary."""
+        buffer = self.addresses_at(launch.number).live_at(value)
+        if (
+            not buffer
+            or buffer.start != value
+            or self.places.host(buffer.allocation) == self.places.host(launch)
+        ):
+            return None
+        return self._variable_for(buffer.allocation)
 
     def _sized_further_up(self, allocation: Allocation) -> bool:
         stack = self.places.host_stack(allocation)

@@ -12,7 +12,7 @@ from tracer.provenance.graph import build_graph
 from tracer.provenance.leads import Lead
 from tracer.provenance.narration import Narrator
 from tracer.provenance.notes import notes_for
-from tracer.provenance.places import place_of, users_frames
+from tracer.provenance.places import users_frames
 from tracer.provenance.pointers import follow
 from tracer.provenance.rules import judge
 from tracer.provenance.rules.judgement import Judgement
@@ -98,7 +98,7 @@ def describe_without_analysis(finding: Finding, evidence: Evidence, error: Excep
         f"tracer's analysis failed ({error!r})",
         remedy="the session holds the evidence, so a later release can explain it; please report this",
     )
-    finding.graph = nx.DiGraph()
+    finding.graph, finding.story, finding.notes = nx.DiGraph(), (), []
 
 
 def _fault(case: Case) -> Fault:
@@ -112,9 +112,8 @@ def _fault(case: Case) -> Fault:
     kind, space, size = (
         (access.kind, access.space, access.size) if access else described or (None, None, None)
     )
-    frame = next(iter(users_frames(case.frames) or case.frames), None)
-    place = place_of(frame) if frame else None
-    function = code.function_at(pc) if pc else None
+    place, function = case.place, code.function_at(pc) if pc else None
+    offset = pc - function.address if pc and function else None
     address = access.address.value if access else None
     block = access.block if access else stop.warps[0].block if stop and stop.warps else None
     thread = found.thread if found and trace and trace.certainty != "unknown" else None
@@ -122,14 +121,10 @@ def _fault(case: Case) -> Fault:
         address, block, thread = sighting.address, sighting.block, sighting.thread
     return Fault(
         kernel=case.scope.name if case.scope else wording.short_name(sighting.kernel) if sighting else None,
-        file=place.file if place else None,
-        line=place.line if place else None,
-        function=place.function if place else None,
-        offset=place.offset
-        if place and place.offset is not None
-        else pc - function.address
-        if pc and function
-        else None,
+        file=place.file,
+        line=place.line,
+        function=place.function,
+        offset=offset if place.offset is None else place.offset,
         access=kind,
         size=size,
         address=None if address is None else address % (1 << 64),
@@ -155,8 +150,9 @@ def _headline(case: Case, fault: Fault, judgement: Judgement) -> str:
             (FATAL_ERRORS[e.result] for e in case.events if e.result in FATAL_ERRORS and e.result), None
         )
         what = (fault.exception or "").lower() or error or f"{judgement.adjective} write"
+    called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
     if fault.kernel:
-        what += f" in {fault.kernel}"
+        what += f" in {called} (kernel {fault.kernel})" if called else f" in {fault.kernel}"
     elif case.suspects:
         what += f" in one of {wording.counted(len(case.suspects), 'launch')}"
     if fault.block:

@@ -1,11 +1,12 @@
 """Expressions as source-like text, with the program's own names."""
 
 import re
+from collections.abc import Sequence
 from math import gcd
 
 from tracer.provenance import wording
 from tracer.provenance.scope import Scope
-from tracer.provenance.terms import linear_terms, split, walk
+from tracer.provenance.terms import linear_terms, nodes_of, split, walk
 from tracer.sass.expression import (
     Argument,
     Builtin,
@@ -18,6 +19,7 @@ from tracer.sass.expression import (
     Turn,
 )
 from tracer.session.code import Code, Variable
+from tracer.session.memory import GLOBAL, Memory
 from tracer.session.signatures import Field
 
 _PRECEDENCE = {
@@ -32,10 +34,11 @@ _ADDRESS_BANK = 4
 
 
 class Formulas:
-    def __init__(self, scope: Scope, code: Code, source_texts: dict[str, str]) -> None:
+    def __init__(self, scope: Scope, code: Code, memory: Memory) -> None:
         self._scope = scope
         self._code = code
-        self._source_texts = source_texts
+        self._memory = memory
+        self._thread_numbers: dict[tuple[Expression, Expression], Sum] = {}
         self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
 
     def text(self, node: Expression) -> str:
@@ -61,10 +64,9 @@ class Formulas:
         threads = [
             c for c, term in linear_terms(node) if isinstance(term, Builtin) and "threadIdx" in term.name
         ]
-        place = self._scope.places.device(node.pcs[0])
-        if threads != [1] or not place.file or not place.line or place.file not in self._source_texts:
+        if threads != [1]:
             return None
-        line = "".join(self._source_texts[place.file].split("\n")[place.line - 1 : place.line])
+        line = self._scope.places.line_text(self._scope.places.device(node.pcs[0]))
         for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line):
             if (
                 set(re.findall(r"(?:thread|block|grid)(?:Idx|Dim)\.[xyz]", value)) == used
@@ -72,6 +74,17 @@ class Formulas:
             ):
                 return str(name)
         return None
+
+    def parts(self, root: Expression) -> list[Expression]:
+        """The nodes that the text of `root` spells, nearest first, short of what is inside names and loads."""
+        found = [root]
+        for node in found:
+            if not isinstance(node, Load) and not self.variable_name(node):
+                inner = (
+                    [t for _, t in self._regrouped(node.terms)] if isinstance(node, Sum) else node.operands
+                )
+                found += [part for part in dict.fromkeys(inner) if part not in found]
+        return found
 
     def field_of(self, node: Expression) -> Field | None:
         """The declared type of an argument, or of something loaded through one."""
@@ -115,6 +128,32 @@ class Formulas:
             self._texts[node, depth] = text, level
         return self._texts[node, depth]
 
+    def _regrouped(self, terms: Sequence[tuple[int, Expression]]) -> list[tuple[int, Expression]]:
+        """Puts a block's offset and a thread's index back together, where the source names their sum."""
+        for scale, thread in terms:
+            if not isinstance(thread, Builtin) or not thread.name.startswith("threadIdx"):
+                continue
+            block_index = thread.name.replace("thread", "block")
+            for coefficient, block in terms:
+                if coefficient % scale or block_index not in {part.name for part in nodes_of(block, Builtin)}:
+                    continue
+                if block.value is None or thread.value is None:
+                    continue
+                number = self._thread_numbers.setdefault(
+                    (block, thread),
+                    Sum(
+                        terms=((coefficient // scale, block), (1, thread)),
+                        value=coefficient // scale * block.value + thread.value,
+                        bits=32,
+                        certainty=block.certainty,
+                        pcs=block.pcs,
+                    ),
+                )
+                if self.variable_name(number):
+                    rest = [(scale, number) if t is block else (c, t) for c, t in terms if t is not thread]
+                    return self._regrouped(rest)
+        return list(terms)
+
     def _elided(self, node: Expression) -> tuple[str, int]:
         if isinstance(node, Load):
             return self._load(node, _MAX_DEPTH, numeric=True), _ATOM
@@ -155,6 +194,7 @@ class Formulas:
         return text if level >= least else f"({text})"
 
     def _sum(self, terms: list[tuple[int, Expression]], constant: int, depth: int) -> tuple[str, int]:
+        terms = self._regrouped(terms)
         if len(terms) == 1 and terms[0][0] == 1 and not constant:
             return self._term(terms[0][1], depth + 1)
         pieces = []
@@ -181,6 +221,15 @@ class Formulas:
         texts += [self._operand(i, depth, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
         return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
 
+    def _is_low_word(self, load: Load, steps: list[int]) -> bool:
+        """Python frameworks keep indices in 64 bits, and a kernel that needs only 32 loads only those."""
+        from_python = any(frame.language == "python" for frame in self._scope.launch_stack)
+        if not from_python or load.bits != 32 or gcd(*steps) % 8 or not load.value or not load.address.value:
+            return False
+        return (
+            self._memory.read(GLOBAL, load.address.value + 4, 4) == (b"\xff" if load.value < 0 else b"\0") * 4
+        )
+
     def _load(self, load: Load, depth: int, numeric: bool) -> str:
         parts, stride = split(load.address), max(load.bits // 8, 1)
         variable = self.variable_holding(load)
@@ -199,8 +248,15 @@ class Formulas:
         if holder and member and holder.pointee_size:
             stride = holder.pointee_size
             constant -= member.offset
+        elif not holder and self._is_low_word(load, [constant, *(coefficient for coefficient, _ in terms)]):
+            stride = 8
         suffix = f".{member.path}" if member and member.path else ""
-        if gcd(constant, *(coefficient for coefficient, _ in terms)) % stride:
+        at = load.address.value
+        # The strides inside a library's argument structs say less than the position that they lead to.
+        slots = (self._scope.slot(n.offset) for _, term in terms for n in nodes_of(term, Argument))
+        numeric |= any(slot.in_aggregate and not slot.is_named for slot in slots) and at is not None
+        on_element = numeric and at is not None and start is not None and (at - start) % stride == 0
+        if not on_element and gcd(constant, *(coefficient for coefficient, _ in terms)) % stride:
             return f"*({name} + {self._sum(terms, constant, depth)[0]})"
         if not terms and not constant:
             scalar = variable or (parts.base and self.variable_of(parts.base))
@@ -208,8 +264,8 @@ class Formulas:
                 return name
             if suffix:
                 return name + (suffix if holder and holder.type.endswith("&") else f"->{suffix[1:]}")
-        if numeric and load.address.value is not None and start is not None:
-            return f"{name}[{(load.address.value - start) // stride}]{suffix}"
+        if numeric and at is not None and start is not None:
+            return f"{name}[{(at - start) // stride}]{suffix}"
         index = (
             "…" if numeric else self._sum([(c // stride, t) for c, t in terms], constant // stride, depth)[0]
         )

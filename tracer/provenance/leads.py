@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
@@ -11,14 +11,16 @@ from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.pointers import passed_by_parent
 from tracer.provenance.scope import Scope
 from tracer.provenance.source import Step
-from tracer.provenance.terms import heaviest_path, nodes_of
+from tracer.provenance.terms import heaviest_path, moved_from
 from tracer.provenance.writers import Writing
 from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
 from tracer.session.addresses import Buffer
-from tracer.session.ledger import Event
+from tracer.session.ledger import Copy, Event
 from tracer.session.places import Stack
 
 _THREAD_INDEX = re.compile(r"threadIdx|blockIdx|cuda\.grid|program_id")
+_BARE_CALL = re.compile(r"\s*(sys\.exit\()?\w+\(\)\)?\s*")
+_WHOLE_CALL = re.compile(r"[\w:.]+(<.*>)?\(.*\)", re.S)
 _STEPS_KEPT = 3
 
 
@@ -41,6 +43,21 @@ def from_steps(steps: Iterable[Step], verb: str, anchor: Expression | Event | No
     ]
 
 
+def deciding(steps: list[Step]) -> list[Step]:
+    """Without the lines that only hand a value into one of the program's functions, or out of it."""
+    returns = {step.depth for step in steps if step.kind == "return"}
+    return [
+        step
+        for step in steps
+        if step.computes
+        or step.literal
+        or not (
+            step.kind in ("argument", "return")
+            or (step.depth + 1 in returns and _WHOLE_CALL.fullmatch(step.value))
+        )
+    ] or steps
+
+
 def at_node(case: Case, node: Expression, role: str) -> list[Lead]:
     return [Lead(case.places.device(node.pcs[0]), role, anchor=node)] if node.pcs else []
 
@@ -55,7 +72,11 @@ def at_event(case: Case, event: Event, role: str) -> list[Lead]:
 
 def callers_of(case: Case, event: Event, role: str) -> list[Lead]:
     """The user's frames above a call, for when it stands in a wrapper."""
-    frames = users_frames(case.places.host_stack(event))[1:]
+    frames = [
+        frame
+        for frame in users_frames(case.places.host_stack(event))[1:]
+        if frame.function != "<module>" or not _BARE_CALL.fullmatch(case.places.line_text(frame))
+    ]
     return [Lead(place_of(frame), role, anchor=event) for frame in reversed(frames[-2:])]
 
 
@@ -80,7 +101,7 @@ def for_value_argument(case: Case, term: Term) -> list[Lead]:
     if inner := passed_by_parent(term):
         return for_computation(case, [inner]) + at_launch(term.scope, f"passed `{case.text(term)}`")
     launch = at_launch(term.scope, f"passed `{case.text(term)}` = {wording.number(term.node.value)}")
-    steps = from_steps(argument_steps(term), "set", term.node)
+    steps = from_steps(deciding(argument_steps(term)), "set", term.node)
     return steps[:1] + launch + steps[1:]
 
 
@@ -94,7 +115,7 @@ def for_size(case: Case, buffer: Buffer, name: str) -> list[Lead]:
     call = (
         [Lead(place_of(sizing[0]), role, anchor=allocation)] if sizing else at_event(case, allocation, role)
     )
-    steps = [step for step in site.size.flow() if step.kind != "argument"] if site and site.size else []
+    steps = deciding(site.size.flow()) if site and site.size else []
     computed = from_steps(
         [step for step in steps if step.computes or step.mentions_sizeof] or steps, "sized", allocation
     )
@@ -145,17 +166,26 @@ def for_loaded(case: Case, term: Term, hops: int = 0) -> list[Lead]:
 def for_writing(case: Case, writing: Writing, load: Load, member: str = "", hops: int = 0) -> list[Lead]:
     earlier = for_writing(case, writing.earlier, load, member, hops) if writing.earlier else []
     event = writing.event
+    if writing.operator and event:
+        inputs = [lead for source in writing.inputs for lead in for_writing(case, source, load)]
+        if writing.moved:
+            return inputs[:2] + at_event(case, event, f"moved it, with `{writing.operator}`") + inputs[2:]
+        return at_event(case, event, f"made it, with `{writing.operator}`") + [
+            replace(lead, role=lead.role.replace("made it", "made its input")) for lead in inputs
+        ]
     if writing.kind == "kernel" and writing.scope:
         return _for_kernel(case, writing, writing.scope, load, hops) + earlier
     if writing.kind == "memset" and event:
         return at_event(case, event, "filled the buffer with this value") + _skipping(case, writing)
-    if writing.kind == "copy" and event:
+    if isinstance(event, Copy):
         if writing.earlier:
             return earlier + at_event(case, event, "copied it from another buffer on the GPU")
-        sites = case.sources.copies(case.places.host_stack(event))
-        steps = [step for site in sites if site.source for step in site.source.contents(member)]
+        site = case.copy_site(event)
+        steps = site.source.contents(member) if site and site.source else []
         writers = [step for step in steps if step.kind == "element"]
         exact = [step for step in steps if _spells(step, load.value)]
+        # A constant that happens to have the value is as likely the bound that it broke.
+        exact = [step for step in exact if step.kind != "constant" or not writers]
         made = from_steps(exact[:1] or writers[:2], "wrote the host's", event)
         rest = from_steps([step for step in steps if step.computes or step in writers], "fed", event)
         copied = at_event(case, event, "copied it to the GPU")
@@ -184,9 +214,8 @@ def _for_kernel(case: Case, writing: Writing, scope: Scope, load: Load, hops: in
     leads = list({lead.place: lead for lead in leads}.values())[:2]
     leads += from_steps(exact[:1], "gave this value to", scope.launch)
     if store and store.stored and hops < 3:
-        passed_on = [n for n in nodes_of(store.stored, Load) if n.value == load.value]
-        onward = [lead for node in passed_on[:1] for lead in for_loaded(case, Term(node, scope), hops + 1)]
-        if onward:  # the kernel only moved it
+        source = moved_from(store.stored)
+        if source and (onward := for_loaded(case, Term(source, scope), hops + 1)):
             return onward[:2] + leads + onward[2:]
     return (
         leads + from_steps(computed, "computed", scope.launch) + at_launch(scope, f"launched `{scope.name}`")

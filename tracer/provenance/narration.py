@@ -9,19 +9,21 @@ from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.pointers import Target, classify, passed_by_parent
 from tracer.provenance.rules.ledger import pointer_arguments
 from tracer.provenance.scope import Scope
-from tracer.provenance.terms import heaviest_path, signed, split, walk, wrapped
+from tracer.provenance.terms import heaviest_path, moved_from, signed, split, wrapped
 from tracer.provenance.writers import Writing
 from tracer.sass.expression import Argument, Builtin, CallResult, Expression, Load, Opaque, Sum, Turn
 from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
 
 _MAX_BRANCHES = 7
 _MAX_HOPS = 3
+_MAX_OPERATORS = 4
 
 
 class Narrator:
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._home = case.places.device(*case.site).file if case.site else None
+        self._home = case.place.file
+        self._kernel = place_of(case.frames[-1]).function if case.frames else None
         self._told: set[object] = set()
 
     def story(self) -> tuple[Branch, ...]:
@@ -65,6 +67,8 @@ class Narrator:
         return "" if isinstance(node, Builtin) else ("loaded" if isinstance(node, Load) else "computed") + at
 
     def where(self, place: Place) -> str:
+        if not place.line and place.offset is not None and place.function == self._kernel:
+            return f"offset {place.offset:#x}"
         return f"line {place.line}" if place.line and place.file == self._home else str(place)
 
     def called_at(self, event: Event) -> str:
@@ -73,7 +77,7 @@ class Narrator:
         frames = [place_of(frame) for frame in users_frames(places.host_stack(event))]
         library = places.library_call(event)
         through = f", through `{library}`" if library else ""
-        if len(frames) < 2 or frames[1].function == "<module>":
+        if len(frames) < 2 or frames[1].function in ("<module>", frames[0].function):
             return self.where(places.host(event)) + through
         return (
             f"{self.where(frames[0])} in {frames[0].function}, called from {self.where(frames[1])}{through}"
@@ -109,11 +113,14 @@ class Narrator:
 
     def writer(self, writing: Writing) -> str:
         event, verb = writing.event, "possibly written" if writing.candidate else "last written"
+        if writing.operator and event:
+            place = self.where(self._case.places.host(event))
+            return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
         if writing.scope:
             return f"{verb} by {writing.scope.name}, {self._launched(writing.scope)}"
         if isinstance(event, Copy):
-            sites = self._case.sources.copies(self._case.places.host_stack(event))
-            source = f" from {sites[0].source.text}" if len(sites) == 1 and sites[0].source else ""
+            site = self._case.copy_site(event)
+            source = f" from {site.source.text}" if site and site.source else ""
             return f"{verb} by a {self.event(event)}{source} at {self.called_at(event)}"
         if event:
             return f"{verb} by a {self.event(event)} at {self.called_at(event)}"
@@ -135,23 +142,25 @@ class Narrator:
         return f"launched by {scope.parent.name}" if scope.parent else "its launch was not recorded"
 
     def _launch_story(self, scope: Scope) -> Branch:
-        pointers = pointer_arguments(scope)
-        addresses = self._case.addresses_at(scope.moment)
-        shown = [
-            t for t in pointers if scope.signature or classify(self._case, t.node.value, addresses).buffer
-        ]
-        taken = {t.node.offset + half for t in shown if isinstance(t.node, Argument) for half in (0, 4)}
-        formulas = self._case.formulas(scope)
+        addresses, formulas = self._case.addresses_at(scope.moment), self._case.formulas(scope)
+        declared = {term.node.value for term in pointer_arguments(scope) if scope.signature}
+        shown = {
+            offset: Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope)
+            for offset, value in scope.words(8).items()
+            if (value and value in declared) or classify(self._case, value, addresses).buffer
+        }
         scalars = [
-            Argument(value=signed(value, 32), bits=32, certainty="observed", offset=offset)
-            for offset, value in scope.words(4).items()
-            if offset not in taken and (value or not scope.slot(offset).offset)
+            Argument(value=signed(value, 8 * size), bits=8 * size, certainty="observed", offset=offset)
+            for size in (8, 4)
+            for offset, value in scope.words(size).items()
+            if offset - offset % 8 not in shown and _is_scalar(scope, offset, size)
         ]
+        scalars.sort(key=lambda node: node.offset)
         values = ", ".join(
             f"{formulas.text(node)} = {formulas.value(node)}" for node in scalars[:_MAX_BRANCHES]
         )
         self._told.add(scope)
-        children = [self._leaf(term, _MAX_HOPS) for term in shown[:_MAX_BRANCHES]]
+        children = [self._leaf(term, _MAX_HOPS) for term in list(shown.values())[:_MAX_BRANCHES]]
         shape = f"<<<{wording.coordinates(scope.grid)}, {wording.coordinates(scope.block)}>>>"
         return Branch(
             scope.name + shape,
@@ -163,7 +172,8 @@ class Narrator:
         """The base pointer first, then what moved it furthest, then the rest."""
         formulas, pieces = self._case.formulas(root.scope), split(root.node)
         first = [*filter(None, [pieces.base]), *heaviest_path(pieces.terms)]
-        nodes = list(dict.fromkeys([*first, *walk(root.node, into_loads=False)]))
+        spelled = formulas.parts(root.node)
+        nodes = list(dict.fromkeys([*(node for node in first if node in spelled), *spelled]))
         branches: list[Branch] = []
         plain = []
         for node in nodes:
@@ -173,8 +183,8 @@ class Narrator:
                 continue
             if name or isinstance(node, Builtin):
                 self._told.add(key)
-                plain.append(f"{formulas.text(node)} = {formulas.value(node)}")
-                self._told.update((root.scope, formulas.text(n), n.value) for n in walk(node) if name)
+                if formulas.text(node) not in ("stack", "shared"):
+                    plain.append(f"{formulas.text(node)} = {formulas.value(node)}")
             elif isinstance(node, Argument | Load | Turn | CallResult | Opaque) or wrapped(node):
                 self._told.add(key)
                 if len(branches) < _MAX_BRANCHES:
@@ -230,10 +240,25 @@ class Narrator:
         pooled = self._case.is_pool_block(buffer)
         life = [
             Branch(
-                f"{'a pool block that holds many arrays, ' if pooled else ''}allocated at {self.called_at(buffer.allocation)}"
+                f"{'a pool block that may hold several arrays, ' if pooled else ''}allocated at {self.called_at(buffer.allocation)}"
             )
         ]
         return life + ([Branch(f"freed at {self.called_at(buffer.freed)}")] if buffer.freed else [])
+
+    def _passed_by(self, kernel: Writing) -> Branch:
+        assert kernel.scope
+        skip = kernel.passed_by
+        who = (
+            f"thread {wording.coordinates(skip.thread)} of block {wording.coordinates(skip.block)} in "
+            if skip
+            else ""
+        )
+        return Branch(
+            f"{who}{kernel.scope.name} left it alone",
+            self._launched(kernel.scope),
+            "inferred",
+            excerpt=self._case.places.device(skip.pc if skip else kernel.sites[0].pc),
+        )
 
     def _writing(self, writing: Writing, hops: int) -> list[Branch]:
         store, scope = writing.store, writing.scope
@@ -242,19 +267,32 @@ class Narrator:
             excerpt = self._case.places.device(
                 *((store.pc, store.callers) if store else (writing.sites[0].pc,))
             )
-        children = [branch for source in writing.inputs for branch in self._writing(source, hops + 1)]
+        if writing.event and (writing.event.number, store) in self._told:
+            return []
+        self._told.add((writing.event.number, store) if writing.event else None)
+        inputs = writing.inputs[:1] if hops < _MAX_OPERATORS else ()
+        children = [
+            replace(branch, text=f"its input was {branch.text}")
+            for source in inputs
+            for branch in self._writing(source, hops + 1)
+        ]
         if store and store.stored and scope and store.stored.operands and hops < _MAX_HOPS:
             spelled = self._case.formulas(scope).definition(store.stored)
-            loads = [
-                n
-                for n in heaviest_path(((1, store.stored),))
-                if isinstance(n, Load) and n.value == store.stored.value
-            ]
-            onward = tuple(self._leaf(Term(load, scope), hops + 1) for load in loads)
+            load = moved_from(store.stored)
+            onward = (self._leaf(Term(load, scope), hops + 1),) if load else ()
             thread = f"block {wording.coordinates(store.block)} thread {wording.coordinates(store.thread)}"
             children.append(Branch(f"stored {spelled}", f"in {thread}", "inferred", children=onward))
+        children += [self._passed_by(kernel) for kernel in writing.skipped if kernel.sites][:1]
         earlier = self._writing(writing.earlier, hops + 1) if writing.earlier else []
         if writing.candidate:
             earlier = [replace(branch, text=f"or else {branch.text}") for branch in earlier[:1]] + earlier[1:]
             return [Branch(self.writer(writing), excerpt=excerpt, children=tuple(children)), *earlier]
         return [Branch(self.writer(writing), excerpt=excerpt, children=(*children, *earlier))]
+
+
+def _is_scalar(scope: Scope, offset: int, size: int) -> bool:
+    """Whether these bytes are a whole argument or a whole named member, and not part of something opaque."""
+    slot = scope.slot(offset)
+    if slot.field:
+        return (slot.field.offset, slot.field.size) == (slot.offset, size) and "[" not in slot.member
+    return (offset, size) in scope.layout

@@ -33,8 +33,6 @@ def _launch(case: Case) -> Iterator[str]:
             f"the kernel is a node of the graph replayed at {narrator.called_at(scope.replay)}; its arguments "
             f"were frozen at {narrator.called_at(scope.launch)}"
         )
-    elif scope and scope.launch and (called := case.places.library_call(scope.launch)):
-        yield f"the kernel belongs to `{called}`, called at {case.places.host(scope.launch)}"
     if scope and scope.parent:
         how = (
             "it had ended, so it was re-executed from its recorded arguments and matched to the child's"
@@ -117,10 +115,7 @@ def _missing(case: Case) -> Iterator[str]:
     if function and architecture not in _KNOWN_ARCHITECTURES:
         yield f"tracer does not know sm_{architecture} code well: it may give the place and arguments, but no expression"
     launch = case.scope.launch if case.scope else None
-    is_library = launch is not None and (
-        case.places.library_call(launch)
-        or any(f.language == "python" for f in case.places.host_stack(launch))
-    )
+    is_library = launch is not None and case.is_library(launch)
     if function and not function.chains and not is_library:
         yield (
             "the kernel has no line information: build with `nvcc -g -lineinfo`, or in CMake, "

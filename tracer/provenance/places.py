@@ -1,6 +1,7 @@
 """Finding the user's own line in a stack, on the device and on the host."""
 
 import re
+from functools import cache
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -10,8 +11,8 @@ from tracer.provenance.source import Sources
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.wording import short_name
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import Event, Launch
-from tracer.session.places import Frame, Stack, is_users
+from tracer.session.ledger import Allocation, Event, Launch
+from tracer.session.places import Frame, Stack, is_pool, is_users
 
 _RUNTIME_FUNCTION = re.compile(r"cu[A-Z]|cuda[A-Z]|_*(lib)?cudart|__(wrapper__)?device_stub")
 _DRIVER_LIBRARY = re.compile(r"libcuda(rt)?\.|libsanitizer")
@@ -36,6 +37,8 @@ class Places:
     def __init__(self, evidence: Evidence, sources: Sources) -> None:
         self._evidence = evidence
         self._sources = sources
+        self._stacks: dict[int | None, Stack] = {}
+        self._lines = cache(lambda file: evidence.sources.get(file, "").split("\n"))
 
     def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
         """`callers` are the calls that were open. Code with no lines gives functions and offsets."""
@@ -47,8 +50,7 @@ class Places:
 
     def host_stack(self, event: Event) -> Stack:
         """Without the driver, the runtime and nvcc's launch stub, which stands at the kernel's own line."""
-        ledger = self._evidence.ledger
-        stack = ledger.stack_of(event) if ledger else ()
+        stack = self._recorded_stack(event)
         shown_from = 0
         for index, frame in enumerate(stack):
             if frame.language == "python":
@@ -57,7 +59,8 @@ class Places:
                 shown_from = index + 1
             elif is_users(frame.file) or _OPERATOR.search(frame.function or ""):
                 break
-        return stack[shown_from:]
+        # The code that torch.compile puts in a function's place has only its decorator's line.
+        return tuple(f for f in stack[shown_from:] if not self.line_text(f).lstrip().startswith("@"))
 
     def host(self, event: Event) -> Place:
         stack = self.host_stack(event)
@@ -72,14 +75,40 @@ class Places:
         if not names:
             return None
         outermost = names[-1]
-        return outermost[2] or "aten::" + re.sub(r"_(Tensor|Scalar|dim|dtype|int|self)\w*$", "", outermost[1])
+        return outermost[2] or "aten::" + re.sub(
+            r"_(Tensor|Scalar|device|dim|dtype|int|other|self)\w*$", "", outermost[1]
+        )
 
     def runtime_call(self, event: Event) -> str:
         """The CUDA function that the program called, such as cudaMemcpy, or else the driver's."""
-        ledger = self._evidence.ledger
-        stack = ledger.stack_of(event) if ledger else ()
+        stack = self._recorded_stack(event)
         names = [short_name(frame.function) for frame in stack if frame.function and not is_users(frame.file)]
         return next((name for name in reversed(names) if re.fullmatch(r"cuda[A-Z]\w+", name)), event.api)
+
+    def is_pool_block(self, allocation: Allocation) -> bool:
+        """Whether a framework's caching allocator asked for it, to hand out in pieces."""
+        is_piece = allocation.kind == "tensor" or self._evidence.memcheck == "tensors"
+        return not is_piece and any(map(is_pool, self.host_stack(allocation)))
+
+    def line_text(self, place: Place | Frame) -> str:
+        return "".join(self._lines(place.file)[place.line - 1 : place.line]) if place.line else ""
+
+    def _recorded_stack(self, event: Event) -> Stack:
+        ledger = self._evidence.ledger
+        if ledger and event.stack not in self._stacks:
+            self._stacks[event.stack] = tuple(map(self._corrected, ledger.stack_of(event)))
+        return self._stacks.get(event.stack, ())
+
+    def _corrected(self, frame: Frame) -> Frame:
+        if not frame.file or not frame.line or frame.file in self._evidence.sources:
+            return frame
+        # nvcc credits some inline functions to its own temporary file, though with their real lines.
+        if frame.file.endswith(".cudafe1.cpp") and frame.function:
+            name = short_name(frame.function).rpartition("::")[2]
+            return replace(frame, file=self._sources.file_defining(name, frame.line) or frame.file)
+        # An installed package's debug information names files on the machine that built it.
+        is_installed = frame.module and not is_users(frame.module) and is_users(frame.file)
+        return replace(frame, file=None, line=None) if is_installed else frame
 
     def _chain(self, pc: int) -> Stack:
         code = self._evidence.code

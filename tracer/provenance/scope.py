@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -30,6 +31,7 @@ class Slot:
     field: Field | None = None
     in_aggregate: bool = False
     source_index: int | None = None  # among the arguments as the launch line writes them
+    is_named: bool = True
 
     @property
     def position(self) -> str:
@@ -48,12 +50,14 @@ class Scope:
     parent: Scope | None = None  # under dynamic parallelism
     device_launch: DeviceLaunch | None = None
     signature: Signature = ()
+    name_of_pointer: Callable[[int], str | None] = lambda _: None
     sources: Sources = field(repr=False)
     places: Places = field(repr=False)
 
     @property
     def name(self) -> str:
-        return short_name(self.function.name) if self.function else name_in_symbol(self.symbol)
+        name = short_name(self.function.name) if self.function else name_in_symbol(self.symbol)
+        return name.removeprefix("at::native::")
 
     @property
     def moment(self) -> int | None:
@@ -83,13 +87,21 @@ class Scope:
         fields = parameter.fields if parameter else ()
         member = next((f for f in fields if f.offset <= inside < f.offset + f.size), None)
         written, source_index = self._written_names.get(index, (None, None))
-        name = written or (parameter and parameter.name) or f"arg{index + 1}"
-        if member and member.path:
+        declared = written or (parameter.name if parameter else None)
+        name = declared or f"arg{index + 1}"
+        word = int.from_bytes(self.arguments[offset : offset + 8], "little")
+        hosts_name = None if declared or offset % 8 or inside + 8 > size else self.name_of_pointer(word)
+        if hosts_name:
+            name = hosts_name
+        elif member and member.path:
             name += member.path if member.path.startswith("[") else f".{member.path}"
         elif size > 8 or inside:
             name += f"[byte {inside}]"
         in_aggregate = size > 8 or bool(member and member.path)
-        return Slot(index, inside, name, member.path if member else "", member, in_aggregate, source_index)
+        path = member.path if member else ""
+        return Slot(
+            index, inside, name, path, member, in_aggregate, source_index, bool(declared or hosts_name)
+        )
 
     def operand(self, slot: Slot) -> Operand | None:
         """What the launch line passed for it."""

@@ -1,5 +1,6 @@
 """Taking expressions apart: the base pointer, the largest term, the loads and the sums that wrapped."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -58,6 +59,16 @@ def linear_terms(root: Expression) -> list[tuple[int, Expression]]:
     return _flatten(root, 0)[0]
 
 
+def factors(root: Expression, scale: int = 1) -> Iterator[tuple[int, Expression]]:
+    """How far `root` moves when each term, or each factor of a product, grows by one."""
+    for coefficient, term in linear_terms(root):
+        yield scale * coefficient, term
+        if isinstance(term, Operation) and term.operator == "*" and not term.is_float:
+            for index, factor in enumerate(term.inputs):
+                others = math.prod(other.value or 0 for at, other in enumerate(term.inputs) if at != index)
+                yield from factors(factor, scale * coefficient * others)
+
+
 def heaviest_path(terms: tuple[tuple[int, Expression], ...]) -> list[Expression]:
     """From the term that moves the address furthest down to the leaf that makes it so large."""
     path: list[Expression] = []
@@ -66,6 +77,12 @@ def heaviest_path(terms: tuple[tuple[int, Expression], ...]) -> list[Expression]
         path.append(node)
         terms = tuple((c, term) for c, term in carried(node) if not isinstance(term, Constant))
     return path
+
+
+def moved_from(stored: Expression) -> Load | None:
+    """The load that a stored value is a plain copy of."""
+    path = heaviest_path(((1, stored),))
+    return next((node for node in path if isinstance(node, Load) and node.value == stored.value), None)
 
 
 def carried(node: Expression) -> tuple[tuple[int, Expression], ...]:

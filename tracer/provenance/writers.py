@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tracer import sass
+from tracer.provenance.operators import OperatorCall, Operators, writes_in_place
+from tracer.provenance.places import Places
 from tracer.provenance.scope import Scope
-from tracer.sass.results import Access, StoreSite
+from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed
@@ -17,7 +19,7 @@ from tracer.session.memory import Memory
 
 _STORE_BUDGET = 60_000
 _KERNELS_TRIED = 4
-_MAX_HOPS = 4
+_MAX_HOPS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,9 @@ class Writing:
     earlier: Writing | None = None
     inputs: tuple[Writing, ...] = ()  # the writers of what a kernel with no code was given
     skipped: tuple[Writing, ...] = ()  # kernels that store to the buffer, but not to these bytes
+    passed_by: SkippedStore | None = None  # the thread whose element it is, when that stored nothing
+    operator: str | None = None  # the framework's call that made the whole array
+    moved: bool = False  # that operator took the value from its input, and did not compute it
     poisoned: bool = False
     reason: str = ""
 
@@ -49,11 +54,14 @@ class Writers:
         self,
         evidence: Evidence,
         memory: Memory,
+        places: Places,
         scope_of: Callable[[Launch, GraphLaunch | None], Scope],
         addresses_at: Callable[[int | None], AddressMap],
     ) -> None:
         self._evidence = evidence
         self._memory = memory
+        self._places = places
+        self._operators = Operators(evidence, memory, places, addresses_at)
         self._scope_of = scope_of
         self._addresses_at = addresses_at
 
@@ -74,13 +82,16 @@ class Writers:
         skipped: list[Writing] = []
         candidates: list[Writing] = []
         found = None
+        maker = self._operators.maker_of(buffer) if buffer else None
         for event, replay in executed(self._evidence):
             position = (replay.number, event.number) if replay else (event.number, -1)
             if position >= order or event.result not in (0, None):
                 continue
             if buffer and buffer.allocation.kind != "symbol" and position[0] < buffer.allocation.number:
                 break
-            if isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
+            if maker and any(event is work for work in maker.work):
+                found = self._operator(maker, position, size, value, hops)
+            elif isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
                 found = self._transfer(event, position, offset, size, value, hops)
                 if isinstance(event, Memset) and value is not None and not found.reason:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
@@ -89,7 +100,7 @@ class Writers:
                 if kernel and kernel.store:
                     found = kernel
                 elif kernel:
-                    (skipped if poisoned else candidates).append(kernel)
+                    (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
             if found:
                 break
         found = found or self._no_writer(buffer, poisoned)
@@ -107,6 +118,26 @@ class Writers:
                 kind="unknown", reason="the host writes such memory directly, with no call to record"
             )
         return Writing(kind="nothing")
+
+    def _operator(
+        self, call: OperatorCall, position: tuple[int, int], size: int, value: int | None, hops: int
+    ) -> Writing:
+        start = min(position, (call.work[0].number, -1))
+        launch = next((event for event in reversed(call.work) if isinstance(event, Launch)), None)
+        made = Writing(
+            kind="kernel" if launch else "copy",
+            event=launch or call.work[-1],
+            scope=self._scope_of(launch, None) if launch else None,
+            operator=call.name,
+            moved=call.rearranges,
+        )
+        if hops >= _MAX_HOPS:
+            return made
+        for tensor in call.inputs if value is not None and call.rearranges else ():
+            if (address := self._operators.find(tensor, value or 0, size)) is not None:
+                return replace(made, inputs=(self._before(start, address, size, value, None, hops + 1),))
+        inputs = (self._before(start, tensor.start, 1, None, None, hops + 1) for tensor in call.inputs[:2])
+        return replace(made, inputs=tuple(inputs))
 
     def _transfer(
         self,
@@ -155,7 +186,7 @@ class Writers:
             sites += sass.store_sites(code, function, variable=variable.address)
         if not sites:
             return None
-        store = sass.trace_store(
+        outcome = sass.find_store(
             self._evidence,
             self._memory,
             self._addresses_at(scope.moment),
@@ -168,9 +199,10 @@ class Writers:
             size=size,
             budget=_STORE_BUDGET,
         )
+        store = outcome if isinstance(outcome, Access) else None
         # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
         stored = store.stored.value if store and store.stored and store.size == size else None
-        if None not in (stored, value) and (stored - value) % (1 << 8 * size):  # type: ignore[operator]
+        if stored is not None and value is not None and (stored - value) % (1 << 8 * size):
             store = None
         return Writing(
             kind="kernel",
@@ -179,13 +211,19 @@ class Writers:
             candidate=store is None,
             sites=tuple(dict.fromkeys(sites)),
             store=store,
+            passed_by=outcome if isinstance(outcome, SkippedStore) else None,
         )
 
     def _opaque_kernel(
         self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int
     ) -> Writing | None:
         """With no code to read, go by convention: a library's kernel takes its output before its inputs."""
+        operator = self._places.library_call(scope.launch) if scope.launch else None
         addresses = self._addresses_at(scope.moment)
+        buffer = addresses.live_at(address)
+        is_tensor = buffer is not None and not self._places.is_pool_block(buffer.allocation)
+        if is_tensor and operator and operator.startswith("aten::") and not writes_in_place(operator):
+            return None
         pointers = {at: word for at, word in scope.words(8).items() if addresses.live_at(word)}
         first = next(iter(pointers), None)
         if first not in offsets or (base is not None and not base <= pointers[first] <= address):

@@ -19,7 +19,10 @@ def device_assert(case: Case) -> Judgement | None:
         formulas = case.formulas(scope)
         loads, arguments = nodes_of(failed.condition, Load), nodes_of(failed.condition, Argument)
         operands = [f"`{formulas.element(load)}` is {formulas.value(load)}" for load in loads[:2]]
-        operands += [f"`{formulas.text(node)}` is {formulas.value(node)}" for node in arguments[:2]]
+        for node in arguments[:2]:
+            is_bound = loads and len(arguments) == 1 and not scope.slot(node.offset).is_named
+            name = "the bound" if is_bound else f"`{formulas.text(node)}`"
+            operands.append(f"{name} is {formulas.value(node)}")
         for load in loads[:2]:
             found += leads.for_loaded(case, Term(load, scope))[:3]
         found += leads.for_index(case, case.frames, [])[:1]
@@ -29,6 +32,8 @@ def device_assert(case: Case) -> Judgement | None:
     found += leads.at_fault(case, "asserted it")
     for suspect in case.suspects[-1:]:
         found += leads.at_launch(suspect, "launched the kernel")
+        if suspect.launch and case.is_library(suspect.launch):
+            found += leads.callers_of(case, suspect.launch, "led to the launch")
     return Judgement(
         cause="device-assert",
         firm=True,

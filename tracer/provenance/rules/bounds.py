@@ -67,7 +67,9 @@ class _Overrun:
         field = case.formulas(base.scope).field_of(base.node)
         strides = [abs(c * inner) for c, part in pointer.parts for inner, _ in linear_terms(part.node)]
         self.element = (
-            field.pointee_size if field and field.pointee_size else min(strides, default=access.size)
+            field.pointee_size
+            if field and field.pointee_size
+            else max(min(strides, default=access.size), access.size if position % access.size == 0 else 1)
         )
         self.path = heaviest_path(tuple((c, part.node) for c, part in pointer.parts))
         self.heaviest = next((part for _, part in pointer.parts if part.node in self.path[:1]), None)
@@ -192,6 +194,13 @@ class _Overrun:
                 0, f"the pointer was computed in the parent kernel `{self.heaviest.scope.name}` (inferred)"
             )
             remedy = "check the offset that the parent adds before it launches the child"
+        elif offset := self._offset_argument():
+            evidence.insert(
+                0, f"`{self.case.text(offset)}` = {offset.node.value:,} alone takes it out of the buffer"
+            )
+            passed = leads.for_value_argument(self.case, offset)
+            ranked = passed[:1] + index[:1] + fault + passed[1:] + ranked
+            remedy = f"check the value passed for `{self.case.text(offset)}`, and its unit"
         elif axes := self._unbounded_axes():
             evidence.insert(0, f"nothing compares the index from {wording.listed(axes)} with a length")
             numbering = leads.for_thread_index(self.case, self.case.frames)[:1]
@@ -257,6 +266,14 @@ class _Overrun:
             mentions = [step for step in steps if re.search(rf"\b{re.escape(self.name)}\b", step.value)]
             return leads.from_steps(mentions[:1], "computed", heaviest.node) + executed
         return leads.for_index(self.case, self.case.frames, self.path)
+
+    def _offset_argument(self) -> Term | None:
+        """The argument that puts even the launch's first access outside."""
+        leaf = self.path[-1] if self.path else None
+        if not isinstance(leaf, Argument) or not self.heaviest or not self.reach or leaf.value is None:
+            return None
+        outside = self.reach.lowest >= self.size or self.reach.end <= 0
+        return Term(leaf, self.heaviest.scope) if outside else None
 
     def _conditions(self) -> list[Expression]:
         loops = (turn.condition for turn in nodes_of(self.access.address, Turn))

@@ -2,11 +2,11 @@
 
 from tracer.provenance import leads, wording
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import Pointer
+from tracer.provenance.pointers import Pointer, follow
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import carriers, heaviest_path, linear_terms, nodes_of
+from tracer.provenance.terms import carriers, factors, heaviest_path, nodes_of
 from tracer.provenance.writers import Writing, is_poison
-from tracer.sass.expression import Load, Turn
+from tracer.sass.expression import Load, Operation, Turn
 from tracer.sass.results import Access
 
 # With no ledger, an offset this large is taken to have left any buffer.
@@ -38,6 +38,8 @@ def bad_index_data(case: Case, access: Access, pointer: Pointer) -> Judgement | 
     writing = case.writer_of(term.node, term.scope)
     if unwritten := _uninitialised(case, term, writing, "index"):
         return unwritten
+    if _serves_another_pointer(case, term.node, pointer):
+        return None
     value, target = term.node.value or 0, pointer.target
     element = case.formulas(term.scope).element(term.node)
     summary = f"an index loaded from `{element}` is {wording.number(term.node.value)}"
@@ -56,9 +58,11 @@ def bad_index_data(case: Case, access: Access, pointer: Pointer) -> Judgement | 
         adjective="out-of-bounds",
         firm=is_wild and writing.kind != "unknown",
         summary=summary,
-        evidence=[]
-        if is_wild or room is None
-        else ["if that value is meant to be valid, the buffer is too small"],
+        evidence=_compared_with_nan(case, writing)
+        + _other_reading(term.node, room)
+        + (
+            [] if is_wild or room is None else ["if that value is meant to be valid, the buffer is too small"]
+        ),
         leads=written[:2]
         + leads.at_node(case, term.node, "loaded it, and nothing checks its range")
         + written[2:]
@@ -74,7 +78,7 @@ def guilty_load(case: Case, access: Access, pointer: Pointer) -> tuple[Term, int
         return None
     heaviest = heaviest_path(tuple((c, part.node) for c, part in pointer.parts))
     for coefficient, part in pointer.parts:
-        strides = {node: coefficient * c for c, node in linear_terms(part.node)}
+        strides = {node: coefficient * stride for stride, node in factors(part.node)}
         for node in carriers(((coefficient, part.node),)):
             if (
                 isinstance(node, Turn)
@@ -96,6 +100,44 @@ def guilty_load(case: Case, access: Access, pointer: Pointer) -> tuple[Term, int
             elif node in heaviest and target.kind == "unknown" and abs(pointer.offset or 0) >= _FAR:
                 return Term(node, part.scope), stride
     return None
+
+
+def _serves_another_pointer(case: Case, load: Load, pointer: Pointer) -> bool:
+    """A parent kernel that made a good pointer from the same value loaded the right thing, and misused it."""
+    scope = case.scope
+    if not scope or not scope.parent or not scope.device_launch or not load.value:
+        return False
+    for argument in scope.device_launch.arguments.values():
+        if any(other.address.value == load.address.value for other in nodes_of(argument, Load)):
+            other = follow(case, Term(argument, scope.parent))
+            if other.target != pointer.target and 0 < (other.position or 0) < other.target.size:
+                return True
+    return False
+
+
+def _compared_with_nan(case: Case, writing: Writing) -> list[str]:
+    """A search for a best value keeps its initial answer when every candidate is NaN."""
+    stored = writing.store.stored if writing.store else None
+    if not isinstance(stored, Operation) or stored.operator != "select":
+        return []
+    test = stored.inputs[0]
+    if not isinstance(test, Operation) or not test.float_inputs or not test.pcs:
+        return []
+    if all(wording.real(operand.value, operand.bits) != "nan" for operand in test.inputs):
+        return []
+    return [f"it was chosen by a comparison with NaN at {case.places.device(test.pcs[0])} (inferred)"]
+
+
+def _other_reading(load: Load, room: int | None) -> list[str]:
+    """Bytes written as one type and read as another."""
+    bits = (load.value or 0) % (1 << load.bits)
+    low, high = bits & 0xFFFFFFFF, bits >> 32
+    if room and high and max(low, high) < room:
+        return [f"read as two 32-bit numbers it is {low} and {high}, both in range: the types may differ"]
+    real = float(wording.real(bits, load.bits)) if load.bits in (32, 64) else 0
+    if 1e-3 <= abs(real) <= 1e6:
+        return [f"read as a floating-point number it is {real:g}: the bytes may be of another type"]
+    return []
 
 
 def _wild_bound(case: Case, turn: Turn, size: int) -> Load | None:

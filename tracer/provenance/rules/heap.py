@@ -1,6 +1,7 @@
 """malloc or new inside a kernel returned null."""
 
 import math
+import re
 
 from tracer.provenance import leads, wording
 from tracer.provenance.case import Case
@@ -28,13 +29,8 @@ def device_heap_exhausted(case: Case, access: Access, pointer: Pointer) -> Judge
         return None
     if not any(word in call.function for word in ("alloc", "new", "_Zn")):
         return None
-    place = case.places.device(call.pcs[0]) if call.pcs else None
-    line = (
-        case.evidence.sources.get(place.file or "", "").split("\n")[(place.line or 1) - 1 :][:1]
-        if place
-        else []
-    )
-    spelled = "new" if any(" new " in text.replace("=", " ") for text in line) else "malloc"
+    line = case.places.line_text(case.places.device(call.pcs[0])) if call.pcs else ""
+    spelled = "new" if re.search(r"\bnew\b", line.partition("//")[0]) else "malloc"
     limit = limit_set(case, HEAP_LIMIT)
     heap = limit.value if limit else _DEFAULT_HEAP_BYTES if case.addresses.has_ledger else None
     named = f"{wording.amount(heap)} {'' if limit else 'default '}device heap" if heap else "device heap"

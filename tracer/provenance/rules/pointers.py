@@ -112,12 +112,20 @@ def freed_base(case: Case, base: Term, buffer: Buffer) -> Judgement:
         firm=True,
         summary=f"`{name}` points into a buffer that was freed at {case.places.host(buffer.freed)}",
         evidence=evidence,
-        leads=leads.at_event(case, buffer.freed, "freed the buffer")
+        leads=_dropped(case, base, buffer)
+        + leads.at_event(case, buffer.freed, "freed the buffer")
         + leads.callers_of(case, buffer.freed, "led to the free")[:1]
         + _birth(case, base, "passed the stale pointer", source_first=True)
         + leads.at_event(case, buffer.allocation, "allocated it"),
         remedy=remedy,
     )
+
+
+def _dropped(case: Case, base: Term, block: Buffer) -> list[Lead]:
+    """A pool gives a block back only after the program has let go of the tensor in it."""
+    tensors = (b for b in reversed(case.addresses.freed) if b.allocation.kind == "tensor" and b is not block)
+    tensor = next((b for b in tensors if b.holds(base.node.value or 0)), None)
+    return leads.at_event(case, tensor.freed, "let go of the tensor") if tensor and tensor.freed else []
 
 
 def stray_pointer(case: Case, access: Access, pointer: Pointer) -> Judgement | None:

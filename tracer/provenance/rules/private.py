@@ -126,7 +126,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
             f"the byte count equals `{counts[0]}`, and each element takes {access.size} bytes"
         )
     operand = scope.site.shared if scope.site else None
-    steps = [step for step in operand.flow() if step.kind not in ("argument", "return")] if operand else []
+    steps = leads.deciding(operand.flow()) if operand else []
     asked = leads.from_steps(steps, "sized the shared memory with", scope.launch)
     launch = leads.at_launch(scope, f"asked for {wording.counted(dynamic, 'byte')} of shared memory")
     verdict.leads = (

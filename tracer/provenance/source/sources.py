@@ -96,6 +96,15 @@ class Sources:
         names = {write.target.text if write.target.kind == "name" else None for write in writes}
         return names.pop() if len(names) == 1 else None
 
+    def file_defining(self, function: str, line: int) -> str | None:
+        """The one file in which that line lies inside a function of that name."""
+        files = {
+            unit.file
+            for unit in self._program.units_naming(function)
+            if (found := self._function_at(unit.file, line)) and found.name == function
+        }
+        return files.pop() if len(files) == 1 else None
+
     def loop_variable(self, file: str, line: int) -> tuple[str, int] | None:
         """The counter of the innermost loop around a line, and the line of that loop."""
         function = self._function_at(file, line)

@@ -59,8 +59,8 @@ KERNEL(strided_loop) { for (int i = T; i < 100 * n; i += blockDim.x) p[i] = i; }
 KERNEL(in_shared) { extern __shared__ volatile float tile[]; tile[n + T] = 0; }
 // p + 4*(n + threadIdx.x)
 KERNEL(through_local) { volatile int own[8]; own[n] = n + T; p[own[n]] = 0; }
-// p + 4*constant3[4*threadIdx.x]
 __constant__ int lookup[32];
+// p + 4*constant3[4*threadIdx.x]
 KERNEL(from_constant) { p[lookup[T]] = 0; }
 __device__ __noinline__ void put(float* row, int column) { row[column] = 0; }
 // p + 4*(n + threadIdx.x)

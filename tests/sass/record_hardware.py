@@ -5,24 +5,28 @@ python tests/sass/record_hardware.py run FOLDER      # needs an sm_90 GPU and Cu
 python tests/sass/record_hardware.py pack FOLDER     # needs nvdisasm
 """
 
-import lzma
 import sys
 from pathlib import Path
 
+import cubins
+import msgspec
 import numpy as np
 import random_kernels
+from cubins import BUILDS, Build, compile_cubin, read_build
 
 RECORDING = Path(__file__).with_name("hardware.msgpack.xz")
-BUILDS = {f"sm_{n}": [f"-arch=sm_{n}"] for n in (75, 80, 86, 89, 90, 100, 120)} | {
-    "sm_90-G": ["-arch=sm_90", "-G"]
-}
 RUN_ON_HARDWARE = ("sm_90", "sm_90-G")
 _DEBUG_KERNELS = 8  # unoptimised code is many times larger
 
 
-def build(folder):
-    from cubins import compile_cubin
+class Recording(msgspec.Struct):
+    device: str
+    inputs: list[tuple[bytes, list[int]]]
+    results: bytes
+    builds: dict[str, Build]
 
+
+def build(folder):
     source = folder / "kernels.cu"
     source.write_text(random_kernels.source())
     for name, flags in BUILDS.items():
@@ -50,29 +54,15 @@ def run(folder):
 
 
 def pack(folder):
-    import msgspec
-    from cubins import read_kernel
-
-    from tracer.capture.cubin import Cubin
-
     optimised, unoptimised = ((folder / f"{name}.results").read_bytes() for name in RUN_ON_HARDWARE)
     if optimised != unoptimised:
         sys.exit("the two builds disagree on the GPU, so some kernel's result is not well defined")
     builds = {}
     for name in BUILDS:
-        cubin = Cubin((folder / f"{name}.cubin").read_bytes())
         count = _DEBUG_KERNELS if name.endswith("-G") else random_kernels.KERNELS
-        builds[name] = [read_kernel(cubin, f"k{kernel}") for kernel in range(count)]
-        for function in (function for code, _ in builds[name] for function in code.functions):
-            function.chains, function.chain_of = [], []
+        builds[name] = read_build(folder / f"{name}.cubin", [f"k{kernel}" for kernel in range(count)])
     inputs = [random_kernels.inputs(kernel) for kernel in range(random_kernels.KERNELS)]
-    recording = {
-        "device": (folder / "device.txt").read_text(),
-        "inputs": inputs,
-        "results": optimised,
-        "builds": builds,
-    }
-    RECORDING.write_bytes(lzma.compress(msgspec.msgpack.encode(recording), preset=9 | lzma.PRESET_EXTREME))
+    cubins.pack(Recording((folder / "device.txt").read_text(), inputs, optimised, builds), RECORDING)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 import struct
 
+from tracer import sass
 from tracer.sass.accounts import Account
 from tracer.sass.folding import Support
 from tracer.sass.relaunch import Relaunch, Watch
 from tracer.sass.slicing import Slicer
 from tracer.sass.visits import visit_access
+from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Ledger
 from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot
@@ -15,7 +17,8 @@ from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot
 class Simulation:
     """`buffers` maps a page-aligned address to the bytes there."""
 
-    def __init__(self, code, banks, arguments, buffers, grid=(1, 1, 1), block=(32, 1, 1)):
+    def __init__(self, build, kernel, arguments, buffers, grid=(1, 1, 1), block=(32, 1, 1)):
+        code, banks = build.code, build.banks[kernel]
         pages = [
             Segment(GLOBAL, address + start, data[start : start + PAGE_SIZE].ljust(PAGE_SIZE, b"\0"))
             for address, data in buffers.items()
@@ -33,7 +36,8 @@ class Simulation:
             ledger=Ledger(events),
         )
         self.memory = Memory(self.evidence.memory)
-        self.kernel, self.grid, self.block = code.functions[0], grid, block
+        self.kernel = next(function for function in code.functions if function.symbol == kernel)
+        self.grid, self.block = grid, block
         self.arguments = pack_arguments(self.kernel, arguments)
         self.launch = Relaunch(code, self.memory, self.kernel, grid, block, self.arguments, 0)
 
@@ -43,6 +47,23 @@ class Simulation:
         stores = self.launch.instructions(lambda lifted: any(t.kind != "read" for t in lifted.transfers))
         runner.run(Watch(stores, lambda group: visits.extend(visit_access(runner.machine, group, None))))
         return runner, visits
+
+    def trace(self, block_index, thread, **options):
+        """The thread's first access outside its buffer."""
+        return sass.trace_thread(
+            self.evidence,
+            self.memory,
+            AddressMap(self.evidence),
+            kernel=self.kernel,
+            grid=self.grid,
+            block=self.block,
+            arguments=self.arguments,
+            shared_bytes=0,
+            block_index=block_index,
+            thread=thread,
+            pc=None,
+            **options,
+        )
 
 
 def explain(runner, visit, lane):

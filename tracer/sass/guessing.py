@@ -1,24 +1,10 @@
 """Guesses which thread gives an expression a wanted value, from the way that one thread computed it."""
 
-import operator
-from collections.abc import Callable
-
+from tracer.sass.arithmetic import calculate
 from tracer.sass.expression import Builtin, Expression, Operation, Sum, Turn
-from tracer.sass.folding.division import divide
 from tracer.session.places import Dim3
 
 _MAX_TURNS = 1 << 32
-_OPERATORS: dict[str, Callable[[int, int], int]] = {
-    "*": operator.mul,
-    "/": lambda a, b: divide(a, b)[0] if b else 0,
-    "%": lambda a, b: divide(a, b)[1] if b else 0,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    ">>": lambda a, b: a >> (b & 63),
-    "min": min,
-    "max": max,
-}
 
 _Choice = dict[str | Turn, int]
 
@@ -77,6 +63,7 @@ def _evaluate(node: Expression, choice: _Choice, done: dict[Expression, int | No
             done[node] = node.constant + sum(
                 c * value for (c, _), value in zip(node.terms, values, strict=True)
             )
-        elif len(values) == len(operands) == 2 and isinstance(node, Operation) and not node.float_inputs:
-            done[node] = _OPERATORS[node.operator](*values) if node.operator in _OPERATORS else node.value
+        elif isinstance(node, Operation) and not node.float_inputs:
+            result = calculate(node.operator, operands)
+            done[node] = node.value if result is None else result
     return done[node]

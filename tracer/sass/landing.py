@@ -30,9 +30,8 @@ class RealRegisters:
             table[:, lane.index] = np.frombuffer(lane.registers, np.uint32, count)
         self.values = dict(enumerate(table[: terms.UNIFORM - 1]))
         if all(lane.active for lane in warp.lanes):  # otherwise they hold what the last group to run left
-            uniform = np.frombuffer(
-                warp.uniform_registers, np.uint32, min(len(warp.uniform_registers) // 4, 255)
-            )
+            count = min(len(warp.uniform_registers) // 4, terms.IN_FLIGHT - terms.UNIFORM)
+            uniform = np.frombuffer(warp.uniform_registers, np.uint32, count)
             self.values |= {terms.UNIFORM + n: np.full(WARP_SIZE, value) for n, value in enumerate(uniform)}
 
 

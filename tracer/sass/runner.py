@@ -8,7 +8,7 @@ import numpy as np
 from tracer.sass import terms
 from tracer.sass.flow import Flow, Loop, is_jump
 from tracer.sass.history import Branch, Call, Definition, Frame
-from tracer.sass.lanes import flags_of, lanes_of, mask_of
+from tracer.sass.lanes import EVERY_LANE, flags_of, lanes_of, mask_of
 from tracer.sass.machine import Machine, Step
 from tracer.sass.runtime import callee_in_table, simulate
 from tracer.sass.terms import Control, Instruction
@@ -200,6 +200,11 @@ class Runner:
         elif control.kind == "meet" and control.operand is not None:
             lanes = self.machine.evaluate(control.operand, group.pc, group.mask)
             self._wait(group, 0 if lanes.unknown & group.mask else int(lanes.value[lanes_of(group.mask)[0]]))
+        elif control.kind == "gather" and control.operand is not None:
+            for part, members in self._by_value(
+                group, self.machine.evaluate(control.operand, group.pc, group.mask)
+            ):
+                self._wait(part, members or 0, among=members or EVERY_LANE)
         elif control.kind in ("open", "leave"):
             opened = control.kind == "open"
             self._barriers[barrier] = group.mask if opened else self._barriers.get(barrier, 0) & ~group.mask
@@ -210,9 +215,10 @@ class Runner:
             self.exited |= group.mask if control.kind == "exit" else 0
             self._retire(group, group.mask)
 
-    def _wait(self, group: Group, awaited: int) -> None:
+    def _wait(self, group: Group, awaited: int, among: int = EVERY_LANE) -> None:
         for other in self._groups:
-            if other is not group and other.awaited and (other.pc, other.frame) == (group.pc, group.frame):
+            here = other.pc == group.pc and other.frame is group.frame
+            if here and other is not group and other.awaited and other.mask & among:
                 group.mask |= other.mask
                 other.mask = 0
         group.awaited = awaited | group.mask

@@ -10,7 +10,7 @@ from tracer.sass.expression import SpaceName
 from tracer.sass.history import Definition
 from tracer.sass.machine import Machine
 from tracer.sass.primitives import evaluate
-from tracer.sass.terms import Term
+from tracer.sass.terms import Site, Term
 
 
 class Node:
@@ -46,6 +46,10 @@ class Node:
     @property
     def pc(self) -> int:
         return self.definition.pc
+
+    @property
+    def site(self) -> Site:
+        return self.definition.pc, self.term
 
     @property
     def time(self) -> int:

@@ -15,6 +15,7 @@ from tracer.sass.results import AccessKind
 
 # Every kind of register has a range of slots in one file.
 UNIFORM = 256
+IN_FLIGHT = 504  # no register: the words that a copy between spaces carries
 PREDICATE = 512
 UNIFORM_PREDICATE = 520
 SLOTS = 528
@@ -56,6 +57,9 @@ class Term:
         return self.op == "constant" and self.detail == value
 
 
+Site = tuple[int, Term]  # instructions with the same text share their terms, so it takes the PC too
+
+
 @dataclass(frozen=True)
 class Cell:
     """Up to one word of memory, `offset` bytes after an address or the start of a constant bank."""
@@ -81,7 +85,10 @@ class Transfer:
 
 @dataclass(frozen=True)
 class Control:
-    kind: Literal["jump", "table", "call", "return", "exit", "trap", "open", "leave", "join", "meet"]
+    # Lanes "meet" and go on together; those that "gather" go on apart from lanes that gave another mask.
+    kind: Literal[
+        "jump", "table", "call", "return", "exit", "trap", "open", "leave", "join", "meet", "gather"
+    ]
     targets: tuple[int, ...] = ()
     # The address of an indirect call, a table's entry less the next PC, or the lanes that meet.
     operand: Term | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
+from tracer.sass.arithmetic import divide
 from tracer.sass.folding.forms import value_of
 from tracer.sass.history import Call
 from tracer.sass.primitives import evaluate, primitive
@@ -25,12 +26,6 @@ class Division:
     signed: bool | None  # None when the values do not tell
     remainder: bool = False
     scale: int = 1  # the node holds this multiple of the quotient
-
-
-def divide(dividend: int, divisor: int) -> tuple[int, int]:
-    """As in C."""
-    quotient = abs(dividend) // abs(divisor) * (-1 if (dividend < 0) != (divisor < 0) else 1)
-    return quotient, dividend - quotient * divisor
 
 
 def by_reciprocal(node: Node) -> Division | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tracer.sass.expression import Opaque, Operation
 from tracer.sass.flow import Program
 from tracer.sass.folding import division
-from tracer.sass.folding.forms import Atoms, Form, merge_pcs, number, value_of
+from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.loops import Chain, Loops
 from tracer.sass.folding.operations import Operations
@@ -22,6 +22,7 @@ from tracer.sass.terms import to_signed
 _MAX_DEPTH = 64
 _MAX_REPEATS = 2  # of one instruction along one path
 _MAX_STEPS = 6000
+_MAX_LISTED_STEPS = 4  # of a sum that a loop builds from steps that vary
 _BITWISE = {"and": "&", "or": "|", "xor": "^"}
 
 
@@ -55,7 +56,12 @@ class Folder:
     def fold(self, node: Node) -> Form:
         if node.bits == 1:
             return self.operations.condition(node, None)
-        return self._form(node, self._alone if node.bits == 64 else None)
+        if node.bits == 32:
+            return self._form(node, None)
+        form = self._form(node, self._alone)
+        if node.value is None or form.computed in (None, node.value):
+            return form
+        return self._with_rest(form, node.value, node).made_by(node)
 
     def join(self, low: Node, high: Node, outer: _Wide | None = None) -> Form:
         """The 64-bit value that two words make."""
@@ -76,19 +82,23 @@ class Folder:
         literals = (node.value or 0 for node in word.seen if node.op in ("constant", "special", "bank"))
         if any(value and abs(to_signed(value - (missing >> 32), 32)) <= 1 for value in literals):
             return first + number(missing, 64)  # a fixed address, or a big offset
-        reason = "64-bit arithmetic that is not followed"
+        return self._with_rest(first, actual, high)
+
+    def _with_rest(self, form: Form, actual: int, node: Node) -> Form:
+        """`form`, and a term for what its high word lacks."""
+        missing, reason = actual - (form.computed or 0), "64-bit arithmetic that is not followed"
         rest = self._atoms.make(
-            Opaque, (), bits=64, value=missing, identity=high, pcs=(high.pc,), reason=reason
+            Opaque, (), bits=64, value=missing, identity=node, pcs=(node.pc,), reason=reason
         )
-        return self._atoms.without_overflow(first) + rest.form
+        return self._atoms.without_overflow(form) + rest.form
 
     def _form(self, node: Node, wide: _Wide | None) -> Form:
         """`node` modulo 2**32; with `wide`, the 64-bit value that it is, or is the low word of."""
         if (node, wide) in self._folded:
             return self._folded[node, wide]
         self._steps = self._steps + 1 if self._depth else 0
-        key = (node.term, wide is None)
-        carried = self._open[key] >= _MAX_REPEATS and node.op != "constant" and node.args
+        key = (node.site, wide is None)
+        carried = self._open[key] >= (1 if node.op == "select" else _MAX_REPEATS) and node.args
         if carried or self._depth > _MAX_DEPTH or self._steps > _MAX_STEPS:
             reason = (
                 "carried over from earlier turns of a loop"
@@ -98,10 +108,16 @@ class Folder:
             return self._fit(self.leaves.opaque((node,), reason), wide, node)
         self._depth += 1
         self._open[key] += 1
-        form = self._folded[node, wide] = self._unfolded(node, wide)
+        form = self._folded[node, wide] = self._checked(self._unfolded(node, wide), node, wide)
         self._open[key] -= 1
         self._depth -= 1
         return form
+
+    def _checked(self, form: Form, node: Node, wide: _Wide | None) -> Form:
+        """An idiom that was misread must not pass for the computation."""
+        if node.value is None or form.computed is None or not (form.computed - node.value) % (1 << 32):
+            return form
+        return self._fit(self.leaves.opaque((node,), NOT_FOLLOWED), wide, node)
 
     def _fit(self, form: Form, wide: _Wide | None, node: Node) -> Form:
         """To the width that is asked for."""
@@ -186,6 +202,8 @@ class Folder:
         if chain.regular:
             cycle = self._total([(step, 1) for step in chain.cycle], wide)
             return self.turns.count(node, chain, start, self._total(chain.steps, wide), cycle)
+        if len(chain.each_step) <= _MAX_LISTED_STEPS:
+            return start + self._total([(step, 1) for step in chain.each_step], wide)
         return start + self._irregular(node, chain, wide)
 
     def _total(self, parts: list[tuple[Node, int]], wide: _Wide | None) -> Form:
@@ -212,8 +230,11 @@ class Folder:
         def arm(index: int) -> Form:
             return self._words(tuple(_settled(word, index) for word in words))
 
-        likely = arm(1 if test.value else 2)
-        if self._quotients.is_correction(self.operations.condition(test, None), likely):
+        likely, condition = arm(1 if test.value else 2), self.operations.condition(test, None)
+        fixed = (
+            condition.atom and condition.atom.operands and not any(f.terms for f in condition.atom.operands)
+        )
+        if (fixed and test.value is not None) or self._quotients.is_correction(condition, likely):
             return likely
         return self.operations.selection(words, test, arm)
 
@@ -261,7 +282,7 @@ def _settled(select: Node, index: int) -> Node:
     arm = select.args[index]
     while arm.op == "select" and arm.args[0].value is not None and arm.time < select.time:
         inner = arm.args[1] if arm.args[0].value else arm.args[2]
-        if arm.term is not select.term and inner.op != "select":
+        if arm.site != select.site and inner.op != "select":
             break
         arm = inner
     return arm

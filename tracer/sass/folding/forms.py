@@ -8,11 +8,13 @@ from functools import cached_property
 from math import gcd
 from typing import Any
 
-from tracer.sass.expression import Expression, Operation, Sum, Turn
+from tracer.sass.expression import Argument, Expression, Operation, Sum, Turn
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
 
 _MAX_PCS = 24
+_FACTOR_ORDER = ("turn", "blockIdx", "threadIdx", "other", "gridDim", "blockDim", "argument")
+NOT_FOLLOWED = "arithmetic that could not be put in source form"
 
 
 @dataclass(eq=False)
@@ -37,6 +39,16 @@ class Atom:
     @cached_property
     def form(self) -> Form:
         return Form(self.bits if self.bits in (1, 64) else 32, {self: 1})
+
+    @cached_property
+    def rank(self) -> tuple[int, str]:
+        """Orders factors as people write them, whatever the compiler did: what varies, then its stride."""
+        if self.kind in (Sum, Operation) and self.operands:
+            return min(form.rank for form in self.operands)
+        name = str(self.fields.get("name", ""))
+        family = {Turn: "turn", Argument: "argument"}.get(self.kind, name.partition(".")[0])
+        detail = f"{self.fields['offset']:05}" if self.kind is Argument else name
+        return _FACTOR_ORDER.index(family if family in _FACTOR_ORDER else "other"), detail
 
     @cached_property
     def turns(self) -> bool:
@@ -75,6 +87,10 @@ class Form:
     def atom(self) -> Atom | None:
         """The atom that is the whole of this form, if one is."""
         return next(iter(self.terms)) if list(self.terms.values()) == [1] and not self.constant else None
+
+    @property
+    def rank(self) -> tuple[int, str]:
+        return min((atom.rank for atom in self.terms), default=(len(_FACTOR_ORDER), ""))
 
     @property
     def content(self) -> int:
@@ -187,7 +203,7 @@ class Atoms:
         if not a.terms or not b.terms:
             return a * b.constant if a.terms else b * a.constant
         scale = a.content * b.content
-        a, b = (f if f.content == 1 else f // f.content for f in (a, b))
+        a, b = sorted((f if f.content == 1 else f // f.content for f in (a, b)), key=lambda f: f.rank)
         value = None if a.value is None or b.value is None else a.value * b.value
         factors = frozenset((a.key, b.key))  # in either order
         if factors not in self._made:

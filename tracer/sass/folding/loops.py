@@ -9,8 +9,9 @@ from math import gcd
 
 from tracer.sass.flow import Loop, Program
 from tracer.sass.history import Branch
+from tracer.sass.induction import steps_of
 from tracer.sass.slicing import Node, walk
-from tracer.sass.terms import Term, to_signed
+from tracer.sass.terms import Site, to_signed
 
 _LONGEST_CYCLE = 80  # additions on the way from one turn's value to the next
 
@@ -21,6 +22,7 @@ class Chain:
 
     start: Node
     steps: list[tuple[Node, int]]
+    each_step: list[Node]
     cycle: list[Node]  # the steps of one turn of the machine code
     loop: Loop | None  # that the cycle belongs to
     regular: bool  # each instruction added the same every time
@@ -34,73 +36,75 @@ class Loops:
         self._program = program
         self._branches = branches[: bisect_left(branches, now + 1, key=lambda branch: branch.time)]
         self._places = places
-        self._carriers: dict[Term, int | None] = {}
+        self._carriers: dict[Site, int | None] = {}
+        self._steps: dict[Loop, dict[Site, int]] = {}
 
     def chain(self, top: Node, follows: Callable[[Node], bool]) -> Chain | None:
         """`follows` says whether an earlier addition was made at the same width."""
         links: list[tuple[Node, int]] = []
-        counts: Counter[Term] = Counter()
+        counts: Counter[Site] = Counter()
         node = top
         while node.op == "add" and follows(node) and (index := self._carrier(node)) is not None:
             links.append((node, index))
-            counts[node.term] += 1
-            if len(links) > _LONGEST_CYCLE and counts[top.term] == 1:
+            counts[node.site] += 1
+            if len(links) > _LONGEST_CYCLE and counts[top.site] == 1:
                 return None
             node = _through_pairs(node.args[index], follows)
-        if not links or not (counts[top.term] > 1 or self._is_first_step(top, links)):
+        if not links or not (counts[top.site] > 1 or self._is_first_step(top)):
             return None
         loop = self.around(top)
-        while len(links) > 1 and counts[links[-1][0].term] == 1 and not (loop and links[-1][0].pc in loop):
+        while len(links) > 1 and counts[links[-1][0].site] == 1 and not (loop and links[-1][0].pc in loop):
             links.pop()
         return self._summarise(links, counts)
 
-    def _summarise(self, links: list[tuple[Node, int]], counts: Counter[Term]) -> Chain:
-        steps: dict[tuple[Term, int], tuple[Node, int]] = {}
+    def _summarise(self, links: list[tuple[Node, int]], counts: Counter[Site]) -> Chain:
+        steps: dict[tuple[Site, int], tuple[Node, int]] = {}
         regular = True
         for node, carrier in links:
             for index, arg in enumerate(node.args):
                 if index != carrier:
-                    first, count = steps.get((node.term, index), (arg, 0))
-                    steps[node.term, index] = (first, count + 1)
+                    first, count = steps.get((node.site, index), (arg, 0))
+                    steps[node.site, index] = (first, count + 1)
                     regular &= arg is first or (arg.value is not None and arg.value == first.value)
         commonest = counts.most_common(1)[0][0]
-        positions = [n for n, (node, _) in enumerate(links) if node.term is commonest][:8]
+        positions = [n for n, (node, _) in enumerate(links) if node.site == commonest][:8]
         loop = self.around(links[positions[0]][0])
         spans = [links[a:b] for a, b in pairwise(positions)]
         turn = min(spans, key=len, default=[link for link in links if loop and link[0].pc in loop])
-        cycle = [arg for node, carrier in turn for n, arg in enumerate(node.args) if n != carrier]
         last, carrier = links[-1]
         pcs = tuple(dict.fromkeys(node.pc for node, _ in links))
-        return Chain(last.args[carrier], list(steps.values()), cycle, loop, regular, pcs)
+        return Chain(
+            last.args[carrier], list(steps.values()), _steps_in(links), _steps_in(turn), loop, regular, pcs
+        )
 
     def _carrier(self, node: Node) -> int | None:
         """Which operand brings the running value."""
+        if (index := self._step_operand(node)) is not None:
+            return index
         variable = [index for index, arg in enumerate(node.args) if arg.op != "constant"]
         if len(variable) < 2:
             return variable[0] if variable else 0
-        if node.term not in self._carriers:
-            self._carriers[node.term] = next((i for i in variable if _repeats(node.term, node.args[i])), None)
-        known = self._carriers[node.term]
+        if node.site not in self._carriers:
+            self._carriers[node.site] = next((i for i in variable if _repeats(node.site, node.args[i])), None)
+        known = self._carriers[node.site]
         if known is not None:
             return known
         return max(
             variable, key=lambda i: (node.args[i].op in ("pair", "add", "low"), -abs(i - len(variable)))
         )
 
-    def _is_first_step(self, top: Node, links: list[tuple[Node, int]]) -> bool:
-        """A sum of values from before a loop, made in one turn and still in use after it."""
-        loop = self.around(top)
-        if loop is None or self.is_mid_turn(top):
-            return False
-        inside = [(node, index) for node, index in links if node.pc in loop]
-        last, index = inside[-1]
-        sources = [arg for node, i in inside for arg in node.args if arg is not node.args[i]] + [
-            last.args[index]
-        ]
-        return not any(
-            leaf.pc in loop and leaf.op == "load"
-            for leaf in walk(sources, lambda n: n.args if n.pc in loop else (), 20)
-        )
+    def _step_operand(self, node: Node) -> int | None:
+        """Where the running value enters, if the code shows that a loop steps a variable here."""
+        for loop in self._program.loops_around(node.pc):
+            if loop not in self._steps:
+                self._steps[loop] = steps_of(self._program, loop)
+            if node.site in self._steps[loop]:
+                return self._steps[loop][node.site]
+        return None
+
+    def _is_first_step(self, top: Node) -> bool:
+        """A step of a loop's variable that was made once, in a turn that is now complete."""
+        return self._step_operand(top) is not None and not self.is_mid_turn(top)
 
     def around(self, node: Node) -> Loop | None:
         return next(iter(self._program.loops_around(node.pc)), None)
@@ -146,14 +150,18 @@ class Loops:
         return gcd(*accesses.values(), *strides) or 1
 
 
+def _steps_in(links: list[tuple[Node, int]]) -> list[Node]:
+    return [arg for node, carrier in links for index, arg in enumerate(node.args) if index != carrier]
+
+
 def _through_pairs(node: Node, follows: Callable[[Node], bool]) -> Node:
     while node.op in ("low", "pair") and follows(node):
         node = node.args[0]
     return node
 
 
-def _repeats(term: Term, start: Node) -> bool:
+def _repeats(site: Site, start: Node) -> bool:
     def onward(node: Node) -> tuple[Node, ...]:
         return node.args if node.op == "add" else node.args[:1] if node.op in ("low", "pair") else ()
 
-    return any(node.term is term for node in walk([start], onward, 4 * _LONGEST_CYCLE))
+    return any(node.site == site for node in walk([start], onward, 4 * _LONGEST_CYCLE))

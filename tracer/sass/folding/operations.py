@@ -65,8 +65,8 @@ class Operations:
             return number(node.value, node.bits).made_by(node)
         if op == "shuffle" and args[0].lane == node.lane:
             return operands[0]
-        if op == "and" and not operands[0].terms:
-            operands = operands[::-1]
+        if op in ("and", "or", "xor", "min", "max"):
+            operands = tuple(sorted(operands, key=lambda form: form.rank))
         if op == "and" and not operands[1].terms:
             return self._masked(node, operands[0], operands[1].constant)
         signed = {"sar": True, "abs": True, "min": node.detail, "max": node.detail, "shuffle": None}.get(
@@ -82,13 +82,13 @@ class Operations:
         """Compilers move an element's size inside a mask. It reads better outside: 4*(x & 255)."""
         if _fits(form, mask):
             return form
-        zeros, atom = (mask & -mask).bit_length() - 1, form.atom
-        if mask <= 0 or not zeros or node.value is None or form.value is None:
+        zeros, atom, value = (mask & -mask).bit_length() - 1, form.atom, form.value
+        if mask <= 0 or not zeros or node.value is None or value is None:
             return self.make("&", (node,), form, number(mask, 32), signed=False)
         if form.content % (1 << zeros) == 0:
             form //= 1 << zeros
         elif atom and atom.operator == ">>" and not atom.operands[1].terms and atom.bits == 32:
-            shifted = (to_signed(form.value, 32) if atom.signed else form.value) >> zeros
+            shifted = (to_signed(value, 32) if atom.signed else value) >> zeros
             operands = (atom.operands[0], atom.operands[1] + number(zeros, 32))
             form = self._step(">>", node, shifted, *operands, signed=atom.signed)
         else:
@@ -267,7 +267,8 @@ class Operations:
             first, second = (arms(1), arms(2))[:: -1 if test.op == "not" else 1]
             if relation[0] in "<>" and {first.key, second.key} == {a.key, b.key}:
                 least = (first.key == a.key) == (relation[0] == "<")
-                return self.make("min" if least else "max", words, a, b, signed=signed)
+                operands = sorted((a, b), key=lambda form: form.rank)
+                return self.make("min" if least else "max", words, *operands, signed=signed)
             negative = relation[0] == "<"
             if (
                 relation[0] in "<>"

@@ -15,12 +15,10 @@ class Turns:
         self._atoms = atoms
         self._loops = loops
         self.loop_of: dict[Atom, tuple[Loop, int]] = {}  # with the lane
-        self._strides: dict[
-            Atom, tuple[Atom, Form]
-        ] = {}  # for a multiple of a turn: the turn, and its factor
+        self._strides: dict[Atom, tuple[Atom, Form]] = {}  # for a multiple of a turn: it, and its factor
 
     def count(self, node: Node, chain: Chain, start: Form, total: Form, cycle: Form) -> Form:
-        """`total` is all that the chain added to `start`, and `cycle` what one turn of the machine code adds."""
+        """`total` is all that the chain added to `start`; `cycle` is what a turn of machine code adds."""
         if not cycle.content:
             return start + total
         copies = self._loops.unrolling(chain.loop)

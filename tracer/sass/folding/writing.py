@@ -1,11 +1,12 @@
 """Turns forms into the expressions that people read: signs, common factors, overflow and certainty."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from math import gcd, prod
 from typing import Any
 
+from tracer.sass.arithmetic import calculate
 from tracer.sass.expression import (
     Argument,
     Builtin,
@@ -19,7 +20,7 @@ from tracer.sass.expression import (
     Sum,
     Turn,
 )
-from tracer.sass.folding.forms import Atom, Form, linear
+from tracer.sass.folding.forms import NOT_FOLLOWED, Atom, Form, linear
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
 from tracer.session.code import Variable
@@ -99,7 +100,7 @@ class Writer:
 
     def _terms(self, form: Form, signed: bool) -> tuple[list[tuple[int, Expression]], int]:
         """The base pointer first, and a factor that the other terms share pulled out."""
-        ranked = sorted(form.terms.items(), key=lambda term: (-_pointer_rank(*term), term[1] < 0))
+        ranked = sorted(form.terms.items(), key=lambda term: _place_in_sum(*term))
         terms, constant = self._fixed_base(form)
         if _pointer_rank(*ranked[0]) and not terms:
             terms.append((1, self._atom(ranked.pop(0)[0], signed)))
@@ -113,6 +114,10 @@ class Writer:
                 terms.append((factor, self._form(linear(form.bits, group, 0, form.pcs) // factor, True)))
             else:
                 terms += [_flattened(coefficient, self._atom(atom, signed)) for atom, coefficient in group]
+        merged: Counter[Expression] = Counter()
+        for coefficient, term in terms:
+            merged[term] += coefficient
+        terms = [(coefficient, term) for term, coefficient in merged.items() if coefficient]
         if excess:
             value = _read(linear(form.bits, excess).value, form.bits, True)
             certainty = self._certainty(value, (), None)
@@ -148,6 +153,8 @@ class Writer:
         signed = signed if atom.signed is None else atom.signed
         signed = signed and atom.kind is not CallResult
         inputs = [self._form(form, signed, _may_show_overflow(atom, form)) for form in atom.operands]
+        if _contradicts(atom, value, inputs):
+            return Opaque(certainty=self._certainty(value, nodes, None), reason=NOT_FOLLOWED, **common)
         if atom.kind in (Argument, Builtin):
             solved = (self._support.stopped and not nodes) or all(
                 n.definition.unknown >> n.lane & 1 == 0 for n in nodes
@@ -229,9 +236,33 @@ def _unbounded(form: Form, signed: bool, depth: int = 0) -> int:
     return form.constant + sum(coefficient * term(atom) for atom, coefficient in form.terms.items())
 
 
+def _contradicts(atom: Atom, value: int | None, inputs: list[Expression]) -> bool:
+    """Whether a reader who works the operation out would get another value."""
+    if value is None or atom.fields.get("float_inputs") or atom.fields.get("is_float"):
+        return False
+    result = calculate(atom.operator or "", [operand.value for operand in inputs])
+    return result is not None and (result - value) % (1 << atom.bits) != 0
+
+
 def _may_show_overflow(user: Atom, operand: Form) -> bool:
     """Unsigned and masked arithmetic wraps by design; a signed operand that turned negative does not."""
     return user.operator in _SIGN_SENSITIVE and bool(user.signed) and to_signed(operand.value or 0, 32) < 0
+
+
+def _place_in_sum(atom: Atom, coefficient: int) -> tuple[object, ...]:
+    """The same order from every build: the base, the strided parts, and the thread's own offset last."""
+    while atom.kind is Sum and len(atom.operands[0].terms) == 1:
+        [(atom, factor)] = atom.operands[0].terms.items()
+        coefficient *= factor
+    own = str(atom.fields.get("name")).startswith("threadIdx")
+    return (
+        -_pointer_rank(atom, coefficient),
+        coefficient < 0,
+        own,
+        atom.operator != "*",
+        -abs(coefficient),
+        atom.rank,
+    )
 
 
 def _pointer_rank(atom: Atom, coefficient: int) -> int:

@@ -80,11 +80,10 @@ def _convergence(r: Reader) -> Instruction:
 
 
 def _warp_barrier(r: Reader) -> Instruction:
-    r.has("ALL", "COLLECTIVE", "EXCLUSIVE")
-    condition = _condition(r)
-    lanes = _WHOLE_WARP if "ALL" in r.decoded.modifiers else r.integer()
+    apart, condition = r.has("COLLECTIVE", "EXCLUSIVE"), _condition(r)
+    lanes = _WHOLE_WARP if r.has("ALL") else r.integer()
     r.skip_rest()
-    return Instruction(guard=condition, control=Control("meet", operand=lanes))
+    return Instruction(guard=condition, control=Control("gather" if apart else "meet", operand=lanes))
 
 
 def _block_barrier(r: Reader) -> Instruction:

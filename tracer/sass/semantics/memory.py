@@ -93,7 +93,10 @@ def _atomic(space: MemorySpace) -> Family:
         stored = tuple(word(source, index) if source else terms.constant(1) for index in _words(size))
         cells = [Cell(4 * index) for index in _words(size)] if targets else []
         transfer = Transfer("atomic", space, at, size, _loaded("atomic", targets, at, cells), stored)
-        outcomes = assign(*((flag, terms.unknown("whether an atomic succeeded", 1)) for flag in flags))
+        # A generic atomic says whether the address's space has the operation, and global memory has all.
+        done = terms.unknown("whether an atomic succeeded", 1)
+        done = terms.select(_is_in("global", at), terms.TRUE, done) if space == "generic" else done
+        outcomes = assign(*((flag, done) for flag in flags))
         return Instruction(assignments=outcomes.assignments, transfers=(transfer,))
 
     return family
@@ -103,10 +106,24 @@ def _copy_to_shared(r: Reader) -> Instruction:
     size, _ = r.choice(_SIZES, (4, False))
     destination, source = _address(r, "shared"), _address(r, "global")
     enabled = r.predicate() if r.operands else None
+    loaded = tuple(
+        (terms.IN_FLIGHT + n, Term("load", 32, (source,), Cell(4 * n))) for n in _words(min(size, 16))
+    )
+    stored = tuple(
+        terms.select(enabled or terms.TRUE, terms.register(slot), terms.ZERO) for slot, _ in loaded
+    )
+    if "ZFILL" in r.decoded.modifiers:  # the low bits of the address count the bytes that are not copied
+        whole = terms.compare(
+            "==", terms.logic("and", terms.low(source), terms.constant(size - 1)), terms.ZERO
+        )
+        stored = tuple(
+            terms.select(whole, word, terms.unknown("a copy that was partly filled with zeros"))
+            for word in stored
+        )
     return Instruction(
         transfers=(
-            Transfer("read", "global", source, size, enabled=enabled),
-            Transfer("write", "shared", destination, size),
+            Transfer("read", "global", source, size, loaded, enabled=enabled),
+            Transfer("write", "shared", destination, size, stored=stored),
         )
     )
 
@@ -126,18 +143,18 @@ def _matrix_rows(r: Reader) -> Instruction:
 
 
 def _query_space(r: Reader) -> Instruction:
-    space = r.choice({"G": "global", "S": "shared", "L": "local"})
+    space = r.choice({"G": "global", "S": "shared", "D": "shared", "L": "local"})
     flags = r.predicates()
     if r.next().name != "RZ":
         raise UnmodelledError
-    at = _address(r, "generic")
-    inside = {
-        name: terms.compare("<", terms.add(at, terms.negate(start)), terms.constant(1 << 24, 64))
-        for name in ("shared", "local")
-        for start in [terms.pair(*(Term("special", 32, detail=f"{name}.{w}") for w in ("low", "high")))]
-    }
-    inside["global"] = terms.invert(terms.logic("or", inside["shared"], inside["local"]))
-    return assign((flags[0], inside[space]))
+    return assign((flags[0], _is_in(space, _address(r, "generic"))))
+
+
+def _is_in(space: str, at: Term) -> Term:
+    if space == "global":
+        return terms.invert(terms.logic("or", _is_in("shared", at), _is_in("local", at)))
+    start = terms.pair(*(Term("special", 32, detail=f"{space}.{word}") for word in ("low", "high")))
+    return terms.compare("<", terms.add(at, terms.negate(start)), terms.constant(1 << 24, 64))
 
 
 FAMILIES: dict[str, Family] = {

@@ -13,7 +13,7 @@ from tracer.sass.terms import Cell, Instruction, Term
 _T = TypeVar("_T")
 _FILES = {
     "R": (0, 255),
-    "UR": (terms.UNIFORM, 255),
+    "UR": (terms.UNIFORM, terms.IN_FLIGHT - terms.UNIFORM),
     "P": (terms.PREDICATE, 7),
     "UP": (terms.UNIFORM_PREDICATE, 7),
 }

@@ -34,8 +34,9 @@ def _special(r: Reader) -> Instruction:
 def _to_uniform(r: Reader) -> Instruction:
     """Uniform registers are kept lane by lane too, as compilers move only uniform values into them."""
     r.has("BROADCAST")
-    flags = [(flag, terms.unknown("whether lanes agreed", 1)) for flag in r.predicates()]
-    return assign((r.next(), r.integer()), *flags)
+    flags, target, value = r.predicates(), r.next(), r.integer()
+    lanes_differ = terms.compare("!=", terms.apply("match", value), _ballot(terms.TRUE))
+    return assign((target, value), *((flag, lanes_differ) for flag in flags))
 
 
 def _ballot(condition: Term) -> Term:

@@ -1,0 +1,39 @@
+"""The compiled form of idioms.cu and shapes.cu. After changing a kernel, with nvcc and nvdisasm:
+
+python tests/sass/listings.py
+"""
+
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from cubins import BUILDS, Build, compile_cubin, pack, read_build, unpack
+
+HERE = Path(__file__).parent
+_PACKED = HERE / "listings.msgpack.xz"
+_SOURCES = ("idioms", "shapes")
+
+
+def expectations(source):
+    """Each kernel's name, with the forms that the comment above it allows."""
+    found = re.findall(r"^(?:// (.*)\n)?KERNEL\((\w+)\)", (HERE / f"{source}.cu").read_text(), re.MULTILINE)
+    return {name: comment.split("  or  ") for comment, name in found}
+
+
+@cache
+def listings():
+    return unpack(_PACKED, dict[str, dict[str, Build]])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        cubin = Path(folder, "code.cubin")
+        builds = {
+            source: {
+                name: read_build(compile_cubin(HERE / f"{source}.cu", cubin, *flags), expectations(source))
+                for name, flags in BUILDS.items()
+            }
+            for source in _SOURCES
+        }
+    pack(builds, _PACKED)

@@ -10,18 +10,20 @@ BUILD_INPUTS := pyproject.toml $(wildcard tracer/recorder/native/*.* tracer/reco
 HAS_GPU := $(wildcard /dev/nvidiactl /dev/dxg)
 HAS_DEBUGGER := $(shell PATH="$$PATH:$$CUDA_HOME/bin:/usr/local/cuda/bin" command -v cuda-gdb)
 DEBUGGER := $(if $(HAS_DEBUGGER),,$(if $(CONDA),.tools/cuda-13/bin/cuda-gdb))
+CREATE = $(or $(CONDA),$(error $@ needs micromamba, mamba or conda)) create --quiet --yes \
+  --override-channels --channel conda-forge
 
 # conda's cuda-gdb brings a Python of its own, so its folder comes last.
 export PATH := $(BIN):$(PATH):$(CURDIR)/.tools/cuda-13/bin
 
-.PHONY: demo test lint debuggers dist clean
+.PHONY: demo test lint debuggers pythons dist clean
 
 demo: .venv/installed $(if $(HAS_GPU),$(DEBUGGER))
 	@"$(BIN)/tracer" demo
 
 # A test that needs a missing tool is skipped, and the summary names the tool.
 test: .venv/installed-dev $(DEBUGGER)
-	"$(BIN)/pytest" $(PYTEST_FLAGS)
+	TRACER_TEST_PYTHONS="$$(printf '%s:' "$(CURDIR)"/.tools/python-*/bin/python3)" "$(BIN)/pytest" $(PYTEST_FLAGS)
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check
@@ -30,6 +32,9 @@ lint: .venv/installed-dev
 
 # The tests of cores run with each release in .tools/.
 debuggers: .tools/cuda-13/bin/cuda-gdb .tools/cuda-12.9/bin/cuda-gdb
+
+# The recorder reads the stacks of each Python in .tools/, beside those that the machine has.
+pythons: $(foreach spec,python-3.14 python-3.15 python-freethreading-3.14,.tools/$(spec)/bin/python3)
 
 dist: .venv/installed-dev
 	"$(BIN)/python" -m build
@@ -50,6 +55,7 @@ clean:
 	@touch $@ .venv/installed
 
 .tools/cuda-%/bin/cuda-gdb:
-	$(or $(CONDA),$(error installing cuda-gdb needs micromamba, mamba or conda)) create --quiet --yes \
-	  --prefix "$(CURDIR)/.tools/cuda-$*" --override-channels --channel conda-forge \
-	  'cuda-gdb=$*.*' cuda-cuobjdump cuda-nvdisasm
+	$(CREATE) --prefix "$(CURDIR)/.tools/cuda-$*" 'cuda-gdb=$*.*' cuda-cuobjdump cuda-nvdisasm
+
+.tools/python-%/bin/python3:
+	$(CREATE) --prefix "$(CURDIR)/.tools/python-$*" '$(subst -3.,=3.,python-$*)'

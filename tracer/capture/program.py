@@ -3,9 +3,8 @@
 import errno
 import os
 import shutil
-import signal
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from tracer import processes
@@ -45,10 +44,14 @@ class NativeProgram:
     shares_terminal = True
 
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], stdin: int | None, mask: Iterable[int]
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        stdin: int | None,
+        restore_signals: Callable[[], None],
     ) -> None:
         def prepare() -> None:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            restore_signals()
             processes.die_with_parent()
 
         self._family = processes.Family()

@@ -18,10 +18,12 @@ from tracer.capture.autostep import Autostep
 from tracer.capture.options import Capture, InstructionWindow, RunOptions
 from tracer.capture.program import NativeProgram, locate, users_environment
 from tracer.capture.signals import Signals
+from tracer.capture.sources import add_sources
 from tracer.capture.watch import Ending, Watch
 from tracer.debugger import targets
-from tracer.debugger.channel import remove_scratch
-from tracer.errors import TracerError
+from tracer.debugger.channel import ROOM_REMEDY, patience, remove_scratch
+from tracer.debugger.gpu import Gpu
+from tracer.errors import LedgerError, TracerError, describe
 from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Memory
@@ -34,9 +36,9 @@ _OUTCOMES: dict[str, Outcome] = {"exit": "no-fault-seen", "interrupted": "interr
 def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> Iterator[Capture]:
     """The faulting process stays stopped inside the block. After it, none of the program is left."""
     locate(options.command[0])
-    method = _method(options)
     with ExitStack() as cleanup:
         signals = cleanup.enter_context(closing(Signals()))
+        method = _method(options)
         folder = Path(cleanup.enter_context(_private_folder()))
         listener = cleanup.enter_context(recorder.Listener(folder))
         watch = cleanup.enter_context(closing(Watch(signals, listener, options.timeout)))
@@ -57,7 +59,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
         else:
             checked = method == "sanitizer"
             command = sanitizer.command_for(options.command, folder) if checked else options.command
-            program = NativeProgram(command, environment, options.stdin, signals.original_mask)
+            program = NativeProgram(command, environment, options.stdin, signals.restore)
             ending = watch.native(program, folder if checked else None)
         signals.allow_interrupt()
 
@@ -74,18 +76,19 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             gpu = debugged.gpu
         elif method == "attach" and ending.status is None:
             pid = _gpu_process(folder, pid) if ending.kind == "timeout" else pid
-            gpu = targets.start_attaching(pid)
-            cleanup.callback(gpu.channel.close)
-            # Killed while it is still attached, the process cannot run on and print errors of its own.
-            cleanup.callback(remove_scratch, targets.scratch_of(pid), pid)
-            cleanup.callback(processes.kill, pid)
-        on_fault()
+            gpu = _attach(evidence, pid, cleanup)
+        try:
+            on_fault()
 
-        from tracer.capture.gathering import gather
+            from tracer.capture.gathering import gather
 
-        capture = gather(evidence, pid, folder, gpu, cleanup)
-        if autostep and capture.gpu:
-            autostep.observe(evidence)
+            capture = gather(evidence, pid, folder, gpu, cleanup)
+            if autostep and capture.gpu:
+                autostep.observe(evidence)
+        except (Exception, KeyboardInterrupt) as error:  # the fault may never come again
+            evidence.gaps.append(f"the rest of the evidence: {describe(error)}")
+            add_sources(evidence)
+            capture = Capture(evidence, Memory(evidence.memory))
         yield capture
 
 
@@ -99,16 +102,35 @@ def _method(options: RunOptions) -> Method:
             "cuda-gdb was not found on PATH or under CUDA_HOME",
             f"{toolchain.REMEDIES['cuda-gdb']}; --record-only works without it",
         )
-    return "launch" if options.under_debugger or options.autostep or not processes.may_attach() else "attach"
+    patience()  # a bad setting is refused now, and not at the fault
+    if not (options.under_debugger or options.autostep) and processes.may_attach():
+        return "attach"
+    if not processes.may_trace_children():
+        raise TracerError(
+            "this machine forbids ptrace, so cuda-gdb can neither attach to a program nor start one",
+            "in a container, add --cap-add=SYS_PTRACE; --record-only works without it",
+        )
+    return "launch"
+
+
+def _attach(evidence: Evidence, pid: int, cleanup: ExitStack) -> Gpu | None:
+    try:
+        gpu = targets.start_attaching(pid)
+    except TracerError as error:
+        evidence.gaps.append(f"the GPU's state: {error.problem}")
+        return None
+    cleanup.callback(gpu.channel.close)
+    cleanup.callback(remove_scratch, targets.scratch_of(pid), pid)
+    # Killed while it is still attached, the process cannot run on and print errors of its own.
+    cleanup.callback(processes.kill, pid)
+    return gpu
 
 
 def _private_folder() -> tempfile.TemporaryDirectory[str]:
     try:
         return tempfile.TemporaryDirectory(prefix="tracer-", ignore_cleanup_errors=True)
     except OSError as error:
-        raise TracerError(
-            f"cannot make a folder for the ledger: {error.strerror}", "set TMPDIR to a folder with free space"
-        ) from error
+        raise TracerError(f"cannot make a folder for the ledger: {error.strerror}", ROOM_REMEDY) from error
 
 
 def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
@@ -140,7 +162,12 @@ def _blank_evidence(options: RunOptions, method: Method, ending: Ending, started
 
 def _summarise(evidence: Evidence, folder: Path) -> int | None:
     """Totals the ledgers of a program that has ended. Returns a process that still needs explaining."""
-    summaries = {pid: recorder.summarise(path) for pid, path in recorder.ledgers(folder).items()}
+    try:
+        summaries = {pid: recorder.summarise(path) for pid, path in recorder.ledgers(folder).items()}
+    except LedgerError as error:  # the program's own status must still come through
+        evidence.used_gpu = False
+        evidence.gaps.append(error.problem)
+        return None
     for pid, summary in summaries.items():
         if summary.fatal_result or summary.slack_writes:
             evidence.outcome = "gpu-fault"

@@ -16,7 +16,9 @@ class Signals:
 
     def __init__(self) -> None:
         watched = {*FORWARDED, signal.SIGCHLD}
-        self.original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+        self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+        # Were it left ignored, the kernel would throw the program's status away.
+        self._on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = sum(1 << (number - 1) for number in watched).to_bytes(_SIGINFO_BYTES, "little")
         self._descriptor: int = ctypes.CDLL(None).signalfd(-1, mask, os.O_CLOEXEC | os.O_NONBLOCK)
 
@@ -40,4 +42,9 @@ class Signals:
     def close(self) -> None:
         list(self.pending())
         os.close(self._descriptor)
-        signal.pthread_sigmask(signal.SIG_SETMASK, self.original_mask)
+        self.restore()
+
+    def restore(self) -> None:
+        """Puts back what tracer was started with; also for a child, between fork and exec."""
+        signal.signal(signal.SIGCHLD, self._on_child)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._original_mask)

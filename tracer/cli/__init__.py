@@ -25,6 +25,7 @@ _VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    _stand_in_for_closed_streams()
     try:
         arguments = _parser(words[0] if words else None).parse_args(words)
         status: int = arguments.execute(arguments)
@@ -39,6 +40,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _complain(f"{where}{error.strerror or error}", "TRACER_DEBUG=1 shows what tracer was doing")
+        return TracerError.exit_code
     except Exception as error:
         _complain(
             f"internal error: {error!r}", "run it again with TRACER_DEBUG=1, and report what that prints"
@@ -68,6 +73,13 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             verb.set_defaults(execute=module.execute)
             module.configure(verb)
     return parser
+
+
+def _stand_in_for_closed_streams() -> None:
+    """These close on exec, so a program still finds its streams as tracer did."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _complain(problem: str, remedy: str | None) -> None:

@@ -39,6 +39,7 @@ class _Blame:
     def __init__(self, case: Case, nodes: Nodes, cause: Cause) -> None:
         self._nodes, self._graph, self._cause = nodes, nodes.graph, cause
         self._launch = nodes.launch(case.scope) if case.scope else None
+        self._site = case.places.device(*case.site) if case.site else None
         self._root = traced_value(case) if case.trace and case.trace.access else None
         base = follow(case, self._root).base if self._root else None
         self._base = nodes.ids.get(base.node) if base else None
@@ -46,6 +47,8 @@ class _Blame:
     def node_for(self, lead: Lead) -> str:
         """The node on the lead's line that is nearest to what it explains, or else a new one."""
         graph, anchor = self._graph, self._anchor(lead)
+        if anchor == FAULT_NODE and lead.place == self._site:
+            return anchor
         near = [*nx.bfs_tree(graph, anchor, reverse=True), *nx.bfs_tree(graph, anchor), *graph]
         if found := next((name for name in near if _same_line(graph.nodes[name]["place"], lead.place)), None):
             return found
@@ -73,7 +76,7 @@ class _Blame:
     def _cost(self, origin: str, _use: str, edge: dict[str, str]) -> int:
         if self._graph.nodes[origin]["guilty"]:
             return 1
-        return 8 if edge["role"] in ("condition", "passed") else 2
+        return 8 if edge["role"] in ("condition", "passed", "buffer") else 2
 
     def _anchor(self, lead: Lead) -> str:
         ids, anchor = self._nodes.ids, lead.anchor
@@ -83,12 +86,9 @@ class _Blame:
             return FAULT_NODE
         node = self._nodes.event(anchor)
         if not nx.has_path(self._graph, node, FAULT_NODE):
-            if isinstance(anchor, Allocation) and anchor.result and self._base:
-                self._nodes.link(node, self._base, "left it unset")
-            else:
-                self._nodes.link(
-                    node, FAULT_NODE, "buffer" if isinstance(anchor, Allocation | Free) else "came before"
-                )
+            is_of_base = isinstance(anchor, Allocation | Free) and self._cause in _BAD_POINTER
+            role = "failed" if anchor.result else "buffer" if is_of_base else "came before"
+            self._nodes.link(node, self._base if self._base and is_of_base else FAULT_NODE, role)
         return node
 
     def _launched_wrongly(self, launch: str, lead: Lead) -> str:

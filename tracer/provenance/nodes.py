@@ -85,6 +85,10 @@ class Nodes:
             return self.ids[event.number]
         places = self._case.places
         through = places.library_call(event)
+        if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
+            label = f"{event.kind} allocation of {wording.counted(event.size, 'byte')}".removeprefix(
+                "device "
+            )
         return self.add(
             event.number,
             EVENT_KINDS[type(event)],
@@ -96,7 +100,8 @@ class Nodes:
         )
 
     def launch(self, scope: Scope) -> str | None:
-        label = f"launch of {scope.name}"
+        through = scope.launch and self._case.places.library_call(scope.launch)
+        label = f"{through} launches {scope.name}" if through else f"launch of {scope.name}"
         shared = f", {scope.launch.shared_bytes}" if scope.launch and scope.launch.shared_bytes else ""
         shape = f"<<<{wording.coordinates(scope.grid)}, {wording.coordinates(scope.block)}{shared}>>>"
         if scope.launch:
@@ -121,9 +126,11 @@ class Nodes:
 
     def _add_callers(self, callee: str, stack: Stack, certainty: Certainty) -> None:
         places = list(dict.fromkeys(map(place_of, users_frames(stack))))
-        for called, place in pairwise(places[: 1 + _CALLERS_KEPT]):
+        for depth, (called, place) in enumerate(pairwise(places[: 1 + _CALLERS_KEPT])):
+            if called.function == "main":
+                break
             label = f"{place.function or 'a function'} calls {called.function or 'a function'}"
-            caller = self.add((callee, place), "frame", label, certainty=certainty, place=place)
+            caller = self.add((label, *places[depth + 1 :]), "frame", label, certainty=certainty, place=place)
             self.link(caller, callee, "called")
             callee = caller
 
@@ -133,9 +140,9 @@ def _value_of(event: Event) -> str | None:
         case Allocation(result=failure) if failure:
             return f"error {failure}"
         case Allocation():
-            return f"{wording.counted(event.size, 'byte')} at {event.address:#x}"
+            return f"at {event.address:#x}"
         case Free():
-            return hex(event.address)
+            return f"at {event.address:#x}"
         case Copy() | Memset():
             return f"to {event.destination:#x}"
     return None

@@ -1,10 +1,13 @@
 """Operations grouped by the source line that they belong to, so that the graph opens at source level."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from tracer.provenance.terms import split
 from tracer.sass.expression import Constant, Expression, Load, Operation, Sum
+
+_TURNS_KEPT = 2
 
 
 @dataclass
@@ -23,8 +26,8 @@ def statement_of(
     stands_alone: Callable[[Expression], bool],
     site: Callable[[Expression], Hashable],
 ) -> Statement:
-    """Loads with one `site` are the same load in several turns of a loop."""
-    statement, sites = Statement(), set()
+    """Inputs with one `site` are the same step in several turns of a loop."""
+    statement, sites = Statement(), Counter[Hashable]()
     pending = _operands(root, "address" if is_address else "operand")
     seen = {root}
     for node, role in pending:
@@ -34,10 +37,10 @@ def statement_of(
         if isinstance(node, Sum | Operation) and node.operands and not stands_alone(node):
             statement.parts.append(node)
             pending += _operands(node, role)
-        elif isinstance(node, Load) and role == "condition" and site(node) in sites:
+        elif sites[site(node)] >= _TURNS_KEPT:
             statement.repeats += 1
         else:
-            sites.add(site(node))
+            sites[site(node)] += 1
             statement.inputs[node] = role
     return statement
 
@@ -47,8 +50,8 @@ def _operands(node: Expression, role: str) -> list[tuple[Expression, str]]:
         return [(node.address, "address" if isinstance(node.address, Sum) else "base")]
     if isinstance(node, Operation) and node.operator == "select":
         return [*((chosen, role) for chosen in node.inputs[1:]), (node.inputs[0], "condition")]
-    if role not in ("address", "base"):
-        return [(operand, role) for operand in node.operands]
+    if role not in ("address", "base") or not isinstance(node, Sum):
+        return [(operand, role if role in ("index", "condition") else "operand") for operand in node.operands]
     base = split(node).base
     return [
         (operand, "base" if operand is base or (base and split(operand).base is base) else "index")

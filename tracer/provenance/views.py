@@ -31,6 +31,13 @@ _KINDS: dict[type[Event], MomentKind] = {
 }
 
 
+def traced_value(case: Case) -> Term | None:
+    """The faulting address, or the condition that failed an assertion."""
+    trace = case.trace
+    root = trace and (trace.access.address if trace.access else trace.assertion and trace.assertion.condition)
+    return Term(root, case.scope) if root and case.scope else None
+
+
 def instruction_at(case: Case, pc: int) -> Instruction | None:
     function = case.evidence.code.function_at(pc)
     if function is None:
@@ -157,12 +164,9 @@ def checks(case: Case) -> tuple[str, ...]:
 
 
 def _involved(case: Case) -> dict[str, Buffer]:
-    trace, scope = case.trace, case.scope
-    root = trace and (trace.access.address if trace.access else trace.assertion and trace.assertion.condition)
-    if root and scope:
-        terms = [
-            Term(node, scope) for node in walk(root) if isinstance(node, Argument | Load) and node.bits == 64
-        ]
+    if root := traced_value(case):
+        scope = root.scope
+        terms = [Term(n, scope) for n in walk(root.node) if isinstance(n, Argument | Load) and n.bits == 64]
         terms += pointer_arguments(scope.parent) if scope.parent else []
     else:
         terms = [term for suspect in case.suspects[-1:] for term in pointer_arguments(suspect)]

@@ -90,6 +90,8 @@ def _node(name: str, facts: Mapping[str, Any]) -> Json:
         "certainty": facts["certainty"],
         "place": asdict(facts["place"]) if facts.get("place") else None,
         "detail": facts.get("detail") or "",
+        "parts": [{"formula": formula, "value": value} for formula, value in facts.get("parts") or ()],
+        "rank": facts.get("rank"),
         "guilty": bool(facts.get("guilty")),
         "from_source": bool(facts.get("from_source")),
         "instructions": [asdict(instruction) for instruction in facts.get("instructions") or ()],

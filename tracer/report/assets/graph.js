@@ -1,7 +1,11 @@
-// The provenance graph. A large one opens on the nodes nearest the fault, and grows on request.
+// The provenance graph. It opens on the guilty path and what lies next to it, and grows on request.
 "use strict";
 
-const OPENING_NODES = 60;
+const OPENING_NODES = 14;
+const OPENING_GUILTY_NODES = 60;
+// How far from the guilty path a node may lie and still be shown at first, and how far each step goes.
+const OPENING_REACH = 2;
+const STRIDES = { frame: 3, "thread-index": 1.5, constant: 1.5 };
 const NODES_PER_REQUEST = 20;
 
 /** Links the nodes, and gives each its distance from the fault and its next step towards it. */
@@ -10,7 +14,7 @@ function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const edges = plainEdges.map(({ source, target, role }) => {
     const [origin, use] = [byId.get(source), byId.get(target)];
-    const caption = unquoted(role ?? "").replace(/^(.{23}).{2,}$/, "$1…");
+    const caption = unquoted(role === "operand" ? "" : (role ?? "")).replace(/^(.{23}).{2,}$/, "$1…");
     const edge = { origin, use, role, caption, guilty: origin.guilty && use.guilty };
     origin.uses.push(edge);
     use.inputs.push(edge);
@@ -20,19 +24,35 @@ function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
   const fault = byId.get("fault") ?? nodes[0];
   for (const root of [fault, ...nodes].filter((node) => node === fault || !node.uses.length).concat(nodes)) {
     if (nearestFirst.has(root)) continue;
-    root.distance = 0;
+    root.distance = root.remoteness = 0;
     const queue = [root];
     nearestFirst.add(root);
     for (const node of queue) {
       node.inputs.sort((a, b) => b.guilty - a.guilty);
-      for (const { origin } of node.inputs.filter((edge) => !nearestFirst.has(edge.origin))) {
-        Object.assign(origin, { distance: node.distance + 1, towardsFault: node });
+      for (const { origin, role } of node.inputs.filter((edge) => !nearestFirst.has(edge.origin))) {
+        const stride = role === "condition" && node !== fault ? OPENING_REACH : (STRIDES[origin.kind] ?? 1);
+        const remoteness = origin.guilty ? 0 : node.remoteness + stride;
+        Object.assign(origin, { distance: node.distance + 1, towardsFault: node, remoteness });
         nearestFirst.add(origin);
         queue.push(origin);
       }
     }
   }
   return { nodes: [...nearestFirst], edges, fault };
+}
+
+/** With an equals sign where the label is a name or a formula. */
+function valueText({ kind, value }) {
+  const isFormula = ["operation", "load", "argument", "thread-index", "constant", "unknown"].includes(kind);
+  return isFormula ? `=\u00a0${value}` : value;
+}
+
+/** The file is named only where it is not the fault's, and an instruction's function never. */
+function shortPlaceView({ place, instructions }) {
+  let text = placeText(place);
+  if (place?.line && place.file === report.fault?.file) text = `line ${place.line}`;
+  else if (text && !place.line && place.offset !== null && instructions.length) text = `+${hex(place.offset)}`;
+  return html("span.place", { title: placeText(place) || null }, text);
 }
 
 class GraphView {
@@ -52,24 +72,27 @@ class GraphView {
 
   /** Boxes are measured, so this waits until the element is in the document. */
   open() {
-    const guiltyFirst = [...this.nodes].sort((a, b) => b.guilty - a.guilty);
-    for (const node of guiltyFirst) if (this.shown.size < OPENING_NODES) this.#add(node);
+    const isSmall = this.nodes.length <= OPENING_NODES;
+    for (const node of [...this.nodes].sort((a, b) => a.remoteness - b.remoteness)) {
+      const room = node.guilty ? OPENING_GUILTY_NODES : OPENING_NODES;
+      if (this.shown.size < room && (isSmall || node.remoteness <= OPENING_REACH)) this.#add(node);
+    }
     this.#draw();
-    const scale = Math.min(1, this.frame.clientWidth / this.size.width);
-    const wanted = this.size.height * scale + 2 * Viewport.MARGIN;
-    this.frame.parentNode.style.setProperty("--height", `${Math.round(wanted)}px`);
+    const scale = Math.min(1, (this.frame.clientWidth - 2 * Viewport.MARGIN) / this.size.width);
+    const wanted = this.size.height * Math.max(scale, Viewport.READABLE) + 2 * Viewport.MARGIN;
+    this.frame.parentNode.style.setProperty("--height", `${Math.ceil(wanted)}px`);
     this.viewport.fit(this.size, Viewport.READABLE);
     this.select(this.fault);
   }
 
-  nodeAt(place) {
-    const here = this.nodes.filter((node) => sameLine(node.place, place));
-    return here.findLast((node) => node.guilty) ?? here.at(-1);
+  /** `rank` counts the verdict's origins from 1. */
+  nodeOfOrigin(rank) {
+    return this.nodes.find((node) => node.rank === rank);
   }
 
   jumpTo(node) {
     this.select(node);
-    this.element.scrollIntoView({ block: "nearest" });
+    node.box.scrollIntoView({ block: "nearest" });
     this.frame.focus({ preventScroll: true });
   }
 
@@ -92,20 +115,25 @@ class GraphView {
   }
 
   #box(node) {
-    const origins = report.verdict?.origins ?? [];
-    const rank = origins.slice(0, 3).findIndex((origin) => sameLine(origin, node.place) && this.nodeAt(origin) === node);
     const button = (name, click, ...content) => html(`button.${name}`, { click, tabindex: -1 }, content);
+    const [mark, meaning] = CERTAINTIES[node.certainty];
+    const certainty = html(`span.certainty.${node.certainty}`, { title: `${node.certainty}: ${meaning}` }, mark);
+    const expand = node.instructions.length > 0 && button("expand", () => this.#expand(node), "SASS");
+    const statement = html("div.statement", html("span.label", unquoted(node.label)), " ",
+      node.value !== null && !node.label.startsWith(node.value) && html("span.value", valueText(node)));
+    // The line is quoted once along the path, where it is blamed or first reached.
+    const isQuoted = node.kind !== "argument" &&
+      (node.rank || node.from_source || (node.guilty && !sameLine(node.place, node.towardsFault?.place)));
+    const line = isQuoted && excerpts.get(node.place?.file)?.[node.place.line]?.trim();
     node.more = button("more", () => this.#showInputs(node));
     const box = html(
       `div.node.is-${node.certainty}`,
       { "data-id": node.id, click: () => this.select(node) },
-      rank >= 0 && html("span.rank", { title: `line ${rank + 1} under "Where to look"` }, rank + 1),
+      node.rank && html("span.rank", { title: `line ${node.rank} under "Where to look"` }, node.rank),
       node.more,
-      html("div.kind-row", icon(node.kind), html("span.kind", node.kind), certaintyView(node.certainty)),
-      html("div.label", unquoted(node.label)),
-      node.value !== null && html("div.value", node.value),
-      html("div.foot", placeView(node.place), node.from_source && html("span.from-source", "from source"),
-        node.instructions.length > 0 && button("expand", () => this.#expand(node), `${node.instructions.length} SASS`)),
+      html("div.kind-row", icon(node.kind), html("span.kind", node.kind), certainty, shortPlaceView(node), expand),
+      statement,
+      line && html("div.quote", highlighted(line)),
     );
     box.classList.toggle("guilty", node.guilty);
     box.classList.toggle("fault", node === this.fault);
@@ -159,7 +187,7 @@ class GraphView {
   #search(text) {
     const wanted = text.trim().toLowerCase();
     for (const node of this.nodes) {
-      node.words ??= [node.kind, node.label, node.value, node.detail, placeText(node.place),
+      node.words ??= [node.kind, node.label, node.value, node.detail, ...node.parts.map((part) => part.formula), placeText(node.place),
         excerpts.get(node.place?.file)?.[node.place.line], ...node.instructions.map((i) => i.text)].join("\n").toLowerCase();
       node.matched = wanted !== "" && node.words.includes(wanted);
       node.box?.classList.toggle("match", node.matched);
@@ -173,6 +201,7 @@ class GraphView {
     if (!this.matches.length) return;
     const index = Math.max(this.matches.indexOf(this.selected), step > 0 ? -1 : 0) + step;
     this.select(this.matches.at(index % this.matches.length));
+    this.selected.box.scrollIntoView({ block: "nearest" });
     this.found.textContent = `${this.matches.indexOf(this.selected) + 1} of ${grouped(this.matches.length)}`;
   }
 
@@ -183,14 +212,14 @@ class GraphView {
       [...this.shown]
         .filter((other) => Math.abs(other.y - node.y) < 1 && side * (other.x - node.x) > 0)
         .sort((a, b) => side * (a.x - b.x))[0];
-    const go = (other, dx, dy) => (event.shiftKey ? this.viewport.pan(60 * dx, 60 * dy) : other && this.select(other));
+    const go = (other, dx, dy) => (event.shiftKey ? this.viewport.pan(60 * dx, 60 * dy) : other && this.jumpTo(other));
     const action = {
       ArrowUp: () => go(node.inputs[0]?.origin, 0, 1),
       ArrowDown: () => go(node.towardsFault, 0, -1),
       ArrowLeft: () => go(beside(-1), 1, 0),
       ArrowRight: () => go(beside(1), -1, 0),
       Enter: () => this.#expand(node),
-      Home: () => this.select(this.fault),
+      Home: () => this.jumpTo(this.fault),
       "+": () => this.viewport.zoom(1.25),
       "=": () => this.viewport.zoom(1.25),
       "-": () => this.viewport.zoom(0.8),

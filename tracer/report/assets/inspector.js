@@ -19,10 +19,14 @@ function inspectorView(node, select) {
     html("div.kind-row", icon(node.kind), html("span.kind", node.kind), certaintyView(node.certainty)),
     html("p.label", unquoted(node.label)),
     node.value !== null && html("p.value", node.value),
+    node.rank && html("p", html("b", `Origin ${node.rank}: `), prose(report.verdict.origins[node.rank - 1].role)),
     node.detail && html("p", prose(node.detail)),
     node.from_source && html("p.muted", "Read from the source, not from the run."),
     placeText(node.place) && part(["Source ", placeView(node.place)],
-      excerptView(node.place, 3) ?? html("p.muted", node.place.line ? "The text is not in this report." : "No line information.")),
+      html("div.source", excerptView(node.place, 3) ??
+        html("p.muted", node.place.line ? "The text is not in this report." : "No line information."))),
+    node.parts.length > 0 && part("On the way", html("ul.parts", node.parts.map(({ formula, value }) =>
+      html("li", formula, " ", html("span.value", `=\u00a0${value}`))))),
     neighbours("Comes from", node.inputs, "origin"),
     neighbours("Goes into", node.uses, "use"),
     node.stack.length > 0 && part("Stack", stackView(node.stack)),

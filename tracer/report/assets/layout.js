@@ -2,8 +2,8 @@
 // `path` and `labelAt` on each edge.
 "use strict";
 
-const NODE_GAP = 22;
-const RANK_GAP = 46;
+const NODE_GAP = 18;
+const RANK_GAP = 38;
 const ARROW_LENGTH = 9;
 // dagre takes seconds beyond this, and its recursion overflows on long chains.
 const DAGRE_NODES = 200;

@@ -52,7 +52,7 @@ function verdictView(graph) {
 function originsView(origins, graph) {
   const FIRST = 3;
   const row = (origin, index) => {
-    const node = graph?.nodeAt(origin);
+    const node = graph?.nodeOfOrigin(index + 1);
     const click = () => graph.jumpTo(node);
     return html(
       "div.origin",

@@ -3,7 +3,7 @@
 
 class Viewport {
   static MARGIN = 16;
-  static READABLE = 0.62;
+  static READABLE = 0.72;
 
   constructor(frame, sheet) {
     Object.assign(this, { frame, sheet, x: 0, y: 0, scale: 1 });

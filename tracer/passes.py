@@ -39,7 +39,7 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
         )
     elif finding.verdict and finding.verdict.cause != "device-assert":
         unconfirmed = finding.address_certainty not in ("confirmed", "observed")
-        if unconfirmed and (window := _window(evidence)):
+        if unconfirmed and (window := _window(evidence, finding)):
             options = replace(
                 first, memcheck=evidence.memcheck, autostep=window, timeout=first.timeout or _limit(evidence)
             )
@@ -66,7 +66,7 @@ def _limit(evidence: Evidence) -> float:
     return AUTOSTEP_SECONDS + 20 * (evidence.run_seconds or 0)
 
 
-def _window(evidence: Evidence) -> InstructionWindow | None:
+def _window(evidence: Evidence, finding: Finding) -> InstructionWindow | None:
     stop, ledger = evidence.stop, evidence.ledger
     if not stop or not stop.warps or not ledger or len(stop.grids) != 1 or evidence.method == "sanitizer":
         return None
@@ -85,4 +85,8 @@ def _window(evidence: Evidence) -> InstructionWindow | None:
     before = _INSTRUCTIONS_BEFORE if warp.error_pc else _INSTRUCTIONS_WITH_NO_ERROR_PC
     offset = max(pc - grid.entry - before * INSTRUCTION_SIZE, 0)
     count = (pc - grid.entry - offset) // INSTRUCTION_SIZE + 2
-    return InstructionWindow(grid.name, ledger.launches - later, offset, count, warp.block)
+    # Stepping one block is quicker, but any other that is left to run free may fault first.
+    repeats = finding.address_certainty != "unknown" and all(w.block == warp.block for w in stop.warps)
+    return InstructionWindow(
+        grid.name, ledger.launches - later, offset, count, warp.block if repeats else None
+    )

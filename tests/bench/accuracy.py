@@ -98,7 +98,8 @@ def print_scores(results, has_lines, timed):
     faulty = [row for row in rows if row[0]]
     solved, first, exact, wrong = (sum(row[column] for row in faulty) for column in range(1, 5))
     print(
-        f"of {len(faulty)} faulty: {solved} solved, {first} with the first origin right, {exact} of those with "
+        f"of {len(faulty)} faulty: {solved} solved, {first} with the first origin right, "
+        f"{exact} of those with "
         f"the address confirmed, {wrong} firm but wrong; {sum(r[1] for r in rows if not r[0])} of "
         f"{len(rows) - len(faulty)} correct programs clean"
     )

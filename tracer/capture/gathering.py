@@ -26,7 +26,7 @@ _CORE_SECONDS = 20.0
 
 
 def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, cleanup: ExitStack) -> Capture:
-    """`gpu` may still be attaching: the host's evidence is read meanwhile. No step's failure ends the rest."""
+    """`gpu` may still be attaching: the host's evidence is read meanwhile. A failed step skips no other."""
     evidence.process.pid = pid
     evidence.host_map = host.read_host_map(pid)
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None

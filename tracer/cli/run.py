@@ -39,7 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--memcheck",
         choices=get_args(Memcheck),
-        help="how to catch accesses that the hardware lets through (default: guard; off under a job launcher)",
+        help="how to catch accesses that the hardware lets through (default: guard; "
+        "off under a job launcher)",
     )
     add("--align", type=int, metavar="BYTES", help="least alignment of a guarded buffer; 256 is cudaMalloc's")
     add("--thorough", action="store_true", help="run the program again as often as an answer needs")

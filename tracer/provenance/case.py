@@ -146,7 +146,7 @@ class Case:
 
     @cached_property
     def place(self) -> Place:
-        """The innermost line of the user's own: in the kernel, or else the call of the library that ran it."""
+        """The innermost line of the user's own: in the kernel, or else the library call that ran it."""
         frames, launch = users_frames(self.frames), self.scope.launch if self.scope else None
         if not frames and launch and self.is_library(launch):
             frames = users_frames(self.places.host_stack(launch))
@@ -210,7 +210,7 @@ class Case:
         return None
 
     def _name_of_pointer(self, launch: Launch, value: int) -> str | None:
-        """The host's name for the buffer that starts there. On the launch's own line it may be a temporary."""
+        """The host's name for the buffer there. One made on the launch's own line may be a temporary."""
         buffer = self.addresses_at(launch.number).live_at(value)
         if (
             not buffer

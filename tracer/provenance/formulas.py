@@ -52,7 +52,8 @@ class Formulas:
         field = self.field_of(node)
         if (isinstance(node, Operation) and node.is_float) or (field and field.is_float):
             return wording.real(node.value, node.bits)
-        return wording.pointer(node.value) if field and field.is_pointer else wording.number(node.value)
+        is_pointer = field.is_pointer if field else node.bits == 64 and (node.value or 0) >> 32 > 0
+        return wording.pointer(node.value) if is_pointer else wording.number(node.value)
 
     def variable_name(self, node: Expression) -> str | None:
         """The source's name for a thread's index, if the line that made it spells the same built-ins."""
@@ -76,7 +77,7 @@ class Formulas:
         return None
 
     def parts(self, root: Expression) -> list[Expression]:
-        """The nodes that the text of `root` spells, nearest first, short of what is inside names and loads."""
+        """The nodes that `root`'s text spells, nearest first, but not those inside names and loads."""
         found = [root]
         for node in found:
             if not isinstance(node, Load) and not self.variable_name(node):

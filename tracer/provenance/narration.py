@@ -132,7 +132,10 @@ class Narrator:
 
     def _launched(self, scope: Scope) -> str:
         if scope.launch and scope.replay:
-            return f"captured into a graph at {self.called_at(scope.launch)}, replayed at {self.called_at(scope.replay)}"
+            return (
+                f"captured into a graph at {self.called_at(scope.launch)}, "
+                f"replayed at {self.called_at(scope.replay)}"
+            )
         if scope.launch:
             return f"launched at {self.called_at(scope.launch)}"
         made = scope.device_launch
@@ -240,7 +243,8 @@ class Narrator:
         pooled = self._case.is_pool_block(buffer)
         life = [
             Branch(
-                f"{'a pool block that may hold several arrays, ' if pooled else ''}allocated at {self.called_at(buffer.allocation)}"
+                f"{'a pool block that may hold several arrays, ' if pooled else ''}allocated at "
+                f"{self.called_at(buffer.allocation)}"
             )
         ]
         return life + ([Branch(f"freed at {self.called_at(buffer.freed)}")] if buffer.freed else [])

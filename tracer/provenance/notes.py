@@ -11,6 +11,7 @@ from tracer.provenance.terms import nodes_of, signed, walk
 from tracer.sass.expression import Argument, Operation
 
 _PROMISED_ALIGNMENT = 256
+_NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
 
 
@@ -30,7 +31,8 @@ def _launch(case: Case) -> Iterator[str]:
     scope, narrator = case.scope, Narrator(case)
     if scope and scope.replay and scope.launch:
         yield (
-            f"the kernel is a node of the graph replayed at {narrator.called_at(scope.replay)}; its arguments "
+            f"the kernel is a node of the graph replayed at {narrator.called_at(scope.replay)}; "
+            "its arguments "
             f"were frozen at {narrator.called_at(scope.launch)}"
         )
     if scope and scope.parent:
@@ -68,8 +70,10 @@ def _other_warps(case: Case, pointer: Pointer | None) -> Iterator[str]:
     if len(set(offsets)) > 1:
         first = min(same, key=lambda access: (access.block[::-1], access.thread[::-1]))
         yield (
-            f"of the {len(same)} faulting warps examined, the first is at block {wording.coordinates(first.block)} "
-            f"thread {wording.coordinates(first.thread)}; they reach bytes {min(offsets):,} to {max(offsets):,} of the buffer"
+            f"of the {len(same)} faulting warps examined, "
+            f"the first is at block {wording.coordinates(first.block)} "
+            f"thread {wording.coordinates(first.thread)}; "
+            f"they reach bytes {min(offsets):,} to {max(offsets):,} of the buffer"
         )
 
 
@@ -99,13 +103,15 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
         ):
             judgement.firm = False
             yield (
-                f"tracer's guard aligned `{scope.slot(offset).name}` to {buffer.start & -buffer.start} bytes, and "
+                f"tracer's guard aligned `{scope.slot(offset).name}` to "
+                f"{buffer.start & -buffer.start} bytes, and "
                 "cudaMalloc promises 256; if the program relies on that, run it with --align 256"
             )
             return
     buffer = pointer.target.buffer if pointer else None
     if pointer and buffer and buffer.allocation.guard and pointer.target.kind == "live":
-        if -_PROMISED_ALIGNMENT <= (pointer.position or 0) < buffer.size + (1 << 16):
+        position = pointer.position
+        if position is not None and -_NEARBY <= position < buffer.size + _NEARBY:
             yield "tracer's guard made this a fault; without it the access may touch a neighbour silently"
 
 
@@ -113,7 +119,10 @@ def _missing(case: Case) -> Iterator[str]:
     evidence, function = case.evidence, case.scope.function if case.scope else None
     architecture, ledger = evidence.code.architecture, evidence.ledger
     if function and architecture not in _KNOWN_ARCHITECTURES:
-        yield f"tracer does not know sm_{architecture} code well: it may give the place and arguments, but no expression"
+        yield (
+            f"tracer does not know sm_{architecture} code well: "
+            "it may give the place and arguments, but no expression"
+        )
     launch = case.scope.launch if case.scope else None
     is_library = launch is not None and case.is_library(launch)
     if function and not function.chains and not is_library:
@@ -124,9 +133,15 @@ def _missing(case: Case) -> Iterator[str]:
     elif launch and not is_library and not case.places.host(launch).line:
         yield "the host code has no line information: add `-g`, and do not strip the program"
     if ledger is None:
-        yield "there is no record of host calls, so buffer sizes, frees, earlier writers and host lines are unknown; `tracer run` records them"
+        yield (
+            "there is no record of host calls, so buffer sizes, frees, "
+            "earlier writers and host lines are unknown; `tracer run` records them"
+        )
     elif ledger.dropped:
-        yield f"{wording.counted(ledger.dropped, 'older call')} had been dropped; live buffers and their last writers were kept"
+        yield (
+            f"{wording.counted(ledger.dropped, 'older call')} had been dropped; "
+            "live buffers and their last writers were kept"
+        )
     if not evidence.stop and case.surfacing_call:
         yield "the GPU was not stopped at the fault, so this comes from the recorded calls alone"
     if case.trace and case.trace.certainty not in ("confirmed", "observed"):

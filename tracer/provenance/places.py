@@ -42,7 +42,7 @@ class Places:
 
     def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
         """`callers` are the calls that were open. Code with no lines gives functions and offsets."""
-        return tuple(frame for address in (pc, *callers) for frame in self._chain(address))
+        return tuple(frame for address in (pc, *callers) for frame in map(_tidy, self._chain(address)))
 
     def device(self, pc: int, callers: tuple[int, ...] = ()) -> Place:
         stack = self.device_stack(pc, callers)
@@ -131,6 +131,13 @@ class Places:
                 for frame in chain
             )
         return chain
+
+
+def _tidy(frame: Frame) -> Frame:
+    """nvcc puts what has internal linkage in a namespace named after the file."""
+    return (
+        replace(frame, function=re.sub(r"_INTERNAL_\w+::", "", frame.function)) if frame.function else frame
+    )
 
 
 def _is_plumbing(frame: Frame, event: Event) -> bool:

@@ -105,6 +105,15 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
     return Reach(int(offsets[running].min()), int(offsets[running].max()) + access.size, first)
 
 
+def address_for(access: Access, block: Dim3, thread: Dim3) -> int | None:
+    """The address that another thread computes, where it follows from the thread's indices alone."""
+    indices = dict(zip(_AXES, map(np.int64, (*block[::-1], *thread[::-1])), strict=True))
+    try:
+        return None if nodes_of(access.address, Turn) else int(_evaluate(access.address, indices, {}))
+    except _Unevaluable:
+        return None
+
+
 def _ends(extent: int) -> Values:
     return np.unique(np.r_[:_ENDS_SAMPLED, extent - _ENDS_SAMPLED : extent].clip(0, extent - 1))
 
@@ -125,13 +134,13 @@ def _turn_axes(address: Expression) -> dict[tuple[int, ...], Values]:
     return axes
 
 
-def _evaluate(node: Expression, points: dict[Any, Values], known: dict[Expression, Any]) -> Any:
+def _evaluate(node: Expression, points: dict[Any, Any], known: dict[Expression, Any]) -> Any:
     if node not in known:
         known[node] = _compute(node, points, known)
     return known[node]
 
 
-def _compute(node: Expression, points: dict[Any, Values], known: dict[Expression, Any]) -> Any:
+def _compute(node: Expression, points: dict[Any, Any], known: dict[Expression, Any]) -> Any:
     def key(part: Expression) -> object:
         return part.name if isinstance(part, Builtin) else part.pcs if isinstance(part, Turn) else None
 

@@ -6,6 +6,7 @@ from tracer.provenance.rules import (
     alignment,
     assertion,
     bounds,
+    counters,
     data,
     heap,
     ledger,
@@ -28,9 +29,11 @@ _ACCESS_RULES = (
     private.shared_out_of_range,
     overflow.index_overflow,
     bounds.bytes_for_elements,
+    counters.counter_past_capacity,
     data.bad_index_data,
     bounds.out_of_range,
     pointers.stray_pointer,
+    counters.lost_index,
 )
 
 

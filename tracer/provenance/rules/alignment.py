@@ -54,5 +54,6 @@ def misaligned(case: Case, access: Access, pointer: Pointer) -> Judgement | None
         summary=f"a {size}-byte access needs a {size}-byte boundary, and {where}",
         evidence=evidence,
         leads=found,
-        remedy=f"pad rows and offsets to a multiple of {size} bytes, or use narrower accesses where they are not",
+        remedy=f"pad rows and offsets to a multiple of {size} bytes, "
+        "or use narrower accesses where they are not",
     )

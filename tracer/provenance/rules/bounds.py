@@ -104,7 +104,8 @@ class _Overrun:
         return Judgement(
             cause="allocation-too-small",
             adjective="out-of-bounds",
-            summary=f"`{self.name}` has {wording.exact_amount(self.size)}{self._allocated_at()}, and the index "
+            summary=f"`{self.name}` has {wording.exact_amount(self.size)}{self._allocated_at()}, "
+            "and the index "
             f"needs {'' if self.reach else 'at least '}{wording.exact_amount(needed)}",
             evidence=[clue, *self._facts()],
             leads=self._size_leads()[:2]
@@ -125,7 +126,8 @@ class _Overrun:
         ratio = reach.end // self.size if self.size and reach.end % self.size == 0 else 0
         if needed and ratio in (2, 4, 8) and ratio <= self.element and not self.spelled(elements):
             return self.too_small(
-                f"it holds `{needed}` elements of {self.element // ratio} bytes, and the kernel's take {self.element}"
+                f"it holds `{needed}` elements of {self.element // ratio} bytes, "
+                f"and the kernel's take {self.element}"
             )
         if needed:
             had = self.spelled(elements)
@@ -206,10 +208,16 @@ class _Overrun:
             numbering = leads.for_thread_index(self.case, self.case.frames)[:1]
             launch = leads.at_launch(self.base.scope, "chose the grid")
             ranked = index[:1] + fault + numbering + launch + ranked
-            remedy = "return early from the threads whose index is past the end: a grid is rounded up to whole blocks"
+            remedy = (
+                "return early from the threads whose index is past the end: "
+                "a grid is rounded up to whole blocks"
+            )
         elif bounds and not index and self._overshoots_by_rows():
             ranked = bounds[:1] + fault + sized[:1] + ranked
-            remedy = "check that the dimensions passed are those that the buffer was allocated for, in the same order"
+            remedy = (
+                "check that the dimensions passed are those that the buffer was allocated for, "
+                "in the same order"
+            )
         if self.position >= 0 and not firm:
             evidence.append("if the index is right, the buffer is too small")
         if not any(frame.line for frame in self.case.frames):
@@ -218,7 +226,8 @@ class _Overrun:
             cause="index-out-of-range",
             adjective="out-of-bounds",
             firm=firm,
-            summary=f"element {self.position // self.element:,} of `{self.name}` is {self._distance()}; it has "
+            summary=f"element {self.position // self.element:,} of `{self.name}` is "
+            f"{self._distance()}; it has "
             f"{wording.counted(self.size // self.element, 'element')} in {wording.exact_amount(self.size)}"
             f"{self._allocated_at()}",
             evidence=evidence,
@@ -244,12 +253,14 @@ class _Overrun:
                 block, thread = map(wording.coordinates, self.reach.first_bad)
                 first = f"; the first thread outside is {thread} of block {block}"
             facts.append(
-                f"over the whole launch this line spans bytes {self.reach.lowest:,} to {self.reach.end:,}{first} (inferred)"
+                f"over the whole launch this line spans bytes {self.reach.lowest:,} to "
+                f"{self.reach.end:,}{first} (inferred)"
             )
         early = self.case.trace.first_overrun if self.case.trace else None
         if early and early.visit is not None and self.access.visit is not None:
             facts.append(
-                f"it left the buffer on visit {early.visit + 1:,}, and faulted only on visit {self.access.visit + 1:,}"
+                f"it left the buffer on visit {early.visit + 1:,}, "
+                f"and faulted only on visit {self.access.visit + 1:,}"
             )
         return facts
 

@@ -169,6 +169,7 @@ def _uninitialised(case: Case, term: Term, writing: Writing, role: str) -> Judge
     held = "still holds the poison that tracer fills fresh memory with" if poisoned else "holds leftovers"
     skipping = [f"`{kernel.scope.name}`" for kernel in origin.skipped if kernel.scope]
     evidence = [f"it {held}: {(load.value or 0) % (1 << load.bits):#x}"]
+    evidence += [] if poisoned else _other_reading(load, None)
     if skipping:
         evidence.append(f"{wording.listed(skipping)} stores to this buffer, but not to every element")
     if poisoned:

@@ -42,7 +42,8 @@ def device_heap_exhausted(case: Case, access: Access, pointer: Pointer) -> Judge
         need = each * threads
         wanted = max(wanted, 1 << (need + need // 4).bit_length())
         evidence.append(
-            f"{wording.counted(each, 'byte')} per thread * {threads:,} threads in flight ({basis}) = {wording.amount(need)}"
+            f"{wording.counted(each, 'byte')} per thread * {threads:,} threads in flight ({basis}) "
+            f"= {wording.amount(need)}"
         )
         if heap and need <= heap // 2:
             evidence.append("that alone would fit, so earlier blocks that were never freed may hold the rest")
@@ -54,7 +55,8 @@ def device_heap_exhausted(case: Case, access: Access, pointer: Pointer) -> Judge
         cause="device-heap-exhausted",
         adjective="null-pointer",
         firm=True,
-        summary=f"in-kernel `{spelled}` returned null, as the {named} ran out, and the result was used unchecked",
+        summary=f"in-kernel `{spelled}` returned null, as the {named} ran out, "
+        "and the result was used unchecked",
         evidence=evidence,
         leads=leads.at_node(case, call, f"`{spelled}` returned null here")
         + (leads.at_event(case, limit, "set the heap's size") if limit else [])

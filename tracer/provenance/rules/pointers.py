@@ -135,7 +135,8 @@ def stray_pointer(case: Case, access: Access, pointer: Pointer) -> Judgement | N
     dropped = case.evidence.ledger and case.evidence.ledger.dropped
     return Judgement(
         cause="unknown",
-        summary=f"`{case.text(base)}` = {wording.pointer(base.node.value)} lies in no buffer that was recorded"
+        summary=f"`{case.text(base)}` = {wording.pointer(base.node.value)} lies in no buffer that "
+        "was recorded"
         f"{_carrier(case, base)}",
         evidence=["it may never have been set, or have been overwritten or moved far from its buffer"]
         + (["or its buffer was freed in the older history that was dropped"] if dropped else []),
@@ -175,7 +176,8 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
         cause="failed-allocation",
         adjective="null-pointer",
         firm=tied,
-        summary=f"`{case.text(base)}` is null, and the allocation at {case.places.host(failure)} had failed ({why})",
+        summary=f"`{case.text(base)}` is null, and the allocation at {case.places.host(failure)} "
+        f"had failed ({why})",
         evidence=evidence,
         leads=leads.at_event(case, failure, f"failed to allocate {wording.amount(failure.size)}")
         + leads.for_size(case, Buffer(failure), case.text(base))

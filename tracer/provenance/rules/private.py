@@ -60,7 +60,8 @@ def stack_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | 
         leads=[Lead(place, "calls itself") for place in recursive[:2]]
         + leads.at_fault(case, "needed one more frame")
         + (leads.at_event(case, limit, "set the stack's size") if limit else []),
-        remedy="make the recursion a loop, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`",
+        remedy="make the recursion a loop, or raise the limit with "
+        "`cudaDeviceSetLimit(cudaLimitStackSize, bytes)`",
     )
 
 
@@ -117,7 +118,8 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
     reach = reach_of(access, scope, reserved + static, dynamic)
     needed = reach.end if reach else at - static + access.size
     verdict.summary = (
-        f"the launch asked for {wording.counted(dynamic, 'byte')} of dynamic shared memory, and this line needs "
+        f"the launch asked for {wording.counted(dynamic, 'byte')} of dynamic shared memory, "
+        "and this line needs "
         f"{'' if reach else 'at least '}{needed:,}"
     )
     counts = [scope.slot(offset).name for offset, value in scope.words(4).items() if value == dynamic > 1]

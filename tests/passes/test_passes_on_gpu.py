@@ -1,0 +1,63 @@
+"""The ways of running a program that differ from the default, on real faults."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from answers import all_samples
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def trace(tmp_path):
+    def run(name, *options):
+        sample, program = all_samples()[name], tmp_path / name
+        if not program.exists():
+            flags = ["-arch=native", "-O3", "-g", "-lineinfo", *sample.answer["flags"]]
+            subprocess.run(["nvcc", *flags, sample.source, "-o", program], check=True)
+        outputs = ["--force", "-o", tmp_path / "run.tracer", "--json", tmp_path / "run.json"]
+        command = [sys.executable, "-m", "tracer", "run", *options, *outputs, program]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=150)
+        report = json.loads((tmp_path / "run.json").read_text())
+        return report, sample.misses(report), done.stderr
+
+    return run
+
+
+def test_autostep_confirms_an_address_that_the_first_run_lost(trace):
+    report, _, text = trace("event_queue")
+    assert report["fault"]["address_certainty"] in ("unknown", "inferred") and "--thorough" in text
+    report, misses, text = trace("event_queue", "--thorough")
+    assert report["fault"]["address_certainty"] in ("confirmed", "observed") and not misses
+    assert "a further run (autostep) gave this report" in text
+
+
+def test_a_window_set_by_hand_stops_at_the_instruction(trace):
+    report, misses, _ = trace("event_queue", "--autostep", "event_queue.cu:20")
+    assert report["fault"]["address_certainty"] in ("confirmed", "observed") and not misses
+
+
+@pytest.mark.parametrize("name", ["audio_window", "fir_pipeline", "batched_trace"])
+def test_the_sanitizer_gives_the_same_trace_back(trace, name):
+    assert trace(name, "--memcheck=sanitizer")[1] == []
+
+
+def test_a_store_that_the_debugger_hides_is_never_called_clean(trace):
+    report, _, _ = trace("lone_store", "--no-exit-barriers")
+    assert report["outcome"] == "gpu-fault" or any(
+        "just before a warp exits" in u for u in report["unchecked"]
+    )
+    assert trace("lone_store", "--no-exit-barriers", "--thorough")[1] == []
+
+
+def test_the_ledger_alone_names_a_freed_argument(trace):
+    report, _, _ = trace("sensor_log", "--record-only")
+    assert (report["verdict"]["cause"], report["verdict"]["confidence"]) == ("use-after-free", "likely")
+
+
+def test_a_program_that_relies_on_alignment_is_pointed_to_the_option(trace):
+    report, _, text = trace("needs_alignment")
+    assert report["outcome"] == "gpu-fault" and "--align 256" in text
+    assert trace("needs_alignment", "--align", "256")[0]["outcome"] == "no-fault-seen"

@@ -20,7 +20,17 @@ from tracer.provenance.statements import Statement, statement_of
 from tracer.provenance.terms import nodes_of, split, wrapped
 from tracer.provenance.views import traced_value
 from tracer.provenance.writers import Writing
-from tracer.sass.expression import Argument, Builtin, CallResult, Constant, Expression, Load, Opaque, Turn
+from tracer.sass.expression import (
+    Argument,
+    Builtin,
+    CallResult,
+    Constant,
+    Expression,
+    Load,
+    Opaque,
+    Operation,
+    Turn,
+)
 from tracer.session.addresses import Buffer
 
 _MAX_NODES = 600
@@ -149,11 +159,14 @@ class _Builder:
         node, formulas = term.node, self._case.formulas(term.scope)
         label, detail = formulas.definition(node), self._narrator.detail(term)
         kind = _KINDS.get(type(node), "operation")
-        if name := formulas.variable_name(node):
-            spellings = map(formulas.definition, (node, *statement.parts))
-            label = next((f"{name} = {spelled}" for spelled in spellings if spelled != name), name)
+        if (name := formulas.variable_name(node)) and name != label:
+            label = f"{name} = {label}"
         elif isinstance(node, Load) and not formulas.variable_of(node) and node.address.value is not None:
             label = formulas.element(node)
+        elif isinstance(node, Operation) and node.operator == "select":
+            label = f"chosen: {label}"
+        elif isinstance(node, Opaque):
+            label = "not followed further"
         elif isinstance(node, Builtin) and node.name in _REGIONS:
             kind, detail = "constant", _REGIONS[node.name]
         if statement.repeats:

@@ -1,7 +1,9 @@
 """The detail behind a verdict: lanes, registers, code, neighbouring buffers and a timeline."""
 
+import heapq
 import re
 import struct
+from collections.abc import Hashable
 
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
@@ -9,8 +11,9 @@ from tracer.provenance.finding import Extent, Instruction, LaneView, Moment, Mom
 from tracer.provenance.narration import Narrator
 from tracer.provenance.pointers import Pointer, classify
 from tracer.provenance.rules.ledger import pointer_arguments
+from tracer.provenance.scope import Scope
 from tracer.provenance.terms import walk
-from tracer.sass.expression import Argument, Load
+from tracer.sass.expression import Argument, Builtin, Load
 from tracer.session.addresses import Buffer
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import WARP_SIZE
@@ -102,62 +105,92 @@ def lanes(case: Case) -> tuple[LaneView, ...]:
 
 
 def extents(case: Case, pointer: Pointer | None) -> tuple[Extent, ...]:
-    if pointer is None or pointer.base is None or pointer.target.kind not in ("live", "freed", "outside"):
+    if pointer is None or pointer.base is None:
         return ()
     target = pointer.target
+    if isinstance(pointer.base.node, Builtin):
+        return _private_extent(case, pointer.base.node, pointer.base.scope)
+    if target.kind == "host" and target.size:
+        return (Extent(f"host {target.region}", target.start, target.size, "base"),)
+    if target.kind not in ("live", "freed", "outside"):
+        return ()
     others = [
         buffer
         for buffer in case.addresses.live
         if buffer.end <= target.start or buffer.start >= target.start + target.size
     ]
-    address = target.start + (pointer.position or 0)
     near = {
         buffer.start: buffer
-        for centre in (target.start, address)
-        for buffer in sorted(others, key=lambda buffer: abs(buffer.start - centre))[:_NEIGHBOURS]
+        for centre in (target.start, target.start + (pointer.position or 0))
+        for buffer in heapq.nsmallest(_NEIGHBOURS, others, key=lambda buffer: abs(buffer.start - centre))
     }
+    passed = {term.node.value: case.text(term) for term in pointer_arguments(pointer.base.scope)}
     return (
         Extent(case.text(pointer.base), target.start, target.size, "base", target.kind == "freed"),
         *(
-            Extent(case.buffer_name(buffer), buffer.start, buffer.size, "neighbour")
-            for buffer in near.values()
+            Extent(passed.get(start) or case.buffer_name(buffer), start, buffer.size, "neighbour")
+            for start, buffer in near.items()
         ),
     )
 
 
+def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ...]:
+    """The block's shared memory, or the kernel's own frame in the thread's local memory."""
+    function, start = scope.function, base.value
+    if function is None or start is None:
+        return ()
+    if base.name == "shared" and scope.launch:
+        size = max(function.static_shared - start, 0) + scope.launch.shared_bytes
+        return (Extent("shared memory", start, size, "base"),)
+    if base.name == "stack" and function.frame_size and case.site and not case.site[1]:
+        return (Extent("local frame", start - function.frame_size, function.frame_size, "base"),)
+    return ()
+
+
 def timeline(case: Case) -> tuple[Moment, ...]:
+    """A call that was repeated appears once, where it was last made."""
     buffers, narrator = _involved(case), Narrator(case)
-    faulting = case.scope
-    while faulting and faulting.parent:
-        faulting = faulting.parent
-    moments = []
+    faulting = case.scope.moment if case.scope else None
+    calls: dict[Hashable, list[Event]] = {}
+    touching: dict[int, tuple[str, ...]] = {}
     for event in case.events:
         touched = tuple(name for name, buffer in buffers.items() if touches(event, buffer))
-        is_fault = faulting is not None and event.number == faulting.moment
-        if touched or is_fault or isinstance(event, Limit) or event is case.surfacing_call:
-            moments.append((event, touched, is_fault))
-    kept = moments[-_MAX_MOMENTS:]
-    kept = [m for m in moments[:-_MAX_MOMENTS] if isinstance(m[0], Allocation | Free) or m[2]] + kept
-    return tuple(
-        Moment(
-            event.number,
-            "fault" if is_fault else _KINDS.get(type(event), "wait"),
-            narrator.event(event),
-            case.places.host(event),
-            touched,
-        )
-        for event, touched, is_fault in kept
-    )
+        is_single = event.number == faulting or event is case.surfacing_call or isinstance(event, Limit)
+        if touched or is_single:
+            touching[event.number] = touched
+            key = event.number if is_single or event.stack is None else (event.api, event.stack, touched)
+            calls.setdefault(key, []).append(event)
+
+    def moment(repeats: list[Event]) -> Moment:
+        event = repeats[-1]
+        text = narrator.event(event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
+        if event.number == faulting:
+            text += ", which faulted"
+        elif event is case.surfacing_call:
+            text += ", where the error surfaces" if event.api != "exit" else ", with no wait for the GPU"
+        kind = "fault" if event.number == faulting else _KINDS.get(type(event), "wait")
+        return Moment(event.number, kind, text, case.places.host(event), touching[event.number])
+
+    ordered = sorted(calls.values(), key=lambda repeats: repeats[-1].number)
+    essential = [
+        repeats
+        for repeats in ordered[:-_MAX_MOMENTS]
+        if isinstance(repeats[-1], Allocation | Free) or repeats[-1].number == faulting
+    ]
+    return tuple(map(moment, essential + ordered[-_MAX_MOMENTS:]))
 
 
 def checks(case: Case) -> tuple[str, ...]:
     trace, stop = case.trace, case.evidence.stop
     lines = [f"{seen.by}: {seen.text}" for seen in stop.observations] if stop else []
     if trace and trace.method == "re-executed":
-        lines.append(
-            f"re-executed {wording.counted(trace.instructions, 'warp instruction')}; {trace.registers_matched:,} "
-            f"register values matched the GPU's and {trace.registers_differing:,} did not"
-        )
+        compared = "it left no register that could be compared with the GPU's"
+        if trace.registers_matched or trace.registers_differing:
+            compared = (
+                f"{trace.registers_matched:,} register values matched the GPU's "
+                f"and {trace.registers_differing:,} did not"
+            )
+        lines.append(f"re-executed {wording.counted(trace.instructions, 'warp instruction')}; {compared}")
     elif trace and trace.method == "recomputed":
         lines.append("recomputed backwards from the registers that survived")
     return (*lines, *(trace.obstacles if trace else ()))

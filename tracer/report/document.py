@@ -12,6 +12,7 @@ import msgspec
 
 from tracer import __version__
 from tracer.provenance.finding import Certainty, Fault, Finding
+from tracer.provenance.wording import short_name
 from tracer.session.places import Stack, is_users
 
 SCHEMA = 1
@@ -65,7 +66,11 @@ def _fault(fault: Fault, address_certainty: Certainty) -> Json:
 
 
 def _stack(stack: Stack) -> list[Json]:
-    return [msgspec.structs.asdict(frame) | {"library": not is_users(frame.file)} for frame in stack]
+    return [
+        msgspec.structs.asdict(frame)
+        | {"name": frame.function and short_name(frame.function), "library": not is_users(frame.file)}
+        for frame in stack
+    ]
 
 
 def _registers(registers: Mapping[str, int]) -> dict[str, str]:

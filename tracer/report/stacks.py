@@ -1,8 +1,9 @@
 """Call stacks made short: recursion and runs of library frames each fold into one row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+from tracer.provenance.wording import short_name
 from tracer.report.wording import counted, frame_place
 from tracer.session.places import Frame, Stack, is_users
 
@@ -23,8 +24,13 @@ class Row:
 
 
 def rows(stack: Stack, *, whole: bool = False) -> list[Row]:
-    """With `whole`, only exact repeats are folded, so nothing is lost."""
+    """With `whole`, names keep their parameters and only exact repeats are folded, so nothing is lost."""
     listed = _without_repeats(stack)
+    if not whole:
+        listed = [
+            replace(row, text=short_name(row.text)) if row.frame and row.frame.function else row
+            for row in listed
+        ]
     if whole or not any(is_users(frame.file) for frame in stack):
         return listed
     folded: list[Row] = []

@@ -31,7 +31,8 @@ def print_workings(screen: Screen, finding: Finding) -> None:
         _open(screen, "lanes")
         _print_lanes(screen, finding.lanes)
     if finding.registers:
-        _open(screen, "registers of the guilty lane, at the stop")
+        lane = "the guilty lane" if finding.fault and finding.fault.thread else "one lane"
+        _open(screen, f"registers of {lane}, at the stop")
         print_registers(screen, finding.registers)
     for title, stack in finding.stacks.items():
         screen.blank()

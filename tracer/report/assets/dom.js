@@ -42,7 +42,7 @@ function prose(text) {
 
 function placeText(place) {
   if (place?.file && place.line) return `${baseName(place.file)}:${place.line}`;
-  const owner = place?.module ? baseName(place.module) : place?.function;
+  const owner = place?.module ? baseName(place.module) : (place?.name ?? place?.function);
   return owner ? owner + (place.offset === null ? "" : `+${hex(place.offset)}`) : "";
 }
 
@@ -154,7 +154,9 @@ function stackView(stack) {
   const row = ([frame, ...repeats]) =>
     html(
       "div.frame",
-      html("div", html("code", frame.function ?? "unknown function"), " ", placeView(frame),
+      html("div", html("code", { title: frame.function }, frame.name ?? "unknown function"), " ",
+        frame.line || frame.module ? placeView(frame) : frame.offset !== null && html("span.place", `+${hex(frame.offset)}`),
+       
         frame.inlined && html("span.muted", " inlined"),
         repeats.length > 0 && html("b", ` × ${grouped(repeats.length + 1)}`)),
       excerptView(frame),

@@ -1,11 +1,12 @@
 // The provenance graph. It opens on the guilty path and what lies next to it, and grows on request.
 "use strict";
 
-const OPENING_NODES = 14;
+const OPENING_NODES = 16;
+const OPENING_SCALE = 0.88; // a node that would shrink the graph below this waits to be asked for
 const OPENING_GUILTY_NODES = 60;
 // How far from the guilty path a node may lie and still be shown at first, and how far each step goes.
-const OPENING_REACH = 2;
-const STRIDES = { frame: 3, "thread-index": 1.5, constant: 1.5 };
+const OPENING_REACH = 3;
+const STRIDES = { frame: 4, allocation: 0.5, "thread-index": 1.5, constant: 1.5 };
 const NODES_PER_REQUEST = 20;
 
 /** Links the nodes, and gives each its distance from the fault and its next step towards it. */
@@ -30,7 +31,9 @@ function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
     for (const node of queue) {
       node.inputs.sort((a, b) => b.guilty - a.guilty);
       for (const { origin, role } of node.inputs.filter((edge) => !nearestFirst.has(edge.origin))) {
-        const stride = role === "condition" && node !== fault ? OPENING_REACH : (STRIDES[origin.kind] ?? 1);
+        // How a loaded value was addressed, or why one was chosen, says little about the value itself.
+        const isAside = node !== fault && (role === "condition" || (node.kind === "load" && ["base", "index"].includes(role)));
+        const stride = (STRIDES[origin.kind] ?? 1) + (isAside ? 1.25 : 0);
         const remoteness = origin.guilty ? 0 : node.remoteness + stride;
         Object.assign(origin, { distance: node.distance + 1, towardsFault: node, remoteness });
         nearestFirst.add(origin);
@@ -41,10 +44,11 @@ function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
   return { nodes: [...nearestFirst], edges, fault };
 }
 
-/** With an equals sign where the label is a name or a formula. */
-function valueText({ kind, value }) {
-  const isFormula = ["operation", "load", "argument", "thread-index", "constant", "unknown"].includes(kind);
-  return isFormula ? `=\u00a0${value}` : value;
+/** After an equals sign where the label is a name or a formula, and else on a line of its own. */
+function valueView({ kind, label, value }) {
+  if (value === null || value === label) return null;
+  if (["operation", "load", "argument", "thread-index", "constant"].includes(kind)) return html("span.value", `= ${value}`);
+  return html("span.value.apart", { access: "at ", store: "wrote " }[kind], value);
 }
 
 /** The file is named only where it is not the fault's, and an instruction's function never. */
@@ -72,15 +76,21 @@ class GraphView {
 
   /** Boxes are measured, so this waits until the element is in the document. */
   open() {
-    const isSmall = this.nodes.length <= OPENING_NODES;
-    for (const node of [...this.nodes].sort((a, b) => a.remoteness - b.remoteness)) {
-      const room = node.guilty ? OPENING_GUILTY_NODES : OPENING_NODES;
-      if (this.shown.size < room && (isSmall || node.remoteness <= OPENING_REACH)) this.#add(node);
+    const wanted = [...this.nodes].sort((a, b) => a.remoteness - b.remoteness);
+    for (const node of wanted) if (node.guilty && this.shown.size < OPENING_GUILTY_NODES) this.#add(node);
+    this.#add(this.fault);
+    const room = this.frame.clientWidth / OPENING_SCALE - 2 * Viewport.MARGIN;
+    for (const node of wanted.filter((node) => !node.guilty).slice(0, 2 * OPENING_NODES)) {
+      if (this.shown.size >= OPENING_NODES || node.remoteness > OPENING_REACH) break;
+      if (!this.shown.has(node.towardsFault) || this.shown.has(node)) continue;
+      this.#add(node);
+      this.#draw();
+      if (this.size.width > room && this.shown.delete(node)) node.box.remove();
     }
     this.#draw();
     const scale = Math.min(1, (this.frame.clientWidth - 2 * Viewport.MARGIN) / this.size.width);
-    const wanted = this.size.height * Math.max(scale, Viewport.READABLE) + 2 * Viewport.MARGIN;
-    this.frame.parentNode.style.setProperty("--height", `${Math.ceil(wanted)}px`);
+    const height = this.size.height * Math.max(scale, Viewport.READABLE) + 2 * Viewport.MARGIN;
+    this.frame.parentNode.style.setProperty("--height", `${Math.ceil(height)}px`);
     this.viewport.fit(this.size, Viewport.READABLE);
     this.select(this.fault);
   }
@@ -119,8 +129,7 @@ class GraphView {
     const [mark, meaning] = CERTAINTIES[node.certainty];
     const certainty = html(`span.certainty.${node.certainty}`, { title: `${node.certainty}: ${meaning}` }, mark);
     const expand = node.instructions.length > 0 && button("expand", () => this.#expand(node), "SASS");
-    const statement = html("div.statement", html("span.label", unquoted(node.label)), " ",
-      node.value !== null && !node.label.startsWith(node.value) && html("span.value", valueText(node)));
+    const statement = html("div.statement", html("span.label", unquoted(node.label)), " ", valueView(node));
     // The line is quoted once along the path, where it is blamed or first reached.
     const isQuoted = node.kind !== "argument" &&
       (node.rank || node.from_source || (node.guilty && !sameLine(node.place, node.towardsFault?.place)));
@@ -170,7 +179,7 @@ class GraphView {
     const nodes = [...this.shown];
     const edges = this.edges.filter((e) => e.origin !== e.use && this.shown.has(e.origin) && this.shown.has(e.use));
     for (const node of nodes) Object.assign(node, { width: node.box.offsetWidth, height: node.box.offsetHeight });
-    this.size = layOut(nodes, edges);
+    this.size = layOut(nodes, edges, this.frame.clientWidth - 2 * Viewport.MARGIN);
     for (const node of nodes) {
       const hidden = this.#hiddenInputs(node).length;
       node.more.textContent = hidden ? `+${counted(hidden, "input")}` : "";

@@ -9,10 +9,42 @@ const ARROW_LENGTH = 9;
 const DAGRE_NODES = 200;
 const DAGRE_EDGES = 300;
 
-function layOut(nodes, edges) {
-  const size = (nodes.length <= DAGRE_NODES && edges.length <= DAGRE_EDGES ? layOutWell : layOutQuickly)(nodes, edges);
+function layOut(nodes, edges, room) {
+  const isSmall = nodes.length <= DAGRE_NODES && edges.length <= DAGRE_EDGES;
+  const size = (isSmall ? layOutWell : layOutQuickly)(nodes, edges);
+  if (isSmall && size.width > room) size.width = squeeze(nodes, edges, size.width, room);
   route(nodes, edges);
   return size;
+}
+
+/** dagre spreads a tree out like a staircase. This narrows it to `room`, or else to its widest rank. */
+function squeeze(nodes, edges, width, room) {
+  const ranks = Map.groupBy(nodes, (node) => node.y);
+  for (const edge of edges) for (const bend of edge.bends) ranks.get(bend.y)?.push(bend);
+  const half = (item) => ((item.width ?? 0) + NODE_GAP) / 2;
+  const needed = (rank) => rank.reduce((sum, item) => sum + 2 * half(item), -NODE_GAP);
+  const narrowed = Math.min(width, Math.max(room, ...[...ranks.values()].map(needed)));
+  for (const rank of ranks.values()) {
+    rank.sort((a, b) => a.x - b.x);
+    // Boxes that would overlap form a run, which is centred on where its members want to be.
+    const runs = [];
+    for (const item of rank) {
+      let run = { items: [item] };
+      for (;;) {
+        const span = needed(run.items) + NODE_GAP;
+        const centre = (run.items.reduce((sum, member) => sum + member.x, 0) / run.items.length) * (narrowed / width);
+        run.left = Math.max(-NODE_GAP / 2, Math.min(centre - span / 2, narrowed + NODE_GAP / 2 - span));
+        run.right = run.left + span;
+        if (!runs.length || runs.at(-1).right <= run.left) break;
+        run = { items: [...runs.pop().items, ...run.items] };
+      }
+      runs.push(run);
+    }
+    for (let { items, left } of runs) {
+      for (const item of items) [item.x, left] = [left + half(item), left + 2 * half(item)];
+    }
+  }
+  return narrowed;
 }
 
 function layOutWell(nodes, edges) {

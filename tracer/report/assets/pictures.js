@@ -17,7 +17,7 @@ function addressView() {
   const covering = ({ from, to }) => extents.filter((extent) => extent.start <= from && to <= extent.end);
   const isAccess = ({ from, to }) => address <= from && to <= end;
   const width = (stretch) => {
-    const weight = 6 + Math.log2(Number(stretch.to - stretch.from));
+    const weight = (covering(stretch).length ? 24 : 6) + Math.log2(Number(stretch.to - stretch.from));
     return isAccess(stretch) ? "10px" : `minmax(0, ${covering(stretch).includes(base) ? 2 * weight : weight}fr)`;
   };
   const picture = html("div.addresses");
@@ -35,7 +35,7 @@ function addressView() {
     rowEnds[row] = extent.end;
     const size = counted(extent.size, "byte") + (extent.freed ? ", freed" : "");
     const title = `${unquoted(extent.name)}: ${size}, [${hex(extent.start)}, ${hex(extent.end)})`;
-    const box = html(`div.extent.${extent.role}`, { title }, html("b", unquoted(extent.name)), html("span", size));
+    const box = html(`div.extent.${extent.role}`, { title }, html("b", unquoted(extent.name)), html("span", extent === base ? size : roughly(extent.size)));
     box.classList.toggle("freed", extent.freed);
     if (extent.size) put(box, extent.start, extent.end, row + 2);
   }
@@ -43,20 +43,20 @@ function addressView() {
     put(html("div.gap", { title: counted(gap.to - gap.from, "byte") }, roughly(gap.to - gap.from)), gap.from, gap.to, 2);
   }
   put(html("div.hit"), address, end, `1 / ${rowEnds.length + 3}`);
-  const position = bounds.indexOf(address) / stretches.length;
+  const position = bounds.indexOf(address) / Math.max(1, stretches.length - 1);
   const side = position < 0.3 ? "start" : position > 0.6 ? "end" : "centre";
   put(html(`div.flag.${side}`, html("span", `${report.fault.access ?? "access"} at ${hex(address)}`)), address, end, 1);
   if (base && address !== base.start && address !== base.end) {
     const [from, to] = address < base.start ? [address, base.start] : [address > base.end ? base.end : base.start, address];
     put(html("div.measure"), from, to, rowEnds.length + 2);
   }
-  const caption = html("p.caption", base && distanceText(address, end, base), html("span.muted", " Not to scale."));
-  return section("address", "The address", picture, caption);
+  const caption = html("p.caption", base && distanceText(address, end, base));
+  return section("address", ["The address ", html("span.aside", "not to scale")], picture, caption);
 }
 
 function roughly(bytes) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-  const power = Math.floor(Math.log2(Number(bytes)) / 10);
+  const units = ["B", "KB", "MB", "GB", "TB", "PB", "EB"];
+  const power = Math.floor(Math.log2(Number(bytes) || 1) / 10);
   return `${Number((Number(bytes) / 1024 ** power).toFixed(1))} ${units[power]}`;
 }
 
@@ -91,7 +91,15 @@ function lanesView() {
   });
   describe(report.lanes.find((lane) => lane.state === "guilty") ?? report.lanes[0]);
   const title = report.fault?.block ? `The warp, in block ${triple(report.fault.block)}` : "The warp";
-  return section("lanes", title, html("div.lanes", report.lanes.map(cell)), html("div.legend", key), caption);
+  return section("lanes", title, html("div.lanes", report.lanes.map(cell)), html("div.legend", key, strideView()), caption);
+}
+
+/** How the lanes' addresses lie, when they follow a rule. */
+function strideView() {
+  const lanes = report.lanes.filter((lane) => lane.address);
+  const steps = new Set(lanes.slice(1).map((lane, index) => BigInt(lane.address) - BigInt(lanes[index].address)));
+  const [step] = steps;
+  return steps.size === 1 && html("span", step ? `their addresses step by ${counted(step, "byte")}` : "all at one address");
 }
 
 function timelineView() {
@@ -111,7 +119,7 @@ function timelineView() {
       cell.classList.toggle("after", alive.has(name));
       return cell;
     });
-    return html(`tr.at-${moment.kind}`, cells, html("td.event", prose(moment.text)), html("td", placeView(moment.place)));
+    return html(`tr.at-${moment.kind}`, cells, html("td.event", !moment.buffers.length && [icon(moment.kind), " "], prose(moment.text)), html("td", placeView(moment.place)));
   };
   const head = html("tr", buffers.map((name) => html("th", { title: unquoted(name) }, unquoted(name))));
   return section("timeline", "Timeline", html("div.scrolls", html("table.timeline", head, moments.map(row))));

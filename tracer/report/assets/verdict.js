@@ -90,7 +90,7 @@ function workingsView() {
     report.checks.length && ["How this was checked", list(report.checks), true],
     report.frames.length > 1 && [report.outcome === "host-crash" ? "Host frames" : "Device frames", stackView(report.frames), true],
     report.listing.length && ["Instructions around the fault", listingView(report.listing, true)],
-    Object.keys(report.registers).length && ["Registers of the guilty lane, at the stop", registersView(report.registers)],
+    Object.keys(report.registers).length && [`Registers of ${report.fault?.thread ? "the guilty" : "one"} lane, at the stop`, registersView(report.registers)],
     ...Object.entries(report.stacks).map(([title, stack]) => [["Host stack: ", prose(title)], stackView(stack)]),
     report.fault && report.unchecked.length && ["Not checked in this run", list(report.unchecked)],
   ].filter(Boolean);

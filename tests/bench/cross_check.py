@@ -2,9 +2,9 @@
 
     python tests/bench/cross_check.py SESSIONS --programs DIR
 
-SESSIONS and DIR come from accuracy.py. Each program runs under the sanitizer, and the two offsets from the base
-pointer are compared for the thread that tracer blamed. The sanitizer stops a kernel early, so it may never
-report that thread; tracer's expression is then evaluated for a thread that it did report.
+SESSIONS and DIR come from accuracy.py. Each program runs under the sanitizer, and the two offsets from the
+base pointer are compared for the thread that tracer blamed. The sanitizer stops a kernel early, so it may
+never report that thread; tracer's expression is then evaluated for a thread that it did report.
 """
 
 import argparse
@@ -28,7 +28,8 @@ from tracer.session.memory import Memory
 
 SECONDS = 12
 REPORT = re.compile(
-    r"\+0x([0-9a-f]+)[^\n]*\n=+ +by thread \(([\d,]+)\) in block \(([\d,]+)\)\n=+ +(?:Address|Access \w+) 0x([0-9a-f]+)"
+    r"\+0x([0-9a-f]+)[^\n]*\n=+ +by thread \(([\d,]+)\) in block \(([\d,]+)\)\n"
+    r"=+ +(?:Address|Access \w+) 0x([0-9a-f]+)"
 )
 
 

@@ -8,10 +8,9 @@ import networkx as nx
 from tracer.provenance import wording
 from tracer.provenance.case import Case
 from tracer.provenance.finding import FAULT_NODE, Certainty, NodeKind, Place
-from tracer.provenance.narration import Narrator
 from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.scope import Scope
-from tracer.provenance.views import instruction_at, registers_named
+from tracer.provenance.views import described, instruction_at, registers_named
 from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
 from tracer.session.places import Stack
 
@@ -33,7 +32,6 @@ class Nodes:
         self.graph: nx.DiGraph[str] = nx.DiGraph()
         self.ids: dict[Hashable, str] = {FAULT_NODE: FAULT_NODE}  # an event's key is its number
         self._case = case
-        self._narrator = Narrator(case)
 
     def add(
         self,
@@ -71,8 +69,9 @@ class Nodes:
             stack=stack,
             registers=registers_named(self._case, pcs),
         )
+        callers = users_frames(stack) or (stack if kind == "access" else ())
         self._add_callers(
-            name, stack, "inferred" if kind != "access" and certainty == "inferred" else "observed"
+            name, callers, "inferred" if kind != "access" and certainty == "inferred" else "observed"
         )
         return name
 
@@ -85,14 +84,10 @@ class Nodes:
             return self.ids[event.number]
         places = self._case.places
         through = places.library_call(event)
-        if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
-            label = f"{event.kind} allocation of {wording.counted(event.size, 'byte')}".removeprefix(
-                "device "
-            )
         return self.add(
             event.number,
             EVENT_KINDS[type(event)],
-            label or self._narrator.event(event),
+            label or described(self._case, event),
             value=value or _value_of(event),
             place=places.host(event),
             detail=f"`{places.runtime_call(event)}`" + (f", through `{through}`" if through else ""),
@@ -100,12 +95,10 @@ class Nodes:
         )
 
     def launch(self, scope: Scope) -> str | None:
-        through = scope.launch and self._case.places.library_call(scope.launch)
-        label = f"{through} launches {scope.name}" if through else f"launch of {scope.name}"
         shared = f", {scope.launch.shared_bytes}" if scope.launch and scope.launch.shared_bytes else ""
         shape = f"<<<{wording.coordinates(scope.grid)}, {wording.coordinates(scope.block)}{shared}>>>"
         if scope.launch:
-            node = self.event(scope.launch, label, shape)
+            node = self.event(scope.launch, value=shape)
             if scope.replay:
                 self.link(self.event(scope.replay), node, "replayed")
             return node
@@ -115,7 +108,7 @@ class Nodes:
         node = self.add(
             scope,
             "launch",
-            f"device-side {label}",
+            f"device-side launch of {scope.name}",
             value=shape,
             certainty="inferred",
             place=self._case.places.device(made.pc, made.callers) if made else None,
@@ -125,7 +118,7 @@ class Nodes:
         return node
 
     def _add_callers(self, callee: str, stack: Stack, certainty: Certainty) -> None:
-        places = list(dict.fromkeys(map(place_of, users_frames(stack))))
+        places = list(dict.fromkeys(map(place_of, stack)))
         for depth, (called, place) in enumerate(pairwise(places[: 1 + _CALLERS_KEPT])):
             if called.function == "main":
                 break

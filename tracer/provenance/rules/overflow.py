@@ -39,7 +39,8 @@ def _judge(
         return None
 
     text = case.formulas(term.scope).definition(node)
-    width = f"{'unsigned ' if node.value > 0 and (below_zero or node.value >> 31) else ''}{node.bits}-bit arithmetic"
+    is_unsigned = node.value > 0 and (below_zero or node.value >> 31)
+    width = f"{'unsigned ' if is_unsigned else ''}{node.bits}-bit arithmetic"
     evidence = ["without the wrap, the access would lie inside the buffer"] if fits else []
     base = case.text(pointer.base) if pointer.base else "the pointer"
     if pointer.offset is not None:

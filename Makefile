@@ -23,7 +23,7 @@ demo: .venv/installed $(if $(HAS_GPU),$(DEBUGGER))
 
 # A test that needs a missing tool is skipped, and the summary names the tool.
 test: .venv/installed-dev $(DEBUGGER)
-	TRACER_TEST_PYTHONS="$$(printf '%s:' "$(CURDIR)"/.tools/python-*/bin/python3)" "$(BIN)/pytest" $(PYTEST_FLAGS)
+	TRACER_TEST_PYTHONS=$(subst $() ,:,$(wildcard .tools/python-*/bin/python3)) "$(BIN)/pytest" $(PYTEST_FLAGS)
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check

@@ -3,7 +3,7 @@ import functools
 
 import pytest
 
-pytest.register_assert_rewrite("command_line")
+pytest_plugins = ["command_line"]
 
 
 def pytest_addoption(parser):

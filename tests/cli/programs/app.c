@@ -1,0 +1,61 @@
+/* What a user's program may do under `tracer run`, with the stub driver for a GPU. */
+#include <sys/resource.h>
+
+#include "scenario.h"
+
+static void work(void) {
+    poke(allocate(64), 0);
+    OK(cuCtxSynchronize());
+}
+
+static void announce(void) { printf("%d\n", getpid()); }
+
+SCENARIO(clean) {
+    work();
+    puts("result");
+    fputs("warning\n", stderr);
+    exit(number);
+}
+
+SCENARIO(fault) {
+    announce();
+    poke(0, 16); /* the bad launch */
+    if (cuCtxSynchronize()) exit(1);
+}
+
+SCENARIO(fault_after_a_line) {
+    work();
+    announce();
+    getchar();
+    scenario_fault(0);
+}
+
+SCENARIO(hang) {
+    OK(launch(stub_kernel("spin", 0), NULL, 0, 0)); /* the endless launch */
+    announce();
+    cuCtxSynchronize();
+}
+
+SCENARIO(many_buffers) {
+    for (long i = 0; i < number; i++) allocate(16);
+    puts("result");
+}
+
+static volatile sig_atomic_t caught;
+static void count(int number) { caught += number > 0; }
+
+SCENARIO(count_signals) {
+    signal(number, count);
+    work();
+    announce();
+    while (!caught) usleep(1000);
+    usleep(300000); /* a second copy would come meanwhile */
+    printf("caught %d\n", caught);
+}
+
+SCENARIO(segfault) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    *(volatile int *)number = 1; /* the bad store */
+}
+
+SCENARIO(host_segfault) { scenario_segfault(number); }

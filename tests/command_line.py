@@ -1,0 +1,158 @@
+"""Fixtures that run the real command, and check afterwards that it left nothing behind."""
+
+import contextlib
+import json
+import lzma
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from recorder_rig import Rig, compile_c
+
+from tracer import toolchain
+
+TESTS = Path(__file__).parent
+PATIENCE = 90
+COMMAND = [sys.executable, "-m", "tracer"]
+_RANK_VARIABLES = ("RANK", "OMPI_", "PMI", "SLURM_")
+
+
+def packed_core(name):
+    return TESTS / "cores" / f"{name}.nvcudmp.xz"
+
+
+def wait_for(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return result
+
+
+class Tracer:
+    """Runs `tracer` in an empty folder, with a TMPDIR of its own."""
+
+    def __init__(self, root):
+        self.folder, self.temporary, self.tools = (root / name for name in ("work", "tmp", "tools"))
+        for folder in (self.folder, self.temporary, self.tools):
+            folder.mkdir()
+        self._mark = f"TEST_MARK={root}\0".encode()
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith(_RANK_VARIABLES)},
+            "PATH": f"{self.tools}:{os.environ['PATH']}",
+            "TMPDIR": str(self.temporary),
+            "TEST_MARK": str(root),
+            "NO_COLOR": "1",
+        }
+        self.may_leave_files = False
+
+    def start(self, *words, env=None, before=(), **options):
+        """`before` is a command that goes on to run tracer."""
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [*before, *COMMAND, *words],
+            env={**self.environment, **(env or {})},
+            encoding="utf-8",
+            errors="surrogateescape",
+            start_new_session=True,
+            **{"cwd": self.folder, **defaults, **options},
+        )
+
+    def finish(self, process, status, input=None):
+        output, errors = process.communicate(input, timeout=PATIENCE)
+        assert process.returncode == status, (output, errors)
+        assert "Traceback" not in (errors or "") and "internal error" not in (errors or ""), errors
+        return subprocess.CompletedProcess(process.args, status, output, errors)
+
+    def __call__(self, *words, status=0, input=None, **options):
+        options = options if input is None else {"stdin": subprocess.PIPE, **options}
+        return self.finish(self.start(*words, **options), status, input)
+
+    def report(self, verb, *words, **options):
+        """The JSON report."""
+        self(verb, "--json", self.folder / "report.json", "--force", *words, **options)
+        return json.loads((self.folder / "report.json").read_text())
+
+    def refusal(self, *words, status=125, **options):
+        """The message, which must come with a remedy."""
+        errors = self(*words, status=status, **options).stderr
+        assert errors.startswith("tracer: ") and "\nhelp: " in errors, errors
+        return errors
+
+    def sessions(self):
+        return sorted(path.name for path in self.folder.glob("*.tracer"))
+
+    def add_tool(self, name, *command):
+        """Puts a program of that name first on PATH."""
+        (self.tools / name).write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        (self.tools / name).chmod(0o755)
+
+    def use_stand_in(self, failure="none", at="start", target=()):
+        """`target` is a real cuda-gdb, and the core that it is to open in place of attaching."""
+        script = TESTS / "debugger" / "stand_in_gdb.py"
+        self.add_tool(
+            "cuda-gdb", sys.executable, "-I", script, failure, at, self.tools / "failed", *target, "--"
+        )
+
+    def wait_for_stand_in(self):
+        """Its process id, once it has reached its failure."""
+        failed = self.tools / "failed"
+        return int(wait_for(lambda: failed.exists() and failed.read_text()))
+
+    def running(self):
+        """The processes that this object started, directly or not."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                found += [int(path.parent.name)] if self._mark in path.read_bytes() else []
+        return found
+
+    def close(self):
+        # What tracer cannot end, as it was killed itself, the kernel takes a moment over.
+        wait_for(lambda: not self.running(), seconds=5)
+        left = self.running()
+        for pid in left:
+            os.kill(pid, signal.SIGKILL)
+        assert left == []
+        litter = [path for path in self.temporary.rglob("*") if path.name != "cuda-dbg"]
+        assert self.may_leave_files or litter + list(self.folder.glob(".*")) == []
+
+
+@pytest.fixture
+def tracer(tmp_path):
+    with contextlib.closing(Tracer(tmp_path)) as tracer:
+        yield tracer
+
+
+@pytest.fixture(scope="session")
+def stub(tmp_path_factory):
+    """The stub driver, with `app` built against it."""
+    rig = Rig(tmp_path_factory.mktemp("stub"))
+    source, headers = TESTS / "cli" / "programs" / "app.c", TESTS / "recorder" / "programs"
+    rig.app = compile_c(rig.folder / "app", "-O0", "-rdynamic", f"-I{headers}", source, rig.driver)
+    return rig
+
+
+@pytest.fixture
+def app(tracer, stub):
+    """A program for the stub driver. At its faults, a stand-in for cuda-gdb gives up at once."""
+    tracer.environment["LD_LIBRARY_PATH"] = str(stub.folder)
+    tracer.use_stand_in("exit")
+    return stub.app
+
+
+@pytest.fixture(scope="session")
+def cuda_gdb():
+    return toolchain.find("cuda-gdb") or pytest.skip("needs cuda-gdb")
+
+
+@pytest.fixture(scope="session")
+def core(tmp_path_factory):
+    """expert_router's core, unpacked."""
+    path = tmp_path_factory.mktemp("core") / "expert_router.nvcudmp"
+    path.write_bytes(lzma.decompress(packed_core("expert_router").read_bytes()))
+    return path

@@ -1,0 +1,59 @@
+"""A cuda-gdb that fails on cue: stand_in_gdb.py FAILURE AT MARKER [CUDA_GDB CORE] -- ARGUMENTS...
+
+It fails at "start", or at the first MI command that holds the text AT, and writes its process id to
+MARKER as it does. Until then it relays to a real cuda-gdb, which opens CORE whatever it was to attach to.
+"""
+
+import ctypes
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import tty
+from pathlib import Path
+
+PR_SET_PDEATHSIG = 1
+
+
+def fail(failure, marker):
+    Path(marker).write_text(str(os.getpid()))
+    if failure == "exit":
+        sys.exit(1)
+    if failure == "crash":
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if failure == "hang":
+        signal.pause()
+
+
+def relay(failure, at, marker, cuda_gdb, core, arguments):
+    theirs = os.open(arguments[-1].split()[-1], os.O_RDWR)
+    ours, real_end = os.openpty()
+    tty.setraw(real_end)
+    words = [f"target cudacore {core}" if word.startswith("attach ") else word for word in arguments[:-1]]
+    subprocess.Popen(
+        [cuda_gdb, *words, f"new-ui mi {os.ttyname(real_end)}"],
+        preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+    )
+    while True:
+        for ready in select.select([theirs, ours], [], [])[0]:
+            data = os.read(ready, 1 << 16)
+            if ready == theirs and at.encode() in data:
+                fail(failure, marker)
+                if failure == "babble":
+                    os.write(theirs, data.partition(b"-")[0] + b'^done,table={body=[{cut="short"\n')
+                    continue
+            os.write(ours if ready == theirs else theirs, data)
+
+
+def main():
+    split = sys.argv.index("--")
+    failure, at, marker, *target = sys.argv[1:split]
+    if at == "start" and failure != "none":
+        fail(failure, marker)
+    relay(failure, at, marker, *target, sys.argv[split + 1 :])
+
+
+main()

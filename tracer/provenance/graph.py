@@ -29,6 +29,7 @@ from tracer.sass.expression import (
     Load,
     Opaque,
     Operation,
+    Sum,
     Turn,
 )
 from tracer.session.addresses import Buffer
@@ -173,6 +174,8 @@ class _Builder:
             detail += f"; {wording.counted(statement.repeats, 'more input')} like these not drawn"
         parts = ((formulas.definition(part), formulas.value(part)) for part in statement.parts[:_PARTS_KEPT])
         value = wording.pointer(node.value) if role in ("address", "base") else formulas.value(node)
+        if isinstance(node, Sum) and wrapped(node):
+            value += f", wrapped from {node.exact}"
         place = None
         if isinstance(node, Argument) and (launch := self._nodes.launch(term.scope)):
             place = self._nodes.graph.nodes[launch]["place"]

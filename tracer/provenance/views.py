@@ -147,14 +147,27 @@ def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ..
     return ()
 
 
+def described(case: Case, event: Event) -> str:
+    """An event as the graph and the timeline name it, where no story gives it a context."""
+    text = Narrator(case).event(event)
+    if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
+        text = f"{event.kind} allocation of {wording.counted(event.size, 'byte')}".removeprefix("device ")
+    elif isinstance(event, Free) and not event.api.startswith("cu"):
+        text = "tensor returned to its pool"
+    elif isinstance(event, Launch) and (through := case.places.library_call(event)):
+        text = f"{through} launches {case.scope_of(event, None).name}"
+    return text if event.graph is None else f"{text}, captured into a graph"
+
+
 def timeline(case: Case) -> tuple[Moment, ...]:
     """A call that was repeated appears once, where it was last made."""
-    buffers, narrator = _involved(case), Narrator(case)
+    buffers = _involved(case)
     faulting = case.scope.moment if case.scope else None
     calls: dict[Hashable, list[Event]] = {}
     touching: dict[int, tuple[str, ...]] = {}
     for event in case.events:
-        touched = tuple(name for name, buffer in buffers.items() if touches(event, buffer))
+        user = (case.scope.launch or event) if case.scope and event is case.scope.replay else event
+        touched = tuple(name for name, buffer in buffers.items() if touches(user, buffer))
         is_single = event.number == faulting or event is case.surfacing_call or isinstance(event, Limit)
         if touched or is_single:
             touching[event.number] = touched
@@ -163,7 +176,7 @@ def timeline(case: Case) -> tuple[Moment, ...]:
 
     def moment(repeats: list[Event]) -> Moment:
         event = repeats[-1]
-        text = narrator.event(event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
+        text = described(case, event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
         if event.number == faulting:
             text += ", which faulted"
         elif event is case.surfacing_call:

@@ -13,6 +13,7 @@ from tracer.report.wording import counted, full_place, shell_word, source_line, 
 
 _ORIGINS_SHOWN = 3
 _FRAMES_SHOWN = 10
+_FRAMES_IN_A_SENTENCE = 4
 _DETAIL_GAP = 3
 
 
@@ -24,12 +25,7 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
         screen.whole(plain("  --> ", "gutter"), plain(full_place(place)))
         screen.excerpt(finding.sources, place, around=2 if verbose else 0)
     if len(finding.frames) > 1:
-        screen.blank()
-        title = "host frames" if finding.outcome == "host-crash" else "device frames"
-        rows = stacks.rows(finding.frames, whole=verbose)
-        if len(rows) > _FRAMES_SHOWN and not verbose:
-            rows[_FRAMES_SHOWN - 3 : -2] = [stacks.Row("more frames, which -v shows")]
-        workings.print_stack(screen, title, rows, short=not verbose)
+        _print_frames(screen, finding, verbose)
     if finding.verdict:
         screen.blank()
         _print_cause(screen, finding.verdict)
@@ -42,6 +38,27 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
     if verbose:
         workings.print_workings(screen, finding)
     _print_closing(screen, finding, verbose, session)
+
+
+def _print_frames(screen: Screen, finding: Finding, verbose: bool) -> None:
+    rows = stacks.rows(finding.frames, whole=verbose)
+    if (
+        finding.fault
+        and not verbose
+        and len(rows) <= _FRAMES_IN_A_SENTENCE
+        and all(row.frame for row in rows)
+    ):
+        home = f"{Path(finding.fault.file or '').name}:"
+        places = [row.place.rpartition("/")[2] for row in rows]
+        at = [f"line {place.removeprefix(home)}" if place.startswith(home) else place for place in places]
+        callers = (f"`{row.text}` at {place}" for row, place in zip(rows[1:], at[1:], strict=True))
+        screen.wrapped("  ", prose(f"in `{rows[0].text}`, called from " + ", from ".join(callers)))
+        return
+    if len(rows) > _FRAMES_SHOWN and not verbose:
+        rows[_FRAMES_SHOWN - 3 : -2] = [stacks.Row("more frames, which -v shows")]
+    screen.blank()
+    title = "host frames" if finding.outcome == "host-crash" else "device frames"
+    workings.print_stack(screen, title, rows, short=not verbose)
 
 
 def _print_cause(screen: Screen, verdict: Verdict) -> None:
@@ -104,6 +121,8 @@ def print_story(
 
 def _print_origins(screen: Screen, finding: Finding, verdict: Verdict, verbose: bool) -> None:
     shown = verdict.origins if verbose else verdict.origins[:_ORIGINS_SHOWN]
+    places = (stopping_place(finding), *(branch.excerpt for _, _, branch in _walk(finding.story)))
+    quoted = {(place.file, place.line) for place in places if place}  # a few lines above
     hidden = len(verdict.origins) - len(shown)
     more = f" (-v shows {counted(hidden, 'more line')})" if hidden else ""
     screen.whole(plain("where to look:", "heading"), plain(more, "aside"))
@@ -111,7 +130,8 @@ def _print_origins(screen: Screen, finding: Finding, verdict: Verdict, verbose: 
         how = plain(" [read from source]" if origin.from_source else "", "inferred")
         where = plain(full_place(origin.place) if verbose else str(origin.place), "heading")
         screen.wrapped(plain(f"  {rank}. ", "gutter"), where + "  " + prose(origin.role) + how)
-        screen.excerpt(finding.sources, origin.place, indent=5)
+        if (origin.file, origin.line) not in quoted:
+            screen.excerpt(finding.sources, origin.place, indent=5)
 
 
 def _print_closing(screen: Screen, finding: Finding, verbose: bool, session: Path | None) -> None:

@@ -8,6 +8,7 @@ from tracer.report.wording import counted, frame_place
 from tracer.session.places import Frame, Stack, is_users
 
 _LONGEST_CYCLE = 8
+_LONGEST_NAME = 72
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,14 @@ class Row:
 
 
 def rows(stack: Stack, *, whole: bool = False) -> list[Row]:
-    """With `whole`, names keep their parameters and only exact repeats are folded, so nothing is lost."""
+    """With `whole`, only exact repeats are folded, and all but the longest names keep their parameters."""
     listed = _without_repeats(stack)
-    if not whole:
-        listed = [
-            replace(row, text=short_name(row.text)) if row.frame and row.frame.function else row
-            for row in listed
-        ]
+    listed = [
+        replace(row, text=short_name(row.text))
+        if row.frame and row.frame.function and (not whole or len(row.text) > _LONGEST_NAME)
+        else row
+        for row in listed
+    ]
     if whole or not any(is_users(frame.file) for frame in stack):
         return listed
     folded: list[Row] = []

@@ -26,6 +26,8 @@ _KEYS = "b/← back, f/→ forward, 1-9 an input, v more, q quit"
 _KEY = re.compile(r"\x1b[\[O][0-9;]*.|.", re.S)
 _INSTRUCTIONS_SHOWN = 6
 _INPUTS_SHOWN = 9
+_JOINTS = {"access": " at ", "store": " wrote ", "limit": ": ", "unknown": ": "}
+_JOINTS |= dict.fromkeys(("launch", "allocation", "free", "copy", "memset"), " ")
 
 
 def step_through(finding: Finding, keys: TextIO, stream: TextIO) -> None:
@@ -52,21 +54,19 @@ def _key_presses(terminal: TextIO) -> Generator[str, None, None]:
         termios.tcsetattr(descriptor, termios.TCSADRAIN, before)
 
 
-def chain(finding: Finding, graph: nx.DiGraph[str]) -> dict[str, str | None]:
+def chain(graph: nx.DiGraph[str]) -> dict[str, str | None]:
     """Each node that leads to the fault, with the one that it feeds.
 
     The order is depth first: the way to the best origin, the rest of the guilty path, and then the others.
     """
-    places = [(o.file, o.line) for o in finding.verdict.origins if o.line] if finding.verdict else []
+    ranked = sorted((rank, name) for name, rank in graph.nodes(data="rank") if rank)
     best: dict[str, int] = {}
-    for rank, wanted in enumerate(places):
-        for name, facts in graph.nodes(data=True):
-            if facts.get("place") and (facts["place"].file, facts["place"].line) == wanted:
-                for reached in {name} | nx.descendants(graph, name):
-                    best.setdefault(reached, rank)
+    for rank, name in ranked:
+        for reached in {name} | nx.descendants(graph, name):
+            best.setdefault(reached, rank)
 
     def promise(name: str) -> tuple[bool, int]:
-        return not graph.nodes[name].get("guilty"), best.get(name, len(places))
+        return not graph.nodes[name].get("guilty"), best.get(name, len(graph) + 1)
 
     def inputs(names: Iterator[str]) -> Iterator[str]:
         return iter(sorted(names, key=promise))
@@ -78,7 +78,7 @@ def chain(finding: Finding, graph: nx.DiGraph[str]) -> dict[str, str | None]:
 class _Tour:
     def __init__(self, finding: Finding, graph: nx.DiGraph[str], screen: Screen) -> None:
         self._finding, self._graph, self._screen = finding, graph, screen
-        self._feeds = chain(finding, graph)
+        self._feeds = chain(graph)
         self._order = list(self._feeds)
         self._position = 0
 
@@ -117,11 +117,15 @@ class _Tour:
         screen, name = self._screen, self._order[self._position]
         node = self._graph.nodes[name]
         screen.blank()
-        title = plain(f"{node['kind']} ", "advice") + self._statement(name, "heading")
+        title = self._statement(name, "heading")
         title += plain(f" [{node['certainty']}]", node["certainty"])
         title += plain(" [read from source]" if node.get("from_source") else "", "inferred")
         title += plain(" [guilty]" if node.get("guilty") else "", "error")
-        screen.labelled(f"step {self._position + 1} of {len(self._order)}", title, "gutter")
+        screen.labelled(f"step {self._position + 1} of {len(self._order)}, {node['kind']}", title, "gutter")
+        if node.get("rank") and (verdict := self._finding.verdict):
+            screen.wrapped(
+                plain(f"  origin {node['rank']}: ", "error"), prose(verdict.origins[node["rank"] - 1].role)
+            )
         if node.get("detail"):
             screen.wrapped("  ", prose(node["detail"]))
         if node.get("place"):
@@ -133,6 +137,9 @@ class _Tour:
         for number, origin in enumerate(self._inputs()[: None if whole else _INPUTS_SHOWN], 1):
             lead = plain("  from " if number == 1 else "       ", "aside") + plain(f"{number}. ", "gutter")
             screen.wrapped(lead, self._statement(origin) + self._role(origin, name))
+        following = self._order[self._position + 1 : self._position + 2]
+        if node.get("guilty") and following and not self._graph.nodes[following[0]].get("guilty"):
+            screen.labelled("note", plain("the guilty path ends here; further steps are its other inputs"))
 
     def _show_machine(self, name: str, whole: bool) -> None:
         screen, node = self._screen, self._graph.nodes[name]
@@ -150,7 +157,8 @@ class _Tour:
     def _statement(self, name: str, role: str = "") -> Text:
         node = self._graph.nodes[name]
         known = node.get("value") not in (None, node["label"])
-        return prose(node["label"], role) + plain(f" = {node['value']}" if known else "", "name")
+        joint = _JOINTS.get(node["kind"], " = ")
+        return prose(node["label"], role) + plain(f"{joint}{node['value']}" if known else "", "name")
 
     def _role(self, origin: str, use: str) -> Text:
         role = self._graph.edges[origin, use].get("role")

@@ -36,7 +36,7 @@ def print_workings(screen: Screen, finding: Finding) -> None:
         print_registers(screen, finding.registers)
     for title, stack in finding.stacks.items():
         screen.blank()
-        print_stack(screen, title, stacks.rows(stack, whole=True))
+        print_stack(screen, f"host stack of the {title}", stacks.rows(stack, whole=True))
 
 
 def print_stack(screen: Screen, title: str, rows: Sequence[stacks.Row], *, short: bool = False) -> None:

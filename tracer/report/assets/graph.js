@@ -33,9 +33,10 @@ function linkedGraph({ nodes: plainNodes, edges: plainEdges }) {
       for (const { origin, role } of node.inputs.filter((edge) => !nearestFirst.has(edge.origin))) {
         // How a loaded value was addressed, or why one was chosen, says little about the value itself.
         const isAside = node !== fault && (role === "condition" || (node.kind === "load" && ["base", "index"].includes(role)));
-        const stride = (STRIDES[origin.kind] ?? 1) + (isAside ? 1.25 : 0);
+        const isDeviceFrame = origin.kind === "frame" && (node === fault || node.isDeviceFrame);
+        const stride = (isDeviceFrame ? 1 : (STRIDES[origin.kind] ?? 1)) + (isAside ? 1.25 : 0);
         const remoteness = origin.guilty ? 0 : node.remoteness + stride;
-        Object.assign(origin, { distance: node.distance + 1, towardsFault: node, remoteness });
+        Object.assign(origin, { distance: node.distance + 1, towardsFault: node, remoteness, isDeviceFrame });
         nearestFirst.add(origin);
         queue.push(origin);
       }
@@ -129,7 +130,7 @@ class GraphView {
     const [mark, meaning] = CERTAINTIES[node.certainty];
     const certainty = html(`span.certainty.${node.certainty}`, { title: `${node.certainty}: ${meaning}` }, mark);
     const expand = node.instructions.length > 0 && button("expand", () => this.#expand(node), "SASS");
-    const statement = html("div.statement", html("span.label", unquoted(node.label)), " ", valueView(node));
+    const statement = html("div.statement", html("span.label", unquoted(node.label)), valueView(node));
     // The line is quoted once along the path, where it is blamed or first reached.
     const isQuoted = node.kind !== "argument" &&
       (node.rank || node.from_source || (node.guilty && !sameLine(node.place, node.towardsFault?.place)));

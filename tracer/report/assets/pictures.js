@@ -36,6 +36,7 @@ function addressView() {
     const size = counted(extent.size, "byte") + (extent.freed ? ", freed" : "");
     const title = `${unquoted(extent.name)}: ${size}, [${hex(extent.start)}, ${hex(extent.end)})`;
     const box = html(`div.extent.${extent.role}`, { title }, html("b", unquoted(extent.name)), html("span", extent === base ? size : roughly(extent.size)));
+    box.classList.toggle("struck", extent.start <= address && address < extent.end);
     box.classList.toggle("freed", extent.freed);
     if (extent.size) put(box, extent.start, extent.end, row + 2);
   }

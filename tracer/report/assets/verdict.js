@@ -91,7 +91,7 @@ function workingsView() {
     report.frames.length > 1 && [report.outcome === "host-crash" ? "Host frames" : "Device frames", stackView(report.frames), true],
     report.listing.length && ["Instructions around the fault", listingView(report.listing, true)],
     Object.keys(report.registers).length && [`Registers of ${report.fault?.thread ? "the guilty" : "one"} lane, at the stop`, registersView(report.registers)],
-    ...Object.entries(report.stacks).map(([title, stack]) => [["Host stack: ", prose(title)], stackView(stack)]),
+    ...Object.entries(report.stacks).map(([title, stack]) => [["Host stack of the ", prose(title)], stackView(stack)]),
     report.fault && report.unchecked.length && ["Not checked in this run", list(report.unchecked)],
   ].filter(Boolean);
   const part = ([title, content, open = false]) => html("details.part", { open }, html("summary", title), content);

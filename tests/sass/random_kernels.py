@@ -6,13 +6,18 @@ import random
 import struct
 
 SEED = 2718
-KERNELS = 40
+KERNELS = 48
 RESULTS = 6  # of each thread
 INPUTS = 4
 THREADS = 32
 
 _PRELUDE = """
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cuda_fp16.h>
+namespace cg = cooperative_groups;
 typedef unsigned u32; typedef long long i64; typedef unsigned long long u64; typedef int i32;
+__device__ u32 tile_sum(u32 a) { return cg::reduce(cg::tiled_partition<8>(cg::this_thread_block()), a, cg::plus<u32>()); }
 __device__ __noinline__ u32 mix(u32 a, u32 b) { return a < b ? a * 3 + b : a - (b >> 2); }
 __device__ __noinline__ u32 descend(u32 n, u32 x) { return n ? descend(n - 1, x * 5 + n) ^ descend(n / 3, x) + n : x; }
 """
@@ -69,6 +74,10 @@ _WORD = [
     "(T)__float2uint_rn(__fsqrt_rn((float)(u32){a}))",
     "(T)__float2int_ru(fminf(__fmaf_rz((float){a}, 1e-3f, 0.5f), (float){b}))",
     "(T)mix({a}, {b})",
+    "(T)__half2int_rz(__hfma(__int2half_rn({a} & 255), __float2half(0.37f), __hneg(__int2half_rn({b} & 63))))",
+    "(T)__high2float(__hmul2(__floats2half2_rn({a} & 127, {b} & 255), __floats2half2_rn(1.5f, {c} & 31)))",
+    "(T)__half2int_rn(__hadd(__habs(__int2half_rn((i32)({a} & 511) - 256)), __int2half_rn({b} & 1023)))",
+    "(T)tile_sum({a})",
 ]
 _DOUBLE_WORD = [
     "(T)__umul64hi({a}, {b})",

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tracer.sass.expression import Expression, Operation, SpaceName, Sum
+from tracer.sass.expression import Expression, Operation, Sum
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.history import Branch
-from tracer.sass.lanes import broadcast
 from tracer.sass.results import Access, FailedAssertion
 from tracer.sass.runner import Runner
 from tracer.sass.runtime import FIRST_ARGUMENT
@@ -53,7 +52,7 @@ class Account:
         visit, lane = self._visit, self._lane
         assert visit.transfer is not None and visit.address is not None
         explainer, address = self._explainer(support), self._slicer.node(visit.address, lane)
-        space = self._space(address.value)
+        space = explainer.space_of(address) if visit.transfer.space == "generic" else visit.transfer.space
         stored = stored or range(8 if visit.transfer.size == 8 else 4)
         words = [
             self._slicer.node(word, lane)
@@ -95,11 +94,6 @@ class Account:
             line=line,
             callers=self._visit.frame.calls,
         )
-
-    def _space(self, address: int | None) -> SpaceName:
-        assert self._visit.transfer is not None
-        at = broadcast(address or 0, 64)
-        return self._runner.machine.storage.resolve(self._visit.transfer.space, at, 1)[0][0]
 
     def _guards(self, explainer: Explainer) -> tuple[Expression, ...]:
         conditions = [explainer.condition(test, holds) for test, holds in self._tests]
@@ -143,13 +137,17 @@ class Account:
         return text.partition(b"\0")[0][:_MAX_TEXT].decode(errors="replace")
 
 
+def base_of(address: Expression) -> Expression:
+    return address.terms[0][1] if isinstance(address, Sum) and address.terms else address
+
+
 def extent_of(access: Access, setting: Setting, addresses: AddressMap) -> range | None:
     """The addresses of the buffer that an access's base pointer belongs to."""
     if access.space == "local":
         return range(setting.stack_top)
     if access.space == "shared":
         return range(setting.shared_end) if setting.shared_end else None
-    base = access.address.terms[0][1] if isinstance(access.address, Sum) else access.address
+    base = base_of(access.address)
     buffer = addresses.live_at(base.value) if base.value else None
     return range(buffer.start, buffer.end) if buffer else None
 

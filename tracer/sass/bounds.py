@@ -5,6 +5,7 @@ import enum
 import numpy as np
 
 from tracer.sass.expression import SpaceName
+from tracer.sass.history import Definition
 from tracer.sass.lanes import flags_of, lanes_of, mask_of
 from tracer.sass.primitives import Lanes
 from tracer.sass.setting import WINDOW_SIZE, Setting
@@ -54,6 +55,10 @@ class Bounds:
             else self._on_chip(space, address, size, mask)
         )
         return found | {Suspicion.CERTAIN: found.get(Suspicion.CERTAIN, 0) | misaligned}
+
+    def overflowed(self, stack_pointer: Definition) -> int:
+        """The lanes whose frame does not fit the stack."""
+        return mask_of(stack_pointer.value < self._overflow_floor) & ~stack_pointer.unknown
 
     def _on_chip(self, space: SpaceName, address: Lanes, size: int, mask: int) -> dict[Suspicion, int]:
         end = address.astype(np.int64) + size

@@ -8,8 +8,9 @@ from tracer.sass.visits import Visit, visit_access, visit_call
 from tracer.session.code import INSTRUCTION_SIZE, Code
 from tracer.session.device import Warp
 
-# A warp runs on for some instructions after a fault. The longest run-on seen was 127.
+# A warp runs on after a fault: for up to 127 instructions after a load, and for many more after a store.
 _RUN_ON = 600
+LONGEST_RUN_ON = 8 * _RUN_ON
 
 
 class Chase(Observer):
@@ -57,13 +58,14 @@ class Chase(Observer):
 
     def _record(self, visit: Visit) -> None:
         self.visits.append(visit)
+        if visit.suspicion >= Suspicion.STRAY:  # the debugger can read some pages that a kernel cannot
+            self._suspected |= visit.lanes
         if visit.suspicion >= Suspicion.UNKNOWN:
             self._pending |= visit.lanes
-            self._suspected |= visit.lanes
             self.past_goal = self.past_goal or self._runner.hurried
         if visit.suspicion == Suspicion.CERTAIN and not self._certain:
             self._certain = self.past_goal = True
-            self.deadline = visit.time + 8 * _RUN_ON
+            self.deadline = visit.time + LONGEST_RUN_ON
             self.landings.clear()
 
     def _land(self, group: Group) -> int:

@@ -6,20 +6,24 @@ import numpy as np
 
 from tracer.sass.accounts import Account, extent_of
 from tracer.sass.bounds import Bounds, Suspicion
-from tracer.sass.chase import Chase
+from tracer.sass.chase import LONGEST_RUN_ON, Chase
 from tracer.sass.expression import Certainty, Expression
 from tracer.sass.flow import Program
 from tracer.sass.folding import Explainer, Support
+from tracer.sass.guilt import guilty_lanes
 from tracer.sass.landing import Landing, is_exact, vouched_for
 from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.results import Access, WarpTrace
 from tracer.sass.runner import Runner
 from tracer.sass.setting import Setting
-from tracer.sass.slicing import Slicer
+from tracer.sass.slicing import Node, Slicer
 from tracer.sass.solving import Solver
+from tracer.sass.steadiness import Steadiness
 from tracer.sass.visits import Visit, addresses_of, judge
 from tracer.session.addresses import AddressMap
 from tracer.session.device import WARP_SIZE, Observation, Warp
+
+_UNEXPLAINED = (Suspicion.NONE, Suspicion.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class _Weighing:
         self._solver.solve(account.nodes, account.outcomes[:1])
         agrees = visit.lanes == real and not recomputed and not runner.hurried
         confirmed = frozenset(test for test, _ in account.outcomes[:1] if agrees)
-        assertion = account.assertion(Support(confirmed=confirmed, stopped=True))
+        assertion = account.assertion(Support(confirmed=confirmed, stopped=True, in_step=agrees))
         certainty: Certainty = (
             "unknown" if assertion.condition is None else "confirmed" if agrees else "inferred"
         )
@@ -99,20 +103,33 @@ class _Weighing:
         )
 
     def access(self) -> Finding:
-        visit, runner, solver = self._visit, self._runner, self._solver
-        addresses = self._solve_addresses()
-        guilty = self._guilty()
-        lane = guilty[0]
+        runner = self._runner
+        solved = self._solve_addresses(self._visit, self._survivors)
+        while earlier := self._earlier_fault():
+            self._visit, solved = earlier
+        visit = self._visit
+        guilt = guilty_lanes(
+            self._case.warp, self._case.addresses, runner, self._slicer, solved, self._landings
+        )
+        guilty, lane = guilt.lanes, guilt.lanes[0]
         account = Account(runner, self._slicer, visit, lane)
-        solver.solve(account.nodes, self._survivors)
+        self._solver.solve(account.nodes, self._survivors)
 
         support, differing = self._support(lane)
         access = account.access(support, None if runner.hurried else self._visits)
-        certainty = self._certainty(access)
+        if support.in_step and not differing and access.address.certainty == "inferred" and guilt.borne_out:
+            steady = Steadiness(self._case.setting, self._case.addresses)
+            access = account.access(replace(support, steady=steady), None if runner.hurried else self._visits)
+        certainty = (
+            self._certainty(access) if guilt.singled_out or access.address.value is None else "inferred"
+        )
         doubts = {
-            "the GPU gave no error PC, so the instruction is the most suspect one": self._case.warp.error_pc
-            is None,
-            "no lane's recomputed address is known to be bad": visit.suspicion < Suspicion.UNKNOWN,
+            "the GPU gave no error PC, so the instruction is the most suspect one": len(self._case.targets)
+            > 1,
+            "no lane's recomputed address is known to be bad": visit.suspicion == Suspicion.NONE,
+            "nothing shows where the buffer ends, so which of the lanes faulted is a guess": not guilt.singled_out,
+            "the registers that held the address were overwritten": support.in_step
+            and access.address.certainty == "inferred",
             "the result could not be compared with the real registers": not self._landing_of(lane),
             "some real registers differ, so memory may have changed since the warp read it": differing,
         }
@@ -123,11 +140,11 @@ class _Weighing:
                 guilty, certainty, recomputed, [doubt for doubt, applies in doubts.items() if applies]
             ),
             access=access,
-            addresses=addresses,
+            addresses=addresses_of(runner.machine, solved, access.space),
             first_overrun=self._first_overrun(access),
         )
         agrees = certainty == "confirmed" or (support.in_step and not differing and certainty == "inferred")
-        settled = agrees and visit.suspicion >= Suspicion.LIKELY
+        settled = agrees and visit.suspicion not in _UNEXPLAINED
         register = self._register(*self._case.register) if self._case.register else None
         return Finding(trace, visit.suspicion, differing, settled, register)
 
@@ -158,7 +175,10 @@ class _Weighing:
         if node.value != real[lane]:
             return None
         places = (next(each.pc for each in self._case.warp.lanes if each.index == lane),)
-        return Explainer(self._runner, self._slicer, self._support(lane)[0], landing.time, places).value(node)
+        explainer = Explainer(self._runner, self._slicer, self._support(lane)[0], landing.time, places)
+        if slot % 2 and slot - 1 in landing.held:
+            return explainer.upper_half(self._slicer.node(landing.held[slot - 1][0], lane), node)
+        return explainer.value(node)
 
     def _trace(
         self, guilty: tuple[int, ...], certainty: Certainty, recomputed: bool, doubts: list[str]
@@ -167,7 +187,7 @@ class _Weighing:
         obstacles = [] if setting.has_bank else ["the kernel's arguments were not captured"]
         if runner.machine.storage.distrustful:
             obstacles.append("memory has changed since the warp read it, so values were taken from registers")
-        obstacles += runner.obstacles if recomputed or certainty != "confirmed" else []
+        obstacles += runner.obstacles if recomputed or (certainty != "confirmed" and runner.guessed) else []
         pointer = self._slicer.node(visit.stack_pointer, guilty[0]).value
         return WarpTrace(
             warp=self._case.index,
@@ -182,27 +202,36 @@ class _Weighing:
             obstacles=(*obstacles, *(doubts if certainty != "confirmed" else ())),
         )
 
-    def _solve_addresses(self) -> dict[int, int | None]:
-        """Lanes whose address the real registers give away are judged again."""
-        visit, machine = self._visit, self._runner.machine
-        assert visit.address is not None and visit.transfer is not None
+    def _solve_addresses(self, visit: Visit, survivors: list[tuple[Node, int]]) -> Visit:
+        """Lanes whose address the real registers give away are judged again. Returns a copy that has them."""
+        assert visit.address is not None
+        if not visit.address.unknown & visit.lanes:
+            return visit
         nodes = {lane: self._slicer.node(visit.address, lane) for lane in lanes_of(visit.lanes)}
-        self._solver.solve(nodes.values(), self._survivors)
+        self._solver.solve(nodes.values(), survivors)
+        if survivors and not self._solver.is_complete:  # a loop put many steps between a pointer and its use
+            explainer = Explainer(self._runner, self._slicer, Support(), visit.time, (visit.pc,))
+            for node in nodes.values():
+                self._solver.infer(explainer.base_words(node), node)
         values = [nodes[lane].value if lane in nodes else None for lane in range(WARP_SIZE)]
         solved = replace(
             visit.address,
             value=np.array([value or 0 for value in values], visit.address.value.dtype),
             unknown=mask_of(np.array([value is None for value in values])),
         )
-        visit.suspects = judge(machine, self._case.bounds, visit.transfer, solved, visit.lanes)
-        return addresses_of(machine, replace(visit, address=solved))
+        visit.suspects = judge(self._runner.machine, self._case.bounds, visit, solved)
+        return replace(visit, address=solved)
 
-    def _guilty(self) -> tuple[int, ...]:
+    def _earlier_fault(self) -> tuple[Visit, Visit] | None:
+        """The warp runs on after a fault. Now that more is known, the visit before may prove bad too."""
         visit = self._visit
-        lanes = visit.suspects.get(visit.suspicion) or visit.lanes
-        if visit.suspicion == Suspicion.CERTAIN and visit.transfer and visit.transfer.space == "shared":
-            lanes |= visit.suspects.get(Suspicion.LIKELY, 0)
-        return lanes_of(lanes & sum(1 << lane.index for lane in self._case.warp.lanes) or lanes)
+        before = next((v for v in reversed(self._visits) if v.pc == visit.pc and v.time < visit.time), None)
+        if before is None or (before.suspicion, visit.suspicion) != (Suspicion.UNKNOWN, Suspicion.CERTAIN):
+            return None
+        if self._runner.hurried or self._visits[-1].time - before.time > LONGEST_RUN_ON:
+            return None
+        solved = self._solve_addresses(before, [])
+        return (before, solved) if before.suspicion == Suspicion.CERTAIN else None
 
     def _certainty(self, access: Access) -> Certainty:
         address = access.address
@@ -213,7 +242,8 @@ class _Weighing:
             for o in self._case.observations
         ):
             return "confirmed"
-        located = self._case.warp.error_pc is not None and self._visit.suspicion >= Suspicion.LIKELY
+        located = self._case.warp.error_pc is not None or len(self._case.targets) == 1
+        located &= self._visit.suspicion not in _UNEXPLAINED
         return "confirmed" if located and address.certainty in ("observed", "confirmed") else "inferred"
 
     def _first_overrun(self, access: Access) -> Access | None:

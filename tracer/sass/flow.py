@@ -154,6 +154,10 @@ class Program:
         text = self.code.text_at(pc)
         return None if text is None else lift(text)
 
+    def is_trap(self, pc: int) -> bool:
+        instruction = self.instruction(pc)
+        return bool(instruction and instruction.control and instruction.control.kind == "trap")
+
     def flow(self, pc: int) -> Flow | None:
         function = self.code.function_at(pc)
         if function is not None and function.address not in self._flows:

@@ -176,13 +176,15 @@ class Machine:
             return self._shuffler(term, pc)
         across = any(part.op in _ACROSS_LANES for part in term.walk())
 
+        fills_half = term.op == "permute"  # -G code keeps a short in a register whose other half is never set
+
         def evaluate(mask: int) -> Definition:
             inputs, values, unknown = [], [], 0
             for slot in slots:
                 source = registers[slot]
                 inputs.append(source)
                 values.append(source.value)
-                unknown |= source.unknown
+                unknown |= source.unknown if source.time or not fills_half else 0
             if across:
                 self._active = mask
                 unknown = EVERY_LANE if unknown & mask else 0

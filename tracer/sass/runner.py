@@ -165,7 +165,9 @@ class Runner:
         kind = "jump" if control.kind == "call" and is_jump(pc, instruction) else control.kind
         target = control.targets[0] if kind == "jump" else None
         if kind in ("jump", "exit", "return"):
-            if unsure:
+            if unsure and self._program.is_trap(pc + INSTRUCTION_SIZE):  # a -G build checks its stack
+                taken, condition = taken | unsure, None
+            elif unsure:
                 taken |= self._guess(group, unsure, target)
                 lanes &= group.mask
             if condition is not None or (target is not None and target <= pc):

@@ -16,14 +16,18 @@ class Solver:
         self.observed: set[Node] = set()  # found in a real register
         self.derived: set[Node] = set()  # follows exactly from such values
         self.assumed: set[Node] = set()  # rests on a guess, or on memory as it is now
+        self.is_complete = True  # no limit has left unknown nodes out
 
     def solve(self, wanted: Iterable[Node], registers: Iterable[tuple[Node, int]]) -> None:
         """`registers` pairs each unknown node that a register held at the stop with the real value."""
         open_nodes = set(_unknown_behind(wanted))
+        self.is_complete &= len(open_nodes) < _MAX_NODES
+        if not open_nodes:
+            return
         facts = [
             (node, value)
             for node, value in registers
-            if not open_nodes.isdisjoint(_unknown_behind([node], 60))
+            if node.op in ("result", "atomic") or not open_nodes.isdisjoint(_unknown_behind([node], 60))
         ]
         open_nodes.update(_unknown_behind(node for node, _ in facts))
         nodes = sorted(open_nodes, key=lambda node: (node.order, node.lane, node.op, node.term.slots))
@@ -36,6 +40,12 @@ class Solver:
             self._try(nodes, _lost_bits(node))
         for node in nodes:
             self._try(nodes, _as_in_memory(node))
+
+    def infer(self, facts: Iterable[tuple[Node, int]], source: Node) -> None:
+        """Takes values that follow exactly from that of `source`."""
+        for node, value in facts:
+            node.value = value
+            (self.assumed if source in self.assumed else self.derived).add(node)
 
     def _try(self, nodes: list[Node], guesses: Iterable[tuple[Node, int]]) -> None:
         """Keeps the first guess that adds no contradiction."""

@@ -132,6 +132,11 @@ def _suspect_accesses(program: Program, stop: Stop, warp: Warp) -> frozenset[int
     if warp.error_pc is not None:
         return frozenset(pc for pc, lifted in program.instructions([warp.error_pc]) if lifted.transfers)
     standing = [lane.pc for lane in warp.lanes if lane.active][:1]
+    if standing and program.is_trap(standing[0] - INSTRUCTION_SIZE):  # the frame did not fit the stack
+        overflowed = "stack" in (warp.exception or stop.exception).lower()
+        return frozenset(
+            pc for pc, lifted in program.instructions(standing) if lifted.transfers and overflowed
+        )
     before = [pc - INSTRUCTION_SIZE * n for pc in standing for n in range(_SUSPECTS_BEFORE_STOP)]
     accesses = [
         pc

@@ -48,20 +48,28 @@ def store_sites(
 ) -> list[StoreSite]:
     """The stores and atomics through the pointer argument at an offset, or into the __device__ variable
     that starts at the address `variable`."""
-    return _Dataflow(code, kernel, argument_offset, variable).sites()
+    offsets = [] if argument_offset is None else [argument_offset]
+    return _Dataflow(code, kernel, offsets, variable).sites()
+
+
+def stores_only_through(code: Code, kernel: Function, allowed: list[int], spared: list[int]) -> bool:
+    """Whether each global store derives from a pointer argument at one of the `allowed` offsets, and none
+    from one of the `spared`."""
+    dataflow = _Dataflow(code, kernel, allowed, None)
+    dataflow.run()
+    return not dataflow.stores_elsewhere and not _Dataflow(code, kernel, spared, None).run()
 
 
 class _Dataflow:
     def __init__(
-        self, code: Code, kernel: Function, argument_offset: int | None, variable: int | None
+        self, code: Code, kernel: Function, argument_offsets: list[int], variable: int | None
     ) -> None:
         self._program = Program(code)
         self._kernel = kernel
         self._literal = None if variable is None else variable & 0xFFFFFFFF
         layout = layout_of(code.architecture)
         self._banks: dict[tuple[int, int], _Fact] = {(0, layout.stack): _OnStack(0), (0, layout.local): 0}
-        if argument_offset is not None:
-            self._banks[0, kernel.parameter_base + argument_offset] = _Mark.POINTER
+        self._banks |= {(0, kernel.parameter_base + offset): _Mark.POINTER for offset in argument_offsets}
         for name in (
             v.name.rpartition("::")[2] for v in code.variables if v.address == variable and not kernel.foreign
         ):
@@ -70,9 +78,10 @@ class _Dataflow:
                     self._banks[_ADDRESS_BANK, offset] = _Mark.POINTER
         self._states: dict[_Place, _State] = {}
         self._found: dict[_Place, AccessKind] = {}
+        self.stores_elsewhere = False  # or may, for all that was seen
         self._on_data: set[int] = set()  # instructions whose guard depends on loaded data
 
-    def sites(self) -> list[StoreSite]:
+    def run(self) -> dict[_Place, AccessKind]:
         self._states[(self._kernel.address,)] = {}
         pending: dict[_Place, None] = {(self._kernel.address,): None}
         steps = 0
@@ -87,8 +96,12 @@ class _Dataflow:
                     pending |= {to: None for to in self._following(place, state) if self._merge(to, state)}
                     break
                 place = (place[0] + INSTRUCTION_SIZE, *place[1:])
+        self.stores_elsewhere |= bool(pending)
+        return self._found
+
+    def sites(self) -> list[StoreSite]:
         sites: dict[int, StoreSite] = {}
-        for place, kind in sorted(self._found.items()):
+        for place, kind in sorted(self.run().items()):
             if place[0] not in sites or sites[place[0]].conditional:
                 sites[place[0]] = StoreSite(
                     pc=place[0], kind=kind, conditional=any(map(self._can_be_skipped, place))
@@ -136,6 +149,8 @@ class _Dataflow:
         elif isinstance(address, _OnStack):
             for index, word in enumerate(transfer.stored):
                 state[_OnStack(address.offset + 4 * index)] = self._fact(word, state)
+        else:
+            self.stores_elsewhere |= transfer.space in ("global", "generic")
 
     def _fact(self, term: Term, state: _State) -> _Fact:
         if term.op == "register":

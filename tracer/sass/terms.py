@@ -196,6 +196,11 @@ def as_word(predicate: Term) -> Term:
     return constant(predicate.detail) if predicate.op == "constant" else apply("zext", predicate, bits=32)
 
 
+def halves(lower: Term, upper: Term) -> Term:
+    """A word from the low 16 bits of each."""
+    return apply("permute", lower, constant(0x5410), upper)
+
+
 def pair(low_word: Term, high_word: Term) -> Term:
     if low_word.op == high_word.op == "constant":
         return constant(low_word.detail | high_word.detail << 32, 64)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tracer.sass.bounds import Bounds, Suspicion
+from tracer.sass.expression import SpaceName
 from tracer.sass.history import Definition, Frame
 from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.machine import Machine
@@ -63,15 +64,17 @@ def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[
             stored,
         )
         if bounds:
-            visit.suspects = judge(machine, bounds, transfer, address, lanes)
+            visit.suspects = judge(machine, bounds, visit, address)
         visits.append(visit)
     return visits
 
 
-def judge(
-    machine: Machine, bounds: Bounds, transfer: Transfer, address: Definition, lanes: int
-) -> dict[Suspicion, int]:
+def judge(machine: Machine, bounds: Bounds, visit: Visit, address: Definition) -> dict[Suspicion, int]:
+    transfer, lanes = visit.transfer, visit.lanes
+    assert transfer is not None
     suspects = {Suspicion.UNKNOWN: lanes & address.unknown}
+    if transfer.space == "local":
+        suspects[Suspicion.CERTAIN] = bounds.overflowed(visit.stack_pointer) & lanes
     known = lanes & ~address.unknown
     for space, at, mask in machine.storage.resolve(transfer.space, address.value, known) if known else ():
         for level, found in bounds.judge(space, at, transfer.size, mask).items():
@@ -79,12 +82,19 @@ def judge(
     return suspects
 
 
-def addresses_of(machine: Machine, visit: Visit) -> dict[int, int | None]:
-    """By lane, each in the terms of the space that it falls in."""
+def addresses_of(machine: Machine, visit: Visit, meant: SpaceName = "global") -> dict[int, int | None]:
+    """By lane, each in the terms of the space that it falls in, or of the one that it ran out of."""
     if visit.address is None or visit.transfer is None:
         return {}
     addresses: dict[int, int | None] = dict.fromkeys(lanes_of(visit.lanes))
     known = visit.lanes & ~visit.address.unknown
-    for _, at, mask in machine.storage.resolve(visit.transfer.space, visit.address.value, known):
-        addresses |= {lane: int(at[lane]) for lane in lanes_of(mask)}
+    for space, at, mask in machine.storage.resolve(visit.transfer.space, visit.address.value, known):
+        start = (
+            machine.setting.windows.get(meant)
+            if space != meant and visit.transfer.space == "generic"
+            else None
+        )
+        for lane in lanes_of(mask):
+            whole = int(visit.address.value[lane])
+            addresses[lane] = int(at[lane]) if start is None else (whole - start) % (1 << 32)
     return addresses

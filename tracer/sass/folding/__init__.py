@@ -33,6 +33,23 @@ class Explainer:
     def address(self, node: Node, space: SpaceName) -> Expression:
         return self._writer.write(self._folder.leaves.address(self._folder.fold(node), space), signed=False)
 
+    def space_of(self, generic_address: Node) -> SpaceName:
+        return self._folder.leaves.space_of(self._folder.fold(generic_address))
+
+    def base_words(self, address: Node) -> list[tuple[Node, int]]:
+        """The words of a pointer that is the one unknown term of a known address, with their values."""
+        form = self._folder.fold(address)
+        unknown = [atom for atom in form.terms if atom.value is None]
+        if address.value is None or len(unknown) != 1 or (form.terms[unknown[0]], unknown[0].bits) != (1, 64):
+            return []
+        value = address.value - ((form - unknown[0].form).computed or 0)
+        words = unknown[0].nodes if len(unknown[0].nodes) == 2 else ()
+        return [(word, value >> 32 * n & 0xFFFFFFFF) for n, word in enumerate(words) if word.value is None]
+
+    def upper_half(self, low: Node, high: Node) -> Expression:
+        """`high`, as the upper half of a 64-bit value if it is one."""
+        return self._writer.write(self._folder.upper_half(low, high))
+
     def condition(self, node: Node, holds: bool) -> Expression:
         """Worded so that it is true."""
         return self._writer.write(self._folder.operations.condition(node, holds), limit=40)

@@ -1,7 +1,7 @@
-"""Finds integer division in a slice. The GPU has no instruction for it, so compilers use three idioms."""
+"""Finds integer division in a slice. The GPU has no instruction for it, so compilers use idioms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 from tracer.sass.arithmetic import divide
@@ -26,6 +26,7 @@ class Division:
     signed: bool | None  # None when the values do not tell
     remainder: bool = False
     scale: int = 1  # the node holds this multiple of the quotient
+    magic: Node | None = None  # the multiplier, when the host worked it out and passed it in
 
 
 def by_reciprocal(node: Node) -> Division | None:
@@ -69,6 +70,24 @@ def by_constant(node: Node) -> Division | None:
         if cone and (division := _probe(cone, dividend)):
             return division
     return None
+
+
+def by_passed_magic(node: Node) -> Division | None:
+    """The same, with the multiplier and the shift among the arguments, as PyTorch and CUTLASS divide."""
+    if node.op not in ("shr", "sar") or node.bits != 32 or not _is_passed(node.args[1]):
+        return None
+    nearby = walk(node.args[:1], lambda n: n.args if n.op in ("add", "high") else (), 8)
+    for product in (n for n in nearby if n.op == "mul" and n.bits == 64):
+        factors = [arg.args[0] if arg.op in ("zext", "sext") else arg for arg in product.args]
+        for magic, dividend in (factors, factors[::-1]):
+            cone = _cone(node, (dividend, magic, node.args[1])) if _is_passed(magic) else None
+            if cone and (division := _probe(cone, (dividend,))):
+                return replace(division, magic=magic)
+    return None
+
+
+def _is_passed(node: Node) -> bool:
+    return node.value is not None and (node.op == "bank" or (node.op == "load" and node.space == "constant"))
 
 
 def _may_end_division(node: Node) -> bool:

@@ -11,7 +11,7 @@ from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, numb
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.loops import Chain, Loops
 from tracer.sass.folding.operations import Operations
-from tracer.sass.folding.pairing import WORD_OPS, HighWord
+from tracer.sass.folding.pairing import WORD_OPS, HighWord, polarity
 from tracer.sass.folding.quotients import Quotients
 from tracer.sass.folding.turns import Turns
 from tracer.sass.history import Call
@@ -69,6 +69,11 @@ class Folder:
             word = outer.high if outer and high in outer.high.seen else HighWord.of(high)
             self._joined[low, high] = self._join(low, high, word).made_by(low, high)
         return self._joined[low, high]
+
+    def upper_half(self, low: Node, high: Node) -> Form:
+        if low.value is None or low.op == "constant" or not HighWord.of(high).continues(low):
+            return self.fold(high)
+        return self.operations.make(">>", (high,), self.join(low, high), number(32, 32), signed=False)
 
     def _join(self, low: Node, high: Node, word: HighWord) -> Form:
         actual = value_of((low, high))
@@ -228,7 +233,10 @@ class Folder:
         test = words[0].args[0]
 
         def arm(index: int) -> Form:
-            return self._words(tuple(_settled(word, index) for word in words))
+            flipped = (polarity(word.args[0])[1] != polarity(test)[1] for word in words)
+            return self._words(
+                tuple(_settled(w, 3 - index if f else index) for w, f in zip(words, flipped, strict=True))
+            )
 
         likely, condition = arm(1 if test.value else 2), self.operations.condition(test, None)
         fixed = (
@@ -264,16 +272,17 @@ class Folder:
             if call and division.is_helper(call.callee) and node.pc in self._program.callee_body(call.entry):
                 self._divisions[node] = division.by_helper(node, call)
             else:
-                self._divisions[node] = division.by_reciprocal(node) or division.by_constant(node)
+                found = division.by_reciprocal(node) or division.by_constant(node)
+                self._divisions[node] = found or division.by_passed_magic(node)
         return self._divisions[node]
 
     def _quotient(self, node: Node, found: division.Division) -> Form:
         dividend = self._words(found.dividend)
-        divisor = (
-            number(found.divisor, dividend.bits)
-            if isinstance(found.divisor, int)
-            else self._words(found.divisor)
-        )
+        if not isinstance(found.divisor, int):
+            divisor = self._words(found.divisor)
+        else:
+            passed = found.magic and self.leaves.argument_beside(found.magic, found.divisor)
+            divisor = passed or number(found.divisor, dividend.bits)
         return self._quotients.fold(node, found, dividend, divisor).made_by(node)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tracer.sass.expression import Argument, Builtin, CallResult, Load, Opaque, Operation, SpaceName, Sum
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
-from tracer.sass.setting import Setting
+from tracer.sass.setting import WINDOW_SIZE, Setting
 from tracer.sass.slicing import Node
 from tracer.sass.terms import Cell
 
@@ -56,6 +56,26 @@ class Leaves:
             origin = self._atoms.make(Builtin, (), bits=32, value=start, name="shared").form
             return replace(origin + form - number(start, 32), nodes=form.nodes, pcs=form.pcs)
         return form
+
+    def space_of(self, generic_address: Form) -> SpaceName:
+        """That of its base, since a bad index can carry an address out of its own space's window."""
+        name: SpaceName
+        for place in (generic_address.constant, generic_address.value or 0):
+            for name in ("local", "shared"):
+                if 0 <= place - self._setting.windows[name] < WINDOW_SIZE:
+                    return name
+        return "global"
+
+    def argument_beside(self, word: Node, value: int) -> Form | None:
+        """The argument just before or after `word` that holds `value`."""
+        start = word.detail.offset + (0 if word.op == "bank" else word.args[0].value or 0)
+        for at in (start - 4, start + 4, start - 8, start + 8) if word.detail.bank == 0 else ():
+            offset = at - self._setting.kernel.parameter_base
+            if offset >= 0 and self._setting.constant(Cell(at), 0, word.pc) == value:
+                return self._atoms.make(
+                    Argument, (), bits=32, value=value, pcs=(word.pc,), offset=offset
+                ).form
+        return None
 
     def narrow_argument(self, word: Form, node: Node, position: int, width: int) -> Form | None:
         """An argument of one or two bytes, cut out of the word around it."""

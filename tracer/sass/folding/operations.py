@@ -67,6 +67,8 @@ class Operations:
             return operands[0]
         if op in ("and", "or", "xor", "min", "max"):
             operands = tuple(sorted(operands, key=lambda form: form.rank))
+        if op == "max" and not node.detail and operands[1].key == number(0, node.bits).key:
+            return operands[0]  # nothing unsigned is below zero
         if op == "and" and not operands[1].terms:
             return self._masked(node, operands[0], operands[1].constant)
         signed = {"sar": True, "abs": True, "min": node.detail, "max": node.detail, "shuffle": None}.get(
@@ -171,7 +173,8 @@ class Operations:
         operands = tuple(map(self._fold, args))
         fields: dict[str, Any] = {"operator": name, "is_float": True, "float_inputs": node.op != "to_float"}
         signed = node.op == "to_float" and node.detail[0]
-        return self._atoms.make(Operation, (node,), operands, signed=signed, **fields).form
+        bits = node.detail[2] if node.op == "float" else node.detail[1] if node.op == "to_float" else None
+        return self._atoms.make(Operation, (node,), operands, bits=bits, signed=signed, **fields).form
 
     def condition(self, node: Node, holds: bool | None, depth: int = 0) -> Form:
         """A predicate, turned round where needed so that it is true. Of `a || b`, the part that holds."""

@@ -47,7 +47,7 @@ class HighWord:
         elif op == "lost":
             self.lost.setdefault(node.time, []).append(node)
         elif op == "select":
-            self.choices.setdefault(args[0], []).append(node)
+            self.choices.setdefault(polarity(args[0])[0], []).append(node)
             return args[1:]
         elif op in ("sar", "shr") and node.bits == 32:
             if args[1].fixed != 31:
@@ -94,13 +94,20 @@ class HighWord:
         if low.op in WORD_OPS:
             return self.words.get(origin(low, ahead=4))
         if low.op == "select":
-            return next((node for node in self.choices.get(low.args[0], ()) if node is not low), None)
+            return next(
+                (node for node in self.choices.get(polarity(low.args[0])[0], ()) if node is not low), None
+            )
         if low.op == "lost":
             candidates = [node for node in self.lost.get(low.time, ()) if node is not low]
             return min(
                 candidates, key=lambda node: abs(node.term.slots[0] - low.term.slots[0] - 1), default=None
             )
         return None
+
+
+def polarity(test: Node) -> tuple[Node, bool]:
+    """The predicate behind a test, and whether the test is its opposite."""
+    return (test.args[0], True) if test.op == "not" else (test, False)
 
 
 def _towards_low_word(node: Node) -> tuple[Node, ...]:

@@ -39,6 +39,7 @@ class Support:
     confirmed: frozenset[Node] = frozenset()
     stopped: bool = False  # the launch's inputs were read from a stopped warp
     in_step: bool = False  # the run reached the stop on the right turn of every loop
+    steady: Callable[[int], bool] = lambda address: False  # nothing can have changed the memory there
 
 
 class Writer:
@@ -163,7 +164,7 @@ class Writer:
         elif atom.kind is Turn:
             certainty = "confirmed" if self._support.in_step else "inferred"
             common["condition"] = self._condition(atom)
-        elif atom.kind is Load and atom.fields["space"] == "constant":
+        elif atom.kind is Load and self._is_steady(atom, inputs[0].value):
             certainty = self._certainty(value, nodes, inputs)
         else:
             follows = atom.kind is Operation and atom.operator != "atomic" and not atom.fields.get("is_float")
@@ -173,6 +174,12 @@ class Writer:
         elif atom.kind in (Operation, CallResult):
             common["inputs"] = tuple(inputs)
         return atom.kind(certainty=certainty, **common, **atom.fields)
+
+    def _is_steady(self, load: Atom, address: int | None) -> bool:
+        """Whether what the stopped GPU holds at the address is what was loaded."""
+        as_read = all(not node.definition.unknown >> node.lane & 1 for node in load.nodes)
+        space = load.fields["space"]
+        return space == "constant" or (space == "global" and as_read and self._support.steady(address or 0))
 
     def _condition(self, turn: Atom) -> Expression | None:
         """Its own mention of the turn has no condition, which keeps the graph free of cycles."""

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from tracer.sass import terms
 from tracer.sass.decode import Decoded, decode
-from tracer.sass.semantics import bitwise, control, floats, integer, memory, warp
+from tracer.sass.semantics import bitwise, control, floats, halves, integer, memory, warp
 from tracer.sass.semantics.operands import Family, Reader, UnmodelledError, predicate, slot_of
 from tracer.sass.terms import Instruction
 
 _FAMILIES: dict[str, Family] = {
     opcode: family
-    for module in (integer, bitwise, floats, memory, warp, control)
+    for module in (integer, bitwise, floats, halves, memory, warp, control)
     for opcode, family in module.FAMILIES.items()
 }
 _BRANCHING = re.compile(rf"\b(?:{'|'.join(control.BRANCHING)})\b")

@@ -11,6 +11,7 @@ _WITHOUT_EFFECT = (
     *("NOP", "YIELD", "NANOSLEEP", "DEPBAR", "LDGDEPBAR", "MEMBAR", "FENCE", "ERRBAR", "CGAERRBAR"),
     *("CCTL", "CCTLL", "CCTLT", "ENDCOLLECTIVE", "ACQBULK", "PREEXIT", "PMTRIG", "WARPGROUP"),
     *("UCGABAR_ARV", "UCGABAR_WAIT", "ARRIVES", "USETMAXREG", "UTMACMDFLUSH", "UTMACCTL", "SETCTAID"),
+    *("UTMAPF", "UBLKPF"),
 )
 
 
@@ -101,9 +102,16 @@ def _hardware_state(reason: str, bits: int = 32) -> Family:
         r.skip_rest()
         value = terms.unknown(reason)
         results = [(target, terms.pair(value, value) if bits == 64 else value)] if target.is_register else []
+        flags += [target] if target.is_predicate else []
         return assign(*results, *((flag, terms.unknown(reason, 1)) for flag in flags))
 
     return family
+
+
+def _return_address(r: Reader) -> Instruction:
+    if len(r.operands) == 2:
+        return assign((r.next(), terms.constant(r.number(), 64)))
+    return _hardware_state("the address of an instruction", 64)(r)
 
 
 def _without_effect(r: Reader) -> Instruction:
@@ -132,6 +140,7 @@ FAMILIES: dict[str, Family] = {
     "BAR": _block_barrier,
     "BMOV": _hardware_state("a saved convergence barrier"),
     "B2R": _hardware_state("a vote across the whole block"),
-    "LEPC": _hardware_state("a return address", 64),
+    "SYNCS": _hardware_state("the state of a barrier in shared memory"),
+    "LEPC": _return_address,
     **dict.fromkeys(_WITHOUT_EFFECT, _without_effect),
 }

@@ -1,9 +1,18 @@
 """Floating point. It matters to addresses through conversions, branches and integer division."""
 
+from functools import partial, reduce
+
 from tracer.sass import terms
-from tracer.sass.decode import Operand
 from tracer.sass.semantics.integer import CONNECTIVES, RELATIONS, set_predicates
-from tracer.sass.semantics.operands import Family, Reader, UnmodelledError, assign, float_bits, plain, real
+from tracer.sass.semantics.operands import (
+    Family,
+    Reader,
+    assign,
+    float_bits,
+    half,
+    plain,
+    real,
+)
 from tracer.sass.terms import Instruction, Term
 
 _ROUNDINGS = {"RN": "nearest", "RZ": "zero", "RM": "down", "RP": "up"}
@@ -24,7 +33,7 @@ _FUNCTIONS = {
 _ONE = terms.constant(0x3F800000)
 
 
-def _compute(
+def compute(
     name: str,
     *args: Term,
     source: int,
@@ -40,18 +49,18 @@ def _arithmetic(name: str, count: int, bits: int) -> Family:
     def family(r: Reader) -> Instruction:
         target, args = r.next(), [r.real(bits) for _ in range(count)]
         if scale := r.choice(_SCALES, 0.0):
-            args[0] = _compute("*", args[0], terms.constant(float_bits(str(scale), 32)), source=32)
+            args[0] = compute("*", args[0], terms.constant(float_bits(str(scale), 32)), source=32)
         rounding, flush = r.choice(_ROUNDINGS, "nearest"), r.has("FTZ")
-        result = _compute(name, *args, source=bits, rounding=rounding, flush=flush)
-        return assign((target, _compute("saturate", result, source=bits) if r.has("SAT") else result))
+        result = compute(name, *args, source=bits, rounding=rounding, flush=flush)
+        return assign((target, compute("saturate", result, source=bits) if r.has("SAT") else result))
 
     return family
 
 
 def _extreme(r: Reader) -> Instruction:
     r.has("FTZ")
-    target, a, b = r.next(), r.real(), r.real()
-    least, most = (_compute(name, a, b, source=32) for name in ("min", "max"))
+    target, values = r.next(), [r.real() for _ in range(3 if r.decoded.opcode.endswith("3") else 2)]
+    least, most = (reduce(partial(compute, name, source=32), values) for name in ("min", "max"))
     return assign((target, terms.select(r.predicate(), least, most)))
 
 
@@ -88,22 +97,16 @@ def _special_function(r: Reader) -> Instruction:
     if name := r.choice({"RCP64H": "rcp", "RSQ64H": "rsqrt"}, ""):
         source = r.next()
         upper = real(source) if source.is_register or "[" in source.name else terms.high(real(source, 64))
-        return assign((target, terms.high(_compute(name, terms.pair(terms.ZERO, upper), source=64))))
-    return assign((target, _compute(r.choice(_FUNCTIONS), r.real(), source=32, flush=True)))
+        return assign((target, terms.high(compute(name, terms.pair(terms.ZERO, upper), source=64))))
+    return assign((target, compute(r.choice(_FUNCTIONS), r.real(), source=32, flush=True)))
 
 
 def _check_division(r: Reader) -> Instruction:
     return assign((r.next(), terms.apply("extreme_quotient", r.real(), r.real(), bits=1)))
 
 
-def _half(operand: Operand) -> Term:
-    if operand.negated or operand.absolute:
-        raise UnmodelledError
-    return terms.extract(plain(operand), 16 if {"H1", "H1_H1"} & set(operand.suffixes) else 0, 16)
-
-
 def _source(r: Reader, bits: int) -> Term:
-    return _half(r.next()) if bits == 16 else r.real(bits)
+    return half(r.next()) if bits == 16 else r.real(bits)
 
 
 def _to_float(r: Reader) -> Instruction:
@@ -129,7 +132,7 @@ def _convert(r: Reader) -> Instruction:
     result, source, rounding = r.choice(_FORMATS), r.choice(_FORMATS), r.choice(_ROUNDINGS, "nearest")
     target = r.next()
     return assign(
-        (target, _compute("convert", _source(r, source), source=source, result=result, rounding=rounding))
+        (target, compute("convert", _source(r, source), source=source, result=result, rounding=rounding))
     )
 
 
@@ -137,26 +140,7 @@ def _round_to_whole(r: Reader) -> Instruction:
     r.has("FTZ")
     bits = r.choice({"F32": 32, "F64": 64}, 32)
     name = r.choice({"TRUNC": "trunc", "FLOOR": "floor", "CEIL": "ceil"}, "rint")
-    return assign((r.next(), _compute(name, r.real(bits), source=bits)))
-
-
-def _half_multiply_add(r: Reader) -> Instruction:
-    """Only -0 * 0 + literal, which is how compilers load a constant on an idle unit."""
-    r.has("MMA")
-    target, a, b, upper, lower = (r.next() for _ in range(5))
-    if (a.name, b.name) != ("RZ", "RZ"):
-        raise UnmodelledError
-    halves = [float_bits(half.name, 16) | half.negated << 15 for half in (upper, lower)]
-    return assign((target, terms.constant(halves[0] << 16 | halves[1])))
-
-
-def _half_add(r: Reader) -> Instruction:
-    """Only the sum with zero that widens a half to a float."""
-    target = r.next()
-    sources = [operand for operand in (r.next(), r.next()) if operand.name != "RZ"]
-    if not r.has("F32") or len(sources) != 1:
-        raise UnmodelledError
-    return assign((target, _compute("convert", _half(sources[0]), source=16, result=32)))
+    return assign((r.next(), compute(name, r.real(bits), source=bits)))
 
 
 FAMILIES: dict[str, Family] = {
@@ -167,6 +151,7 @@ FAMILIES: dict[str, Family] = {
     "DMUL": _arithmetic("*", 2, 64),
     "DFMA": _arithmetic("fma", 3, 64),
     "FMNMX": _extreme,
+    "FMNMX3": _extreme,
     "FSEL": _select,
     "FSETP": _compare(32),
     "DSETP": _compare(64),
@@ -178,6 +163,4 @@ FAMILIES: dict[str, Family] = {
     "F2I": _to_integer,
     "F2F": _convert,
     "FRND": _round_to_whole,
-    "HFMA2": _half_multiply_add,
-    "HADD2": _half_add,
 }

@@ -1,5 +1,7 @@
 """Integer arithmetic, moves and comparisons."""
 
+from functools import reduce
+
 from tracer.sass import terms
 from tracer.sass.decode import Operand
 from tracer.sass.semantics.operands import Family, Reader, assign, integer, plain, predicate
@@ -101,12 +103,18 @@ def _extreme(r: Reader) -> Instruction:
         values = [terms.add(*values), r.integer(bits)]
     elif r.decoded.opcode.endswith("3"):
         values.append(r.integer(bits))
-    smallest = r.predicates()[0]
-    result = values[0]
-    for value in values[1:]:
-        least, most = (terms.apply(op, result, value, detail=signed) for op in ("min", "max"))
-        result = terms.select(predicate(smallest), least, most)
-    if r.has("RELU"):
+    smallest = predicate(r.predicates()[0])
+
+    def extreme(a: Term, b: Term) -> Term:
+        return terms.select(smallest, *(terms.apply(op, a, b, detail=signed) for op in ("min", "max")))
+
+    if r.decoded.opcode == "VIMNMX" and r.has("S16x2", "U16x2"):
+        signed = "S16x2" in r.decoded.modifiers
+        lower, upper = (extreme(*(terms.extract(v, at, 16, signed=signed) for v in values)) for at in (0, 16))
+        result = terms.halves(lower, upper)
+    else:
+        result = reduce(extreme, values)
+    if "16x2" not in "".join(r.decoded.modifiers) and r.has("RELU"):
         result = terms.apply("max", result, terms.ZERO, detail=True)
     return assign(
         (target, result), *((p, terms.unknown("which operand a minimum chose", 1)) for p in outputs)

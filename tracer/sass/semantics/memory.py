@@ -2,6 +2,7 @@
 
 from tracer.sass import terms
 from tracer.sass.decode import Operand
+from tracer.sass.results import AccessKind
 from tracer.sass.semantics.operands import Family, Reader, UnmodelledError, address, assign, slot_of, word
 from tracer.sass.terms import Cell, Instruction, MemorySpace, Term, Transfer
 
@@ -128,6 +129,18 @@ def _copy_to_shared(r: Reader) -> Instruction:
     )
 
 
+def _tensor_copy(kind: AccessKind) -> Family:
+    """The copy engine works out the addresses and the size from a tensor map, which is not decoded."""
+
+    def family(r: Reader) -> Instruction:
+        r.unread.clear()
+        r.skip_rest()
+        at = terms.unknown("an address that the copy engine took from a tensor map", 64)
+        return Instruction(transfers=(Transfer(kind, "global", at, size=0),))
+
+    return family
+
+
 def _matrix_rows(r: Reader) -> Instruction:
     """Each lane names a row of 16 bytes. The elements are dealt across the warp, and are not followed."""
     count = r.choice({"2": 2, "4": 4}, 1)
@@ -174,6 +187,9 @@ FAMILIES: dict[str, Family] = {
     "RED": _atomic("generic"),
     "REDG": _atomic("global"),
     "LDGSTS": _copy_to_shared,
+    "UTMALDG": _tensor_copy("read"),
+    "UTMASTG": _tensor_copy("write"),
+    "UTMAREDG": _tensor_copy("atomic"),
     "LDSM": _matrix_rows,
     "STSM": _matrix_rows,
     "QSPC": _query_space,

@@ -126,6 +126,16 @@ def real(operand: Operand, bits: int = 32) -> Term:
     return terms.apply("fneg", term) if operand.negated else term
 
 
+def half(operand: Operand, index: int = 0) -> Term:
+    """The float of 16 bits that an operand gives to the low (0) or the high (1) half of an operation."""
+    choices = operand.suffixes[0].split("_")[::-1] if operand.suffixes else ["H0", "H1"]
+    if not set(choices) <= {"H0", "H1"}:
+        raise UnmodelledError
+    term = terms.extract(plain(operand), 16 * int(choices[index % len(choices)][1]), 16)
+    term = terms.logic("and", term, terms.constant(0x7FFF)) if operand.absolute else term
+    return terms.logic("xor", term, terms.constant(0x8000)) if operand.negated else term
+
+
 def float_bits(literal: str, bits: int) -> int:
     value = math.nan if "NAN" in literal else float(literal)
     return int.from_bytes(struct.pack(_FLOAT_FORMATS[bits], value), "little")

@@ -27,21 +27,29 @@ static StubState state;
 static struct {
     char *address, value;
 } queue[QUEUE];
-static size_t queued, limits[3] = {1024, 0, 8 << 20}, used_memory;
+static size_t queued, limits[3] = {1024, 0, 8 << 20};
 static CUresult sticky;
 static bool active = true, spinning;
 static CUstream captured_stream;
 static CUgraph captured_graph;
 static uintptr_t handles = 0x1000;
-static char the_context, the_pool, variable[64];
-static __thread int capture_mode;
+static char the_context, other_context, the_pool, urgent_stream, variable[64];
+static __thread int capture_mode, depth;
+static __thread CUcontext pushed[8];
+static __thread struct {
+    char *address, value;
+    size_t size;
+} fill; /* on the stream with priority, which runs beside the queue */
 
 static void unlock(int *unused) { pthread_mutex_unlock(&lock); }
+static bool is_spinning(void) { return __atomic_load_n(&spinning, __ATOMIC_RELAXED); }
 static void *new_handle(void) { return (void *)__atomic_add_fetch(&handles, 16, __ATOMIC_RELAXED); }
 static size_t total_memory(void) { return getenv("STUB_MEGABYTES") ? (size_t)atoi(getenv("STUB_MEGABYTES")) << 20 : 16UL << 30; }
 static bool is_mapped(const char *a) { return a && syscall(SYS_rt_sigprocmask, -1, (uintptr_t)a & ~7UL, 0, 8) && errno != EFAULT; }
 
 StubState *stub_state(void) { return &state; }
+CUcontext stub_other_context(void) { return &other_context; }
+void stub_end_spin(void) { __atomic_store_n(&spinning, false, __ATOMIC_RELAXED); }
 void stub_rename(CUfunction handle, const char *name) { ((Kernel *)handle)->name = name; }
 
 CUfunction stub_kernel(const char *name, int as_library_kernel) {
@@ -67,7 +75,7 @@ static void fault(void) {
 }
 
 static CUresult drain(void) {
-    while (__atomic_load_n(&spinning, __ATOMIC_RELAXED)) pause();
+    while (is_spinning()) usleep(1000);
     LOCKED;
     for (size_t i = 0; i < queued && !sticky; i++) {
         if (is_mapped(queue[i].address)) *queue[i].address = queue[i].value;
@@ -91,10 +99,10 @@ static CUresult wait_for_all(void) {
 }
 
 CUresult cuInit(unsigned flags) { return getenv("STUB_NO_DEVICE") ? 100 : 0; }
-CUresult cuCtxGetCurrent(CUcontext *context) { return *context = &the_context, 0; }
-CUresult cuCtxGetDevice(CUdevice *device) { return *device = 1, 0; }
-CUresult cuCtxPushCurrent_v2(CUcontext context) { return 0; }
-CUresult cuCtxPopCurrent_v2(CUcontext *context) { return 0; }
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = depth ? pushed[depth - 1] : &the_context, 0; }
+CUresult cuCtxGetDevice(CUdevice *device) { return *device = !depth || pushed[depth - 1] == &the_context, 0; }
+CUresult cuCtxPushCurrent_v2(CUcontext context) { return pushed[depth++] = context, 0; }
+CUresult cuCtxPopCurrent_v2(CUcontext *context) { return *context = pushed[--depth], 0; }
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) { return limits[limit] = value, 0; }
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = limits[limit], 0; }
 CUresult cuCtxSynchronize(void) { return wait_for_all(); }
@@ -104,15 +112,24 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return 0; }
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return active = false, queued = 0; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is) { return *is = active, 0; }
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return *stream = new_handle(), 0; }
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) { return *stream = &urgent_stream, 0; }
+CUresult cuStreamDestroy_v2(CUstream stream) { return 0; }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return 0; }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return cuCtxGetCurrent(context); }
 CUresult cuStreamSynchronize(CUstream stream) { return breaks_capture(false) ? NOT_WHILE_CAPTURING : drain(); }
-CUresult cuStreamQuery(CUstream stream) { return drain(); }
 CUresult cuEventCreate(CUevent *event, unsigned flags) { return *event = new_handle(), 0; }
 CUresult cuEventDestroy_v2(CUevent event) { return 0; }
 CUresult cuEventRecord(CUevent event, CUstream stream) { return 0; }
-CUresult cuEventQuery(CUevent event) { return spinning ? CUDA_ERROR_NOT_READY : drain(); }
+CUresult cuEventQuery(CUevent event) { return is_spinning() ? CUDA_ERROR_NOT_READY : drain(); }
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return 0; }
+
+CUresult cuStreamQuery(CUstream stream) {
+    if (stream != &urgent_stream) return drain();
+    if (breaks_capture(false)) return NOT_WHILE_CAPTURING;
+    if (is_spinning() && getenv("STUB_SPIN_FILLS_GPU")) return CUDA_ERROR_NOT_READY;
+    if (fill.size) memset(fill.address, fill.value, fill.size);
+    return fill.size = 0;
+}
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : !getenv("STUB_NO_VIRTUAL_MEMORY");
@@ -124,8 +141,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 static CUresult claim(size_t size) {
     LOCKED;
-    if (size > total_memory() - used_memory) return CUDA_ERROR_OUT_OF_MEMORY;
-    used_memory += size;
+    if (size > total_memory() - state.used_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+    state.used_bytes += size;
     return sticky;
 }
 
@@ -142,7 +159,7 @@ static CUresult give_back(CUdeviceptr address) {
     LOCKED;
     if (!address) return 0;
     if (address % 512) return CUDA_ERROR_INVALID_VALUE;
-    used_memory -= *(size_t *)HOST(address - 512);
+    state.used_bytes -= *(size_t *)HOST(address - 512);
     free(HOST(address - 512));
     return 0;
 }
@@ -158,9 +175,11 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return cuMemFree
 CUresult cuMemFreeHost(void *address) { return give_back((uintptr_t)address); }
 CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags) { return 0; }
 CUresult cuMemHostUnregister(void *address) { return 0; }
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = &the_pool, 0; }
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = device == 1 ? &the_pool : NULL, device > 1; }
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = &the_pool, 0; }
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) { return *pool = new_handle(), 0; }
+CUresult cuMemPoolDestroy(CUmemoryPool pool) { return 0; }
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count) { return 0; }
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) { return CUDA_ERROR_INVALID_VALUE; }
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr at) { return *base = at & -GRANULE, *size = GRANULE, 0; }
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) { return 0; }
@@ -168,7 +187,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
     LOCKED;
-    return *total = total_memory(), *available = *total - used_memory, 0;
+    return *total = total_memory(), *available = *total - state.used_bytes, 0;
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t rows, unsigned element) {
@@ -181,11 +200,19 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule modul
     return 0;
 }
 
-/* Virtual memory. A handle is its size, and its memory goes back when it is unmapped. */
+/* Virtual memory. A handle is its size. */
 
 CUresult cuMemGetAllocationGranularity(size_t *size, const CUmemAllocationProp *properties, int option) { return *size = GRANULE, 0; }
-CUresult cuMemAddressFree(CUdeviceptr address, size_t size) { return munmap(HOST(address), size) != 0; }
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle) { return 0; }
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size) {
+    LOCKED;
+    return state.reserved_ranges--, munmap(HOST(address), size) != 0;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+    LOCKED;
+    return state.used_bytes -= handle, 0;
+}
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *p, unsigned long long flags) {
     return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : claim(*handle = size);
@@ -200,7 +227,8 @@ CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment
     size_t before = -(uintptr_t)wider % GRANULE;
     if (before) munmap(wider, before);
     munmap(wider + before + size, GRANULE - before);
-    return *address = (uintptr_t)wider + before, 0;
+    LOCKED;
+    return state.reserved_ranges++, *address = (uintptr_t)wider + before, 0;
 }
 
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
@@ -216,9 +244,8 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc 
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
     LOCKED;
-    if (getenv("STUB_SLOW_UNMAP")) usleep(20000);
     state.mapped_bytes -= size;
-    used_memory -= size;
+    state.unmaps++;
     return mmap(HOST(address), size, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED;
 }
 
@@ -227,6 +254,7 @@ CUresult cuTexObjectCreate(CUtexObject *texture, const CUDA_RESOURCE_DESC *resou
     return *texture = 7, state.texture = resource->res.linear.devPtr, 0;
 }
 
+CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *resource, CUtexObject texture) { return resource->res.linear.devPtr = state.texture, 0; }
 CUresult cuTexObjectDestroy(CUtexObject texture) { return state.texture = 0; }
 
 /* Copies and memsets */
@@ -236,16 +264,19 @@ static CUresult copy(void *to, const void *from, size_t size) { return drain() ?
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
 CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) { return copy(to, HOST(from), size); }
-CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) { return copy(to, HOST(from), size); }
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) { return 0; }
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *slices) { return 0; }
 CUresult cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t rows) { return 0; }
 
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
+    return stream == &urgent_stream ? (memcpy(to, HOST(from), size), 0) : copy(to, HOST(from), size);
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+    if (stream != &urgent_stream) return drain() ? sticky : (memset(HOST(to), value, count), 0);
     LOCKED;
-    if (!spinning && !drain()) memset(HOST(to), value, count);
-    return sticky;
+    return fill.address = HOST(to), fill.value = value, fill.size = count, sticky;
 }
 
 /* Kernels and graphs */

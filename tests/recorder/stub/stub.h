@@ -21,8 +21,14 @@ CUfunction stub_kernel(const char *name, int as_library_kernel);
 /* Make `handle` stand for another kernel, as the driver may after an unload. */
 void stub_rename(CUfunction handle, const char *name);
 
+/* Let "spin" end. */
+void stub_end_spin(void);
+
+/* A context on device 0. Threads start with the primary context of device 1. */
+CUcontext stub_other_context(void);
+
 typedef struct {
-    long waits, mapped_bytes, access_grants, broken_captures;
+    long waits, mapped_bytes, reserved_ranges, used_bytes, access_grants, broken_captures, unmaps;
     CUdeviceptr texture;
     const void *image;
 } StubState;

@@ -41,7 +41,7 @@ static void retire(Buffer *buffer, Event *freed) {
     }
     if (buffer->kept_for_good) history_hold(freed);
     else history_release(&buffer->allocation->event);
-    for (int i = 0; i < WRITERS_KEPT; i++) {
+    for (int i = 0; i < WRITERS_KEPT && !buffer->kept_for_good; i++) {
         history_release(buffer->launches[i]);
         history_release(buffer->transfers[i]);
     }
@@ -108,7 +108,7 @@ Buffer *buffers_freeing(Call *call, uint64_t address) {
     Buffer *buffer = starting_at(*layer_for(call), address);
     if (buffer) range_remove(layer_for(call), &buffer->range);
     store_unlock();
-    return buffer;
+    return call->freeing = buffer;
 }
 
 CUresult buffers_freed(Call *call, Buffer *buffer, CUresult result) {
@@ -135,13 +135,6 @@ void buffers_free_owned(Call *call, const void *owner) {
         next = range->end;
         if (((Buffer *)range)->owner == owner) free_now(call, &blocks, (Buffer *)range);
     }
-    store_unlock();
-}
-
-void buffers_keep_for_good(uint64_t address) {
-    store_lock();
-    Buffer *buffer = starting_at(blocks, address);
-    if (buffer) buffer->kept_for_good = true;
     store_unlock();
 }
 
@@ -180,6 +173,16 @@ static void keep_at(uint64_t address, Event *event) {
     Range *block = range_at(blocks, address);
     keep_in(block, event);
     if (block) keep_in(range_at(tensors, address), event);
+}
+
+void buffers_keep_for_good(Call *call, uint64_t address) {
+    bool is_freeing = call->freeing && call->freeing->range.start == address;
+    Buffer *buffer = is_freeing ? call->freeing : starting_at(blocks, address);
+    if (!buffer) return;
+    buffer->kept_for_good = true;
+    if (is_freeing) insert(call, buffer);
+    history_visit_window(buffers_keep_writer);
+    if (is_freeing) range_remove(&blocks, &buffer->range);
 }
 
 void buffers_keep_writer(Event *event) {

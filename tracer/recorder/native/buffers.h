@@ -20,8 +20,9 @@ CUresult buffers_freed(Call *call, Buffer *buffer, CUresult result);
 void buffers_free_range(Call *call, uint64_t start, uint64_t end);
 void buffers_free_owned(Call *call, const void *owner);
 
-/* Keep the allocation at `address`, and its free when that comes, for the rest of the run. */
-void buffers_keep_for_good(uint64_t address);
+/* With the store's lock: keep the allocation at `address`, its last writers, and its free when that
+ * comes, for the rest of the run. */
+void buffers_keep_for_good(Call *call, uint64_t address);
 
 /* With the store's lock: let the live buffers that `event` may have written hold it. */
 void buffers_keep_writer(Event *event);

@@ -11,6 +11,7 @@ typedef struct {
     struct Graph *graph; /* that the call adds to, instead of running */
     CUgraphNode node;    /* of that graph, where the program names it */
     Event *pending;      /* gets the call's result */
+    struct Buffer *freeing;
     Ref stack, python;
     bool has_stacks, fatal_is_logged;
 } Call;

@@ -8,6 +8,7 @@
 
 /* A program may end on purpose with a kernel that never does. */
 static const uint64_t SETTLE_LIMIT_NS = 5000000000;
+enum { SPIN_NS = 1000000 };
 
 PER_PROCESS Context contexts[MAX_CONTEXTS];
 PER_PROCESS size_t used;
@@ -45,9 +46,31 @@ Context *context_current(void) {
 void context_forget(Context *context) {
     store_lock();
     context->own_stream = NULL;
+    context->stalled = false;
     STORE(context->finished, LOAD(context->launched));
     STORE(context->handle, NULL);
     store_unlock();
+}
+
+Visit context_visit(Context *context) {
+    Visit visit = {.capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    REAL(cuThreadExchangeStreamCaptureMode)(&visit.capture_mode);
+    visit.pushed = context && context != context_current() && !REAL(cuCtxPushCurrent_v2)(LOAD(context->handle));
+    return visit;
+}
+
+void context_end_visit(Visit visit) {
+    if (visit.pushed) REAL(cuCtxPopCurrent_v2)(&(CUcontext){NULL});
+    REAL(cuThreadExchangeStreamCaptureMode)(&visit.capture_mode);
+}
+
+CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limit_ns) {
+    for (uint64_t start = now_ns();;) {
+        CUresult result = query(handle);
+        uint64_t waited = now_ns() - start;
+        if (result != CUDA_ERROR_NOT_READY || waited > limit_ns) return result;
+        if (waited > SPIN_NS) sleep_us(50);
+    }
 }
 
 CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument) {

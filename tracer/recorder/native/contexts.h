@@ -10,12 +10,25 @@ typedef struct {
     CUdevice device;
     uint64_t launched, finished;
     CUstream own_stream; /* for poison and slack checks; it never waits for the program's streams */
+    bool stalled;        /* that stream has work that did not finish in time */
 } Context;
+
+typedef struct {
+    CUstreamCaptureMode capture_mode;
+    bool pushed;
+} Visit;
 
 Context *context_current(void); /* NULL without one */
 Context *context_find(CUcontext handle);
 Context *context_at(size_t index); /* NULL for an unused entry */
 void context_forget(Context *context);
+
+/* Make `context` current, unless it is NULL, and keep our calls from ruining another thread's capture. */
+Visit context_visit(Context *context);
+void context_end_visit(Visit visit);
+
+/* Ask a stream or an event until it is ready, or the time is up. The driver has no such wait. */
+CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limit_ns);
 
 /* Call `wait`, a cuCtxSynchronize of either form, and note what has finished. */
 CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "contexts.h"
+#include "guards.h"
 #include "notices.h"
 
 PER_PROCESS int watcher; /* our process id, while the handler is registered */
@@ -17,7 +18,10 @@ static void finish_gpu_work(void *const *frame) {
     for (size_t i = 0; i < MAX_CONTEXTS; i++) {
         Context *context = context_at(i);
         Call call;
-        if (context && call_enter(&call, API_EXIT, frame)) call_leave(&call, context_settle(&call, context));
+        if (!context || !call_enter(&call, API_EXIT, frame)) continue;
+        CUresult result = context_settle(&call, context);
+        if (result == CUDA_SUCCESS) guards_check(&call, context);
+        call_leave(&call, result);
     }
     STORE(watcher, 0); /* a later exit handler may launch again */
 }

@@ -3,7 +3,7 @@
 
 #include "process.h"
 
-/* Called after each launch. Exit handlers run newest first, so ours precedes the CUDA runtime's. */
+/* Called after each launch and guard. Exit handlers run newest first, so ours precedes the CUDA runtime's. */
 void ending_watch(void);
 
 bool ending_has_begun(void);

@@ -7,6 +7,7 @@
 #include "table.h"
 
 /* A program may destroy a graph while it still runs, so the latest to go are kept a little longer. */
+enum { HOLD_OFF_LIMIT_NS = 1000000000 };
 enum { LINGERING = 16, MAX_LISTED = 1024, MAX_DEPTH = 64 };
 
 /* An event, a graph that is included, or just the name of a captured node. */
@@ -134,7 +135,22 @@ void graphs_log_launch(Call *call, CUgraphExec executable) {
     store_unlock();
 }
 
-void graphs_capture_began(void) { ADD(captures, 1); }
+PER_PROCESS int holding_off;
+
+/* The wait has a limit, as the thread that holds us off may be waiting for a kernel that needs this one. */
+void graphs_capture_begins(void) {
+    ADD(captures, 1);
+    for (uint64_t deadline = now_ns() + HOLD_OFF_LIMIT_NS; ADD(holding_off, 0) && now_ns() < deadline;) sleep_us(20);
+}
+
+bool graphs_hold_off_captures(void) {
+    ADD(holding_off, 1);
+    if (!graphs_any_capture()) return true;
+    graphs_allow_captures();
+    return false;
+}
+
+void graphs_allow_captures(void) { ADD(holding_off, -1); }
 bool graphs_any_capture(void) { return LOAD(captures) > 0; }
 
 /* Learn the captured nodes' handles, which are all that a later update names. */

@@ -17,7 +17,11 @@ void graphs_log_launch(Call *call, CUgraphExec executable);
 /* With the store's lock. The event replaces the one that the graph held for `node`, if that is given. */
 void graphs_keep(Graph *graph, CUgraphNode node, Event *event);
 
-void graphs_capture_began(void);
+void graphs_capture_begins(void);
 void graphs_capture_ended(CUgraph graph); /* NULL when the capture failed */
 bool graphs_any_capture(void);
 Graph *graphs_capturing(CUstream stream);
+
+/* False while a stream is being captured. Otherwise no capture begins until they are allowed again. */
+bool graphs_hold_off_captures(void);
+void graphs_allow_captures(void);

@@ -73,6 +73,10 @@ Event *history_add(const Event *draft, size_t size) {
     return event;
 }
 
+void history_visit_window(void (*visit)(Event *)) {
+    for (size_t i = window.removed; i < window.added; i++) visit(window.events[i % WINDOW_EVENTS]);
+}
+
 void history_shelve(Shelf shelf, Event *event) {
     Queue *queue = &shelves[shelf];
     if (!event || !has_storage(queue, shelf_capacity[shelf])) return;

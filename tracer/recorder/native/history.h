@@ -14,6 +14,9 @@ Event *history_add(const Event *draft, size_t size);
 /* Hold an event until enough others have been put on the same shelf. */
 void history_shelve(Shelf shelf, Event *event);
 
+/* Oldest first. */
+void history_visit_window(void (*visit)(Event *));
+
 Event *history_hold(Event *event);
 void history_release(Event *event);
 void history_release_unlocked(Event *event);

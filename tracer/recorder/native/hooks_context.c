@@ -2,10 +2,11 @@
 #include "buffers.h"
 #include "contexts.h"
 #include "ending.h"
+#include "guards.h"
 #include "kernels.h"
+#include "mappings.h"
 #include "store.h"
-
-enum { MAX_DEVICES = 64 };
+#include "textures.h"
 
 PER_PROCESS struct {
     CUcontext handle;
@@ -61,13 +62,17 @@ HOOK(cuEventQuery, (CUevent event), (event)) { return real(event); }
 /* A fault found here is held and reported, but the program still gets its own call's result. */
 static void before_teardown(Call *call, Context *context) {
     if (!context) return;
-    call_leave(call, context_settle(call, context));
+    CUresult result = context_settle(call, context);
+    if (result == CUDA_SUCCESS && !ending_has_begun()) guards_check(call, context);
+    call_leave(call, result);
     call_enter(call, call->api, call->frame);
 }
 
 static void after_teardown(Call *call, Context *context) {
     if (!context || ending_has_begun()) return;
     buffers_free_owned(call, context);
+    guards_forget(context);
+    textures_forget(context);
     kernels_forget();
     context_forget(context);
 }

@@ -8,13 +8,17 @@
 #include "transfers.h"
 
 static CUresult began(CUresult result) {
-    if (result == CUDA_SUCCESS) graphs_capture_began();
+    if (result != CUDA_SUCCESS) graphs_capture_ended(NULL);
     return result;
 }
 
-STREAM_HOOK(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream)) { return began(real(stream)); }
+STREAM_HOOK(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream)) {
+    graphs_capture_begins();
+    return began(real(stream));
+}
 
 STREAM_HOOK(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) {
+    graphs_capture_begins();
     return began(real(stream, mode));
 }
 
@@ -22,6 +26,7 @@ STREAM_HOOK(cuStreamBeginCaptureToGraph, _ptsz,
             (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
              CUstreamCaptureMode mode),
             (stream, graph, after, edges, count, mode)) {
+    graphs_capture_begins();
     return began(real(stream, graph, after, edges, count, mode));
 }
 

@@ -4,12 +4,15 @@
 #include "graphs.h"
 #include "kernels.h"
 #include "store.h"
+#include "textures.h"
 
 typedef CUDA_KERNEL_NODE_PARAMS_v1 Shape;
 
 static Context *launching(Call *call, CUstream stream) {
     call_on_stream(call, stream);
-    Context *context = call->graph ? NULL : context_current();
+    Context *context = context_current();
+    textures_refresh(context, call->stream);
+    if (call->graph) return NULL;
     if (context) STORE(store_header()->device, context->device);
     return context;
 }

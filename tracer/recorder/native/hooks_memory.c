@@ -1,6 +1,10 @@
 /* Allocations and frees. */
 #include "buffers.h"
-#include "contexts.h"
+#include "guards.h"
+#include "mappings.h"
+#include "memory_pools.h"
+#include "store.h"
+#include "textures.h"
 
 static CUresult allocated(Call *call, Allocation draft, CUresult result) {
     Context *context = context_current();
@@ -18,44 +22,101 @@ static CUresult pinned_at(Call *call, AllocationKind kind, void *const *address,
     return allocated(call, (Allocation){.kind = kind, .address = result ? 0 : (uintptr_t)*address, .size = size}, result);
 }
 
+/* The driver's call, made again if it lacked memory that guards were only keeping for reuse. */
+#define WITH_ROOM(attempt)                                                                     \
+    ({                                                                                         \
+        CUresult outcome = attempt;                                                            \
+        outcome == CUDA_ERROR_OUT_OF_MEMORY && guards_make_room(call, true) ? attempt : outcome; \
+    })
+
+static bool guarded(Call *call, CUdeviceptr *address, Allocation *draft, const char **why_not) {
+    if (!address || settings()->memcheck == MEMCHECK_OFF || !guards_allocate(call, draft, why_not)) return false;
+    *address = draft->address;
+    return true;
+}
+
+static CUresult unguarded(Call *call, const CUdeviceptr *address, Allocation draft, const char *why_not, CUresult result) {
+    if (result == CUDA_SUCCESS && address) draft.address = *address;
+    if (result == CUDA_SUCCESS && why_not && settings()->memcheck != MEMCHECK_OFF) store_tally(why_not);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) guards_explain_refusal(draft.size);
+    return allocated(call, draft, result);
+}
+
 HOOK(cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size)) {
-    return allocated_at(call, KIND_DEVICE, address, size, real(address, size));
+    Allocation draft = {.kind = KIND_DEVICE, .size = size};
+    const char *why_not = NULL;
+    if (guarded(call, address, &draft, &why_not)) return CUDA_SUCCESS;
+    return unguarded(call, address, draft, why_not, WITH_ROOM(real(address, size)));
 }
 
 HOOK(cuMemAllocPitch_v2, (CUdeviceptr *address, size_t *pitch, size_t width, size_t rows, unsigned element),
      (address, pitch, width, rows, element)) {
-    CUresult result = real(address, pitch, width, rows, element);
-    Allocation draft = {.kind = KIND_PITCHED, .size = width * rows, .width = width};
-    if (result == CUDA_SUCCESS) draft.address = *address, draft.pitch = *pitch, draft.size = *pitch * rows;
-    return allocated(call, draft, result);
+    /* The driver's own pitch is the next multiple of the texture alignment. */
+    size_t alignment = device_facts(context_device(context_current()))->texture_alignment;
+    Allocation draft = {.kind = KIND_PITCHED, .pitch = round_up(width, alignment), .width = width};
+    const char *why_not = NULL;
+    if (pitch && (element == 4 || element == 8 || element == 16) && !__builtin_mul_overflow(draft.pitch, rows, &draft.size) &&
+        guarded(call, address, &draft, &why_not)) {
+        *pitch = draft.pitch;
+        return CUDA_SUCCESS;
+    }
+    CUresult result = WITH_ROOM(real(address, pitch, width, rows, element));
+    draft.pitch = result == CUDA_SUCCESS && pitch ? *pitch : 0;
+    draft.size = larger(draft.pitch, width) * rows;
+    return unguarded(call, address, draft, why_not, result);
 }
 
 HOOK(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags), (address, size, flags)) {
-    return allocated_at(call, KIND_MANAGED, address, size, real(address, size, flags));
+    Allocation draft = {.kind = KIND_MANAGED, .size = size};
+    return unguarded(call, address, draft, "managed memory", real(address, size, flags));
+}
+
+static bool guarded_in_order(Call *call, CUdeviceptr *address, Allocation *draft, CUmemoryPool pool, const char **why_not) {
+    *why_not = "from a pool with special properties";
+    return settings()->memcheck != MEMCHECK_OFF && memory_pool_is_plain(pool, context_device(context_current())) &&
+           guarded(call, address, draft, why_not);
 }
 
 STREAM_HOOK(cuMemAllocAsync, _ptsz, (CUdeviceptr *address, size_t size, CUstream stream), (address, size, stream)) {
     call_on_stream(call, stream);
-    return allocated_at(call, KIND_ASYNC, address, size, real(address, size, stream));
+    Allocation draft = {.kind = KIND_ASYNC, .size = size};
+    const char *why_not;
+    if (guarded_in_order(call, address, &draft, NULL, &why_not)) return CUDA_SUCCESS;
+    return unguarded(call, address, draft, why_not, WITH_ROOM(real(address, size, stream)));
 }
 
 STREAM_HOOK(cuMemAllocFromPoolAsync, _ptsz, (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream),
             (address, size, pool, stream)) {
     call_on_stream(call, stream);
-    return allocated_at(call, KIND_ASYNC, address, size, real(address, size, pool, stream));
+    Allocation draft = {.kind = KIND_ASYNC, .size = size};
+    const char *why_not = NULL;
+    if (pool && guarded_in_order(call, address, &draft, pool, &why_not)) return CUDA_SUCCESS;
+    return unguarded(call, address, draft, why_not, WITH_ROOM(real(address, size, pool, stream)));
+}
+
+/* False when the address is for the driver to free. */
+static bool freed_by_guards(Call *call, CUdeviceptr address, CUresult (*free_guard)(Call *, Guard *), CUresult *result) {
+    if (settings()->memcheck == MEMCHECK_OFF) return false;
+    Guard *guard = guards_take(address);
+    if (guard) textures_source_freed(address);
+    *result = guard ? free_guard(call, guard) : CUDA_ERROR_INVALID_VALUE;
+    return guard || guards_find(address, &(GuardedRange){0});
 }
 
 HOOK(cuMemFree_v2, (CUdeviceptr address), (address)) {
     if (!address) return real(address);
     Buffer *buffer = buffers_freeing(call, address);
-    return buffers_freed(call, buffer, real(address));
+    CUresult result;
+    return buffers_freed(call, buffer, freed_by_guards(call, address, guards_free, &result) ? result : real(address));
 }
 
 STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), (address, stream)) {
     if (!address) return real(address, stream);
     call_on_stream(call, stream);
     Buffer *buffer = buffers_freeing(call, address);
-    return buffers_freed(call, buffer, real(address, stream));
+    CUresult result;
+    if (!freed_by_guards(call, address, guards_free_in_order, &result)) result = real(address, stream);
+    return buffers_freed(call, buffer, result);
 }
 
 HOOK(cuMemAllocHost_v2, (void **address, size_t size), (address, size)) {
@@ -81,7 +142,7 @@ TWIN(cuMemHostUnregister, cuMemFreeHost, (void *address), (address))
 HOOK(cuMemCreate,
      (CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags),
      (handle, size, properties, flags)) {
-    CUresult result = real(handle, size, properties, flags);
+    CUresult result = WITH_ROOM(real(handle, size, properties, flags));
     return result ? allocated_at(call, KIND_VIRTUAL, NULL, size, result) : result;
 }
 

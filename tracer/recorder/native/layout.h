@@ -22,7 +22,9 @@ typedef struct {
 typedef struct {
     char magic[8];
     uint32_t version, chunks;
-    uint64_t events, launches, guarded, unquarantined, slack_writes;
+    uint64_t events, launches, guarded;
+    uint64_t unquarantined; /* guarded buffers that stayed mapped when they were freed */
+    uint64_t slack_writes;
     uint64_t kernels_patched, kernels_unpatched;
     uint64_t limits[LIMIT_SLOTS]; /* by CUlimit; 0 until the driver has been asked */
     uint64_t crash_address;

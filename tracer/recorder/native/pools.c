@@ -48,6 +48,8 @@ void pools_note_library(const char *path, size_t length) {
         if (memmem(path, length, allocators[i], strlen(allocators[i]))) STORE(store_header()->uses_pool, 1);
 }
 
+bool pools_is_growing(void) { return requested; }
+
 static DataPtr allocate(void *allocator, size_t size) {
     requested = size;
     DataPtr data = real_allocate(allocator, size);

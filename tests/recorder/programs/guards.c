@@ -1,0 +1,234 @@
+#include "scenario.h"
+
+enum { MB = 1 << 20, POISON = 0x7b };
+#define STREAM ((CUstream)0x50)
+#define MANY_SITES(call) (call, call, call, call, call, call)
+
+static CUdeviceptr allocate_in_order(size_t size) {
+    CUdeviceptr address;
+    OK(cuMemAllocAsync(&address, size, STREAM));
+    return address;
+}
+
+static void report_wait(void) { printf("%d\n", cuCtxSynchronize()); }
+static void spin(void) { OK(launch(stub_kernel("spin", 0), STREAM, 0, 0)); }
+
+static void spend_budget(void) {
+    for (int i = 0; i < 1500; i++) OK(cuMemFree_v2(allocate(64)));
+}
+
+/* Placement */
+
+SCENARIO(sizes) {
+    static const size_t sizes[] = {1, 4004, 4000, 4032, 4096, 2 * MB, 2 * MB + 16};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        CUdeviceptr buffer = allocate(sizes[i]);
+        for (size_t j = 0; number && j < sizes[i]; j++) CHECK(BYTES(buffer)[j] == POISON);
+        memset(BYTES(buffer), 0, sizes[i]);
+        OK(cuMemFree_v2(buffer));
+    }
+}
+
+SCENARIO(store_at) {
+    poke(allocate(4000), (int)number);
+    report_wait();
+}
+
+SCENARIO(pitched_store_at) {
+    CUdeviceptr rows;
+    size_t pitch;
+    OK(cuMemAllocPitch_v2(&rows, &pitch, 700, 3, 4));
+    CHECK(pitch == 1024 && rows % 512 == 0);
+    poke(rows, (int)number);
+    report_wait();
+}
+
+SCENARIO(queries) {
+    CUdeviceptr buffer = allocate(1001), start;
+    CUcontext context = NULL, current;
+    size_t size;
+    OK(cuMemGetAddressRange_v2(&start, &size, buffer + 1000) | cuCtxGetCurrent(&current));
+    CHECK(start == buffer && size == 1001);
+    start = size = 0;
+    OK(cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, buffer + 5));
+    OK(cuPointerGetAttributes(2, (int[]){CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR},
+                              (void *[]){&context, &start}, buffer + 5));
+    CHECK(start == buffer && size == 1001 && context == current);
+    CHECK(cuMemFree_v2(buffer + 16) == CUDA_ERROR_INVALID_VALUE && cuMemAlloc_v2(&start, 0) == CUDA_ERROR_INVALID_VALUE);
+    CHECK(cuMemAlloc_v2(&start, SIZE_MAX - 5) == CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cuMemFree_v2(buffer));
+    CHECK(cuMemFree_v2(buffer) == CUDA_ERROR_INVALID_VALUE);
+}
+
+/* Freeing */
+
+SCENARIO(use_after_free) {
+    if (number == 2) spend_budget();
+    CUdeviceptr buffer = number == 1 ? allocate_in_order(4000) : allocate(4000);
+    poke(buffer, 0);
+    OK(number == 1 ? cuMemFreeAsync(buffer, STREAM) : cuMemFree_v2(buffer));
+    for (int i = 0; i < 10; i++) allocate(4000);
+    report_wait();
+    poke(buffer, 0);
+    report_wait();
+}
+
+SCENARIO(free_waits) {
+    CUdeviceptr other = allocate(16), freed = allocate(16);
+    poke(other, 0);
+    OK(cuMemFree_v2(freed));
+    CHECK(BYTES(other)[0] == 42);
+}
+
+SCENARIO(free_behind_busy_stream) {
+    CUdeviceptr buffer = allocate_in_order(4000);
+    spin();
+    poke(buffer, 0);
+    OK(cuMemFreeAsync(buffer, STREAM));
+    allocate_in_order(4000);
+    stub_end_spin();
+    report_wait();
+    allocate(16);
+    poke(buffer, 0);
+    report_wait();
+}
+
+SCENARIO(host_runs_ahead) {
+    spend_budget();
+    spin();
+    for (int i = 0; i < 2000; i++) OK(cuMemFreeAsync(allocate_in_order(4 * MB), STREAM));
+    CHECK(stub_state()->used_bytes < 100 * MB);
+    stub_end_spin();
+}
+
+SCENARIO(churn) {
+    for (long i = 0; i < number; i++) OK(cuMemFree_v2(allocate(4000)));
+    printf("%ld %ld\n", stub_state()->unmaps, stub_state()->reserved_ranges);
+    poke(allocate(4000), 4000);
+    report_wait();
+}
+
+SCENARIO(slack) {
+    CUcontext context;
+    OK(cuDevicePrimaryCtxRetain(&context, 1));
+    CUdeviceptr buffer = allocate(4004);
+    poke(buffer, number == 3 ? -8 : 4008);
+    if (number == 0) OK(cuMemFree_v2(buffer));
+    if (number == 1) OK(cuDevicePrimaryCtxReset_v2(1));
+    if (number == 4) OK(cuMemFreeAsync(buffer, STREAM));
+    for (int i = 0; number == 0 && i < 12000; i++) OK(cuMemFree_v2(allocate(64)));
+}
+
+SCENARIO(reset) {
+    CUcontext context;
+    OK(cuDevicePrimaryCtxRetain(&context, 1));
+    CUdeviceptr survivor = allocate_in_order(100);
+    allocate(100);
+    OK(cuMemFree_v2(allocate(5 * MB)));
+    OK(cuDevicePrimaryCtxReset_v2(1) | cuDevicePrimaryCtxRetain(&context, 1));
+    CHECK(stub_state()->used_bytes == 2 * MB && stub_state()->mapped_bytes == 2 * MB);
+    OK(cuMemFree_v2(survivor));
+    CHECK(stub_state()->mapped_bytes == 0 && BYTES(allocate(100))[0] == POISON);
+}
+
+/* Stepping aside */
+
+SCENARIO(many) {
+    for (long i = 0; i < number; i++) allocate(100);
+    poke(allocate(4000), 4000);
+    report_wait();
+}
+
+SCENARIO(nearly_full) {
+    for (int round = 0; round < 2; round++) {
+        CUdeviceptr buffers[2004];
+        for (int i = 0; i < 2004; i++) buffers[i] = allocate(i < 4 ? 62 * MB : 3000);
+        for (int i = 0; i < 2004; i++) OK(cuMemFree_v2(buffers[i]));
+    }
+    size_t available, total;
+    CUdeviceptr everything;
+    OK(cuMemFree_v2(allocate(100)) | cuMemAllocManaged(&everything, 1, 1) | cuMemFree_v2(everything));
+    OK(cuMemFree_v2(allocate(256 * MB - 1)) | cuMemFree_v2(allocate(100)));
+    OK(cuMemGetInfo_v2(&available, &total));
+    CHECK(available == total);
+}
+
+SCENARIO(refused_for_guards) {
+    CUdeviceptr large;
+    allocate(100);
+    CHECK(cuMemAlloc_v2(&large, number * MB) == CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+SCENARIO(capture) {
+    CUgraph graph;
+    CUdeviceptr early = allocate(100), beside;
+    OK(cuStreamBeginCapture_v2(STREAM, 0));
+    OK(cuMemFreeAsync(allocate_in_order(200), STREAM));
+    OK(cuMemAllocAsync(&beside, 300, (CUstream)0x60) | cuMemFreeAsync(beside, (CUstream)0x60));
+    OK(cuThreadExchangeStreamCaptureMode(&(int){CU_STREAM_CAPTURE_MODE_RELAXED}));
+    allocate(400);
+    OK(cuMemFree_v2(early));
+    OK(cuStreamEndCapture(STREAM, &graph));
+    CHECK(!stub_state()->broken_captures && stub_state()->mapped_bytes == 2 * MB);
+    OK(cuMemFree_v2(allocate(500)));
+    CHECK(stub_state()->mapped_bytes == 0);
+}
+
+SCENARIO(busy_gpu) {
+    spin();
+    MANY_SITES(allocate(100));
+    stub_end_spin();
+    allocate(200);
+}
+
+SCENARIO(pools) {
+    CUmemoryPool pool;
+    CUdeviceptr buffer;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
+    OK(cuMemPoolCreate(&pool, &properties) | cuMemAllocFromPoolAsync(&buffer, 100, pool, STREAM));
+    properties.handleTypes = 1;
+    OK(cuMemPoolCreate(&pool, &properties) | cuMemAllocFromPoolAsync(&buffer, 200, pool, STREAM));
+    OK(cuMemAllocManaged(&buffer, 300, 1));
+}
+
+/* `library_allocate` comes from a preloaded library, whose name is what matters. */
+SCENARIO(library) { CHECK(((CUresult (*)(size_t))dlsym(RTLD_DEFAULT, "library_allocate"))(1000) == 1); }
+
+/* Other users of a buffer */
+
+SCENARIO(peers) {
+    CUcontext owner;
+    CUmemoryPool pool;
+    OK(cuCtxGetCurrent(&owner) | cuDeviceGetDefaultMemPool(&pool, 1));
+    allocate(100);
+    OK(cuCtxPushCurrent_v2(stub_other_context()));
+    if (number) OK(cuMemPoolSetAccess(pool, &(CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, 0}, 3}, 1));
+    else OK(cuCtxEnablePeerAccess(owner, 0));
+    CHECK(stub_state()->access_grants == 2);
+    allocate(100);
+    CHECK(stub_state()->access_grants == 3);
+    OK(cuCtxPopCurrent_v2(&owner));
+    allocate(100);
+    CHECK(stub_state()->access_grants == 5);
+}
+
+SCENARIO(texture) {
+    CUtexObject texture;
+    CUdeviceptr buffer = allocate(1000);
+    CUDA_RESOURCE_DESC resource = {CU_RESOURCE_TYPE_LINEAR, .res.linear = {.devPtr = buffer + 4, .sizeInBytes = 996}}, told;
+    CHECK(cuTexObjectCreate(&texture, &resource, NULL, NULL) == CUDA_ERROR_INVALID_VALUE);
+    resource.res.linear.devPtr = buffer;
+    OK(cuTexObjectCreate(&texture, &resource, NULL, NULL));
+    poke(buffer, 995);
+    OK(launch(stub_kernel("fetch", 0), NULL, 0, 0));
+    CHECK(BYTES(stub_state()->texture)[995] == 42);
+    OK(cuTexObjectGetResourceDesc(&told, texture));
+    CHECK(told.res.linear.devPtr == buffer && allocate(1000) % 512 == 0);
+    OK(cuMemFree_v2(buffer));
+    OK(launch(stub_kernel("other", 0), NULL, 0, 0) | cuTexObjectDestroy(texture));
+    CHECK(stub_state()->used_bytes % MB == 0);
+}
+
+SCENARIO(export) {
+    for (int i = 0; i < 2; i++) CHECK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, allocate(100)));
+}

@@ -1,0 +1,43 @@
+/* Guarded buffers: each lies at one end of a mapping of its own, against addresses that fault. */
+#pragma once
+
+#include "contexts.h"
+
+typedef struct Guard Guard;
+
+typedef struct {
+    uint64_t start, size;
+    CUcontext context; /* NULL for a stream-ordered buffer, as the driver has it */
+    CUdevice device;
+} GuardedRange;
+
+/* Place and log the allocation that `draft` describes, and fill in its address. When this returns false
+ * the driver must make the allocation, and `why_not` is the reason to count, or NULL. */
+bool guards_allocate(Call *call, Allocation *draft, const char **why_not);
+
+/* Take a live buffer that starts at `address` out of the guards' hands, to be given to one of the two
+ * functions that follow. They return what the driver's own free would. */
+Guard *guards_take(uint64_t address);
+CUresult guards_free(Call *call, Guard *guard);
+CUresult guards_free_in_order(Call *call, Guard *guard);
+
+/* The live guarded buffer that holds `address`. */
+bool guards_find(uint64_t address, GuardedRange *found);
+
+/* Give back all the memory that no live buffer needs. False when there was none. `patiently` waits for
+ * the streams that still use freed buffers. */
+bool guards_make_room(Call *call, bool patiently);
+
+/* Say so, once, if an allocation of `size` bytes might have succeeded without guards. */
+void guards_explain_refusal(size_t size);
+
+void guards_add_peer(CUdevice device, CUdevice peer);
+
+/* From now on, give every buffer at least this alignment. */
+void guards_raise_alignment(size_t alignment);
+
+/* Check the slack of the live buffers of a context whose work has finished. */
+void guards_check(Call *call, Context *context);
+
+/* The context has been destroyed, and its buffers go with it. */
+void guards_forget(Context *context);

@@ -1,0 +1,39 @@
+/* Device memory with unmapped addresses on both sides, made with the driver's virtual memory calls. */
+#pragma once
+
+#include "driver.h"
+#include "layout.h"
+
+enum { MAX_DEVICES = 64 };
+
+typedef struct {
+    size_t granule; /* of a mapping; 0 where the device has no virtual memory management */
+    size_t total, texture_alignment, widest_access;
+    CUmemAllocationProp properties;
+} DeviceFacts;
+
+typedef struct {
+    Placement place;
+    CUmemGenericAllocationHandle memory;
+    size_t size;
+    uint64_t peers; /* a bit for each other device that has been given access */
+    CUdevice device;
+} Mapping;
+
+const DeviceFacts *device_facts(CUdevice device);
+
+/* `size` is a multiple of the granule. A spare may have been used before; `create` never takes one. */
+bool mapping_from_spares(Mapping *mapping, CUdevice device, size_t size);
+bool mapping_create(Mapping *mapping, CUdevice device, size_t size);
+
+/* The GPU has finished with the mapping. `quarantine` unmaps it and keeps its addresses out of use for a
+ * while, and `recycle` is much faster: it leaves it mapped for the next buffer. */
+void mapping_quarantine(Mapping *mapping);
+void mapping_recycle(Mapping *mapping);
+
+/* Give the spares' memory back to the driver. False when there were none. */
+bool mappings_drop_spares(void);
+
+/* Let `peer` use the mappings of `device`: new ones at once, and others when they are brought up to date. */
+void mappings_add_peer(CUdevice device, CUdevice peer);
+void mapping_update_peers(Mapping *mapping);

@@ -1,0 +1,69 @@
+#include "sites.h"
+
+#include <string.h>
+
+#include "modules.h"
+#include "store.h"
+#include "table.h"
+#include "unwind.h"
+
+enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2, FRAMES_TO_MAKER = 12 };
+
+/* The budget starts with a thousand buffers' worth, and gains a twentieth of the time that passes. A
+ * buffer is charged a fixed price, so that a short run is checked in the same way every time. */
+enum { PRICE_NS = 250000, BURST_NS = 1024 * PRICE_NS, ELAPSED_PER_SPENT = 20 };
+
+PER_PROCESS Table sites; /* the count of buffers, above the Maker */
+PER_PROCESS uint64_t repaid_at;
+
+static bool has_prefix(const char *name, const char *const *prefixes) {
+    while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes))) prefixes++;
+    return *prefixes;
+}
+
+static Maker maker_of(const Call *call) {
+    static const char *const sharing[] = {"libnccl", "libnvshmem", "libuct", "libucp", "libucc", "libmpi", "libfabric", NULL};
+    static const char *const nvidia[] = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
+                                         "libcutensor", "libnpp", "libnvjpeg", "libnvinfer", "libnvoptix", NULL};
+    uintptr_t addresses[FRAMES_TO_MAKER];
+    Module module;
+    for (size_t i = 0, count = unwind_from_hook(call->frame, addresses, COUNT(addresses)); i < count; i++) {
+        if (!module_at(addresses[i] - 1, &module)) break;
+        const char *name = basename(module.name);
+        if (has_prefix(name, sharing)) return MADE_TO_BE_SHARED;
+        if (has_prefix(name, nvidia)) return MADE_BY_NVIDIA_LIBRARY;
+        if (!strstr(name, "libcudart")) break;
+    }
+    return MADE_BY_PROGRAM;
+}
+
+Site site_of(Call *call) {
+    call_take_stacks(call);
+    uint64_t key = ((uint64_t)call->python << 32 | call->stack) + 1;
+    store_lock();
+    uint64_t entry = table_get(&sites, key);
+    store_unlock();
+    Site site = {entry ? entry % (1 << MAKER_BITS) : maker_of(call), entry >> MAKER_BITS < NEW_FOR_BUFFERS};
+    if (site.is_new) {
+        store_lock();
+        table_put(&sites, key, (entry | site.maker) + (1 << MAKER_BITS));
+        store_unlock();
+    }
+    return site;
+}
+
+void sites_charge(uint64_t nanoseconds) {
+    uint64_t now = now_ns(), before = LOAD(repaid_at);
+    uint64_t deepest_debt = now + 2ULL * BURST_NS * ELAPSED_PER_SPENT;
+    while (!__atomic_compare_exchange_n(&repaid_at, &before,
+                                        smaller(larger(before, now) + nanoseconds * ELAPSED_PER_SPENT, deepest_debt),
+                                        true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        continue;
+}
+
+bool site_affords_checks(Site site) {
+    if (site.is_new) return true;
+    if (LOAD(repaid_at) > now_ns() + (uint64_t)BURST_NS * ELAPSED_PER_SPENT) return false;
+    sites_charge(PRICE_NS);
+    return true;
+}

@@ -39,8 +39,8 @@ ADDRESS = TABLE + 4 * 70_000
 
 
 def add_node(graph, name, kind, label, value=None, certainty="confirmed", place=None, **facts):
-    defaults = {"detail": "", "guilty": False, "from_source": False}
-    defaults |= {"instructions": (), "stack": (), "registers": {}}
+    defaults = {"detail": "", "guilty": False, "from_source": False, "rank": None}
+    defaults |= {"parts": (), "instructions": (), "stack": (), "registers": {}}
     graph.add_node(
         name, kind=kind, label=label, value=value, certainty=certainty, place=place, **(defaults | facts)
     )
@@ -76,6 +76,7 @@ def gather(extra=""):
         ("table", FAULT_NODE, "base"),
     ]:
         graph.add_edge(origin, use, role=role)
+    nx.set_node_attributes(graph, {"store": 1, "load": 2, "count": 3, "malloc": 4}, "rank")
     story = Branch(
         "address = table + 4*picks[blockIdx.x]" + extra,
         certainty="confirmed",
@@ -120,7 +121,7 @@ def gather(extra=""):
         story=(story,),
         frames=(Frame("gather" + extra, file, 6),),
         notes=["the program would have seen this later" + extra],
-        stacks={"allocation of `table`" + extra: stack},
+        stacks={"allocation" + extra: stack},
         lanes=tuple(
             LaneView(n, "guilty" if n < 8 else "inactive", (n, 0, 0), ADDRESS if n < 8 else None)
             for n in range(32)

@@ -64,6 +64,13 @@ def test_markdown_keeps_program_text_in_code(extra):
     assert not set(prose) & set("<@#*")
 
 
+@pytest.mark.parametrize("extension", [".md", ".html"])
+def test_a_ci_that_forces_colour_gets_none_in_files(extension, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "\x1b" not in formats.render(made_up.gather(), extension)
+
+
 def test_sarif_annotates_the_fault_and_links_the_origins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     finding = made_up.gather()
@@ -78,6 +85,8 @@ def test_sarif_annotates_the_fault_and_links_the_origins(tmp_path, monkeypatch):
     origin = result["relatedLocations"][0]
     assert origin["physicalLocation"]["artifactLocation"]["uri"] == "file:///src/gather.cu"
     assert f"[gather.cu:2]({origin['id']})" in result["message"]["text"]
+    flow = result["codeFlows"][0]["threadFlows"][0]["locations"]
+    assert [step["location"]["physicalLocation"]["region"]["startLine"] for step in flow] == [2, 5, 6]
 
 
 @pytest.mark.parametrize("cause", typing.get_args(Cause))

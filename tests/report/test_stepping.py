@@ -27,12 +27,15 @@ def walk(typed, finding=None):
 
 
 def kinds(text):
-    return re.findall(r"^step \d+ of \d+: (\S+)", text, re.M)
+    return re.findall(r"^step \d+ of \d+, (\S+):", text, re.M)
 
 
 def test_the_guilty_path_comes_first_and_every_node_is_visited():
     text = walk("\n" * 7)
     assert kinds(text) == ["access", "load", "store", "thread-index", "argument", "allocation", "host-value"]
+    assert (
+        text.index("step 3") < text.index("origin 1: stored") < text.index("path ends") < text.index("step 4")
+    )
     assert text.endswith("note: this is the last step\n")
 
 

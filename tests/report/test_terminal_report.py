@@ -61,7 +61,6 @@ cause: an index loaded from `picks` is 70000; `table` has room for 512 [bad-inde
 
 where to look: (-v shows 1 more line)
   1. gather.cu:2  stored the index
-       2 | picks[threadIdx.x] = secret_formula(threadIdx.x);
   2. gather.cu:5  loaded the index
        5 | int pick = picks[blockIdx.x];
   3. gather.cu:9  sets `count = 512` [read from source]
@@ -126,6 +125,17 @@ def test_a_stream_that_is_not_unicode_still_gets_a_report():
 def test_a_fault_of_which_nothing_is_known():
     finding = Finding(outcome="gpu-fault", headline="a GPU fault", process=Process(), fault=Fault())
     assert report(finding, verbose=True) == "error: a GPU fault\n"
+
+
+def test_a_few_device_frames_make_one_sentence():
+    finding = made_up.gather()
+    finding.frames = (
+        Frame("Grid<4>::at(int) const", made_up.FILE, 6),
+        Frame("step(float)", "/src/a.h", 3),
+        Frame("gather", made_up.FILE, 5),
+    )
+    assert "  in `Grid::at`, called from `step` at a.h:3, from `gather` at line 5\n" in report(finding)
+    assert "#0  Grid<4>::at(int) const  /src/gather.cu:6" in report(finding, verbose=True)
 
 
 def test_a_host_crash_shows_the_users_innermost_line():

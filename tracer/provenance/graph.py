@@ -16,6 +16,7 @@ from tracer.provenance.pointers import classify, passed_by_parent
 from tracer.provenance.rules.heap import HEAP_LIMIT, limit_set
 from tracer.provenance.rules.ledger import pointer_arguments
 from tracer.provenance.rules.private import STACK_LIMIT
+from tracer.provenance.scope import Scope
 from tracer.provenance.statements import Statement, statement_of
 from tracer.provenance.terms import nodes_of, split, wrapped
 from tracer.provenance.views import traced_value
@@ -71,7 +72,7 @@ class _Builder:
             lead.anchor for lead in leads if isinstance(lead.anchor, Expression) and not lead.from_source
         }
         self._anchors = {lead.anchor for lead in leads if isinstance(lead.anchor, Expression)}
-        self._loads_followed = 0
+        self._followed: set[Hashable] = set()
 
     def add_fault(self, fault: Fault, headline: str) -> None:
         case, nodes, root = self._case, self._nodes, traced_value(self._case)
@@ -210,9 +211,17 @@ class _Builder:
                 nodes.graph.nodes[user]["value"] += f", {like}host {target.region}"
         if isinstance(node, Argument):
             nodes.link(nodes.launch(scope), user, "passed")
-        if isinstance(node, Load) and node.bank != 4 and self._loads_followed < _LOADS_FOLLOWED:
-            self._loads_followed += 1
+        if isinstance(node, Load) and node.bank != 4 and self._is_worth_following(node, scope):
             self._add_writer(self._case.writer_of(node, scope), user, lines)
+
+    def _is_worth_following(self, load: Load, scope: Scope) -> bool:
+        """Finding a writer re-executes a kernel, so in an earlier kernel one load speaks for its buffer."""
+        base = split(load.address).base
+        key = _identity(Term(base, scope)) if base and scope is not self._case.scope else load
+        if load not in self._anchors and (key in self._followed or len(self._followed) >= _LOADS_FOLLOWED):
+            return False
+        self._followed.add(key)
+        return True
 
     def _add_writer(self, writing: Writing, reader: str, lines: _Lines) -> None:
         node = self._writer(writing, reader, lines)

@@ -16,7 +16,7 @@ _SHAPES = {
     "free": "octagon",
     "copy": "component",
     "memset": "tab",
-    "launch": "cds",
+    "launch": "box3d",
     "host-value": "note",
     "unknown": "diamond",
 }

@@ -8,7 +8,7 @@ from tracer.provenance.finding import Finding
 from tracer.report.document import Json, document
 from tracer.report.wording import visible
 
-_NODE_FIELDS = ("kind", "label", "value", "certainty", "detail", "guilty", "from_source")
+_NODE_FIELDS = ("kind", "label", "value", "certainty", "detail", "guilty", "rank", "from_source")
 
 
 def render(finding: Finding) -> str:

@@ -44,7 +44,9 @@ def _sentence(text: str) -> str:
         if all(named or (_HARMLESS_WORD.fullmatch(run) and "//" not in run) for run, named in runs):
             words.append(word.replace("``", ""))
         else:
-            words.append(_span("".join(run for run, _ in runs)))
+            text = "".join(run for run, _ in runs)
+            inside = text if runs[-1][1] else text.rstrip(",;:") or text
+            words.append(_span(inside) + text[len(inside) :])
     return " ".join(words)
 
 

@@ -35,6 +35,9 @@ def redacted_finding(evidence: Evidence, whole: Finding) -> Finding:
         node.update(instructions=(), registers={})
     if finding.verdict and whole.verdict and finding.verdict.cause == whole.verdict.cause:
         origins = _ranked_as(whole.verdict, finding.verdict)
+        ranks = {origin.place: rank for rank, origin in enumerate(origins, 1)}
+        for _, node in finding.graph.nodes(data=True) if finding.graph else ():
+            node["rank"] = node["rank"] and ranks.get(finding.verdict.origins[node["rank"] - 1].place)
         finding.verdict = dataclasses.replace(finding.verdict, origins=origins)
     elif whole.verdict:
         finding.notes.append(f"with nothing left out, the cause is {whole.verdict.cause}")

@@ -1,13 +1,16 @@
-"""SARIF 2.1.0, for annotations in CI: one result at the faulting line, with the origins as its flow."""
+"""SARIF 2.1.0, for annotations in CI: one result at the faulting line, with the guilty path as its flow."""
 
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+import networkx as nx
+
 from tracer import __version__
-from tracer.provenance.finding import Cause, Fault, Finding, Place, Verdict
+from tracer.provenance.finding import FAULT_NODE, Cause, Fault, Finding, Place, Verdict
 from tracer.report.document import Json
 from tracer.report.wording import visible
 
@@ -82,10 +85,20 @@ def _result(finding: Finding, fault: Fault, verdict: Verdict) -> Json:
         "relatedLocations": [{"id": rank} | location for rank, location in enumerate(related, 1)],
         "properties": {"confidence": verdict.confidence},
     }
-    if related:
-        steps = [{"location": location} for location in (related[0], here)]
-        result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
+    if steps := list(_guilty_steps(finding)):
+        result["codeFlows"] = [{"threadFlows": [{"locations": [{"location": at} for at in (*steps, here)]}]}]
     return result
+
+
+def _guilty_steps(finding: Finding) -> Iterator[Json]:
+    """The lines between the best origin and the fault."""
+    graph = finding.graph or nx.DiGraph()
+    guilty = graph.subgraph(name for name, is_guilty in graph.nodes(data="guilty") if is_guilty)
+    best = next((name for name, rank in guilty.nodes(data="rank") if rank == 1), None)
+    for name in nx.shortest_path(guilty, best, FAULT_NODE)[:-1] if best else ():
+        node = graph.nodes[name]
+        if node["place"] and node["place"].file and node["place"].line:
+            yield _location(node["place"], ": ".join(filter(None, [node["label"], node["value"]])))
 
 
 def _location(place: Place, text: str) -> Json:

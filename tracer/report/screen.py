@@ -1,6 +1,7 @@
 """Lines of styled text with hanging indents. Text from a program is never read as markup."""
 
 import contextlib
+import io
 import os
 from collections.abc import Mapping
 from typing import TextIO
@@ -50,7 +51,15 @@ class Screen:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._wraps = stream.isatty()
-        self._console = Console(file=stream, theme=_ROLES, soft_wrap=True, highlight=False)
+        # FORCE_COLOR is meant for a CI's log, not for the text that goes into a page or into Markdown.
+        is_text = isinstance(stream, io.StringIO) and not self._wraps
+        self._console = Console(
+            file=stream,
+            theme=_ROLES,
+            soft_wrap=True,
+            highlight=False,
+            force_terminal=False if is_text else None,
+        )
         self.width = self._console.width if self._wraps else _LOG_WIDTH
         if self._wraps and "COLUMNS" not in os.environ:
             # rich measures standard input first, which need not be this terminal.

@@ -16,13 +16,13 @@ from cubins import BUILDS, Build, compile_cubin, read_build
 
 RECORDING = Path(__file__).with_name("hardware.msgpack.xz")
 RUN_ON_HARDWARE = ("sm_90", "sm_90-G")
-_DEBUG_KERNELS = 8  # unoptimised code is many times larger
+_DEBUG_KERNELS = 12  # unoptimised code is many times larger
 
 
 class Recording(msgspec.Struct):
     device: str
     inputs: list[tuple[bytes, list[int]]]
-    results: bytes
+    results: dict[str, bytes]  # of the builds that were run
     builds: dict[str, Build]
 
 
@@ -54,15 +54,13 @@ def run(folder):
 
 
 def pack(folder):
-    optimised, unoptimised = ((folder / f"{name}.results").read_bytes() for name in RUN_ON_HARDWARE)
-    if optimised != unoptimised:
-        sys.exit("the two builds disagree on the GPU, so some kernel's result is not well defined")
+    results = {name: (folder / f"{name}.results").read_bytes() for name in RUN_ON_HARDWARE}
     builds = {}
     for name in BUILDS:
         count = _DEBUG_KERNELS if name.endswith("-G") else random_kernels.KERNELS
         builds[name] = read_build(folder / f"{name}.cubin", [f"k{kernel}" for kernel in range(count)])
     inputs = [random_kernels.inputs(kernel) for kernel in range(random_kernels.KERNELS)]
-    cubins.pack(Recording((folder / "device.txt").read_text(), inputs, optimised, builds), RECORDING)
+    cubins.pack(Recording((folder / "device.txt").read_text(), inputs, results, builds), RECORDING)
 
 
 if __name__ == "__main__":

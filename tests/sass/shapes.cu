@@ -169,6 +169,9 @@ KERNEL(sparse_rows) {
 
 KERNEL(half_bins) { atomicAdd(p + (int)(__half2float(__hmul(__int2half_rn(T), __int2half_rn(n))) * 0.5f), 1.0f); }
 
+__constant__ int offsets[4] = {0, 500, 1000, 1500};
+KERNEL(constant_index) { p[offsets[T & 3] + T] = 1; }
+
 KERNEL(countdown) {
     for (int i = n - 1; i >= -n; --i) p[10 * n + (n - i) + T / 32] = i;
 }

@@ -1,6 +1,8 @@
 """Runs a warp through its control flow: divergence, calls, and branches that cannot be known."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +21,18 @@ _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
 _SKIPPED_BRANCH = "set under a condition that could not be recomputed"
 _SKIPPED_LOOP = "changed by turns of a loop that were not re-executed"
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A run's history only grows and has no cycles, so the garbage collector would walk it for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(eq=False)
@@ -76,7 +90,7 @@ class Runner:
     def run(self, observer: Observer) -> None:
         self._observer = observer
         machine, report_at = self.machine, _PROGRESS_EVERY
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), _collector_paused():
             while machine.time < self._end() and (group := self._next_group()):
                 self._advance(group)
                 self.hurried |= machine.time >= self._budget

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tracer.sass.expression import Opaque, Operation
+from tracer.sass.expression import Opaque
 from tracer.sass.flow import Program
 from tracer.sass.folding import division
 from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, number, value_of
@@ -23,7 +23,7 @@ _MAX_DEPTH = 64
 _MAX_REPEATS = 2  # of one instruction along one path
 _MAX_STEPS = 6000
 _MAX_LISTED_STEPS = 4  # of a sum that a loop builds from steps that vary
-_BITWISE = {"and": "&", "or": "|", "xor": "^"}
+_WIDE_OPERATORS = {"and": "&", "or": "|", "xor": "^", "shl": "<<"}
 
 
 @dataclass(frozen=True)
@@ -182,18 +182,14 @@ class Folder:
             return self._lost(words)
         if node.op == "select":
             return self._select(words)
-        if wide and node.bits == 32:
-            a, b = (self._form(arg, wide) for arg in node.args)
-            results = (
-                None
-                if a.value is None or b.value is None
-                else (a.value & b.value, a.value | b.value, a.value ^ b.value)
+        if node.op == "shuffle" and partner:
+            return self.operations.make("shuffle", words, self.join(node.args[0], partner.args[0]))
+        if wide and node.bits == 32 and node.op in _WIDE_OPERATORS:
+            a, b = (
+                self._form(node.args[0], wide),
+                self._form(node.args[1], None if node.op == "shl" else wide),
             )
-            value = results and results[list(_BITWISE).index(node.op)]
-            operator = _BITWISE[node.op]
-            return self._atoms.make(
-                Operation, (), (a, b), bits=64, value=value, pcs=(node.pc,), operator=operator
-            ).form
+            return self.operations.wide(_WIDE_OPERATORS[node.op], a, b, node.pc)
         return self.operations.fold(node)
 
     def _words(self, words: tuple[Node, ...]) -> Form:

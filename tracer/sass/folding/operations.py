@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import gcd
 from typing import Any
 
+from tracer.sass.arithmetic import calculate
 from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
@@ -58,7 +60,12 @@ class Operations:
             return field
         if op == "high" and args[0].op == "shl" and (spilled := self._spilled(node, *args[0].args)):
             return spilled
+        if op == "and" and args[0].op == "permute" and args[1].fixed in (0xFF, 0xFFFF):
+            return self._field(node, args[0], 0, args[1].fixed.bit_length(), signed=False)
         operands = tuple(map(self._fold, args[:1] if op == "shuffle" else args))
+        count = args[1].fixed if op == "sar" and node.bits == 32 else None
+        if count is not None and (narrowed := self._narrowed(node, operands[0], count)):
+            return narrowed
         if op == "high":
             return self.make(">>", (node,), operands[0], number(32, 32))
         if node.value is not None and not any(form.terms for form in operands) and op != "ballot":
@@ -79,6 +86,29 @@ class Operations:
                 Operation, (node,), operands, signed=False, operator="int", float_inputs=True
             ).form
         return self.make(_SYMBOLS.get(op, op), (node,), *operands, signed=signed)
+
+    def wide(self, operator: str, a: Form, b: Form, pc: int) -> Form:
+        """An operation on 64 bits, of which no one register held the result."""
+        scale = 1
+        if operator == "&" and a.terms and not b.terms and b.constant:
+            scale = gcd(a.content, b.constant & -b.constant)
+            a, b = a // scale, b // scale
+        value = calculate(operator, (a.value, b.value))
+        return (
+            self._atoms.make(Operation, (), (a, b), bits=64, value=value, pcs=(pc,), operator=operator).form
+            * scale
+        )
+
+    def _narrowed(self, node: Node, form: Form, count: int) -> Form | None:
+        """(x << 16) >> 14 is how compilers cut x down to a short and multiply that by four."""
+        spare = next((n for n in (24, 16) if count <= n and form.terms and form.content % (1 << n) == 0), 0)
+        if not spare or node.value is None:
+            return None
+        scale = 1 << spare - count
+        value = to_signed(node.value, 32) // scale
+        return (
+            self._step(f"int{32 - spare}_t", node, value, form // (1 << spare), signed=None) * scale
+        ).made_by(node)
 
     def _masked(self, node: Node, form: Form, mask: int) -> Form:
         """Compilers move an element's size inside a mask. It reads better outside: 4*(x & 255)."""
@@ -326,6 +356,8 @@ def _float_division(node: Node) -> tuple[Node, Node] | None:
     for residue in node.args[:2]:
         if residue.op == "float" and residue.detail[0] == "fma" and estimate in residue.args[:2]:
             divisor = residue.args[residue.args[0] is estimate]
+            if divisor.op == "float" and divisor.detail[0] == "+":  # -G code negates by adding to zero
+                divisor = next((arg for arg in divisor.args if arg.fixed is None), divisor)
             if divisor.op == "fneg":
                 return residue.args[2], divisor.args[0]
     return None

@@ -26,6 +26,7 @@ class HighWord:
     words: dict[Hashable, Node] = field(default_factory=dict)  # by where they came from
     choices: dict[Node, list[Node]] = field(default_factory=dict)  # selections, by their condition
     lost: dict[int, list[Node]] = field(default_factory=dict)  # by time
+    shuffles: list[Node] = field(default_factory=list)
 
     @classmethod
     def of(cls, high: Node) -> HighWord:
@@ -46,6 +47,8 @@ class HighWord:
             self.words[origin(node)] = node
         elif op == "lost":
             self.lost.setdefault(node.time, []).append(node)
+        elif op == "shuffle":
+            self.shuffles.append(node)
         elif op == "select":
             self.choices.setdefault(polarity(args[0])[0], []).append(node)
             return args[1:]
@@ -78,7 +81,7 @@ class HighWord:
         if op in ("add", "neg") and node.time in self.carries:
             return node.term is node.definition.term or op == "neg"
         if op in ("shl", "mul"):
-            return args[0] in self.shifted and args[1].fixed is not None
+            return args[0] in self.shifted and (op == "shl" or args[1].fixed is not None)
         if op == "low":
             whole = args[0]
             upper = (
@@ -90,13 +93,18 @@ class HighWord:
         return op == "constant" or self.partner(node) is not None
 
     def partner(self, low: Node) -> Node | None:
-        """The high word that was loaded, chosen or lost together with `low`."""
+        """The high word that was loaded, chosen, shuffled or lost together with `low`."""
         if low.op in WORD_OPS:
             return self.words.get(origin(low, ahead=4))
         if low.op == "select":
             return next(
                 (node for node in self.choices.get(polarity(low.args[0])[0], ()) if node is not low), None
             )
+        if low.op == "shuffle":
+            alike = (
+                node for node in self.shuffles if node is not low and node.args[0].lane == low.args[0].lane
+            )
+            return min(alike, key=lambda node: abs(node.time - low.time), default=None)
         if low.op == "lost":
             candidates = [node for node in self.lost.get(low.time, ()) if node is not low]
             return min(

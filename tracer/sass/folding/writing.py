@@ -277,7 +277,7 @@ def _pointer_rank(atom: Atom, coefficient: int) -> int:
         return 3
     if coefficient != 1 or atom.bits != 64 or atom.kind is Sum or atom.operator == "*":
         return 0
-    return 2 if 1 << 32 <= (atom.value or 0) < 1 << 63 else 1
+    return 2 if atom.kind is not Opaque and 1 << 32 <= (atom.value or 0) < 1 << 63 else 1
 
 
 def _flattened(coefficient: int, term: Expression) -> tuple[int, Expression]:

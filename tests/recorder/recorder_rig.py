@@ -13,7 +13,7 @@ from tracer.recorder import Listener, Settings, environment, ledgers, library_pa
 
 HERE = Path(__file__).parent
 NATIVE = HERE.parent.parent / "tracer" / "recorder" / "native"
-PATIENCE = 60
+PATIENCE = 30
 
 
 def compile_c(output, *words, sanitize="", compiler="gcc"):

@@ -50,3 +50,6 @@ EXPORT int dlclose(void *handle) {
 }
 
 uint64_t loader_generation(void) { return LOAD(generation); }
+
+/* AddressSanitizer refuses to run a program when any library is loaded ahead of its own. */
+EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

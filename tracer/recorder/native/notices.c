@@ -105,7 +105,7 @@ static void notify_exception(void) {
 /* The driver announces its wait only by printing, to a stream that the program may have redirected. */
 static bool swallowed(const char *format, void *caller) {
     if (!strstr(format, "CUDA_DEVICE_WAITS_ON_EXCEPTION") || !settings()->directory[0] ||
-        !module_is_driver((uintptr_t)caller))
+        !(module_is_driver((uintptr_t)caller) || module_is_driver((uintptr_t)format)))
         return false;
     notify_exception();
     return true;
@@ -117,9 +117,14 @@ EXPORT int fprintf(FILE *stream, const char *format, ...) {
     if (swallowed(format, __builtin_return_address(0))) return 0;
     va_list arguments;
     va_start(arguments, format);
-    int written = vfprintf(stream, format, arguments);
+    int written = __vfprintf_chk(stream, 0, format, arguments);
     va_end(arguments);
     return written;
+}
+
+/* A sanitizer's runtime comes before us, and turns the driver's fprintf into this. */
+EXPORT int vfprintf(FILE *stream, const char *format, va_list arguments) {
+    return swallowed(format, __builtin_return_address(0)) ? 0 : __vfprintf_chk(stream, 0, format, arguments);
 }
 
 EXPORT int __fprintf_chk(FILE *stream, int flag, const char *format, ...) {

@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from recorder_rig import Rig, compile_c
 from tracer import toolchain
 
 TESTS = Path(__file__).parent
-PATIENCE = 90
+APP_SOURCE = TESTS / "cli" / "programs" / "app.c"
+PATIENCE = 20
 COMMAND = [sys.executable, "-m", "tracer"]
 _RANK_VARIABLES = ("RANK", "OMPI_", "PMI", "SLURM_")
 
@@ -132,8 +134,8 @@ def tracer(tmp_path):
 def stub(tmp_path_factory):
     """The stub driver, with `app` built against it."""
     rig = Rig(tmp_path_factory.mktemp("stub"))
-    source, headers = TESTS / "cli" / "programs" / "app.c", TESTS / "recorder" / "programs"
-    rig.app = compile_c(rig.folder / "app", "-O0", "-rdynamic", f"-I{headers}", source, rig.driver)
+    headers = TESTS / "recorder" / "programs"
+    rig.app = compile_c(rig.folder / "app", "-O0", "-rdynamic", f"-I{headers}", APP_SOURCE, rig.driver)
     return rig
 
 
@@ -156,3 +158,18 @@ def core(tmp_path_factory):
     path = tmp_path_factory.mktemp("core") / "expert_router.nvcudmp"
     path.write_bytes(lzma.decompress(packed_core("expert_router").read_bytes()))
     return path
+
+
+@pytest.fixture(params=["attach", "launch"])
+def method(request, tracer, app):
+    """The options of `run` for each way to watch a program. Any gdb can start one that needs no GPU."""
+    if request.param == "attach":
+        return ()
+    (tracer.tools / "cuda-gdb").unlink()
+    (tracer.tools / "cuda-gdb").symlink_to(shutil.which("gdb") or pytest.skip("needs gdb"))
+    return ("--under-debugger",)
+
+
+def line_of(text):
+    """The line of app.c that holds `text`."""
+    return next(n for n, line in enumerate(APP_SOURCE.read_text().splitlines(), 1) if text in line)

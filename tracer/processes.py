@@ -72,10 +72,6 @@ def send(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
-def kill(pid: int) -> None:
-    send(pid, signal.SIGKILL)
-
-
 def is_running(pid: int) -> bool:
     try:
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
@@ -100,12 +96,18 @@ class Family:
                     return
                 os.waitpid(ended.si_pid, 0)
 
+    def kill(self, sparing: int | None = None) -> bool:
+        """Parents first, so that no script sees its child die and goes on. False when none was left."""
+        spared = self._strangers | ({sparing, *descendants(sparing)} if sparing else set())
+        doomed = [pid for pid in descendants(os.getpid()) if pid not in spared]
+        for pid in doomed:
+            send(pid, signal.SIGKILL)
+        return bool(doomed)
+
     def end(self) -> None:
         """Kills them all, and waits until the GPU is free of them."""
         deadline = time.monotonic() + _END_SECONDS
-        while (alive := set(descendants(os.getpid())) - self._strangers) and time.monotonic() < deadline:
-            for pid in alive:
-                kill(pid)
+        while self.kill() and time.monotonic() < deadline:
             time.sleep(0.005)
         self.reap()
 

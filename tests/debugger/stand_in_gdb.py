@@ -35,6 +35,7 @@ def relay(failure, at, marker, cuda_gdb, core, arguments):
     words = [f"target cudacore {core}" if word.startswith("attach ") else word for word in arguments[:-1]]
     subprocess.Popen(
         [cuda_gdb, *words, f"new-ui mi {os.ttyname(real_end)}"],
+        env={**os.environ, "TMPDIR": os.getcwd()},  # tracer knows the stand-in's process id, and not this one
         preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
     )
     while True:

@@ -35,10 +35,12 @@ def attach(pid: int) -> Iterator[Capture]:
         cleanup.callback(gpu.channel.close)
         cleanup.callback(targets.detach, gpu)
         capture = gather(evidence, pid, None, gpu, cleanup)
-        if refusal := targets.complaint(gpu):
-            raise DebuggerError(
-                f"cannot attach to process {pid}: {refusal}", "see `tracer doctor`, or use `tracer run`"
-            )
+        if evidence.stop is None:
+            gpu.channel.check()
+            if refusal := targets.complaint(gpu):
+                raise DebuggerError(
+                    f"cannot attach to process {pid}: {refusal}", "see `tracer doctor`, or use `tracer run`"
+                )
         if evidence.stop is None or evidence.stop.exception == "none":
             raise TracerError(
                 f"process {pid} is not waiting on a GPU exception",

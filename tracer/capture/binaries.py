@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import tempfile
 from pathlib import Path
 
 from tracer import toolchain
@@ -11,6 +10,7 @@ from tracer.capture.host import launching_modules
 from tracer.capture.modules import Module, collect
 from tracer.capture.snapshot import with_earlier_kernels
 from tracer.errors import TracerError
+from tracer.scratch import private_folder
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Segment, Space
 
@@ -22,8 +22,8 @@ def add_code(evidence: Evidence, kernel: str) -> None:
     modules = launching_modules(evidence.ledger, needs_lines=False) if evidence.ledger else {}
     binary = next((module for module, kernels in modules.items() if kernel in kernels), None)
     try:
-        with tempfile.TemporaryDirectory(prefix="tracer-") as folder:
-            images = _extract(binary, Path(folder)) if binary else []
+        with private_folder() as folder:
+            images = _extract(binary, folder) if binary else []
             runnable = _runnable(images, evidence.device.architecture)
             cubin = next((cubin for cubin in runnable if kernel in cubin.functions), None)
             if cubin is None:

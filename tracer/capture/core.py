@@ -1,6 +1,5 @@
 """Evidence from a GPU core dump. It has no ledger, and memory that it lacks may well have been mapped."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from tracer.capture.sources import add_sources, check_folders
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, describe
+from tracer.scratch import private_folder
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory, Segment, Space
 
@@ -20,7 +20,7 @@ from tracer.session.memory import Memory, Segment, Space
 def open_core(path: Path, source_folders: Sequence[Path] = ()) -> Iterator[Capture]:
     check_folders(source_folders)
     with ExitStack() as cleanup:
-        core = whole_core(path, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tracer-"))))
+        core = whole_core(path, cleanup.enter_context(private_folder()))
         gpu = targets.start_opening_core(core)
         cleanup.callback(gpu.channel.close)
         evidence = Evidence(outcome="gpu-fault", method="core", time=path.stat().st_mtime)

@@ -7,6 +7,7 @@ from tracer import recorder
 from tracer.capture.signatures import read_signatures
 from tracer.capture.symbols import symbolise
 from tracer.errors import LedgerError
+from tracer.scratch import lack_of_room
 from tracer.session.evidence import Evidence, HostRegion, printable
 from tracer.session.ledger import Launch, Ledger
 
@@ -26,7 +27,7 @@ def read_host_map(pid: int) -> list[HostRegion]:
 
 def add_recording(evidence: Evidence, path: Path | None) -> None:
     if path is None:
-        evidence.gaps.append("the ledger: the recorder was not loaded in the process")
+        evidence.gaps.append(f"the ledger: {lack_of_room() or 'the process had no call recorded'}")
         return
     try:
         recording = recorder.read_ledger(path)

@@ -14,9 +14,11 @@ from tracer.errors import ProgramNotFoundError, ProgramNotRunnableError
 def locate(program: str) -> Path:
     """The file that a shell would run."""
     path = Path(shutil.which(program, os.X_OK) or shutil.which(program, os.F_OK) or program)
-    if not path.exists() or ("/" not in program and path == Path(program)):
+    if not os.path.exists(path) or ("/" not in program and path == Path(program)):
         remedy = (
-            f"write it as ./{program}" if path.is_file() else "check the path, or build the program first"
+            f"write it as ./{program}"
+            if os.path.isfile(path)
+            else "check the path, or build the program first"
         )
         raise ProgramNotFoundError(f"{program}: no such program", remedy)
     if path.is_dir():

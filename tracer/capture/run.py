@@ -5,14 +5,13 @@ A clean run must cost next to nothing, so what only a fault needs is imported wh
 
 import ctypes
 import os
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from tracer import processes, recorder, toolchain
+from tracer import processes, recorder, scratch, toolchain
 from tracer.capture import sanitizer
 from tracer.capture.autostep import Autostep
 from tracer.capture.options import Capture, InstructionWindow, RunOptions
@@ -21,7 +20,7 @@ from tracer.capture.signals import Signals
 from tracer.capture.sources import add_sources
 from tracer.capture.watch import Ending, Watch
 from tracer.debugger import targets
-from tracer.debugger.channel import ROOM_REMEDY, patience, remove_scratch
+from tracer.debugger.channel import patience, remove_scratch
 from tracer.debugger.gpu import Gpu
 from tracer.errors import LedgerError, TracerError, describe
 from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
@@ -39,13 +38,14 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
     with ExitStack() as cleanup:
         signals = cleanup.enter_context(closing(Signals()))
         method = _method(options)
-        folder = Path(cleanup.enter_context(_private_folder()))
+        folder = cleanup.enter_context(scratch.private_folder())
         listener = cleanup.enter_context(recorder.Listener(folder))
         watch = cleanup.enter_context(closing(Watch(signals, listener, options.timeout)))
         environment = _environment(options, method, folder)
         processes.adopt_orphans()
         ending_all = cleanup.enter_context(ExitStack())
-        ending_all.callback(processes.Family().end)
+        family = processes.Family()
+        ending_all.callback(family.end)
 
         started = time.time()
         debugged = autostep = None
@@ -60,8 +60,8 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             checked = method == "sanitizer"
             command = sanitizer.command_for(options.command, folder) if checked else options.command
             program = NativeProgram(command, environment, options.stdin, signals.restore)
+            scratch.remove_stale_folders()
             ending = watch.native(program, folder if checked else None)
-        signals.allow_interrupt()
 
         evidence = _blank_evidence(options, method, ending, started)
         if ending.kind == "exit":
@@ -72,17 +72,21 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
             return
 
         gpu = None
+        hung = _hung_process(folder) if ending.kind == "timeout" else None
+        pid = hung or pid
         if debugged and ending.kind == "exception":
             gpu = debugged.gpu
-        elif method == "attach" and ending.status is None:
-            pid = _gpu_process(folder, pid) if ending.kind == "timeout" else pid
-            gpu = _attach(evidence, pid, cleanup)
+        elif debugged and hung == debugged.pid and not options.autostep:
+            gpu = _interrupt(evidence, debugged)
+        elif method == "attach" and (hung or ending.kind in ("exception", "fatal")):
+            gpu = _attach(evidence, pid, family, cleanup)
         try:
-            on_fault()
+            with signals.first_interrupt_calls(gpu.channel.give_up if gpu else lambda: None):
+                on_fault()
 
-            from tracer.capture.gathering import gather
+                from tracer.capture.gathering import gather
 
-            capture = gather(evidence, pid, folder, gpu, cleanup)
+                capture = gather(evidence, pid, folder, gpu, cleanup)
             if autostep and capture.gpu:
                 autostep.observe(evidence)
         except (Exception, KeyboardInterrupt) as error:  # the fault may never come again
@@ -113,7 +117,7 @@ def _method(options: RunOptions) -> Method:
     return "launch"
 
 
-def _attach(evidence: Evidence, pid: int, cleanup: ExitStack) -> Gpu | None:
+def _attach(evidence: Evidence, pid: int, family: processes.Family, cleanup: ExitStack) -> Gpu | None:
     try:
         gpu = targets.start_attaching(pid)
     except TracerError as error:
@@ -122,15 +126,17 @@ def _attach(evidence: Evidence, pid: int, cleanup: ExitStack) -> Gpu | None:
     cleanup.callback(gpu.channel.close)
     cleanup.callback(remove_scratch, targets.scratch_of(pid), pid)
     # Killed while it is still attached, the process cannot run on and print errors of its own.
-    cleanup.callback(processes.kill, pid)
+    cleanup.callback(family.kill, sparing=gpu.channel.pid)
     return gpu
 
 
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
+def _interrupt(evidence: Evidence, program: targets.DebuggedProgram) -> Gpu | None:
     try:
-        return tempfile.TemporaryDirectory(prefix="tracer-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise TracerError(f"cannot make a folder for the ledger: {error.strerror}", ROOM_REMEDY) from error
+        program.interrupt()
+    except TracerError as error:
+        evidence.gaps.append(f"the GPU's state: {error.problem}")
+        return None
+    return program.gpu
 
 
 def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
@@ -195,6 +201,8 @@ def _summarise(evidence: Evidence, folder: Path) -> int | None:
 def _why_no_gpu(init_results: list[int | None]) -> str:
     if init_results:
         return f"CUDA found no usable GPU (cuInit gave error {init_results[0]}); run `tracer doctor`"
+    if reason := scratch.lack_of_room():
+        return reason
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -202,7 +210,13 @@ def _why_no_gpu(init_results: list[int | None]) -> str:
     return "the program never started CUDA, or it is static or setuid and so ignores LD_PRELOAD"
 
 
-def _gpu_process(folder: Path, default: int) -> int:
-    """Of the processes that are still running, the one whose ledger was started last."""
-    running = set(processes.descendants(os.getpid()))
-    return max((pid for pid in recorder.ledgers(folder) if pid in running), default=default)
+def _hung_process(folder: Path) -> int | None:
+    """Of the running processes that use the GPU, the first that waits in a driver call, or else the first."""
+    with suppress(LedgerError):
+        ledgers = recorder.ledgers(folder)
+        users = [pid for pid in processes.descendants(os.getpid()) if pid in ledgers]
+        for pid in users if len(users) > 1 else ():
+            if any(event.result is None for event in recorder.read_ledger(ledgers[pid]).ledger.events):
+                return pid
+        return next(iter(users), None)
+    return None

@@ -4,7 +4,8 @@ import ctypes
 import os
 import signal
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 FORWARDED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
 _SI_KERNEL = 0x80
@@ -35,9 +36,22 @@ class Signals:
             if number != signal.SIGCHLD:
                 yield number, code == _SI_KERNEL
 
-    def allow_interrupt(self) -> None:
-        """Ctrl-C may end a capture. A launcher's SIGTERM may not: it comes as soon as one rank fails."""
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    @contextmanager
+    def first_interrupt_calls(self, action: Callable[[], object]) -> Iterator[None]:
+        """From here on Ctrl-C is heard. A launcher's SIGTERM is not: it comes as soon as one rank fails."""
+        usual = signal.getsignal(signal.SIGINT)
+
+        def once(*_: object) -> None:
+            signal.signal(signal.SIGINT, usual)
+            action()
+
+        if usual != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, once)
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
 
     def close(self) -> None:
         list(self.pending())

@@ -1,7 +1,6 @@
 """The `tracer` command. Each verb is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
-import contextlib
 import os
 import signal
 import sys
@@ -9,6 +8,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
+from tracer.cli import streams
 from tracer.errors import TracerError
 
 _VERBS = {
@@ -25,7 +25,10 @@ _VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    _stand_in_for_closed_streams()
+    streams.make_safe()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _end_in_order)
     try:
         arguments = _parser(words[0] if words else None).parse_args(words)
         status: int = arguments.execute(arguments)
@@ -75,17 +78,14 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _stand_in_for_closed_streams() -> None:
-    """These close on exec, so a program still finds its streams as tracer did."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+def _end_in_order(number: int, _: object) -> None:
+    """Unwinding lets go of an attached process, and removes temporary files."""
+    sys.exit(128 + number)
 
 
 def _complain(problem: str, remedy: str | None) -> None:
-    with contextlib.suppress(OSError):
-        if os.environ.get("TRACER_DEBUG"):
-            traceback.print_exc()
-        print(f"tracer: {problem}", file=sys.stderr)
-        if remedy:
-            print(f"help: {remedy}", file=sys.stderr)
+    if os.environ.get("TRACER_DEBUG"):
+        traceback.print_exc()
+    print(f"tracer: {problem}", file=sys.stderr)
+    if remedy:
+        print(f"help: {remedy}", file=sys.stderr)

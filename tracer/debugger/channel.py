@@ -11,7 +11,6 @@ import select
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 import tty
 from collections.abc import Mapping, Sequence
@@ -23,9 +22,9 @@ from tracer.debugger.mi import Record, parse_line, quoted
 from tracer.errors import DebuggerError, UsageError
 from tracer.processes import die_with_parent
 from tracer.resources import bundled
+from tracer.scratch import private_folder
 
 FOLDER_VARIABLE = "TRACER_PROMPT"
-ROOM_REMEDY = "set TMPDIR to a folder with free space"
 _PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
 _PATIENCE_SECONDS = 45.0
 _CONSOLE_BYTES_KEPT = 1 << 16
@@ -75,8 +74,7 @@ class Channel:
         self._stream: list[str] = []
         try:
             with contextlib.ExitStack() as cleanup:
-                self.folder = Path(tempfile.mkdtemp(prefix="tracer-gdb-")).absolute()
-                cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+                self.folder = cleanup.enter_context(private_folder())
                 for name, target in (links or {}).items():
                     (self.folder / name).symlink_to(target.absolute())
                 self._start(program, opening, pass_fds, scratch or self.folder, cleanup)
@@ -121,8 +119,21 @@ class Channel:
         return self._console_output.decode(errors="replace").replace("\r", "")
 
     @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
     def usable(self) -> bool:
         return self._failure is None
+
+    def check(self) -> None:
+        """Raises whatever made cuda-gdb unusable."""
+        if self._failure:
+            raise self._failure
+
+    def give_up(self) -> None:
+        """Fails the wait that is going on, and every later one. For the handler of SIGINT."""
+        self._failure = DebuggerError("interrupted by Ctrl-C")
 
     def descriptors(self) -> list[int]:
         return [self._mi, self.console]
@@ -130,12 +141,11 @@ class Channel:
     def wait_until_ready(self) -> None:
         """Input sent before MI has started would be flushed with the terminal's settings."""
         deadline = time.monotonic() + self._patience
-        while b"(gdb)" not in self._unread:
+        while not self._token and b"(gdb)" not in self._unread:
             self._receive_before(deadline, "opening the target")
 
     def command(self, text: str) -> Reply:
-        if self._failure:
-            raise self._failure
+        self.check()
         self._token += 1
         os.write(self._mi, os.fsencode(f"{self._token}{text}\n"))
         deadline = time.monotonic() + self._patience
@@ -161,6 +171,11 @@ class Channel:
         text, self._stream = "".join(self._stream), []
         return Reply(self._stops.pop(0), text)
 
+    def wait_for_stop(self) -> None:
+        deadline = time.monotonic() + self._patience
+        while self.poll_stop() is None:
+            self._receive_before(deadline, "stopping the program")
+
     def close(self) -> None:
         # An orderly quit resumes an attached process, and may itself hang.
         with contextlib.suppress(ProcessLookupError):
@@ -183,6 +198,7 @@ class Channel:
         return result
 
     def _receive_before(self, deadline: float, doing: str) -> None:
+        self.check()
         remaining = deadline - time.monotonic()
         if remaining <= 0:
             self._failure = DebuggerError(

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tracer.debugger.channel import ROOM_REMEDY, Channel, RefusedError
+from tracer.debugger.channel import Channel, RefusedError
 from tracer.debugger.mi import Record, quoted
 from tracer.errors import DebuggerError
+from tracer.scratch import ROOM_REMEDY
 from tracer.session.device import Lane
 from tracer.session.places import Dim3
 

@@ -80,7 +80,12 @@ class DebuggedProgram:
         self.last_stop = ""
 
     def start(self) -> None:
-        for setting in ("set startup-with-shell off", "set args launch.sh", "set disable-randomization off"):
+        # -p keeps bash from running BASH_ENV and obeying SHELLOPTS.
+        for setting in (
+            "set startup-with-shell off",
+            "set args -p launch.sh",
+            "set disable-randomization off",
+        ):
             self._channel.console_command(setting)
         self._channel.console_command("handle SIGINT pass")
         self._channel.command("-exec-run")
@@ -104,6 +109,11 @@ class DebuggedProgram:
 
     def status(self) -> int | None:
         return self._status
+
+    def interrupt(self) -> None:
+        """Whenever the program stops, cuda-gdb stops the GPU too."""
+        processes.send(self.pid, signal.SIGSTOP)
+        self._channel.wait_for_stop()
 
     def resume(self) -> None:
         self._channel.command("-exec-continue")

@@ -5,22 +5,24 @@ import struct
 import tempfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tracer.errors import SessionError
-from tracer.session.evidence import Evidence
+from tracer.session.evidence import Evidence, printable
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 256 << 20
 MAGIC = b"\x89TRACER\n"
+_LARGE_BYTES = 8 << 20
 _HEADER = struct.Struct("<8sI")
 _COPY_AGAIN = "copy it again from the machine that recorded it"
 
 
 def save(evidence: Evidence, path: Path) -> None:
     """Replace `path` in one step, with a file that only its owner can read."""
-    packed = _HEADER.pack(MAGIC, FORMAT) + zlib.compress(msgspec.msgpack.encode(evidence))
+    packed = _HEADER.pack(MAGIC, FORMAT) + _pack(evidence)
     try:
         descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".tracer-", suffix=".partial")
         try:
@@ -64,6 +66,23 @@ def _check_header(path: Path, header: bytes) -> None:
             f"{path} is in session format {version}, and this tracer reads up to format {FORMAT}",
             "upgrade tracer",
         )
+
+
+def _pack(evidence: Evidence) -> bytes:
+    try:
+        encoded = msgspec.msgpack.encode(evidence)
+    except UnicodeEncodeError:
+        encoded = msgspec.msgpack.encode(_spelled_out(msgspec.to_builtins(evidence, builtin_types=[bytes])))
+    return zlib.compress(encoded, zlib.Z_BEST_SPEED if len(encoded) > _LARGE_BYTES else -1)
+
+
+def _spelled_out(value: Any) -> Any:
+    """A path anywhere in the evidence may hold bytes that are not UTF-8."""
+    if isinstance(value, dict):
+        return {_spelled_out(key): _spelled_out(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_spelled_out(item) for item in value]
+    return printable(value) if isinstance(value, str) else value
 
 
 def _unpack(path: Path, packed: bytes) -> bytes:

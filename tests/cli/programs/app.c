@@ -3,6 +3,9 @@
 
 #include "scenario.h"
 
+#define LAUNCH(name, base) \
+    cuLaunchKernel(stub_kernel(name, 0), 1, 1, 1, 32, 1, 1, 0, NULL, (void *[]){&(long){base}, &(int){0}, "x"}, NULL)
+
 static void work(void) {
     poke(allocate(64), 0);
     OK(cuCtxSynchronize());
@@ -19,7 +22,7 @@ SCENARIO(clean) {
 
 SCENARIO(fault) {
     announce();
-    poke(0, 16); /* the bad launch */
+    LAUNCH("poke", 16); /* the bad launch */
     if (cuCtxSynchronize()) exit(1);
 }
 
@@ -31,7 +34,7 @@ SCENARIO(fault_after_a_line) {
 }
 
 SCENARIO(hang) {
-    OK(launch(stub_kernel("spin", 0), NULL, 0, 0)); /* the endless launch */
+    LAUNCH("spin", 0); /* the endless launch */
     announce();
     cuCtxSynchronize();
 }

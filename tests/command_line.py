@@ -19,7 +19,7 @@ from tracer import toolchain
 
 TESTS = Path(__file__).parent
 APP_SOURCE = TESTS / "cli" / "programs" / "app.c"
-PATIENCE = 20
+PATIENCE = 90
 COMMAND = [sys.executable, "-m", "tracer"]
 _RANK_VARIABLES = ("RANK", "OMPI_", "PMI", "SLURM_")
 

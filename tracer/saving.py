@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path, PurePath
 
 from tracer import __version__
@@ -29,6 +30,12 @@ def name_for(command: Sequence[str]) -> str:
 
 def for_rank(path: Path, rank: int) -> Path:
     return path.with_name(f"{path.stem}.{os.uname().nodename}.rank{rank}{path.suffix}")
+
+
+def load_analysis() -> None:
+    """Imports what explaining a fault needs, for a caller that would otherwise only wait for cuda-gdb."""
+    for module in ("tracer.provenance.faults", "tracer.report.diagnostic"):
+        import_module(module)
 
 
 class SessionWriter:

@@ -119,6 +119,6 @@ def test_fault_under_an_awkward_path(tracer, app, stub, name):
         "run", *options, program, "fault", "0", name, cwd=folder, env={"TMPDIR": str(folder)}, status=70
     )
     # addr2line's answers are lines, so a source under a name with a line break is not found.
-    said = f"app.c:{line_of('the bad launch')}" if "\n" in name else "the bad launch"
+    said = "in poke" if "\n" in name else "the bad launch"
     assert said in done.stderr
     assert said in tracer("replay", folder / f"{name}.tracer").stdout

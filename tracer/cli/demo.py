@@ -8,7 +8,6 @@ import argparse
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from tracer import toolchain
@@ -20,7 +19,8 @@ from tracer.errors import TracerError
 from tracer.replaying import replay
 from tracer.report.progress import Progress
 from tracer.resources import bundled
-from tracer.saving import SessionWriter
+from tracer.saving import SessionWriter, load_analysis
+from tracer.scratch import private_folder
 
 _SAMPLE = "expert_router"
 _SECONDS = 120
@@ -32,21 +32,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     outputs.check(arguments, stdout_is_free=True)
-    missing = [tool for tool in ("nvcc", "cuda-gdb") if not toolchain.find(tool)]
+    missing = [tool for tool in ("nvcc", "cuda-gdb", "nvdisasm") if not toolchain.find(tool)]
     lacking = "no GPU" if not DeviceQuery().result(_SECONDS) else f"no {missing[0]}" if missing else None
     if lacking:
         session = bundled(f"samples/sessions/{_SAMPLE}.tracer")
         finding = replay(session)
-        print(
-            f"tracer: this machine has {lacking}, so this replays a session recorded on an {finding.device_name}\n",
-            file=sys.stderr,
-        )
+        recording = f"a session recorded on an {finding.device_name}"
+        print(f"tracer: this machine has {lacking}, so this replays {recording}\n", file=sys.stderr)
         outputs.emit(finding, arguments, sys.stdout, session)
         return 0
     writer = SessionWriter(None, _SAMPLE)
-    with tempfile.TemporaryDirectory(prefix="tracer-demo-") as folder, Progress(sys.stderr) as progress:
-        with run(RunOptions((str(_build(Path(folder))),))) as capture:
+    with private_folder() as folder, Progress(sys.stderr) as progress:
+        options = RunOptions((str(_build(folder)),))
+        with run(options, load_analysis) as capture:
             finding = writer.explain_and_save(capture, progress.update)
+    finding.notes += filter(None, [writer.problem])
     outputs.emit(finding, arguments, sys.stdout, writer.path)
     return 0
 
@@ -56,7 +56,6 @@ def _build(folder: Path) -> Path:
     source = Path(shutil.copy(bundled(f"samples/{_SAMPLE}.cu"), folder))
     flags = ["-arch=native", "-O3", "-g", "-lineinfo", source.name, "-o", _SAMPLE]
     print(f"$ nvcc {' '.join(flags)}\n$ tracer run ./{_SAMPLE}\n", file=sys.stderr)
-    done = subprocess.run([toolchain.require("nvcc"), *flags], cwd=folder, timeout=_SECONDS, check=False)
-    if done.returncode:
+    if subprocess.run([toolchain.require("nvcc"), *flags], cwd=folder, check=False).returncode:
         raise TracerError("nvcc could not build the sample", "run `tracer doctor`")
     return folder / _SAMPLE

@@ -1,4 +1,4 @@
-"""The sessions that were recorded on a real GPU. They are recorded anew at times, so pin no address or pid."""
+"""Sessions from a real GPU. They are recorded anew at times, so pin no address or pid."""
 
 import dataclasses
 import os

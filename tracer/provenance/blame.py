@@ -47,8 +47,8 @@ class _Blame:
     def node_for(self, lead: Lead) -> str:
         """The node on the lead's line that is nearest to what it explains, or else a new one."""
         graph, anchor = self._graph, self._anchor(lead)
-        if anchor == FAULT_NODE and lead.place == self._site:
-            return anchor
+        if anchor == FAULT_NODE and lead.place == self._site and not lead.place.line:
+            return anchor  # in a library's kernel, the fault's own place is the user's call
         near = [*nx.bfs_tree(graph, anchor, reverse=True), *nx.bfs_tree(graph, anchor), *graph]
         if found := next((name for name in near if _same_line(graph.nodes[name]["place"], lead.place)), None):
             return found

@@ -93,8 +93,8 @@ def _result(finding: Finding, fault: Fault, verdict: Verdict) -> Json:
 def _guilty_steps(finding: Finding) -> Iterator[Json]:
     """The lines between the best origin and the fault."""
     graph = finding.graph or nx.DiGraph()
-    guilty = graph.subgraph(name for name, is_guilty in graph.nodes(data="guilty") if is_guilty)
-    best = next((name for name, rank in guilty.nodes(data="rank") if rank == 1), None)
+    guilty = graph.subgraph(name for name, node in graph.nodes(data=True) if node["guilty"])
+    best = next((name for name, node in guilty.nodes(data=True) if node["rank"] == 1), None)
     for name in nx.shortest_path(guilty, best, FAULT_NODE)[:-1] if best else ():
         node = graph.nodes[name]
         if node["place"] and node["place"].file and node["place"].line:

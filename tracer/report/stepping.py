@@ -59,7 +59,7 @@ def chain(graph: nx.DiGraph[str]) -> dict[str, str | None]:
 
     The order is depth first: the way to the best origin, the rest of the guilty path, and then the others.
     """
-    ranked = sorted((rank, name) for name, rank in graph.nodes(data="rank") if rank)
+    ranked = sorted((node["rank"], name) for name, node in graph.nodes(data=True) if node.get("rank"))
     best: dict[str, int] = {}
     for rank, name in ranked:
         for reached in {name} | nx.descendants(graph, name):

@@ -86,7 +86,7 @@ KERNEL(size_underflow) { p[(size_t)n - (size_t)big] = 0; }
 KERNEL(long_shuffle) { p[__shfl_sync(~0u, big * threadIdx.x, 3)] = 0; }
 // p + 4*global[table + 2*threadIdx.x]*n
 KERNEL(short_index) { short row = ((short*)table)[T + 0]; p[row * n] = 0; }
-// p + 4*int16_t(3000*threadIdx.x)
+// p + 4*wrapped(3000*threadIdx.x)
 KERNEL(short_wrap) { short at = T * 3000; p[at] = 0; }
 // p + 4*global[table + threadIdx.x]
 KERNEL(byte_index) { unsigned char bin = ((unsigned char*)table)[T]; p[bin] = 0; }

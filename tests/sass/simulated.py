@@ -13,6 +13,9 @@ from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Ledger
 from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot
 
+P, TABLE = 0x7F00_0000_0000, 0x7F10_0000_0000
+TABLE_BYTES = struct.pack("<16384i", *range(0, 3 * 16384, 3))
+
 
 class Simulation:
     """`buffers` maps a page-aligned address to the bytes there."""
@@ -64,6 +67,14 @@ class Simulation:
             pc=None,
             **options,
         )
+
+
+def shape(build, kernel, floats=1024):
+    """A kernel of shapes.cu, launched as its main() does."""
+    buffers = {P: bytes(4 * floats), TABLE: TABLE_BYTES}
+    return Simulation(
+        build, kernel, [P, TABLE, 100, 5_000_000_000], buffers, grid=(3, 2, 1), block=(32, 2, 1)
+    )
 
 
 def explain(runner, visit, lane):

@@ -79,7 +79,11 @@ class _Weighing:
         self._visit = visit
         self._slicer = Slicer(runner.machine)
         self._solver = Solver()
-        self._landings = [landing for landing in chase.landings.values() if landing.time >= visit.time]
+        self._landings = [
+            landing.without_strays(self._slicer)
+            for landing in chase.landings.values()
+            if landing.time >= visit.time
+        ]
         self._survivors = [fact for landing in self._landings for fact in landing.unknowns(self._slicer)]
 
     def assertion(self) -> Finding:
@@ -120,14 +124,14 @@ class _Weighing:
         if support.in_step and not differing and access.address.certainty == "inferred" and guilt.borne_out:
             steady = Steadiness(self._case.setting, self._case.addresses)
             access = account.access(replace(support, steady=steady), None if runner.hurried else self._visits)
-        certainty = (
-            self._certainty(access) if guilt.singled_out or access.address.value is None else "inferred"
-        )
+        guessed_lane = not guilt.singled_out or self._solver.supposed_null
+        certainty = "inferred" if guessed_lane else self._certainty(access)
         doubts = {
             "the GPU gave no error PC, so the instruction is the most suspect one": len(self._case.targets)
             > 1,
             "no lane's recomputed address is known to be bad": visit.suspicion == Suspicion.NONE,
-            "nothing shows where the buffer ends, so which of the lanes faulted is a guess": not guilt.singled_out,
+            "which of the warp's lanes faulted is a guess": guessed_lane,
+            "the allocation's result did not survive, but only a null would fault": self._solver.supposed_null,
             "the registers that held the address were overwritten": support.in_step
             and access.address.certainty == "inferred",
             "the result could not be compared with the real registers": not self._landing_of(lane),
@@ -161,7 +165,9 @@ class _Weighing:
         )
         in_step = landing is not None and not any(map(is_exact, differing))
         confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
-        support = Support(frozenset(solver.observed), frozenset(confirmed if in_step else ()), True, in_step)
+        support = Support(stopped=True)
+        if in_step:
+            support = Support(frozenset(solver.observed), frozenset(confirmed), stopped=True, in_step=True)
         return support, bool(differing)
 
     def _register(self, lane: int, slot: int) -> Expression | None:
@@ -213,6 +219,8 @@ class _Weighing:
             explainer = Explainer(self._runner, self._slicer, Support(), visit.time, (visit.pc,))
             for node in nodes.values():
                 self._solver.infer(explainer.base_words(node), node)
+        if all(node.value is None for node in nodes.values()):
+            self._solver.suppose_null(nodes.values())
         values = [nodes[lane].value if lane in nodes else None for lane in range(WARP_SIZE)]
         solved = replace(
             visit.address,

@@ -1,7 +1,7 @@
 """Compares a re-executed warp with the real one, at the place where each lane stopped."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _PRESERVED_BY_CALLS = frozenset((1, 2, *range(16, 20), *range(22, 32)))
 _FAITHFUL = ("add", "neg", "not", "xor", "mul", "shl", "sext", "zext", "pair", "low", "shuffle")
 _INEXACT = ("load", "float", "lost", "unknown", "atomic", "result", "ballot", "match", "reduce", "shuffle")
 _MAX_VOUCHED = 4000
+_MAX_STALE = 1  # a register may still await the value that it was to get
 
 
 class RealRegisters:
@@ -59,6 +60,15 @@ class Landing:
                 matched += known.bit_count() - wrong
                 differing += wrong
         return cls(time, lanes & real.lanes, held, matched, differing)
+
+    def without_strays(self, slicer: Slicer) -> "Landing":
+        """Drops the lanes whose registers are plainly from another place, as when the PC given was stale."""
+        strays = sum(
+            1 << lane
+            for lane in lanes_of(self.lanes if self.differing else 0)
+            if sum(map(is_exact, self.nodes(slicer, lane, matching=False))) > _MAX_STALE
+        )
+        return replace(self, lanes=self.lanes & ~strays)
 
     def unknowns(self, slicer: Slicer) -> Iterator[tuple[Node, int]]:
         for definition, values in self.held.values():

@@ -182,7 +182,7 @@ class Runner:
             if unsure and self._program.is_trap(pc + INSTRUCTION_SIZE):  # a -G build checks its stack
                 taken, condition = taken | unsure, None
             elif unsure:
-                taken |= self._guess(group, unsure, target)
+                taken |= self._guess(group, unsure, target, condition)
                 lanes &= group.mask
             if condition is not None or (target is not None and target <= pc):
                 self.branches.append(Branch(self.machine.time, pc, target, lanes, taken, condition))
@@ -214,6 +214,8 @@ class Runner:
         elif control.kind == "join":
             self._wait(group, self._barriers.get(barrier, 0))
         elif control.kind == "meet" and control.operand is not None:
+            if control.barrier == terms.BLOCK_BARRIER:
+                self.machine.storage.pass_barrier()
             lanes = self.machine.evaluate(control.operand, group.pc, group.mask)
             self._wait(group, 0 if lanes.unknown & group.mask else int(lanes.value[lanes_of(group.mask)[0]]))
         elif control.kind == "gather" and control.operand is not None:
@@ -283,7 +285,7 @@ class Runner:
         simulate(self.machine, name, group.pc, group.mask)
         group.pc += INSTRUCTION_SIZE
 
-    def _guess(self, group: Group, unsure: int, target: int | None) -> int:
+    def _guess(self, group: Group, unsure: int, target: int | None, condition: Definition | None) -> int:
         """Returns the lanes that should branch. Those that skip to where the paths meet leave the group."""
         self.guessed |= unsure
         pc, taken = group.pc, 0
@@ -295,6 +297,11 @@ class Runner:
             if onward is None or branching is None or target is None:
                 taken |= lanes if onward is None and branching is not None else 0
             elif (join := flow.join(pc, aims)) is not None:
+                for way, its_lanes in ((target, lanes), (pc + INSTRUCTION_SIZE, 0)):
+                    if flow.decides(pc, way, aims):  # in some turn of a loop, they must have gone this way
+                        self.branches.append(
+                            Branch(self.machine.time, pc, target, lanes, its_lanes, condition)
+                        )
                 group.mask &= ~lanes
                 self._groups.append(Group(pc, lanes, group.frame))
                 self._skip(self._groups[-1], flow, join, aims)

@@ -15,6 +15,7 @@ from tracer.sass.primitives import Lanes
 from tracer.sass.terms import Term
 
 FIRST_ARGUMENT = 4
+RETURN_ADDRESS = 20
 _ALLOCATORS = {
     "malloc": "malloc",
     "_Znwm": "operator new",
@@ -28,6 +29,10 @@ _PARAMETER_BUFFER_SIZE = 1 << 16
 
 def is_assertion(callee: str) -> bool:
     return callee in ("__assertfail", "__assert_fail")
+
+
+def is_allocator(name: str) -> bool:
+    return name in _ALLOCATORS.values()
 
 
 def is_launch(callee: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tracer.sass.runtime import is_allocator
 from tracer.sass.slicing import Node, walk
 from tracer.sass.terms import to_signed
 
@@ -17,6 +18,7 @@ class Solver:
         self.derived: set[Node] = set()  # follows exactly from such values
         self.assumed: set[Node] = set()  # rests on a guess, or on memory as it is now
         self.is_complete = True  # no limit has left unknown nodes out
+        self.supposed_null = False
 
     def solve(self, wanted: Iterable[Node], registers: Iterable[tuple[Node, int]]) -> None:
         """`registers` pairs each unknown node that a register held at the stop with the real value."""
@@ -46,6 +48,21 @@ class Solver:
         for node, value in facts:
             node.value = value
             (self.assumed if source in self.assumed else self.derived).add(node)
+
+    def suppose_null(self, addresses: Iterable[Node]) -> None:
+        """An access that faults within the size asked of an allocator must have been given a null."""
+        for address in addresses:
+            nodes = sorted(_unknown_behind([address]), key=lambda node: node.order)
+            results = [node for node in nodes if node.op == "result" and is_allocator(node.detail[0])]
+            for result in results:
+                result.value = 0
+            filled = [*results, *_propagate(nodes)] if results else []
+            if results and address.value is not None and address.value < (results[0].args[0].value or 0):
+                self.assumed.update(filled)
+                self.supposed_null = True
+            else:
+                for node in filled:
+                    node.value = None
 
     def _try(self, nodes: list[Node], guesses: Iterable[tuple[Node, int]]) -> None:
         """Keeps the first guess that adds no contradiction."""

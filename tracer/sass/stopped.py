@@ -11,6 +11,7 @@ from tracer.sass.flow import Program
 from tracer.sass.machine import Machine
 from tracer.sass.results import WarpTrace
 from tracer.sass.runner import DEFAULT_BUDGET, Runner
+from tracer.sass.runtime import RETURN_ADDRESS
 from tracer.sass.setting import Setting, rank_of
 from tracer.sass.storage import Storage
 from tracer.session.addresses import AddressMap
@@ -73,6 +74,7 @@ def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | Non
     best, first = attempt(Storage(case.setting, thrifty=True), budget)
     budget = budget // 8 if first.hurried else budget
     retries = [(Storage(case.setting), budget)] if first.machine.storage.withheld else []
+    retries += [(Storage(case.setting, yielding=True), budget)] if first.machine.storage.exposed else []
     retries += [(Storage(case.setting, distrustful=True), instructions) for instructions in (budget, 0)]
     del first  # a run's history is large
     for storage, instructions in retries:
@@ -124,7 +126,13 @@ def _suspect_calls(program: Program, warp: Warp) -> frozenset[int]:
     """A warp that failed an assertion stands at the call that reports it, or just after."""
     active = sum(1 << lane.index for lane in warp.lanes if lane.active)
     stops = [pc for pc, lanes in stops_of(warp, program.code).items() if lanes & active]
-    nearby = program.instructions(pc - back for pc in stops for back in (0, INSTRUCTION_SIZE))
+    # When lanes have diverged, cuda-gdb can give a stale PC. The return address is still in its registers.
+    links = [
+        int.from_bytes(lane.registers[4 * RETURN_ADDRESS :][:8], "little")
+        for lane in warp.lanes
+        if lane.active
+    ]
+    nearby = program.instructions(pc - back for pc in {*stops, *links} for back in (0, INSTRUCTION_SIZE))
     return frozenset(pc for pc, lifted in nearby if lifted.control and lifted.control.kind == "call")
 
 

@@ -37,7 +37,8 @@ class Reading:
 
 
 class Storage:
-    """`thrifty` spares pages that only feed floats. `distrustful` takes no loaded value on faith."""
+    """`thrifty` spares pages that only feed floats. `distrustful` takes no loaded value on faith. `yielding`
+    supposes that after a barrier other warps have overwritten what this one put in shared memory."""
 
     def __init__(
         self,
@@ -45,6 +46,7 @@ class Storage:
         *,
         thrifty: bool = False,
         distrustful: bool = False,
+        yielding: bool = False,
         max_pages: int = MAX_PAGES,
         after: "Storage | None" = None,
     ) -> None:
@@ -52,12 +54,19 @@ class Storage:
         self._setting = setting
         self._thrifty = thrifty
         self.distrustful = distrustful
+        self._yielding = yielding
         self._max_pages = max_pages
         self._pages: dict[int, Lanes | Absent] = after._pages if after else {}
         self._held: int = after._held if after else 0
         self._stored: dict[str, dict[int, _Word]] = {"global": {}, "shared": {}, "local": {}}
         self.withheld = False  # thrift left a load unknown
         self.missing = False  # a load met a page that the session lacks, or the limit on pages
+        self.exposed = False  # the warp's stores lay in shared memory at a barrier
+
+    def pass_barrier(self) -> None:
+        self.exposed |= bool(self._stored["shared"])
+        if self._yielding:
+            self._stored["shared"].clear()
 
     def resolve(self, space: MemorySpace, address: Lanes, mask: int) -> list[tuple[SpaceName, Lanes, int]]:
         """Each space that the lanes address, with the addresses in its own terms."""

@@ -20,6 +20,7 @@ PREDICATE = 512
 UNIFORM_PREDICATE = 520
 SLOTS = 528
 STACK_POINTER = 1
+BLOCK_BARRIER = "block"
 
 MemorySpace = Literal["global", "shared", "local", "constant", "generic"]
 
@@ -92,7 +93,7 @@ class Control:
     targets: tuple[int, ...] = ()
     # The address of an indirect call, a table's entry less the next PC, or the lanes that meet.
     operand: Term | None = None
-    barrier: str = ""  # the convergence barrier that is opened, left or joined
+    barrier: str = ""  # the convergence barrier that is opened, left or joined, or BLOCK_BARRIER
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,6 +33,7 @@ class _Wide:
     high: HighWord
     signed_literals: bool = True
     signed_words: bool = False
+    narrow_factors: bool = False  # two fields of a struct that lie side by side are not one big factor
 
 
 class Folder:
@@ -80,7 +81,12 @@ class Folder:
         first = self._form(low, _Wide(word))
         if actual is None or first.computed is None or first.computed == actual:
             return first
-        for wide in (_Wide(word, signed_literals=False), _Wide(word, signed_words=True)):
+        readings = (
+            _Wide(word, signed_literals=False),
+            _Wide(word, signed_words=True),
+            _Wide(word, narrow_factors=True),
+        )
+        for wide in readings:
             if (form := self._form(low, wide)).computed == actual:
                 return form
         missing = to_signed(actual - first.computed, 64)
@@ -147,6 +153,8 @@ class Folder:
             return number(
                 to_signed(value, 32) if wide and wide.signed_literals and value >> 32 == 0 else value, bits
             ).made_by(node)
+        if op == "and" and any(arg.value == 0 and _is_sign_mask(arg) for arg in args):
+            return number(0, bits)  # such as the size that Python adds to an index only if it is negative
         if op == "add":
             return self._sum(node, wide).made_by(node)
         if op in ("neg", "not"):
@@ -171,6 +179,9 @@ class Folder:
         return self._fit(self._nonlinear(node, wide), wide, node)
 
     def _is_wide(self, node: Node, wide: _Wide) -> bool:
+        partner = wide.high.partner(node) if wide.narrow_factors and node.bits == 32 else None
+        if partner and partner in wide.high.factors and to_signed(partner.value or 0, 32) not in (0, -1):
+            return False
         return node.bits == 64 or (wide.high.continues(node) and not self.leaves.splits_arguments(node))
 
     def _nonlinear(self, node: Node, wide: _Wide | None) -> Form:
@@ -280,6 +291,10 @@ class Folder:
             passed = found.magic and self.leaves.argument_beside(found.magic, found.divisor)
             divisor = passed or number(found.divisor, dividend.bits)
         return self._quotients.fold(node, found, dividend, divisor).made_by(node)
+
+
+def _is_sign_mask(node: Node) -> bool:
+    return node.op == "sar" and node.args[1].fixed == node.bits - 1
 
 
 def _settled(select: Node, index: int) -> Node:

@@ -76,6 +76,8 @@ class Operations:
             operands = tuple(sorted(operands, key=lambda form: form.rank))
         if op == "max" and not node.detail and operands[1].key == number(0, node.bits).key:
             return operands[0]  # nothing unsigned is below zero
+        if op == "or" and any(_is_below(a, b) for a, b in (operands, operands[::-1])):
+            return (operands[0] + operands[1]).made_by(node)
         if op == "and" and not operands[1].terms:
             return self._masked(node, operands[0], operands[1].constant)
         signed = {"sar": True, "abs": True, "min": node.detail, "max": node.detail, "shuffle": None}.get(
@@ -112,7 +114,7 @@ class Operations:
 
     def _masked(self, node: Node, form: Form, mask: int) -> Form:
         """Compilers move an element's size inside a mask. It reads better outside: 4*(x & 255)."""
-        if _fits(form, mask):
+        if _fits(form, mask) or (mask < 0 and -mask & mask == -mask and form.content % mask == 0):
             return form
         zeros, atom, value = (mask & -mask).bit_length() - 1, form.atom, form.value
         if mask <= 0 or not zeros or node.value is None or value is None:
@@ -147,9 +149,9 @@ class Operations:
             if not (extension.op == "sar" and extension.args[0] is whole.args[0]):
                 return None
             signed = True
-        return self.make(
-            ">>", (node,), self._fold(whole.args[0]), number(32 - count.fixed, 32), signed=signed
-        )
+        form, right = self._fold(whole.args[0]), 32 - count.fixed
+        narrowed = self._narrowed(node, form, right) if signed else None
+        return narrowed or self.make(">>", (node,), form, number(right, 32), signed=signed)
 
     def _field(self, node: Node, source: Node, position: int, width: int, signed: bool) -> Form:
         if source.op == "permute" and not (position % 8 or width % 8):
@@ -312,9 +314,28 @@ class Operations:
         if test.value is None:
             return self.make("select", words, self.condition(test, None), arms(1), arms(2))
         chosen = arms(1 if test.value else 2)
+        other = value_of(tuple(word.args[2 if test.value else 1] for word in words))
+        if (
+            not chosen.terms
+            and not chosen.constant
+            and other is not None
+            and abs(to_signed(other, chosen.bits)) < 1 << 31
+        ):
+            return chosen  # an offset that was not added; a null chosen over a pointer does matter
         value = chosen.value if value_of(words) is None else None
         operands = (self.condition(test, bool(test.value)), chosen)
         return self._atoms.make(Operation, words, operands, value=value, operator="select").form
+
+
+def _is_below(small: Form, large: Form) -> bool:
+    """Whether `small` always fits in the low bits that `large` leaves clear, so that | adds them."""
+    most = small.constant
+    for atom, coefficient in small.terms.items():
+        mask = atom.operands[1] if atom.operator == "&" else None
+        if coefficient < 0 or mask is None or mask.terms or mask.constant < 0:
+            return False
+        most += coefficient * mask.constant
+    return small.constant >= 0 and most < (large.content & -large.content)
 
 
 def _fits(form: Form, mask: int) -> bool:

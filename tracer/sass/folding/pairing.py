@@ -26,6 +26,7 @@ class HighWord:
     words: dict[Hashable, Node] = field(default_factory=dict)  # by where they came from
     choices: dict[Node, list[Node]] = field(default_factory=dict)  # selections, by their condition
     lost: dict[int, list[Node]] = field(default_factory=dict)  # by time
+    factors: set[Node] = field(default_factory=set)  # words that it multiplies by
     shuffles: list[Node] = field(default_factory=list)
 
     @classmethod
@@ -41,6 +42,8 @@ class HighWord:
     def _note(self, node: Node) -> tuple[Node, ...]:
         """Records what one step reveals, and returns the steps behind it that are high words too."""
         op, args = node.op, node.args
+        if op == "mul":
+            self.factors.update(args)
         if op in ("carry", "compare"):
             self.carries.add(node.time)
         elif op in WORD_OPS:

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Any
 
@@ -20,7 +20,7 @@ from tracer.sass.expression import (
     Sum,
     Turn,
 )
-from tracer.sass.folding.forms import NOT_FOLLOWED, Atom, Form, linear
+from tracer.sass.folding.forms import NOT_FOLLOWED, Atom, Form, linear, merge_pcs
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
 from tracer.session.code import Variable
@@ -28,6 +28,7 @@ from tracer.session.code import Variable
 _MAX_ATOMS = 110
 _MAX_TERMS = 24
 _SIGN_SENSITIVE = ("/", "%", ">>", "min", "max")
+_NARROWING = {"int8_t": 8, "int16_t": 16}
 _SURE = ("observed", "confirmed")
 
 
@@ -154,6 +155,8 @@ class Writer:
         signed = signed if atom.signed is None else atom.signed
         signed = signed and atom.kind is not CallResult
         inputs = [self._form(form, signed, _may_show_overflow(atom, form)) for form in atom.operands]
+        if atom.operator in _NARROWING:
+            return _narrowed(inputs[0], value, _NARROWING[atom.operator], atom.pcs)
         if _contradicts(atom, value, inputs):
             return Opaque(certainty=self._certainty(value, nodes, None), reason=NOT_FOLLOWED, **common)
         if atom.kind in (Argument, Builtin):
@@ -241,6 +244,17 @@ def _unbounded(form: Form, signed: bool, depth: int = 0) -> int:
     if form.computed is None:
         return _read(form.value, form.bits, signed) or 0
     return form.constant + sum(coefficient * term(atom) for atom, coefficient in form.terms.items())
+
+
+def _narrowed(whole: Expression, value: int | None, bits: int, pcs: tuple[int, ...]) -> Expression:
+    """A conversion to a short or a char shows only when it changed the value: then as a sum that wrapped."""
+    if value == whole.value or value is None or whole.value is None:
+        return whole
+    if isinstance(whole, Sum):
+        return replace(whole, value=value, bits=bits, exact=whole.value, pcs=merge_pcs(pcs, whole.pcs))
+    return Sum(
+        value=value, bits=bits, certainty=whole.certainty, pcs=pcs, terms=((1, whole),), exact=whole.value
+    )
 
 
 def _contradicts(atom: Atom, value: int | None, inputs: list[Expression]) -> bool:

@@ -90,7 +90,7 @@ def _warp_barrier(r: Reader) -> Instruction:
 def _block_barrier(r: Reader) -> Instruction:
     r.has("SYNC", "SYNCALL", "ARV", "RED", "DEFER_BLOCKING", "POPC", "AND", "OR")
     r.skip_rest()
-    return Instruction(control=Control("meet", operand=_WHOLE_WARP))
+    return Instruction(control=Control("meet", operand=_WHOLE_WARP, barrier=terms.BLOCK_BARRIER))
 
 
 def _hardware_state(reason: str, bits: int = 32) -> Family:

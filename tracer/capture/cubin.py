@@ -4,11 +4,15 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Section
+
+from tracer.errors import TracerError
 
 _STT_OBJECT, _STT_FUNC, _STT_CUDA_OBJECT = 1, 2, 13
 _STO_CUDA_ENTRY = 0x10
@@ -17,6 +21,20 @@ _SECTION_ADDRESS_OFFSET = 16
 
 _FORMAT_SIZED = 4
 _PARAM_CBANK, _FRAME_SIZE, _KPARAM_INFO, _REGCOUNT, _KPARAM_INFO_V2 = 0x0A, 0x11, 0x17, 0x2F, 0x45
+
+
+MALFORMED = (ArithmeticError, LookupError, ValueError, struct.error)
+"""What reading on through bytes that make no sense can raise."""
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except (*MALFORMED, AssertionError, ELFError, RecursionError) as error:
+        raise TracerError(
+            f"a cubin is damaged, or newer than tracer: {error}", "build the program again, or upgrade tracer"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,7 @@ class Relocation:
 class Cubin:
     """Either as cuda-gdb writes it, with load addresses, or as the compiler did, with none."""
 
+    @_damage_reported()
     def __init__(self, image: bytes) -> None:
         self._image = image
         self._elf = ELFFile(io.BytesIO(image))
@@ -71,6 +90,7 @@ class Cubin:
         return int(self.sections[section]["sh_addr"])
 
     @cached_property
+    @_damage_reported()
     def symbols(self) -> list[Symbol]:
         # pyelftools takes a second over the table of one of PyTorch's larger cubins.
         names = self.data(".strtab")
@@ -98,6 +118,7 @@ class Cubin:
             if s.is_function and self.sections[s.section].name == f".text.{s.name}"
         }
 
+    @_damage_reported()
     def relocations(self, section: str) -> list[Relocation]:
         found = [*struct.iter_unpack("<QIIq", self.data(f".rela{section}"))]
         found += [(*entry, 0) for entry in struct.iter_unpack("<QII", self.data(f".rel{section}"))]
@@ -108,6 +129,7 @@ class Cubin:
         matches = (re.fullmatch(r"\.nv\.constant(\d+)(?:\.(.*))?", name) for name in self._by_name)
         return {int(m[1]): m[0] for m in matches if m and m[2] in (None, kernel)}
 
+    @_damage_reported()
     def parameters(self, kernel: str) -> tuple[int, tuple[tuple[int, int], ...]]:
         """Where the arguments start in bank 0, and the offset and size of each."""
         base, layout = 0, []
@@ -125,6 +147,7 @@ class Cubin:
     def register_count(self, function: Symbol) -> int | None:
         return self._function_attribute(_REGCOUNT, function)
 
+    @_damage_reported()
     def unrelocated(self) -> bytes:
         """The image with every code section back at 0; nvdisasm refuses relocations elsewhere."""
         image = bytearray(self._image)
@@ -142,6 +165,7 @@ class Cubin:
         start = self.address_of(symbol.section)
         return symbol.value - start if symbol.value >= start else symbol.value
 
+    @_damage_reported()
     def _function_attribute(self, wanted: int, function: Symbol) -> int | None:
         values = (
             struct.unpack("<II", p) for attribute, p in self._attributes(".nv.info") if attribute == wanted

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tracer.capture.cubin import Cubin, Symbol
+from tracer.capture.cubin import MALFORMED, Cubin, Symbol
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.places import Frame, Stack
 
@@ -57,9 +57,16 @@ class _Row:
 
 
 def inline_chains(cubin: Cubin, function: Symbol) -> list[Stack]:
-    """A chain for each instruction of the function's section, with linker names; [] with no line table."""
+    """A chain for each instruction of the function's section, with linker names; [] with no usable table."""
+    try:
+        return _chains(cubin, function)
+    except MALFORMED:  # the code is still worth having without its lines
+        return []
+
+
+def _chains(cubin: Cubin, function: Symbol) -> list[Stack]:
     table, names = cubin.data(".debug_line"), _Reader(cubin.data(".debug_str"))
-    chains: list[Stack] = [()] * (cubin.sections[function.section]["sh_size"] // INSTRUCTION_SIZE)
+    chains: list[Stack] = [()] * (len(cubin.data(cubin.sections[function.section].name)) // INSTRUCTION_SIZE)
     owners = sorted(
         (cubin.offset_in_section(s), s.name.rpartition("$")[2])
         for s in cubin.symbols
@@ -80,14 +87,11 @@ def inline_chains(cubin: Cubin, function: Symbol) -> list[Stack]:
                 names.seek(unit.names_base + row.name)
                 stack = (Frame(names.string(), file, row.line or None, inlined=True), *stacks[row.caller - 1])
             else:
-                owner = next(name for start, name in reversed(owners) if start <= row.offset)
+                owner = [name for start, name in owners if start <= row.offset][-1]
                 stack = (Frame(owner, file, row.line or None),)
             stacks.append(stack)
-            first, last = (
-                row.offset // INSTRUCTION_SIZE,
-                min(following.offset // INSTRUCTION_SIZE, len(chains)),
-            )
-            chains[first:last] = [stack] * (last - first)
+            covered = slice(row.offset // INSTRUCTION_SIZE, following.offset // INSTRUCTION_SIZE)
+            chains[covered] = [stack] * len(chains[covered])
     return chains if any(chains) else []
 
 

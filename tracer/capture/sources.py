@@ -70,7 +70,7 @@ def _text(path: Path) -> str:
 
 def _under(folders: Sequence[Path], file: Path) -> Iterator[Path]:
     """The longest tail of the recorded path first, as two folders may hold files of one name."""
-    parts = [part for part in file.parts if part not in ("/", "..")]
+    parts = [part for part in file.parts if part not in (file.anchor, "..")]
     for start in range(len(parts)):
         yield from (folder.joinpath(*parts[start:]) for folder in folders)
 

@@ -24,7 +24,7 @@ def parse_line(line: bytes) -> Record | None:
     """cuda-gdb 12.4 emits invalid MI, and so does a crash. An invalid result reads as an error."""
     try:
         return parse_response(_BoundedLine(line.decode(errors="replace")))
-    except (ValueError, IndexError, RecursionError):
+    except (ValueError, IndexError, TypeError, RecursionError):
         if found := _RESULT.match(line):
             payload = {"msg": "its answer is not valid MI"}
             return {"type": "result", "message": "error", "payload": payload, "token": int(found[1])}

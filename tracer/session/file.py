@@ -55,6 +55,8 @@ def load(path: Path) -> Evidence:
 
 
 def _check_header(path: Path, header: bytes) -> None:
+    if header.startswith(MAGIC.replace(b"\n", b"\r\n")):
+        raise SessionError(f"{path} is damaged: its line ends were changed", f"{_COPY_AGAIN}, in binary mode")
     if len(header) < _HEADER.size or not header.startswith(MAGIC):
         raise SessionError(
             f"{path} is not a tracer session",

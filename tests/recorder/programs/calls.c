@@ -126,12 +126,28 @@ SCENARIO(long_run) {
     OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
     CHECK(cuMemAlloc_v2(&refused, 1UL << 50));
     OK(cuMemcpyHtoD_v2(table, "upload", 6));
+    for (int row = 1; row < 20; row++) OK(cuMemcpyHtoD_v2(table + 8 * row, "row", 3));
     OK(launch(stub_kernel("writer", 0), NULL, table + 64, 0));
+    for (int i = 0; i < 100; i++) {
+        char *name;
+        CHECK(asprintf(&name, "once_%d", i) > 0);
+        OK(launch(stub_kernel(name, 0), NULL, table, 0));
+    }
     for (long i = 0; i < number; i++) {
         OK(launch(reader, NULL, table, (int)i));
         if (i % 10 == 0) OK(cuMemFree_v2(allocate(256)));
     }
     OK(cuCtxSynchronize());
+}
+
+/* Every buffer stays live, and ten different kernels are given each. */
+SCENARIO(hoard) {
+    CUfunction kernels[10];
+    for (int k = 0; k < 10; k++) kernels[k] = stub_kernel(&"0123456789"[k], 0);
+    for (long i = 0; i < number; i++) {
+        CUdeviceptr buffer = allocate(16);
+        for (int k = 0; k < 10; k++) OK(launch(kernels[k], NULL, buffer, 0));
+    }
 }
 
 static void *churn(void *turns) {
@@ -162,6 +178,17 @@ SCENARIO(forks) {
         wait(NULL);
     }
     allocate(333);
+}
+
+SCENARIO(forks_while_busy) {
+    CUfunction idle = stub_kernel("idle", 0);
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) CHECK(!pthread_create(&threads[i], NULL, churn, (void *)5000));
+    for (int i = 0, status; i < 20; i++) {
+        if (!fork()) _exit(launch(idle, NULL, 0, 0));
+        CHECK(wait(&status) > 0 && status == 0);
+    }
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
 }
 
 SCENARIO(execs) {

@@ -47,13 +47,16 @@ static void *new_handle(void) { return (void *)__atomic_add_fetch(&handles, 16, 
 static size_t total_memory(void) { return getenv("STUB_MEGABYTES") ? (size_t)atoi(getenv("STUB_MEGABYTES")) << 20 : 16UL << 30; }
 static bool is_mapped(const char *a) { return a && syscall(SYS_rt_sigprocmask, -1, (uintptr_t)a & ~7UL, 0, 8) && errno != EFAULT; }
 
+static void reset_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, queued = 0; }
+__attribute__((constructor)) static void survive_forks(void) { pthread_atfork(NULL, NULL, reset_lock); }
+
 StubState *stub_state(void) { return &state; }
 CUcontext stub_other_context(void) { return &other_context; }
 void stub_end_spin(void) { __atomic_store_n(&spinning, false, __ATOMIC_RELAXED); }
 void stub_rename(CUfunction handle, const char *name) { ((Kernel *)handle)->name = name; }
 
 CUfunction stub_kernel(const char *name, int as_library_kernel) {
-    static Kernel kernels[64];
+    static Kernel kernels[256];
     static int count;
     LOCKED;
     kernels[count] = (Kernel){name, as_library_kernel};

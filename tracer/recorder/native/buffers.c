@@ -6,16 +6,15 @@
 #include "history.h"
 #include "store.h"
 #include "table.h"
+#include "writers.h"
 
-/* A launch that is given a pointer may only read through it. So launches are kept apart from copies and
- * memsets, and a kernel that runs again replaces only its own earlier launch. */
-enum { WRITERS_KEPT = 4, LOWEST_ADDRESS = 1 << 16 };
+enum { LOWEST_ADDRESS = 1 << 16 };
 
 struct Buffer {
     Range range;
     Allocation *allocation;
     const void *owner;
-    Event *launches[WRITERS_KEPT], *transfers[WRITERS_KEPT]; /* newest first */
+    Writers *launches, *transfers; /* apart, so that readers cannot push an upload out */
     bool kept_for_good;
 };
 
@@ -41,10 +40,8 @@ static void retire(Buffer *buffer, Event *freed) {
     }
     if (buffer->kept_for_good) history_hold(freed);
     else history_release(&buffer->allocation->event);
-    for (int i = 0; i < WRITERS_KEPT && !buffer->kept_for_good; i++) {
-        history_release(buffer->launches[i]);
-        history_release(buffer->transfers[i]);
-    }
+    writers_free(buffer->launches, buffer->kept_for_good);
+    writers_free(buffer->transfers, buffer->kept_for_good);
     count_owned(buffer->owner, -1);
     free(buffer);
 }
@@ -138,34 +135,10 @@ void buffers_free_owned(Call *call, const void *owner) {
     store_unlock();
 }
 
-static Range written_by(const Event *event) {
-    const Copy *copy = (const Copy *)event;
-    const Memset *fill = (const Memset *)event;
-    if (event->type == EVENT_COPY)
-        return (Range){.start = copy->destination,
-                       .end = copy->destination + (copy->rows - 1) * copy->destination_pitch + copy->size};
-    return (Range){.start = fill->destination,
-                   .end = fill->destination + (fill->rows - 1) * fill->destination_pitch + fill->size};
-}
-
-static bool supersedes(const Event *later, const Event *earlier) {
-    if (later->type == EVENT_LAUNCH)
-        return ((const Launch *)later)->kernel == ((const Launch *)earlier)->kernel && later->stack == earlier->stack &&
-               later->python == earlier->python;
-    Range now = written_by(later), before = written_by(earlier);
-    return now.start == before.start && now.end == before.end;
-}
-
 static void keep_in(Range *range, Event *event) {
     Buffer *buffer = (Buffer *)range;
-    if (!buffer || buffer->allocation->event.number > event->number) return;
-    Event **writers = event->type == EVENT_LAUNCH ? buffer->launches : buffer->transfers;
-    size_t leaving = 0;
-    while (leaving < WRITERS_KEPT - 1 && writers[leaving] && !supersedes(event, writers[leaving])) leaving++;
-    history_hold(event);
-    history_release(writers[leaving]);
-    for (; leaving; leaving--) writers[leaving] = writers[leaving - 1];
-    writers[0] = event;
+    if (buffer && buffer->allocation->event.number < event->number)
+        writers_add(event->type == EVENT_LAUNCH ? &buffer->launches : &buffer->transfers, event);
 }
 
 static void keep_at(uint64_t address, Event *event) {

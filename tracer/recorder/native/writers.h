@@ -1,0 +1,17 @@
+/* The launches, or the copies and memsets, that may have been the last to write some part of a buffer.
+ * Everything here needs the store's lock. */
+#pragma once
+
+#include "layout.h"
+#include "ranges.h"
+
+typedef struct Writers Writers; /* NULL is empty */
+
+/* Hold `event` as the newest, and let go of the one that it makes redundant. */
+void writers_add(Writers **writers, Event *event);
+
+/* `for_good` leaves the events in the ledger. */
+void writers_free(Writers *writers, bool for_good);
+
+/* From the first byte of a copy or memset to its last. */
+Range written_by(const Event *transfer);

@@ -185,6 +185,7 @@ def _summarise(evidence: Evidence, folder: Path) -> int | None:
     evidence.ledger = Ledger(
         launches=sum(summary.launches for summary in summaries.values()),
         guarded=sum(summary.guarded for summary in summaries.values()),
+        unquarantined=sum(summary.unquarantined for summary in summaries.values()),
         unguarded=dict(sum((Counter(summary.unguarded) for summary in summaries.values()), Counter())),
     )
     evidence.uses_pool = any(summary.uses_pool for summary in summaries.values())

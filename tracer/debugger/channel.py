@@ -11,6 +11,7 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import tty
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,7 @@ from tracer.scratch import private_folder
 FOLDER_VARIABLE = "TRACER_PROMPT"
 _PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
 _PATIENCE_SECONDS = 45.0
+_COMMAND_SHOWN = 100
 _CONSOLE_BYTES_KEPT = 1 << 16
 _REMEDY = "try another release of cuda-gdb; `tracer doctor` shows which one is in use"
 
@@ -68,6 +70,7 @@ class Channel:
         self._unread = b""
         self._console_output = b""
         self._token = 0
+        self._doing = "opening the target"
         self.target_pid = 0
         self._failure: DebuggerError | None = None
         self._stops: list[Record] = []
@@ -142,16 +145,18 @@ class Channel:
         """Input sent before MI has started would be flushed with the terminal's settings."""
         deadline = time.monotonic() + self._patience
         while not self._token and b"(gdb)" not in self._unread:
-            self._receive_before(deadline, "opening the target")
+            self._receive_before(deadline)
 
     def command(self, text: str) -> Reply:
         self.check()
         self._token += 1
+        self._doing = f"`{text[:_COMMAND_SHOWN]}`"
+        _log("<", f"{self._token}{text}")
         os.write(self._mi, os.fsencode(f"{self._token}{text}\n"))
         deadline = time.monotonic() + self._patience
         first_text = len(self._stream)
         while (result := self._next_result()) is None:
-            self._receive_before(deadline, f"`{text.split()[0]}`")
+            self._receive_before(deadline)
         output = "".join(self._stream[first_text:])
         del self._stream[first_text:]
         fields = result["payload"] or {}
@@ -164,6 +169,7 @@ class Channel:
 
     def poll_stop(self) -> Reply | None:
         """The next stop of a running target, with what was printed on the way to it."""
+        self._doing = "running the program"
         self._receive(0)
         self._next_result()
         if not self._stops:
@@ -174,7 +180,7 @@ class Channel:
     def wait_for_stop(self) -> None:
         deadline = time.monotonic() + self._patience
         while self.poll_stop() is None:
-            self._receive_before(deadline, "stopping the program")
+            self._receive_before(deadline)
 
     def close(self) -> None:
         # An orderly quit resumes an attached process, and may itself hang.
@@ -197,12 +203,12 @@ class Channel:
                 result = record
         return result
 
-    def _receive_before(self, deadline: float, doing: str) -> None:
+    def _receive_before(self, deadline: float) -> None:
         self.check()
         remaining = deadline - time.monotonic()
         if remaining <= 0:
             self._failure = DebuggerError(
-                f"cuda-gdb hung on {doing}, for {self._patience:g} s",
+                f"cuda-gdb hung on {self._doing}, for {self._patience:g} s",
                 f"give it more seconds with {_PATIENCE_VARIABLE}, or {_REMEDY}",
             )
             raise self._failure
@@ -212,6 +218,7 @@ class Channel:
         for descriptor in select.select(self.descriptors(), [], [], seconds)[0]:
             with contextlib.suppress(OSError):  # a terminal with no other end reads as EIO
                 data = os.read(descriptor, 1 << 16)
+                _log(">" if descriptor == self._mi else "|", data.decode(errors="replace"))
                 if descriptor == self._mi:
                     self._unread += data
                 else:
@@ -219,13 +226,20 @@ class Channel:
         status = self._process.poll()
         if status is not None:
             how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
-            self._failure = DebuggerError(f"cuda-gdb {how}", _REMEDY)
+            self._failure = DebuggerError(f"cuda-gdb {how} on {self._doing}", _REMEDY)
             raise self._failure
 
 
 def remove_scratch(scratch: Path, pid: int) -> None:
     """cuda-gdb and the driver each make a folder, which they remove only on an orderly exit."""
     shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
+
+
+def _log(direction: str, text: str) -> None:
+    """`<` is a command, `>` is MI's output and `|` the console's."""
+    if os.environ.get("TRACER_DEBUG"):
+        for line in text.splitlines():
+            print(f"cuda-gdb {time.monotonic() % 1000:7.3f} {direction} {line}", file=sys.stderr)
 
 
 def _take_console() -> None:

@@ -85,11 +85,14 @@ def test_a_guarded_buffer_behaves_as_the_drivers_own(rig, scenario):
 
 def test_a_hot_loop_keeps_its_guards_and_counts_what_it_skips(plain):
     run = guarded(plain, "churn 20000")
-    unmaps, reserved_ranges, result = run.output.split()
-    assert 1024 <= int(unmaps) == 20000 - run.recording.unquarantined < 10000
-    assert int(reserved_ranges) <= 1025
+    unmaps, result = run.output.split()
+    assert 256 <= int(unmaps) == 20000 - run.recording.unquarantined < 10000
     assert (run.recording.guarded, result) == (20001, FAULT)
     assert not all(allocation.poisoned for allocation in run.events(Allocation))
+
+
+def test_the_quarantine_is_bounded(plain):
+    assert results(plain, "quarantine_many") == ["1024"]
 
 
 @pytest.mark.parametrize(
@@ -168,6 +171,17 @@ def test_a_librarys_own_buffers_keep_what_it_relies_on(plain, tmp_path, name, sl
     assert (allocation.guard and allocation.guard.mapped_end - allocation.end) == slack
 
 
+def test_another_process_opens_a_live_exported_buffer_with_its_guard(rig):
+    with rig.start("guards export", memcheck="guard") as exporter:
+        live, freed = (exporter.process.stdout.readline().strip() for _ in range(2))
+        assert results(rig, "import", env={"HANDLE": live}) == [FAULT]
+        assert [a.result for a in guarded(rig, "import", env={"HANDLE": freed}, status=4).events()] == [400]
+        assert exporter.finish() == 0
+    assert exporter.errors.count("--memcheck=off") == 1
+    guarded(rig, "import", env={"HANDLE": live}, status=4)
+
+
 def test_a_refused_export_names_the_remedy_once(plain):
-    assert guarded(plain, "export").errors.count("--memcheck=off") == 1
+    run = guarded(plain, "export", env={"STUB_NO_EXPORT": "1"})
+    assert (run.output, run.errors.count("--memcheck=off")) == ("", 1)
     assert guarded(plain, "export", memcheck="off").errors == ""

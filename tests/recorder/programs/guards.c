@@ -2,7 +2,6 @@
 
 enum { MB = 1 << 20, POISON = 0x7b };
 #define STREAM ((CUstream)0x50)
-#define MANY_SITES(call) (call, call, call, call, call, call)
 
 static CUdeviceptr allocate_in_order(size_t size) {
     CUdeviceptr address;
@@ -103,9 +102,15 @@ SCENARIO(host_runs_ahead) {
 
 SCENARIO(churn) {
     for (long i = 0; i < number; i++) OK(cuMemFree_v2(allocate(4000)));
-    printf("%ld %ld\n", stub_state()->unmaps, stub_state()->reserved_ranges);
+    printf("%ld\n", stub_state()->unmaps);
     poke(allocate(4000), 4000);
     report_wait();
+}
+
+SCENARIO(quarantine_many) {
+    size_t available, total;
+    for (int i = 0; i < 1500; i++) OK(cuMemFree_v2(allocate(100)) | cuMemGetInfo_v2(&available, &total));
+    printf("%ld\n", stub_state()->reserved_ranges);
 }
 
 SCENARIO(slack) {
@@ -176,7 +181,7 @@ SCENARIO(capture) {
 
 SCENARIO(busy_gpu) {
     spin();
-    MANY_SITES(allocate(100));
+    for (int i = 0; i < 6; i++) allocate(100);
     stub_end_spin();
     allocate(200);
 }
@@ -229,6 +234,28 @@ SCENARIO(texture) {
     CHECK(stub_state()->used_bytes % MB == 0);
 }
 
+/* Prints a live buffer's handle and a freed one's, and stays until its input ends. */
 SCENARIO(export) {
-    for (int i = 0; i < 2; i++) CHECK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, allocate(100)));
+    for (int freed = 0; freed < 2; freed++) {
+        CUipcMemHandle handle;
+        CUdeviceptr buffer = allocate(4000);
+        if (cuIpcGetMemHandle(&handle, buffer)) continue;
+        for (size_t i = 0; i < sizeof handle; i++) printf("%02hhx", handle.reserved[i]);
+        if (freed) OK(cuMemFree_v2(buffer));
+        puts("");
+    }
+    getchar();
+}
+
+SCENARIO(import) {
+    CUipcMemHandle handle;
+    CUdeviceptr buffer;
+    for (size_t i = 0; i < sizeof handle; i++) CHECK(sscanf(getenv("HANDLE") + 2 * i, "%2hhx", (unsigned char *)&handle.reserved[i]) == 1);
+    if (cuIpcOpenMemHandle_v2(&buffer, handle, 1)) exit(4);
+    poke(buffer, 3999);
+    OK(cuIpcCloseMemHandle(buffer));
+    CHECK(stub_state()->used_bytes == 0);
+    OK(cuIpcOpenMemHandle_v2(&buffer, handle, 1));
+    poke(buffer, 4000);
+    report_wait();
 }

@@ -181,6 +181,8 @@ CUresult cuMemHostUnregister(void *address) { return 0; }
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = device == 1 ? &the_pool : NULL, device > 1; }
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { return *pool = &the_pool, 0; }
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) { return *pool = new_handle(), 0; }
+CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) { return INVALID_HANDLE; }
+CUresult cuIpcCloseMemHandle(CUdeviceptr address) { return INVALID_HANDLE; }
 CUresult cuMemPoolDestroy(CUmemoryPool pool) { return 0; }
 CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count) { return 0; }
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) { return CUDA_ERROR_INVALID_VALUE; }
@@ -219,6 +221,16 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *p, unsigned long long flags) {
     return size % GRANULE ? CUDA_ERROR_INVALID_VALUE : claim(*handle = size);
+}
+
+/* The descriptor carries the handle, but not the memory's contents. */
+CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle, int type, unsigned long long flags) {
+    if (getenv("STUB_NO_EXPORT")) return CUDA_ERROR_INVALID_VALUE;
+    return write(*(int *)descriptor = memfd_create("stub", 0), &handle, sizeof handle) != sizeof handle;
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *descriptor, int type) {
+    return pread((int)(intptr_t)descriptor, handle, sizeof *handle, 0) != sizeof *handle || claim(*handle);
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags) {

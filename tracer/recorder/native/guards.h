@@ -1,19 +1,23 @@
 /* Guarded buffers: each lies at one end of a mapping of its own, against addresses that fault. */
 #pragma once
 
-#include "contexts.h"
+#include "mappings.h"
+#include "poison.h"
 
 typedef struct Guard Guard;
 
 typedef struct {
-    uint64_t start, size;
+    Extent extent;
     CUcontext context; /* NULL for a stream-ordered buffer, as the driver has it */
-    CUdevice device;
+    Mapping mapping;
 } GuardedRange;
 
 /* Place and log the allocation that `draft` describes, and fill in its address. When this returns false
  * the driver must make the allocation, and `why_not` is the reason to count, or NULL. */
 bool guards_allocate(Call *call, Allocation *draft, const char **why_not);
+
+/* Map and log a guarded buffer of another process, which lies there as `original` says. */
+CUresult guards_import(Call *call, const Extent *original, int descriptor, CUdeviceptr *address);
 
 /* Take a live buffer that starts at `address` out of the guards' hands, to be given to one of the two
  * functions that follow. They return what the driver's own free would. */

@@ -4,15 +4,15 @@
 HOOK(cuMemGetAddressRange_v2, (CUdeviceptr *start, size_t *size, CUdeviceptr address), (start, size, address)) {
     GuardedRange buffer;
     if (!guards_find(address, &buffer)) return real(start, size, address);
-    if (start) *start = buffer.start;
-    if (size) *size = buffer.size;
+    if (start) *start = buffer.extent.start;
+    if (size) *size = buffer.extent.end - buffer.extent.start;
     return CUDA_SUCCESS;
 }
 
 static bool answer(const GuardedRange *buffer, CUpointer_attribute attribute, void *value) {
     if (!value) return false;
-    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *(CUdeviceptr *)value = buffer->start;
-    else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *(size_t *)value = buffer->size;
+    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *(CUdeviceptr *)value = buffer->extent.start;
+    else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *(size_t *)value = buffer->extent.end - buffer->extent.start;
     else if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT) *(CUcontext *)value = buffer->context;
     else return false;
     return true;
@@ -45,13 +45,5 @@ HOOK(cuCtxEnablePeerAccess, (CUcontext owner, unsigned flags), (owner, flags)) {
         guards_add_peer(context_device(context_current()), peer);
         REAL(cuCtxPopCurrent_v2)(&owner);
     }
-    return result;
-}
-
-HOOK(cuIpcGetMemHandle, (CUipcMemHandle *handle, CUdeviceptr address), (handle, address)) {
-    PER_PROCESS bool told;
-    CUresult result = real(handle, address);
-    if (result != CUDA_SUCCESS && guards_find(address, &(GuardedRange){0}) && !EXCHANGE(told, true))
-        tell_user("tracer: a guarded buffer cannot be exported to another process; run this program with --memcheck=off\n");
     return result;
 }

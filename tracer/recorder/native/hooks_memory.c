@@ -159,16 +159,3 @@ HOOK(cuMemUnmap, (CUdeviceptr address, size_t size), (address, size)) {
     if (result == CUDA_SUCCESS) buffers_free_range(call, address, address + size);
     return result;
 }
-
-HOOK(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), (address, handle, flags)) {
-    CUresult result = real(address, handle, flags);
-    CUdeviceptr base = 0;
-    size_t size = 0;
-    if (result == CUDA_SUCCESS) REAL(cuMemGetAddressRange_v2)(&base, &size, *address);
-    return allocated_at(call, KIND_DEVICE, &base, size, result);
-}
-
-HOOK(cuIpcCloseMemHandle, (CUdeviceptr address), (address)) {
-    Buffer *buffer = buffers_freeing(call, address);
-    return buffers_freed(call, buffer, real(address));
-}

@@ -30,6 +30,8 @@ static DeviceFacts ask_driver(CUdevice device) {
         .properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}}};
     found.properties.allocFlags.gpuDirectRDMACapable =
         attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    if (attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device))
+        found.properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     if (!attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) ||
         REAL(cuDeviceTotalMem_v2)(&found.total, device) ||
         REAL(cuMemGetAllocationGranularity)(&found.granule, &found.properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM))
@@ -137,14 +139,29 @@ bool mapping_from_spares(Mapping *mapping, CUdevice device, size_t size) {
 
 bool mapping_create(Mapping *mapping, CUdevice device, size_t size) {
     *mapping = (Mapping){.size = size, .device = device};
-    return REAL(cuMemCreate)(&mapping->memory, size, &facts[device].properties, 0) == CUDA_SUCCESS && place(mapping);
+    CUmemAllocationProp plain = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = facts[device].properties.location};
+    CUresult result = REAL(cuMemCreate)(&mapping->memory, size, &facts[device].properties, 0);
+    /* A container may forbid the sharing that the device offers. */
+    if (result && result != CUDA_ERROR_OUT_OF_MEMORY) result = REAL(cuMemCreate)(&mapping->memory, size, &plain, 0);
+    return result == CUDA_SUCCESS && place(mapping);
+}
+
+bool mapping_export(const Mapping *mapping, int *descriptor) {
+    return !REAL(cuMemExportToShareableHandle)(descriptor, mapping->memory, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+}
+
+bool mapping_import(Mapping *mapping, CUdevice device, size_t size, int descriptor) {
+    *mapping = (Mapping){.size = size, .device = device, .imported = true};
+    return !REAL(cuMemImportFromShareableHandle)(&mapping->memory, (void *)(intptr_t)descriptor,
+                                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) &&
+           place(mapping);
 }
 
 void mapping_recycle(Mapping *mapping) {
     /* With a framework's pool switched off, the spares do its job. */
     size_t total = facts[mapping->device].total;
     size_t limit = settings()->memcheck == MEMCHECK_TENSORS ? total / 4 : smaller(SPARE_BYTES, total / 64);
-    if (mapping->size > limit) {
+    if (mapping->size > limit || mapping->imported) {
         destroy(mapping);
         return;
     }

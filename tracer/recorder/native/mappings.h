@@ -18,6 +18,7 @@ typedef struct {
     size_t size;
     uint64_t peers; /* a bit for each other device that has been given access */
     CUdevice device;
+    bool imported;
 } Mapping;
 
 const DeviceFacts *device_facts(CUdevice device);
@@ -25,6 +26,10 @@ const DeviceFacts *device_facts(CUdevice device);
 /* `size` is a multiple of the granule. A spare may have been used before; `create` never takes one. */
 bool mapping_from_spares(Mapping *mapping, CUdevice device, size_t size);
 bool mapping_create(Mapping *mapping, CUdevice device, size_t size);
+
+/* The caller closes the descriptor in both cases. */
+bool mapping_export(const Mapping *mapping, int *descriptor);
+bool mapping_import(Mapping *mapping, CUdevice device, size_t size, int descriptor);
 
 /* The GPU has finished with the mapping. `quarantine` unmaps it and keeps its addresses out of use for a
  * while, and `recycle` is much faster: it leaves it mapped for the next buffer. */

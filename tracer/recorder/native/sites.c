@@ -9,9 +9,9 @@
 
 enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2, FRAMES_TO_MAKER = 12 };
 
-/* The budget starts with a thousand buffers' worth, and gains a twentieth of the time that passes. A
+/* The budget starts with 256 buffers' worth, and gains a twentieth of the time that passes. A
  * buffer is charged a fixed price, so that a short run is checked in the same way every time. */
-enum { PRICE_NS = 250000, BURST_NS = 1024 * PRICE_NS, ELAPSED_PER_SPENT = 20 };
+enum { PRICE_NS = 250000, BURST_NS = 256 * PRICE_NS, ELAPSED_PER_SPENT = 20 };
 
 PER_PROCESS Table sites; /* the count of buffers, above the Maker */
 PER_PROCESS uint64_t repaid_at;
@@ -62,8 +62,11 @@ void sites_charge(uint64_t nanoseconds) {
 }
 
 bool site_affords_checks(Site site) {
-    if (site.is_new) return true;
-    if (LOAD(repaid_at) > now_ns() + (uint64_t)BURST_NS * ELAPSED_PER_SPENT) return false;
-    sites_charge(PRICE_NS);
+    return site.is_new || LOAD(repaid_at) <= now_ns() + (uint64_t)BURST_NS * ELAPSED_PER_SPENT;
+}
+
+bool site_pays_for_checks(Site site) {
+    if (!site_affords_checks(site)) return false;
+    if (!site.is_new) sites_charge(PRICE_NS);
     return true;
 }

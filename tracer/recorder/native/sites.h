@@ -16,7 +16,8 @@ typedef struct {
 /* Counts the allocation that `call` is making. */
 Site site_of(Call *call);
 
-/* Whether the next buffer of `site` gets the costly checks, which are then charged to the budget. */
+/* Whether a buffer of `site` gets the costly checks. It is charged for them when it is freed. */
 bool site_affords_checks(Site site);
+bool site_pays_for_checks(Site site);
 
 void sites_charge(uint64_t nanoseconds);

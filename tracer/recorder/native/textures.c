@@ -69,15 +69,15 @@ HOOK(cuTexObjectCreate,
     GuardedRange buffer;
     if (!resource || !is_over_memory(resource) || !guards_find(resource->res.linear.devPtr, &buffer))
         return real(texture, resource, sampling, view);
-    size_t alignment = device_facts(buffer.device)->texture_alignment, size = size_of(resource);
-    if (buffer.start % alignment == 0) return real(texture, resource, sampling, view);
+    size_t alignment = device_facts(buffer.mapping.device)->texture_alignment, size = size_of(resource);
+    if (buffer.extent.start % alignment == 0) return real(texture, resource, sampling, view);
     guards_raise_alignment(alignment); /* so that later textures need no copy */
 
     Copied *c = malloc(sizeof *c);
     if (!c) return CUDA_ERROR_OUT_OF_MEMORY;
-    *c = (Copied){.context = context_current(), .buffer = buffer.start, .source = resource->res.linear.devPtr};
-    c->size = smaller(size, buffer.start + buffer.size - c->source);
-    size_t misalignment = (c->source - buffer.start) % alignment; /* the program's own, for the driver to judge */
+    *c = (Copied){.context = context_current(), .buffer = buffer.extent.start, .source = resource->res.linear.devPtr};
+    c->size = smaller(size, buffer.extent.end - c->source);
+    size_t misalignment = (c->source - buffer.extent.start) % alignment; /* the program's own, for the driver to judge */
     CUresult result = REAL(cuMemAlloc_v2)(&c->copy, size + misalignment);
     if (result == CUDA_SUCCESS) {
         CUDA_RESOURCE_DESC moved = *resource;

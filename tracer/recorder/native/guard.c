@@ -1,0 +1,103 @@
+/* The live guarded buffers, and the end of each. */
+#include "guard.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "pending_frees.h"
+
+PER_PROCESS pthread_mutex_t lock;
+PER_PROCESS Range *live;
+PER_PROCESS uint64_t wasted[MAX_DEVICES];
+
+static Guard *live_from(uint64_t address) { return (Guard *)range_from(live, address); }
+
+Extent guard_extent(const Guard *guard) {
+    return (Extent){guard->range.start, guard->range.end, guard->mapping.place, guard->allocation};
+}
+
+void guard_make_live(Guard *guard) {
+    pthread_mutex_lock(&lock);
+    mapping_update_peers(&guard->mapping);
+    range_insert(&live, &guard->range);
+    pthread_mutex_unlock(&lock);
+}
+
+void guard_check_slack(Call *call, Guard *guard) {
+    if (!guard->slack_is_poison || !guard->context) return;
+    Extent extent = guard_extent(guard);
+    Visit visit = context_visit(guard->context);
+    guard->slack_is_poison = !poison_check_slack(call, guard->context, &extent);
+    context_end_visit(visit);
+}
+
+void guard_count_waste(Guard *guard, uint64_t waste) { ADD(wasted[guard->mapping.device], guard->waste = waste); }
+uint64_t guard_waste_on(CUdevice device) { return device < MAX_DEVICES ? LOAD(wasted[device]) : 0; }
+
+void guard_delete(Guard *guard) {
+    if (guard->done) REAL(cuEventDestroy_v2)(guard->done);
+    if (guard->waste) ADD(wasted[guard->mapping.device], -guard->waste);
+    free(guard);
+}
+
+void guard_release(Call *call, Guard *guard) {
+    guard_check_slack(call, guard);
+    if (guard->to_quarantine) mapping_quarantine(&guard->mapping);
+    else mapping_recycle(&guard->mapping);
+    guard_delete(guard);
+}
+
+void guard_discard(Guard *guard) {
+    guard->done = NULL; /* it went with its context */
+    mapping_quarantine(&guard->mapping);
+    guard_delete(guard);
+}
+
+Guard *guards_take(uint64_t address) {
+    pthread_mutex_lock(&lock);
+    Range *range = range_at(live, address);
+    if (range && range->start != address) range = NULL;
+    if (range) range_remove(&live, range);
+    pthread_mutex_unlock(&lock);
+    return (Guard *)range;
+}
+
+bool guards_find(uint64_t address, GuardedRange *found) {
+    pthread_mutex_lock(&lock);
+    const Guard *guard = (Guard *)range_at(live, address);
+    if (guard)
+        *found = (GuardedRange){guard_extent(guard), guard->stream_ordered ? NULL : guard->context->handle, guard->mapping};
+    pthread_mutex_unlock(&lock);
+    return guard;
+}
+
+void guards_add_peer(CUdevice device, CUdevice peer) {
+    pthread_mutex_lock(&lock);
+    mappings_add_peer(device, peer);
+    for (Guard *guard = live_from(0); guard; guard = live_from(guard->range.end)) mapping_update_peers(&guard->mapping);
+    pthread_mutex_unlock(&lock);
+}
+
+void guards_check(Call *call, Context *context) {
+    pthread_mutex_lock(&lock);
+    for (Guard *guard = live_from(0); guard; guard = live_from(guard->range.end))
+        if (guard->context == context) guard_check_slack(call, guard);
+    pthread_mutex_unlock(&lock);
+    pending_check_slack(call, context);
+}
+
+void guards_forget(Context *context) {
+    pending_forget(context);
+    pthread_mutex_lock(&lock);
+    Guard *guard;
+    for (uint64_t next = 0; (guard = live_from(next));) {
+        next = guard->range.end;
+        if (guard->context != context) continue;
+        guard->context = NULL;
+        if (guard->stream_ordered) continue;
+        range_remove(&live, &guard->range);
+        guard_discard(guard);
+    }
+    pthread_mutex_unlock(&lock);
+    mappings_drop_spares();
+}

@@ -1,0 +1,37 @@
+/* One guarded buffer, for the files that carry out guards.h. */
+#pragma once
+
+#include "guards.h"
+#include "ranges.h"
+#include "sites.h"
+
+struct Guard {
+    Range range;
+    Mapping mapping;
+    Context *context;    /* NULL once a stream-ordered buffer has outlived it */
+    uint64_t allocation; /* its event's number */
+    uint64_t waste;      /* the memory that the driver's own buffer would not have taken */
+    Site site;
+    bool stream_ordered, slack_is_poison, to_quarantine;
+
+    /* A buffer that is freed while the GPU may still use it waits for `done`, or else for the next
+     * time that a free synchronises `waits_in`. */
+    Context *waits_in;
+    CUevent done;
+    CUstream stream;
+    uint64_t ticket;
+    Guard *next;
+};
+
+Extent guard_extent(const Guard *guard);
+void guard_make_live(Guard *guard);
+void guard_check_slack(Call *call, Guard *guard);
+
+void guard_count_waste(Guard *guard, uint64_t waste);
+uint64_t guard_waste_on(CUdevice device);
+
+/* Each of these ends the guard. `release` is for a buffer that the GPU has finished with, `discard` for
+ * one whose context is gone, and `delete` for one whose mapping has a new owner. */
+void guard_release(Call *call, Guard *guard);
+void guard_discard(Guard *guard);
+void guard_delete(Guard *guard);

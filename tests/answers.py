@@ -38,7 +38,7 @@ class Sample:
         if not fault:
             return ["not detected"]
         checks = {
-            "kernel": answer["kernel"] in (fault["kernel"] or ""),
+            "kernel": (answer["kernel"] or "") in (fault["kernel"] or ""),
             "line": not has_lines or answer["fault_line"] in (None, self.line_of(fault)),
             "access": answer["access"] in (None, fault["access"]),
             "cause": verdict["cause"] in answer["causes"],

@@ -87,7 +87,10 @@ class Module:
             if section.startswith(".nv.global") and self._loaded and symbol.value:
                 found.append(Variable(symbol.name, "global", symbol.value, symbol.size))
             elif section == ".nv.constant3":
-                offset = self.cubin.offset_in_section(symbol)
+                # The loader gives each of these an address in global memory, and their section none.
+                offset = symbol.value - min(
+                    s.value for s in self.cubin.symbols if s.is_variable and s.section == symbol.section
+                )
                 found.append(Variable(symbol.name, "constant", offset, symbol.size, bank=3))
             elif section.removeprefix(".nv.shared.") in (s.name for s in self._wanted):
                 found.append(Variable(symbol.name, "shared", symbol.value, symbol.size))

@@ -6,6 +6,7 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import FAULT_NODE, Cause, NodeKind, Place
 from tracer.provenance.leads import Lead
 from tracer.provenance.nodes import EVENT_KINDS, Nodes
+from tracer.provenance.places import place_of
 from tracer.provenance.pointers import follow
 from tracer.provenance.terms import heaviest_path, split
 from tracer.provenance.views import traced_value
@@ -49,24 +50,33 @@ class _Blame:
         graph, anchor = self._graph, self._anchor(lead)
         if anchor == FAULT_NODE and lead.place == self._site and not lead.place.line:
             return anchor  # in a library's kernel, the fault's own place is the user's call
-        near = [*nx.bfs_tree(graph, anchor, reverse=True), *nx.bfs_tree(graph, anchor), *graph]
-        if found := next((name for name in near if _same_line(graph.nodes[name]["place"], lead.place)), None):
-            return found
         # A line of a writing kernel is anchored at its launch, and feeds its store.
         stores = (name for name in graph.successors(anchor) if graph.nodes[name]["kind"] == "store")
         store = next(stores, None) if isinstance(lead.anchor, Launch) else None
-        on_host = isinstance(lead.anchor, Event | Argument) and not store
-        kind: NodeKind = "host-value" if on_host else "operation"
+        behind = nx.shortest_path_length(graph.reverse(copy=False), store or anchor, weight=self._cost)
+        near = [*behind, *nx.bfs_tree(graph, anchor), *graph]
+        if found := next((name for name in near if _same_line(graph.nodes[name]["place"], lead.place)), None):
+            return found
+        kind: NodeKind = (
+            "host-value" if isinstance(lead.anchor, Event | Argument) and not store else "operation"
+        )
+        is_on_host = lead.from_source or lead.place in map(place_of, graph.nodes[anchor]["stack"])
+        if isinstance(lead.anchor, Launch) and not store and not is_on_host:
+            kind = "store"  # of a kernel that was not stopped, so it is known only from its code
         node = self._nodes.add(
             lead, kind, lead.role, certainty="inferred", place=lead.place, from_source=lead.from_source
         )
-        self._nodes.link(node, store or anchor, "feeds")
+        if kind == "store":
+            self._nodes.link(anchor, node, "ran")
+            self._nodes.link(node, FAULT_NODE, "may be")
+        else:
+            self._nodes.link(node, store or anchor, "feeds")
         return node
 
     def path_from(self, origin: str, lead: Lead) -> list[str]:
         graph = self._graph
         path: list[str] = nx.shortest_path(graph, origin, FAULT_NODE, weight=self._cost)
-        if self._launch not in path:
+        if self._launch not in path or graph.nodes[path[path.index(self._launch) + 1]]["kind"] == "store":
             return path
         # A launch feeds every argument, and the shortest way on may well be through an innocent one.
         through = self._launched_wrongly(self._launch, lead)

@@ -14,7 +14,7 @@ from tracer.provenance.scope import Scope
 from tracer.provenance.source import CopySite, Sources
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.terms import split
-from tracer.provenance.writers import Writers, Writing
+from tracer.provenance.writers import NO_RECORD, Writers, Writing
 from tracer.sass.expression import Expression, Load
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap, Buffer
@@ -22,7 +22,7 @@ from tracer.session.code import INSTRUCTION_SIZE, Function
 from tracer.session.device import Grid, Observation
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed, suspect_launches
-from tracer.session.ledger import FATAL_ERRORS, Allocation, Copy, Event, GraphLaunch, Launch
+from tracer.session.ledger import FATAL_ERRORS, Allocation, Copy, Event, GraphLaunch, Launch, Memset
 from tracer.session.memory import Memory, Space
 from tracer.session.places import Frame, Stack, is_users
 
@@ -178,7 +178,7 @@ class Case:
     def text(self, term: Term) -> str:
         return self.formulas(term.scope).text(term.node)
 
-    def copy_site(self, copy: Copy) -> CopySite | None:
+    def copy_site(self, copy: Copy | Memset) -> CopySite | None:
         """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""
         sites, place = self.sources.copies(self.places.host_stack(copy)), self.places.host(copy)
         before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
@@ -227,24 +227,26 @@ class Case:
 
     def _writer_of(self, load: Load, scope: Scope) -> Writing:
         address, base = load.address.value, split(load.address).base
-        if load.space == "constant" and address is not None:
-            variable = self.formulas(scope).variable_holding(load)
+        formulas = self.formulas(scope)
+        variable = formulas.variable_holding(load)
+        if address is None:
+            return Writing(kind="unknown", reason="its address is unknown")
+        self._progress("looking for the last writer of a loaded value")
+        size = max(load.bits // 8, 1)
+        if load.space == "shared" and self.trace and self.trace.access and scope is self.scope:
+            return self._writers.in_block(scope, self.trace.access.block, address, size, load.value)
+        if load.space == "constant" and variable:
+            name = name_in_symbol(variable.name)
             symbols = (e for e in self.events if isinstance(e, Allocation) and e.name)
-            name = variable and name_in_symbol(variable.name)
             symbol = next((s for s in symbols if name_in_symbol(s.name or "") == name), None)
-            if variable is None or symbol is None:
+            if symbol is None:
                 return Writing(
-                    kind="unknown", reason="no copy to it was recorded, so it has its initial value"
+                    kind="initial" if self.evidence.ledger else "unknown", variable=name, reason=NO_RECORD
                 )
             address, base = symbol.address + address - variable.address, None
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
-        if address is None:
-            return Writing(kind="unknown", reason="its address is unknown")
-        self._progress("looking for the last writer of a loaded value")
-        return self._writers.last(
-            address, max(load.bits // 8, 1), load.value, scope, base.value if base else None
-        )
+        return self._writers.last(address, size, load.value, scope, base.value if base else None)
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

@@ -47,6 +47,9 @@ def unchecked(evidence: Evidence) -> tuple[str, ...]:
         ]
         if evidence.memcheck != "tensors" and evidence.uses_pool:
             kinds.append("overruns inside a framework's pool (try --memcheck=tensors)")
+        if ledger and ledger.unquarantined:
+            buffers = wording.counted(ledger.unquarantined, "often-made buffer")
+            kinds.append(f"use after free and uninitialised reads in {buffers}")
         kinds += [
             f"{wording.counted(count, 'unguarded buffer')} ({reason})"
             for reason, count in (ledger.unguarded.items() if ledger else ())

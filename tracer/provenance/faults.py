@@ -23,6 +23,7 @@ from tracer.session.memory import Memory
 from tracer.session.places import is_users
 
 _MAX_ORIGINS = 6
+_MAX_LIBRARY_KERNEL_NAME = 48
 
 
 def describe_fault(
@@ -126,7 +127,7 @@ def _fault(case: Case) -> Fault:
         function=place.function,
         offset=offset if place.offset is None else place.offset,
         access=kind,
-        size=size,
+        size=size or None,
         address=None if address is None else address % (1 << 64),
         space=space,
         block=block,
@@ -152,7 +153,8 @@ def _headline(case: Case, fault: Fault, judgement: Judgement) -> str:
         what = (fault.exception or "").lower() or error or f"{judgement.adjective} write"
     called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
     if fault.kernel:
-        what += f" in {called} (kernel {fault.kernel})" if called else f" in {fault.kernel}"
+        inner = f" (kernel {fault.kernel})" if len(fault.kernel) <= _MAX_LIBRARY_KERNEL_NAME else ""
+        what += f" in {called}{inner}" if called else f" in {fault.kernel}"
     elif case.suspects:
         what += f" in one of {wording.counted(len(case.suspects), 'launch')}"
     if fault.block:

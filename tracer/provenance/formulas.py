@@ -1,12 +1,12 @@
 """Expressions as source-like text, with the program's own names."""
 
 import re
-from collections.abc import Sequence
 from math import gcd
 
 from tracer.provenance import wording
 from tracer.provenance.scope import Scope
-from tracer.provenance.terms import linear_terms, nodes_of, split, walk
+from tracer.provenance.terms import nodes_of, split
+from tracer.provenance.thread_numbers import ThreadNumbers
 from tracer.sass.expression import (
     Argument,
     Builtin,
@@ -18,7 +18,7 @@ from tracer.sass.expression import (
     Sum,
     Turn,
 )
-from tracer.session.code import Code, Variable
+from tracer.session.code import RESERVED_SHARED_BYTES, Code, Variable
 from tracer.session.memory import GLOBAL, Memory
 from tracer.session.signatures import Field
 
@@ -29,7 +29,7 @@ _PRECEDENCE = {
 }
 _ATOM = 10
 _MAX_DEPTH = 7
-_MAX_TERM_CHARACTERS = 90
+_MAX_TERM_CHARACTERS = 150
 _ADDRESS_BANK = 4
 
 
@@ -38,7 +38,7 @@ class Formulas:
         self._scope = scope
         self._code = code
         self._memory = memory
-        self._thread_numbers: dict[tuple[Expression, Expression], Sum] = {}
+        self._threads = ThreadNumbers(scope.places)
         self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
 
     def text(self, node: Expression) -> str:
@@ -56,34 +56,18 @@ class Formulas:
         return wording.pointer(node.value) if is_pointer else wording.number(node.value)
 
     def variable_name(self, node: Expression) -> str | None:
-        """The source's name for a thread's index, if the line that made it spells the same built-ins."""
-        used = {part.name for part in walk(node) if isinstance(part, Builtin)}
-        if not isinstance(node, Sum) or node.constant or not node.pcs:
-            return None
-        if not all(isinstance(part, Builtin | Sum | Operation | Constant) for part in walk(node)):
-            return None
-        threads = [
-            c for c, term in linear_terms(node) if isinstance(term, Builtin) and "threadIdx" in term.name
-        ]
-        if threads != [1]:
-            return None
-        line = self._scope.places.line_text(self._scope.places.device(node.pcs[0]))
-        for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line):
-            if (
-                set(re.findall(r"(?:thread|block|grid)(?:Idx|Dim)\.[xyz]", value)) == used
-                and value.count("+") == 1
-            ):
-                return str(name)
-        return None
+        return self._threads.name(node)
 
     def parts(self, root: Expression) -> list[Expression]:
         """The nodes that `root`'s text spells, nearest first, but not those inside names and loads."""
         found = [root]
         for node in found:
             if not isinstance(node, Load) and not self.variable_name(node):
-                inner = (
-                    [t for _, t in self._regrouped(node.terms)] if isinstance(node, Sum) else node.operands
-                )
+                inner = list(node.operands)
+                if isinstance(node, Sum):
+                    inner = [term for _, term in self._threads.regrouped(node.terms)]
+                elif isinstance(node, Operation) and node.operator == "select":
+                    inner = inner[1:]
                 found += [part for part in dict.fromkeys(inner) if part not in found]
         return found
 
@@ -124,36 +108,10 @@ class Formulas:
         if (node, depth) not in self._texts:
             name = self.variable_name(node)
             text, level = (name, _ATOM) if name else self._spelled(node, depth)
-            if depth and len(text) > _MAX_TERM_CHARACTERS:
+            if depth and len(text) > _MAX_TERM_CHARACTERS - 15 * depth:
                 text, level = self._elided(node)
             self._texts[node, depth] = text, level
         return self._texts[node, depth]
-
-    def _regrouped(self, terms: Sequence[tuple[int, Expression]]) -> list[tuple[int, Expression]]:
-        """Puts a block's offset and a thread's index back together, where the source names their sum."""
-        for scale, thread in terms:
-            if not isinstance(thread, Builtin) or not thread.name.startswith("threadIdx"):
-                continue
-            block_index = thread.name.replace("thread", "block")
-            for coefficient, block in terms:
-                if coefficient % scale or block_index not in {part.name for part in nodes_of(block, Builtin)}:
-                    continue
-                if block.value is None or thread.value is None:
-                    continue
-                number = self._thread_numbers.setdefault(
-                    (block, thread),
-                    Sum(
-                        terms=((coefficient // scale, block), (1, thread)),
-                        value=coefficient // scale * block.value + thread.value,
-                        bits=32,
-                        certainty=block.certainty,
-                        pcs=block.pcs,
-                    ),
-                )
-                if self.variable_name(number):
-                    rest = [(scale, number) if t is block else (c, t) for c, t in terms if t is not thread]
-                    return self._regrouped(rest)
-        return list(terms)
 
     def _elided(self, node: Expression) -> tuple[str, int]:
         if isinstance(node, Load):
@@ -195,7 +153,7 @@ class Formulas:
         return text if level >= least else f"({text})"
 
     def _sum(self, terms: list[tuple[int, Expression]], constant: int, depth: int) -> tuple[str, int]:
-        terms = self._regrouped(terms)
+        terms = self._threads.regrouped(terms)
         if len(terms) == 1 and terms[0][0] == 1 and not constant:
             return self._term(terms[0][1], depth + 1)
         pieces = []
@@ -222,6 +180,16 @@ class Formulas:
         texts += [self._operand(i, depth, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
         return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
 
+    def _only_shared_array(self, load: Load) -> str | None:
+        """An array that fills all the block's shared memory starts where that does."""
+        scope = self._scope
+        if load.space != "shared" or not load.pcs or scope.function is None:
+            return None
+        arrays = [a for a in scope.sources.arrays_at(scope.places.device_stack(load.pcs[0])) if a.is_shared]
+        static = scope.function.static_shared
+        sizes = (static, max(static - RESERVED_SHARED_BYTES, 0))
+        return next((a.name for a in arrays if (a.extent or 0) * (a.element_size or 0) in sizes), None)
+
     def _is_low_word(self, load: Load, steps: list[int]) -> bool:
         """Python frameworks keep indices in 64 bits, and a kernel that needs only 32 loads only those."""
         from_python = any(frame.language == "python" for frame in self._scope.launch_stack)
@@ -238,6 +206,8 @@ class Formulas:
         if variable:
             name = wording.short_name(variable.name)
             constant, start = constant + (start or 0) - variable.address, variable.address
+        elif array := self._only_shared_array(load):
+            name = array
         elif parts.base:
             name = self._operand(parts.base, depth, _ATOM)
         else:

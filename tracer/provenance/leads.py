@@ -125,12 +125,12 @@ def for_size(case: Case, buffer: Buffer, name: str) -> list[Lead]:
     return computed[:1] + call + computed[1:] if is_plain_name else call + computed
 
 
-def for_index(case: Case, stack: Stack, path: list[Expression]) -> list[Lead]:
+def for_index(case: Case, stack: Stack, path: list[Expression], pointer: str = "") -> list[Lead]:
     """The lines that computed an index, with those that the optimiser folded away.
 
     A line that only numbers the thread is left out: nearly every kernel has one, and it is rarely wrong.
     """
-    steps = [step for step in case.sources.feeding(stack) if step.computes and step.kind != "loop"]
+    steps = [step for step in case.sources.feeding(stack, pointer) if step.computes and step.kind != "loop"]
     executed = {case.places.device(pc) for node in path for pc in node.pcs}
     lines = {(place.file, place.line) for place in executed}
     steps = [step for step in steps if not _only_numbers_thread(step)]
@@ -138,8 +138,9 @@ def for_index(case: Case, stack: Stack, path: list[Expression]) -> list[Lead]:
     return from_steps(steps, "computed", path[0] if path else None)
 
 
-def for_thread_index(case: Case, stack: Stack) -> list[Lead]:
-    steps = (step for step in case.sources.feeding(stack) if _THREAD_INDEX.search(step.value))
+def for_thread_index(case: Case, stack: Stack, name: str) -> list[Lead]:
+    steps = [step for step in case.sources.feeding(stack) if _THREAD_INDEX.search(step.value)]
+    steps.sort(key=lambda step: step.name != name)
     return from_steps(steps, "numbered the threads in", None)
 
 
@@ -186,12 +187,20 @@ def for_writing(case: Case, writing: Writing, load: Load, member: str = "", hops
         exact = [step for step in steps if _spells(step, load.value)]
         # A constant that happens to have the value is as likely the bound that it broke.
         exact = [step for step in exact if step.kind != "constant" or not writers]
-        made = from_steps(exact[:1] or writers[:2], "wrote the host's", event)
+        is_one_object = bool(site and site.source and site.source.text.startswith("&"))
+        made = from_steps(
+            exact[:1] or writers[:2] or (steps[:2] if is_one_object else []), "wrote the host's", event
+        )
         rest = from_steps([step for step in steps if step.computes or step in writers], "fed", event)
         copied = at_event(case, event, "copied it to the GPU")
         return made + copied + callers_of(case, event, "asked for that copy") + rest
     allocated = writing.buffer.allocation if writing.buffer and writing.kind == "nothing" else None
-    return _skipping(case, writing) + (for_unwritten(case, allocated) if allocated else [])
+    declared = case.sources.declaration(writing.variable) if writing.variable else None
+    initial = (
+        [Lead(Place(*declared), f"gave `{writing.variable}` its initial value", True)] if declared else []
+    )
+    unwritten = for_unwritten(case, allocated) if allocated else []
+    return _stopping_short(case, writing) + _skipping(case, writing) + initial + unwritten
 
 
 def for_unwritten(case: Case, allocation: Event) -> list[Lead]:
@@ -219,6 +228,20 @@ def _for_kernel(case: Case, writing: Writing, scope: Scope, load: Load, hops: in
             return onward[:2] + leads + onward[2:]
     return (
         leads + from_steps(computed, "computed", scope.launch) + at_launch(scope, f"launched `{scope.name}`")
+    )
+
+
+def _stopping_short(case: Case, writing: Writing) -> list[Lead]:
+    fill = writing.nearest_fill
+    if fill is None:
+        return []
+    site = case.copy_site(fill)
+    steps = [step for step in deciding(site.size.flow()) if step.computes] if site and site.size else []
+    role = "filled only a part of the buffer"
+    return (
+        at_event(case, fill, role)
+        + from_steps(steps, "sized that part with", fill)[:1]
+        + callers_of(case, fill, "asked for that")
     )
 
 

@@ -17,6 +17,7 @@ from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaun
 _MAX_BRANCHES = 7
 _MAX_HOPS = 3
 _MAX_OPERATORS = 4
+_MAX_OPERAND_CHARACTERS = 40
 
 
 class Narrator:
@@ -47,7 +48,9 @@ class Narrator:
             slot = scope.slot(node.offset)
             operand = scope.operand(slot)
             passed = f" ({operand.text})" if operand and not slot.name.startswith(operand.text) else ""
-            return f"{slot.position}{passed}"
+            if operand and len(operand.text) > _MAX_OPERAND_CHARACTERS:
+                passed = ""
+            return f"{slot.position}{passed or self._equal_operand(term, slot.is_named)}"
         if isinstance(node, Turn):
             loop = (
                 place
@@ -116,6 +119,8 @@ class Narrator:
         if writing.operator and event:
             place = self.where(self._case.places.host(event))
             return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
+        if writing.store and writing.store.space == "shared":
+            return "last written by another thread of the block"
         if writing.scope:
             return f"{verb} by {writing.scope.name}, {self._launched(writing.scope)}"
         if isinstance(event, Copy):
@@ -124,11 +129,23 @@ class Narrator:
             return f"{verb} by a {self.event(event)}{source} at {self.called_at(event)}"
         if event:
             return f"{verb} by a {self.event(event)} at {self.called_at(event)}"
-        return (
-            "never written since it was allocated"
-            if writing.kind == "nothing"
-            else f"writer unknown: {writing.reason}"
-        )
+        if writing.kind == "unknown":
+            return f"writer unknown: {writing.reason}"
+        text = "never written since it was allocated" if writing.kind == "nothing" else "its initial value"
+        if (fill := writing.nearest_fill) and writing.buffer:
+            start = fill.destination - writing.buffer.start
+            end = start + fill.size + (fill.rows - 1) * fill.destination_pitch
+            text += (
+                f"; the call at {self.called_at(fill)} filled bytes {start:,} to {end:,} of "
+                f"{writing.buffer.size:,}"
+            )
+        return text
+
+    def _equal_operand(self, term: Term, is_named: bool) -> str:
+        """A library names none of its kernel's arguments, but the call of it may have passed the same number."""
+        operands = [] if is_named else self._case.sources.call(term.scope.launch_stack)
+        same = {o.text for o in operands if o.number == term.node.value not in (None, 0, 1)}
+        return f" (equals {same.pop()})" if len(same) == 1 else ""
 
     def _launched(self, scope: Scope) -> str:
         if scope.launch and scope.replay:
@@ -199,6 +216,7 @@ class Narrator:
         formulas = self._case.formulas(scope)
         is_variable = formulas.variable_of(node) is not None
         name = formulas.element(node) if isinstance(node, Load) and not is_variable else formulas.text(node)
+        name = "?" if isinstance(node, Opaque) else name
         text, detail, children = f"{name} = {formulas.value(node)}", self.detail(term), []
         if isinstance(node, Argument) and scope not in self._told and (scope.launch or scope.parent):
             self._told.add(scope)

@@ -59,7 +59,7 @@ class Nodes:
             label=label,
             value=value,
             certainty=certainty,
-            place=place,
+            place=None if place == Place() else place,
             detail=detail,
             parts=parts,
             guilty=False,

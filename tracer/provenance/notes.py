@@ -55,7 +55,9 @@ def _surfacing(case: Case) -> Iterator[str]:
         yield "the program never waits for this kernel, so it would have ended without seeing the error"
         return
     name, place = case.places.runtime_call(call), Narrator(case).where(case.places.host(call))
+    called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
     kernel = f"the earlier launch of `{case.scope.name}`" if case.scope else "an earlier kernel"
+    kernel = f"the earlier call of `{called}`" if called else kernel
     yield f"the program sees this error later, in the {name} at {place}; it belongs to {kernel}"
 
 
@@ -97,7 +99,7 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
         if not buffer or not buffer.allocation.guard or buffer.start % _PROMISED_ALIGNMENT == 0:
             continue
         access = trace.access if trace else None
-        aligned_anyway = access is not None and buffer.start % access.size == 0
+        aligned_anyway = access is not None and buffer.start % (access.size or 1) == 0
         if {value, value % (1 << 32), signed(value, 32)} & set(masked) or (
             unexplained and not aligned_anyway
         ):

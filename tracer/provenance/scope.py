@@ -90,7 +90,10 @@ class Scope:
         declared = written or (parameter.name if parameter else None)
         name = declared or f"arg{index + 1}"
         word = int.from_bytes(self.arguments[offset : offset + 8], "little")
-        hosts_name = None if declared or offset % 8 or inside + 8 > size else self.name_of_pointer(word)
+        is_anonymous = not declared or (size > 8 and not member)
+        hosts_name = (
+            None if not is_anonymous or offset % 8 or inside + 8 > size else self.name_of_pointer(word)
+        )
         if hosts_name:
             name = hosts_name
         elif member and member.path:
@@ -108,6 +111,15 @@ class Scope:
         written = self.site.arguments if self.site else []
         index = slot.source_index
         return written[index] if index is not None and index < len(written) else None
+
+    def passed_numbers(self) -> dict[str, int]:
+        """The values of the 32-bit arguments, by what the launch line wrote for each."""
+        slots = (
+            (self.slot(offset), value)
+            for offset, value in self.words(4).items()
+            if (offset, 4) in self.layout
+        )
+        return {operand.text: value for slot, value in slots if (operand := self.operand(slot))}
 
     def words(self, size: int) -> dict[int, int]:
         """Each aligned unsigned value of `size` bytes that fits inside an argument, by offset."""

@@ -4,29 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from tracer import sass
 from tracer.provenance.operators import OperatorCall, Operators, writes_in_place
 from tracer.provenance.places import Places
 from tracer.provenance.scope import Scope
+from tracer.provenance.source.type_names import name_in_symbol
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.code import Function, Variable
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed
 from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
 from tracer.session.memory import Memory
+from tracer.session.places import Dim3
 
 _STORE_BUDGET = 60_000
 _KERNELS_TRIED = 4
 _MAX_HOPS = 6
+NO_RECORD = "there is no record of earlier copies and launches"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Writing:
     """`earlier` is the writer of a device copy's source, or the one that a candidate may have left alone."""
 
-    kind: Literal["copy", "memset", "kernel", "nothing", "unknown"]
+    kind: Literal["copy", "memset", "kernel", "nothing", "initial", "unknown"]
     buffer: Buffer | None = None
     address: int = 0
     event: Copy | Memset | Launch | None = None
@@ -40,6 +44,8 @@ class Writing:
     passed_by: SkippedStore | None = None  # the thread whose element it is, when that stored nothing
     operator: str | None = None  # the framework's call that made the whole array
     moved: bool = False  # that operator took the value from its input, and did not compute it
+    nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
+    variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
     poisoned: bool = False
     reason: str = ""
 
@@ -70,9 +76,18 @@ class Writers:
     ) -> Writing:
         """`base` is the pointer that the reader went through, which tells arrays in one pool block apart."""
         if reader.moment is None or self._evidence.ledger is None:
-            return Writing(kind="unknown", reason="there is no record of earlier copies and launches")
+            return Writing(kind="unknown", reason=NO_RECORD)
         order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
         return self._before(order, address, size, value, base, hops)
+
+    def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
+        """The thread of the same block that stored to a shared address."""
+        where = {"space": "shared", "block_index": block}
+        store = scope.function and self._find_store(scope, scope.function, address, size, value, **where)
+        if not isinstance(store, Access):
+            return Writing(kind="unknown", reason="no thread of the block was found to store it")
+        site = StoreSite(pc=store.pc, kind=store.kind, conditional=False)
+        return Writing(kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store)
 
     def _before(
         self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int
@@ -81,6 +96,7 @@ class Writers:
         poisoned = bool(buffer and buffer.allocation.poisoned) and is_poison(self._evidence, value, 8 * size)
         skipped: list[Writing] = []
         candidates: list[Writing] = []
+        fills: list[Copy | Memset] = []
         found = None
         maker = self._operators.maker_of(buffer) if buffer else None
         for event, replay in executed(self._evidence):
@@ -95,6 +111,8 @@ class Writers:
                 found = self._transfer(event, position, offset, size, value, hops)
                 if isinstance(event, Memset) and value is not None and not found.reason:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
+            elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
+                fills.append(event)
             elif isinstance(event, Launch) and len(candidates) + len(skipped) < _KERNELS_TRIED:
                 kernel = self._kernel(self._scope_of(event, replay), buffer, address, size, value, base, hops)
                 if kernel and kernel.store:
@@ -103,15 +121,19 @@ class Writers:
                     (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
             if found:
                 break
-        found = found or self._no_writer(buffer, poisoned)
+        nearest = min(fills, key=lambda fill: abs(fill.destination - address), default=None)
+        found = found or replace(self._no_writer(buffer, address, poisoned), nearest_fill=nearest)
         for candidate in reversed(candidates):
             found = replace(candidate, earlier=found)
         return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
 
-    def _no_writer(self, buffer: Buffer | None, poisoned: bool) -> Writing:
+    def _no_writer(self, buffer: Buffer | None, address: int, poisoned: bool) -> Writing:
         if poisoned:
             return Writing(kind="nothing", poisoned=True)
-        if buffer is None or buffer.allocation.kind == "symbol":
+        variable = self._variable_at(address)
+        if name := (variable.name if variable else buffer.allocation.name if buffer else None):
+            return Writing(kind="initial", variable=name_in_symbol(name))
+        if buffer is None:
             return Writing(kind="unknown", reason="no recorded call wrote there")
         if buffer.allocation.kind in ("managed", "pinned", "registered"):
             return Writing(
@@ -180,17 +202,29 @@ class Writers:
         if function is None:
             return self._opaque_kernel(scope, offsets, address, base, hops)
         sites = [site for offset in offsets for site in sass.store_sites(code, function, offset)]
-        if variable := next(
-            (v for v in code.variables if v.space == "global" and 0 <= address - v.address < v.size), None
-        ):
+        if variable := self._variable_at(address):
             sites += sass.store_sites(code, function, variable=variable.address)
         if not sites:
             return None
+        outcome = self._find_store(scope, function, address, size, value)
+        return Writing(
+            kind="kernel",
+            event=scope.launch,
+            scope=scope,
+            candidate=not isinstance(outcome, Access),
+            sites=tuple(dict.fromkeys(sites)),
+            store=outcome if isinstance(outcome, Access) else None,
+            passed_by=outcome if isinstance(outcome, SkippedStore) else None,
+        )
+
+    def _find_store(
+        self, scope: Scope, kernel: Function, address: int, size: int, value: int | None, **where: Any
+    ) -> Access | SkippedStore | None:
         outcome = sass.find_store(
             self._evidence,
             self._memory,
             self._addresses_at(scope.moment),
-            kernel=function,
+            kernel=kernel,
             grid=scope.grid,
             block=scope.block,
             arguments=scope.arguments,
@@ -198,21 +232,17 @@ class Writers:
             address=address,
             size=size,
             budget=_STORE_BUDGET,
+            **where,
         )
-        store = outcome if isinstance(outcome, Access) else None
         # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
+        store = outcome if isinstance(outcome, Access) else None
         stored = store.stored.value if store and store.stored and store.size == size else None
-        if stored is not None and value is not None and (stored - value) % (1 << 8 * size):
-            store = None
-        return Writing(
-            kind="kernel",
-            event=scope.launch,
-            scope=scope,
-            candidate=store is None,
-            sites=tuple(dict.fromkeys(sites)),
-            store=store,
-            passed_by=outcome if isinstance(outcome, SkippedStore) else None,
-        )
+        differs = stored is not None and value is not None and (stored - value) % (1 << 8 * size)
+        return None if differs else outcome
+
+    def _variable_at(self, address: int) -> Variable | None:
+        variables = self._evidence.code.variables
+        return next((v for v in variables if v.space == "global" and 0 <= address - v.address < v.size), None)
 
     def _opaque_kernel(
         self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from tracer.session.places import Stack
 
 INSTRUCTION_SIZE = 16
+RESERVED_SHARED_BYTES = 1024  # from sm_80; before the block's own from sm_90
 
 
 class Variable(Struct, frozen=True):

@@ -135,6 +135,7 @@ class Ledger(Struct, omit_defaults=True):
     dropped: int = 0  # older events that were left out to bound the size
     launches: int = 0  # dropped ones included
     guarded: int = 0
+    unquarantined: int = 0  # of those, the often-made ones that get no poison and stay mapped when freed
     unguarded: dict[str, int] = field(default_factory=dict)  # allocations, by why no guard served
     poison: int | None = None  # the byte that fills fresh memory
     device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them

@@ -13,6 +13,7 @@ from tracer.provenance.rules import (
     overflow,
     pointers,
     private,
+    sizes,
 )
 from tracer.provenance.rules.judgement import Judgement
 
@@ -28,7 +29,7 @@ _ACCESS_RULES = (
     private.local_out_of_range,
     private.shared_out_of_range,
     overflow.index_overflow,
-    bounds.bytes_for_elements,
+    sizes.wrong_size,
     counters.counter_past_capacity,
     data.bad_index_data,
     bounds.out_of_range,
@@ -41,7 +42,7 @@ def judge(case: Case) -> Judgement:
     trace, scope = case.trace, case.scope
     if verdict := assertion.device_assert(case):
         return verdict
-    if trace and trace.access and scope:
+    if trace and trace.access and trace.access.size and scope:
         pointer = follow(case, Term(trace.access.address, scope))
         for rule in _ACCESS_RULES:
             if verdict := rule(case, trace.access, pointer):

@@ -34,14 +34,16 @@ def misaligned(case: Case, access: Access, pointer: Pointer) -> Judgement | None
             found += leads.for_loaded(case, base)
     for scale, term in odd[:2]:
         offset = scale * (term.node.value or 0)
-        evidence.append(f"`{scale}*{case.text(term)}` adds {offset:,} bytes, which is no multiple of {size}")
-    found += leads.for_index(case, case.frames, [term.node for _, term in odd])
-    found += leads.at_fault(case, f"accessed {size} bytes at once")
+        scaled = case.text(term) if scale == 1 else f"{scale}*{case.text(term)}"
+        evidence.append(f"`{scaled}` adds {offset:,} bytes, which is no multiple of {size}")
+    index, given = leads.for_index(case, case.frames, [term.node for _, term in odd]), []
     for _, term in odd[:1]:
         for load in nodes_of(term.node, Load)[:1]:
-            found += leads.for_loaded(case, Term(load, term.scope))
+            given += leads.for_loaded(case, Term(load, term.scope))
         for argument in nodes_of(term.node, Argument)[:1]:
-            found += leads.for_value_argument(case, Term(argument, term.scope))
+            given += leads.for_value_argument(case, Term(argument, term.scope))
+    fault = leads.at_fault(case, f"accessed {size} bytes at once")
+    found += (index[:1] + given[:1] if casts else given[:1] + index[:1]) + fault + index[1:] + given[1:]
     where = (
         "the address is not on one"
         if address is None
@@ -51,7 +53,7 @@ def misaligned(case: Case, access: Access, pointer: Pointer) -> Judgement | None
         cause="misaligned-cast",
         adjective="misaligned",
         firm=True,
-        summary=f"a {size}-byte access needs a {size}-byte boundary, and {where}",
+        summary=f"an access of {size} bytes needs a boundary of {size}, and {where}",
         evidence=evidence,
         leads=found,
         remedy=f"pad rows and offsets to a multiple of {size} bytes, "

@@ -1,5 +1,7 @@
 """Indices that re-execution cannot give: tickets from an atomic counter, and values that are gone."""
 
+import math
+
 from tracer.provenance import leads, wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.pointers import Pointer
@@ -7,6 +9,7 @@ from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.terms import carriers, heaviest_path
 from tracer.sass.expression import Load, Operation
 from tracer.sass.results import Access
+from tracer.session.ledger import Copy, Memset
 
 
 def counter_past_capacity(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
@@ -41,7 +44,14 @@ def counter_past_capacity(case: Case, access: Access, pointer: Pointer) -> Judge
                 leads=leads.for_unwritten(case, writing.buffer.allocation) + taken + fault,
                 remedy="clear the counter before the launch (cudaMemset)",
             )
-        if writing.scope and writing.scope.symbol == base.scope.symbol:
+        threads = math.prod(base.scope.grid) * math.prod(base.scope.block)
+        if isinstance(writing.event, Memset) and writing.event.value and writing.event.element_size == 1:
+            start = int.from_bytes(bytes([writing.event.value & 0xFF]) * (ticket.bits // 8), "little")
+            evidence = [f"a memset sets each byte, so the counter started at {start:,}"]
+            filled = leads.at_event(case, writing.event, "set the counter's bytes")
+        elif isinstance(writing.event, Copy) and (ticket.value or 0) > threads:
+            filled = leads.for_writing(case, writing, load)[:1]
+        elif writing.scope and writing.scope.symbol == base.scope.symbol:
             evidence.append("the counter was not reset after the previous launch of this kernel (inferred)")
             filled = leads.at_launch(base.scope, "launched it again with the counter as it was")
     return Judgement(

@@ -184,8 +184,10 @@ def _uninitialised(case: Case, term: Term, writing: Writing, role: str) -> Judge
         summary=f"the {role} loaded from `{element}` "
         + ("may never have been written" if doubtful else "was never written"),
         evidence=evidence,
-        leads=leads.for_loaded(case, term)[:2]
+        leads=leads.for_loaded(case, term)[: 3 if origin.nearest_fill else 2]
         + (leads.for_unwritten(case, allocation) if allocation else [])
         + leads.at_node(case, load, "loaded it"),
-        remedy="clear the buffer after allocating it (cudaMemset), or write every element before it is read",
+        remedy="check the size of the call that fills it"
+        if origin.nearest_fill
+        else "clear the buffer after allocating it (cudaMemset), or write every element before it is read",
     )

@@ -31,11 +31,10 @@ def slack_write(case: Case) -> Judgement | None:
         if scope.function and buffer.holds(word)
         for site in sass.store_sites(case.evidence.code, scope.function, offset)
     ]
-    side = (
-        f"{write.offset - buffer.size} bytes past the end"
-        if write.offset >= 0
-        else f"{-write.offset} bytes before the start"
-    )
+    past = write.offset - buffer.size
+    side = f"{wording.counted(past, 'byte') if past else 'just'} past the end"
+    if write.offset < 0:
+        side = f"{wording.counted(-write.offset, 'byte')} before the start"
     return Judgement(
         cause="index-out-of-range",
         adjective="out-of-bounds",

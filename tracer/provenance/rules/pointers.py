@@ -14,6 +14,10 @@ _OUT_OF_MEMORY = 2
 
 
 def null_pointer(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
+    if pointer.base and pointer.target.kind == "wild" and (failed := _failed_allocation(case, pointer.base)):
+        # A slice of an arena that was never allocated is its offset from null.
+        is_slice = (pointer.base.node.value or 0) <= failed[0].size
+        return _ignored_failure(case, pointer.base, *failed) if is_slice else None
     if pointer.target.kind != "null" or access.space != "global":
         return None
     if pointer.base is None:
@@ -31,15 +35,14 @@ def null_base(case: Case, base: Term) -> Judgement:
     name = case.text(base)
     if failed := _failed_allocation(case, base):
         return _ignored_failure(case, base, *failed)
-    set_at = [lead for lead in _birth(case, base, "passed the null pointer") if lead.from_source]
+    birth = _birth(case, base, "passed the null pointer")
+    set_at = [lead for lead in birth if lead.from_source and isinstance(base.node, Argument)]
     return Judgement(
         cause="null-pointer",
         adjective="null-pointer",
         firm=case.addresses.has_ledger and not _never_written(case, base),
         summary=f"`{name}` is null{_carrier(case, base)}",
-        leads=set_at[:1]
-        + _birth(case, base, "passed the null pointer")
-        + leads.at_fault(case, "used it unchecked"),
+        leads=set_at[:1] + birth + leads.at_fault(case, "used it unchecked"),
         remedy=f"give `{name}` a buffer before the launch, or test it for null in the kernel",
     )
 
@@ -176,7 +179,9 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
         cause="failed-allocation",
         adjective="null-pointer",
         firm=tied,
-        summary=f"`{case.text(base)}` is null, and the allocation at {case.places.host(failure)} "
+        summary=f"`{case.text(base)}` is "
+        f"null{f' plus {base.node.value:,}' if base.node.value else ''}, "
+        f"and the allocation at {case.places.host(failure)} "
         f"had failed ({why})",
         evidence=evidence,
         leads=leads.at_event(case, failure, f"failed to allocate {wording.amount(failure.size)}")
@@ -193,7 +198,13 @@ def _never_written(case: Case, base: Term) -> bool:
 def _birth(case: Case, base: Term, role: str, source_first: bool = False) -> list[Lead]:
     if not isinstance(base.node, Argument):
         return leads.for_loaded(case, base) + leads.at_node(case, base.node, "fetched the pointer")
-    steps = leads.from_steps(leads.argument_steps(base), "set", base.node)
+    # What a lambda captured has no operand at the launch, but its body names the variable.
+    fed = leads.argument_steps(base) or [s for s in case.sources.feeding(case.frames) if not s.computes]
+    steps = leads.from_steps(
+        fed if base.scope.slot(base.node.offset).in_aggregate else leads.argument_steps(base),
+        "set",
+        base.node,
+    )
     launch = leads.at_launch(base.scope, role)
     return steps[:1] + launch + steps[1:] if source_first else launch + steps
 

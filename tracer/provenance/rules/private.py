@@ -7,17 +7,19 @@ from tracer.provenance import leads, wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
+from tracer.provenance.limits import limits
+from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.pointers import Pointer
 from tracer.provenance.reach import reach_of
 from tracer.provenance.rules.heap import limit_set
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.source import ArrayDeclaration
-from tracer.provenance.terms import heaviest_path, nodes_of, signed
+from tracer.provenance.terms import heaviest_path, signed
 from tracer.sass.expression import Argument, Load, Turn
 from tracer.sass.results import Access
+from tracer.session.code import RESERVED_SHARED_BYTES
 
 STACK_LIMIT = 0  # CU_LIMIT_STACK_SIZE
-_RESERVED_SHARED_BYTES = 1024  # from sm_80; before the block's own from sm_90
 
 
 def stack_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
@@ -95,7 +97,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
         return None
     arrays = [array for array in case.sources.arrays_at(case.frames) if array.is_shared]
     array = arrays[0] if arrays else None
-    reserved = _RESERVED_SHARED_BYTES if case.evidence.code.architecture >= 90 else 0
+    reserved = RESERVED_SHARED_BYTES if case.evidence.code.architecture >= 90 else 0
     static = max(scope.function.static_shared - reserved, 0) if scope.function else 0
     dynamic = scope.launch.shared_bytes if scope.launch else None
     at = None if access.address.value is None else signed(access.address.value, 32) - reserved
@@ -155,8 +157,8 @@ def _ranked(case: Case, access: Access, pointer: Pointer, array: ArrayDeclaratio
     """What made the index large, then the array that it outgrew."""
     path = heaviest_path(tuple((c, part.node) for c, part in pointer.parts))
     loaded = _loaded_index(pointer)
-    limits = [turn.condition for turn in nodes_of(access.address, Turn) if turn.condition]
-    arguments = [node for root in (*path[-1:], *limits, *access.guards) for node in nodes_of(root, Argument)]
+    arguments = [node for node in path[-1:] if isinstance(node, Argument)]
+    arguments += [limit.bound for limit in limits(access)]
     passed = (
         leads.for_value_argument(case, Term(arguments[0], case.scope)) if arguments and case.scope else []
     )
@@ -165,7 +167,7 @@ def _ranked(case: Case, access: Access, pointer: Pointer, array: ArrayDeclaratio
         declared = [Lead(Place(array.file, array.line), f"declared `{array.name}`", from_source=True)]
         declared += leads.from_steps(array.steps[:1], "sized it with", None)
     driver = leads.for_loaded(case, loaded) if loaded else passed
-    index = leads.for_index(case, case.frames, path)
+    index = leads.for_index(case, case.frames, path, array.name if array else "")
     return (
         index[:1]
         + declared[:1]
@@ -173,4 +175,5 @@ def _ranked(case: Case, access: Access, pointer: Pointer, array: ArrayDeclaratio
         + declared[1:]
         + leads.at_fault(case, "indexed the array")
         + driver[1:]
+        + [Lead(place_of(frame), "led to the access") for frame in users_frames(case.frames)[1:2]]
     )

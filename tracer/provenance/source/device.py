@@ -45,9 +45,9 @@ class Guard:
     is_loop: bool = False
 
 
-def feeding(program: Program, activation: Activation) -> list[Step]:
+def feeding(program: Program, activation: Activation, pointer: str) -> list[Step]:
     """A statement with no subscript, such as an assertion, is fed by all that it mentions."""
-    operands = _address_operands(activation)
+    operands = _address_operands(activation, pointer)
     if not operands:
         expressions = [expr for statement in activation.statements() for expr in statement.expressions]
         inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
@@ -163,8 +163,9 @@ def _accesses(activation: Activation) -> Iterator[tuple[Expr, ...]]:
                 yield expr.parts[: 2 if expr.receiver and expr.receiver.name == "atomic" else 1]
 
 
-def _address_operands(activation: Activation) -> list[Expr]:
+def _address_operands(activation: Activation, pointer: str) -> list[Expr]:
     accesses = list(_accesses(activation))
+    accesses = [access for access in accesses if access[0].text.partition("[")[0] == pointer] or accesses
     return [subscript for _, *subscripts in accesses for subscript in subscripts] + [a[0] for a in accesses]
 
 

@@ -1,12 +1,12 @@
 """The launches, allocations and copies that recorded stacks stand at."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from tracer.provenance.source import library
 from tracer.provenance.source.activations import Activation, single
-from tracer.provenance.source.constants import constant_value
+from tracer.provenance.source.constants import constant_value, unbounded_value
 from tracer.provenance.source.flow import Query, Step, trace
 from tracer.provenance.source.model import Expr
 from tracer.provenance.source.program import Program
@@ -48,6 +48,10 @@ class Operand:
     def number(self) -> int | None:
         """Its value, if the source alone fixes it."""
         return constant_value(Reaching(self._program), self._query.expr, self._query.activation)
+
+    def exact(self, known: Mapping[str, int]) -> int | None:
+        """Its value if nothing overflowed, given those of some names."""
+        return unbounded_value(Reaching(self._program), self._query.expr, self._query.activation, known)
 
     @property
     def mentions_sizeof(self) -> bool:

@@ -65,10 +65,10 @@ class Sources:
         sites = self._sites(stack)
         return sites.call() if sites else []
 
-    def feeding(self, stack: Stack) -> list[Step]:
-        """The lines that fed the subscripts and pointers of a statement."""
+    def feeding(self, stack: Stack, pointer: str = "") -> list[Step]:
+        """The lines that fed a statement's subscripts and pointers; those of `pointer`, if it has that name."""
         activation = activate(self._program, stack)
-        return device.feeding(self._program, activation) if activation else []
+        return device.feeding(self._program, activation, pointer) if activation else []
 
     def stored_value(self, stack: Stack) -> list[Step]:
         """The lines that fed the value that a statement stores."""
@@ -104,6 +104,11 @@ class Sources:
             if (found := self._function_at(unit.file, line)) and found.name == function
         }
         return files.pop() if len(files) == 1 else None
+
+    def declaration(self, name: str) -> tuple[str, int] | None:
+        """The file and line of a global variable."""
+        found = (self._program.global_variable(name, unit) for unit in self._program.units_naming(name))
+        return next(((variable.function.unit.file, variable.line) for variable in found if variable), None)
 
     def loop_variable(self, file: str, line: int) -> tuple[str, int] | None:
         """The counter of the innermost loop around a line, and the line of that loop."""

@@ -89,7 +89,7 @@ static void log_tensor(Call *call, uint64_t address, int64_t change, Device devi
     uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
     Allocation draft = {.kind = KIND_TENSOR, .address = address, .size = size, .device = device.index};
     buffers_allocated(call, &draft, CUDA_SUCCESS, NULL);
-    if (settings()->memcheck == MEMCHECK_TENSORS) store_tally("in PyTorch's pool, as CUDA graphs need");
+    if (settings()->memcheck == MEMCHECK_TENSORS) store_tally("tensors that PyTorch kept in its pool");
 }
 
 EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);

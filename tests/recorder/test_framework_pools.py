@@ -1,0 +1,92 @@
+"""Tensors inside PyTorch's pool, and switching pools off, against stand-ins for the frameworks."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+from recorder_rig import HERE, compile_c
+
+from tracer.session.ledger import Allocation, Free
+
+TORCH = """
+    from types import SimpleNamespace as Space
+
+    switches = []
+
+    class CUDAGraph:
+        def capture_begin(self): pass
+        def capture_end(self): pass
+
+    _C = Space(_cuda_cudaCachingAllocator_enable=switches.append, _cuda_beginAllocateToPool=lambda device: 7)
+    cuda = Space(CUDAGraph=CUDAGraph, memory=Space())
+"""
+CUPY = """
+    from types import SimpleNamespace as Space
+
+    stream = Space(ptr=5, is_capturing=lambda: False)
+    get_default_memory_pool = lambda: Space(malloc=lambda size: f"pooled {size}")
+    cuda = Space(get_current_stream=lambda: stream, Memory=lambda size: f"own {size}")
+    cuda.MemoryPointer = lambda memory, offset: memory
+    cuda.set_allocator = lambda allocate: globals().update(allocate=allocate)
+"""
+
+
+@pytest.fixture
+def python(plain, tmp_path):
+    def run(code, memcheck="tensors", **modules):
+        for name, text in modules.items():
+            (tmp_path / f"{name}.py").write_text(dedent(text))
+        command = [sys.executable, "-c", dedent(code)]
+        return plain.run(command, memcheck=memcheck, env={"PYTHONPATH": str(tmp_path)})
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("memcheck", "unguarded"),
+    [("guard", {"blocks of PyTorch's pool": 1}), ("tensors", {"tensors that PyTorch kept in its pool": 2})],
+)
+def test_each_tensor_is_logged_with_the_size_that_was_asked_for(plain, python, tmp_path, memcheck, unguarded):
+    source = HERE / "programs" / "allocator.cpp"
+    library = compile_c(tmp_path / "libc10_cuda.so", "-shared", "-fPIC", source, plain.driver, compiler="g++")
+    run = python(f"import ctypes; print(ctypes.CDLL('{library}').make_tensors())", memcheck)
+    assert run.output == "4\n"
+    block, *tensors = run.events(Allocation)
+    assert [(t.kind, t.address - block.address, t.size) for t in tensors] == [
+        ("tensor", 0, 100),
+        ("tensor", 512, 200),
+    ]
+    assert [(free.api, free.address) for free in run.events(Free)] == [("torch.free", block.address)]
+    assert run.recording.uses_pool
+    assert run.recording.unguarded == unguarded
+
+
+def test_torchs_pool_is_off_except_where_a_graph_needs_it(python):
+    code = """
+        import torch
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin(), graph.capture_end()
+        assert torch._C._cuda_beginAllocateToPool(0) == 7
+        graph.capture_begin(), graph.capture_end()
+        print(*torch.switches)
+    """
+    assert python(code, torch=TORCH).output == "False True False True True True\n"
+    assert python(code, "guard", torch=TORCH).output == "\n"
+
+
+def test_cupys_pool_is_off_except_during_a_capture(python):
+    code = """
+        import cupy
+        print(cupy.allocate(1))
+        cupy.stream.is_capturing = lambda: True
+        print(cupy.allocate(2))
+    """
+    assert python(code, cupy=CUPY).output == "own 1\npooled 2\n"
+
+
+def test_the_programs_own_start_up_is_unchanged(python):
+    code = "import sys, sitecustomize, torch, cupy; print(sitecustomize.NAME, sys.path)"
+    modules = {"sitecustomize": "NAME = 'theirs'", "torch": "", "cupy": ""}
+    run = python(code, **modules)
+    assert (run.output, run.errors) == (python(code, "off", **modules).output, "")
+    assert run.output.startswith("theirs")

@@ -33,8 +33,8 @@ lint: .venv/installed-dev
 # The tests of cores run with each release in .tools/.
 debuggers: .tools/cuda-13/bin/cuda-gdb .tools/cuda-12.9/bin/cuda-gdb
 
-# The recorder reads the stacks of each Python in .tools/, beside those that the machine has.
-pythons: $(foreach spec,python-3.14 python-3.15 python-freethreading-3.14,.tools/$(spec)/bin/python3)
+# The tests of installing and of Python stacks use these too.
+pythons: $(foreach spec,python-3.10 python-3.14 python-3.15 python-freethreading-3.14,.tools/$(spec)/bin/python3)
 
 dist: .venv/installed-dev
 	"$(BIN)/python" -m build

@@ -29,13 +29,28 @@ def built(tmp_path_factory):
     return {"wheel": next(folder.glob("*.whl")), "sdist": next(folder.glob("*.tar.gz"))}
 
 
-@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_installed_tracer_runs(built, tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "release", "resolution"),
+    [
+        ("wheel", None, "highest"),
+        ("sdist", None, "highest"),
+        ("git", None, "highest"),
+        ("wheel", "3.10", "lowest-direct"),
+        ("wheel", "3.15", "highest"),
+    ],
+)
+def test_installed_tracer_runs(built, tmp_path, kind, release, resolution):
+    python = CHECKOUT / f".tools/python-{release}/bin/python3" if release else Path(sys.executable)
+    if not python.exists():
+        pytest.skip(f"needs Python {release}, which `make pythons` installs")
     if kind == "git" and not (CHECKOUT / ".git").exists():
         pytest.skip("this copy is no git clone")
     environment, uv = tmp_path / "an environment é", [sys.executable, "-m", "uv", "--quiet"]
-    output(*uv, "venv", "--python", sys.executable, environment)
-    output(*uv, "pip", "install", "--python", environment, built.get(kind, f"git+{CHECKOUT.as_uri()}"))
+    output(*uv, "venv", "--python", python, environment)
+    package = built.get(kind, f"git+{CHECKOUT.as_uri()}")
+    # Naming the requirements makes them direct, so that their lower bounds can be tried.
+    requirements = ["--resolution", resolution, "-r", CHECKOUT / "pyproject.toml"] if release else []
+    output(*uv, "pip", "install", "--python", environment, *requirements, package)
     tracer = environment / "bin/tracer"
     assert "expert_router.cu:44" in output(tracer, "demo", "--html", "fault.html", cwd=tmp_path)
     assert "dagre" in (tmp_path / "fault.html").read_text()

@@ -75,7 +75,8 @@ def test_a_free_behind_a_busy_stream_neither_blocks_nor_unmaps_early(rig):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["queries", "free_waits", "reset", "host_runs_ahead", "peers 0", "peers 1", "texture"]
+    "scenario",
+    ["queries", "pool_statistics", "free_waits", "reset", "host_runs_ahead", "peers 0", "peers 1", "texture"],
 )
 def test_a_guarded_buffer_behaves_as_the_drivers_own(rig, scenario):
     run = guarded(rig, scenario)

@@ -154,6 +154,7 @@ def _recording(data: bytes, header: layout.Header, blocks: list[tuple[int, int]]
         launches=summary.launches,
         guarded=summary.guarded,
         unguarded=summary.unguarded,
+        unquarantined=summary.unquarantined,
         poison=_known(header.poison),
         device_limits={
             limit: value for limit, value in enumerate(layout.LIMITS.unpack(header.limits)) if value

@@ -59,6 +59,19 @@ SCENARIO(queries) {
     CHECK(cuMemFree_v2(buffer) == CUDA_ERROR_INVALID_VALUE);
 }
 
+SCENARIO(pool_statistics) {
+    CUmemoryPool pool;
+    cuuint64_t used, most;
+    allocate_in_order(100);
+    OK(cuMemFreeAsync(allocate_in_order(200), STREAM) | cuDeviceGetDefaultMemPool(&pool, 1));
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used));
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &most));
+    CHECK(used == 100 && most == 300);
+    OK(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &(cuuint64_t){0}));
+    OK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &most));
+    CHECK(most == 100);
+}
+
 /* Freeing */
 
 SCENARIO(use_after_free) {

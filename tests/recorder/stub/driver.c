@@ -183,6 +183,8 @@ CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) { return *pool 
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) { return *pool = new_handle(), 0; }
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) { return INVALID_HANDLE; }
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) { return INVALID_HANDLE; }
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, int attribute, void *value) { return *(cuuint64_t *)value = 0; }
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, int attribute, void *value) { return 0; }
 CUresult cuMemPoolDestroy(CUmemoryPool pool) { return 0; }
 CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count) { return 0; }
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) { return CUDA_ERROR_INVALID_VALUE; }

@@ -7,7 +7,8 @@
 
 typedef int CUresult, CUdevice, CUlimit, CUpointer_attribute, CUdevice_attribute, CUjit_option,
     CUlibraryOption, CUmemorytype, CUstreamCaptureMode, CUstreamCaptureStatus, CUgraphExecUpdateResult,
-    CUdriverProcAddressQueryResult, CUmemAllocationGranularity_flags, CUmemAllocationHandleType;
+    CUdriverProcAddressQueryResult, CUmemAllocationGranularity_flags, CUmemAllocationHandleType,
+    CUmemPool_attribute;
 typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject;
 typedef void *CUcontext, *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUevent, *CUarray,
@@ -53,6 +54,10 @@ enum {
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3,
     CU_MEM_ALLOC_GRANULARITY_MINIMUM = 0,
+    CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
+    CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH = 6,
+    CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
+    CU_MEMPOOL_ATTR_USED_MEM_HIGH = 8,
     CU_POINTER_ATTRIBUTE_CONTEXT = 1,
     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
     CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12,

@@ -17,6 +17,7 @@ Extent guard_extent(const Guard *guard) {
 }
 
 void guard_make_live(Guard *guard) {
+    memory_pool_count(guard->pool, (int64_t)(guard->range.end - guard->range.start));
     pthread_mutex_lock(&lock);
     mapping_update_peers(&guard->mapping);
     range_insert(&live, &guard->range);
@@ -59,6 +60,7 @@ Guard *guards_take(uint64_t address) {
     if (range && range->start != address) range = NULL;
     if (range) range_remove(&live, range);
     pthread_mutex_unlock(&lock);
+    if (range) memory_pool_count(((Guard *)range)->pool, -(int64_t)(range->end - range->start));
     return (Guard *)range;
 }
 
@@ -66,7 +68,7 @@ bool guards_find(uint64_t address, GuardedRange *found) {
     pthread_mutex_lock(&lock);
     const Guard *guard = (Guard *)range_at(live, address);
     if (guard)
-        *found = (GuardedRange){guard_extent(guard), guard->stream_ordered ? NULL : guard->context->handle, guard->mapping};
+        *found = (GuardedRange){guard_extent(guard), guard->pool ? NULL : guard->context->handle, guard->mapping};
     pthread_mutex_unlock(&lock);
     return guard;
 }
@@ -94,7 +96,7 @@ void guards_forget(Context *context) {
         next = guard->range.end;
         if (guard->context != context) continue;
         guard->context = NULL;
-        if (guard->stream_ordered) continue;
+        if (guard->pool) continue;
         range_remove(&live, &guard->range);
         guard_discard(guard);
     }

@@ -11,8 +11,9 @@ struct Guard {
     Context *context;    /* NULL once a stream-ordered buffer has outlived it */
     uint64_t allocation; /* its event's number */
     uint64_t waste;      /* the memory that the driver's own buffer would not have taken */
+    PoolShare *pool;     /* set for a stream-ordered buffer */
     Site site;
-    bool stream_ordered, slack_is_poison, to_quarantine;
+    bool slack_is_poison, to_quarantine;
 
     /* A buffer that is freed while the GPU may still use it waits for `done`, or else for the next
      * time that a free synchronises `waits_in`. */

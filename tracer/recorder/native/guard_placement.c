@@ -18,8 +18,8 @@ void guards_raise_alignment(size_t alignment) { STORE(raised_alignment, alignmen
 static const char *obstacle(Call *call, const Guard *guard) {
     CUcontext of_stream;
     if (!device_facts(guard->context->device)->granule) return "the GPU cannot map virtual memory";
-    if (guard->stream_ordered ? call->graph != NULL : graphs_any_capture()) return "made during stream capture";
-    if (guard->stream_ordered && (REAL(cuStreamGetCtx)(call->stream, &of_stream) || of_stream != guard->context->handle))
+    if (guard->pool ? call->graph != NULL : graphs_any_capture()) return "made during stream capture";
+    if (guard->pool && (REAL(cuStreamGetCtx)(call->stream, &of_stream) || of_stream != guard->context->handle))
         return "made on another context's stream";
     if (guard->site.maker == MADE_TO_BE_SHARED) return "made by a communication library";
     /* A guard there would watch only the block's last tensor. */
@@ -43,7 +43,7 @@ static const char *find_mapping(Call *call, Guard *guard, bool wasteful, bool *t
     CUdevice device = guard->mapping.device;
     size_t size = guard->mapping.size;
     *to_poison = site_affords_checks(guard->site);
-    if (guard->stream_ordered && !*to_poison && pending_hand_on(guard)) return NULL;
+    if (guard->pool && !*to_poison && pending_hand_on(guard)) return NULL;
     pending_release_finished(call, &(Progress){0});
     if (mapping_from_spares(&guard->mapping, device, size)) return NULL;
     *to_poison = true;
@@ -88,19 +88,19 @@ static void hand_out(Call *call, Guard *guard, Allocation *draft) {
     draft->address = guard->range.start;
     draft->guard = guard->mapping.place;
     draft->poisoned = guard->slack_is_poison;
-    guard->allocation = buffers_allocated(call, draft, CUDA_SUCCESS, guard->stream_ordered ? NULL : guard->context);
+    guard->allocation = buffers_allocated(call, draft, CUDA_SUCCESS, guard->pool ? NULL : guard->context);
     ADD(store_header()->guarded, 1);
     guard_make_live(guard);
     ending_watch();
 }
 
-bool guards_allocate(Call *call, Allocation *draft, const char **why_not) {
+bool guards_allocate(Call *call, Allocation *draft, PoolShare *pool, const char **why_not) {
     Context *context = context_current();
     *why_not = NULL;
     if (!context || !draft->size || LOAD(store_header()->fatal_result)) return false;
     Guard *guard = malloc(sizeof *guard);
     if (!guard) return false;
-    *guard = (Guard){.context = context, .site = site_of(call), .stream_ordered = draft->kind == KIND_ASYNC, .stream = call->stream};
+    *guard = (Guard){.context = context, .site = site_of(call), .pool = pool, .stream = call->stream};
     draft->device = (int16_t)context->device;
     bool to_poison;
     if ((*why_not = obstacle(call, guard)) || draft->size > device_facts(draft->device)->total ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mappings.h"
+#include "memory_pools.h"
 #include "poison.h"
 
 typedef struct Guard Guard;
@@ -13,8 +14,9 @@ typedef struct {
 } GuardedRange;
 
 /* Place and log the allocation that `draft` describes, and fill in its address. When this returns false
- * the driver must make the allocation, and `why_not` is the reason to count, or NULL. */
-bool guards_allocate(Call *call, Allocation *draft, const char **why_not);
+ * the driver must make the allocation, and `why_not` is the reason to count, or NULL. `pool` is for
+ * a stream-ordered allocation. */
+bool guards_allocate(Call *call, Allocation *draft, PoolShare *pool, const char **why_not);
 
 /* Map and log a guarded buffer of another process, which lies there as `original` says. */
 CUresult guards_import(Call *call, const Extent *original, int descriptor, CUdeviceptr *address);

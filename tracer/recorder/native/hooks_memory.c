@@ -1,8 +1,6 @@
 /* Allocations and frees. */
 #include "buffers.h"
 #include "guards.h"
-#include "mappings.h"
-#include "memory_pools.h"
 #include "store.h"
 #include "textures.h"
 
@@ -29,8 +27,8 @@ static CUresult pinned_at(Call *call, AllocationKind kind, void *const *address,
         outcome == CUDA_ERROR_OUT_OF_MEMORY && guards_make_room(call, true) ? attempt : outcome; \
     })
 
-static bool guarded(Call *call, CUdeviceptr *address, Allocation *draft, const char **why_not) {
-    if (!address || settings()->memcheck == MEMCHECK_OFF || !guards_allocate(call, draft, why_not)) return false;
+static bool guarded(Call *call, CUdeviceptr *address, Allocation *draft, PoolShare *pool, const char **why_not) {
+    if (!address || settings()->memcheck == MEMCHECK_OFF || !guards_allocate(call, draft, pool, why_not)) return false;
     *address = draft->address;
     return true;
 }
@@ -45,7 +43,7 @@ static CUresult unguarded(Call *call, const CUdeviceptr *address, Allocation dra
 HOOK(cuMemAlloc_v2, (CUdeviceptr *address, size_t size), (address, size)) {
     Allocation draft = {.kind = KIND_DEVICE, .size = size};
     const char *why_not = NULL;
-    if (guarded(call, address, &draft, &why_not)) return CUDA_SUCCESS;
+    if (guarded(call, address, &draft, NULL, &why_not)) return CUDA_SUCCESS;
     return unguarded(call, address, draft, why_not, WITH_ROOM(real(address, size)));
 }
 
@@ -56,7 +54,7 @@ HOOK(cuMemAllocPitch_v2, (CUdeviceptr *address, size_t *pitch, size_t width, siz
     Allocation draft = {.kind = KIND_PITCHED, .pitch = round_up(width, alignment), .width = width};
     const char *why_not = NULL;
     if (pitch && (element == 4 || element == 8 || element == 16) && !__builtin_mul_overflow(draft.pitch, rows, &draft.size) &&
-        guarded(call, address, &draft, &why_not)) {
+        guarded(call, address, &draft, NULL, &why_not)) {
         *pitch = draft.pitch;
         return CUDA_SUCCESS;
     }
@@ -73,8 +71,8 @@ HOOK(cuMemAllocManaged, (CUdeviceptr *address, size_t size, unsigned flags), (ad
 
 static bool guarded_in_order(Call *call, CUdeviceptr *address, Allocation *draft, CUmemoryPool pool, const char **why_not) {
     *why_not = "from a pool with special properties";
-    return settings()->memcheck != MEMCHECK_OFF && memory_pool_is_plain(pool, context_device(context_current())) &&
-           guarded(call, address, draft, why_not);
+    PoolShare *share = settings()->memcheck == MEMCHECK_OFF ? NULL : memory_pool_share(pool, context_device(context_current()));
+    return share && guarded(call, address, draft, share, why_not);
 }
 
 STREAM_HOOK(cuMemAllocAsync, _ptsz, (CUdeviceptr *address, size_t size, CUstream stream), (address, size, stream)) {

@@ -3,6 +3,15 @@
 
 #include "driver.h"
 
-/* Whether a guarded buffer on `device` can stand for one from `pool`: it is plain memory of that device,
- * with no size limit, and is not for export. NULL is the device's current pool. */
-bool memory_pool_is_plain(CUmemoryPool pool, CUdevice device);
+/* The bytes of the guarded buffers that stand in for a pool's own, which its statistics must include. */
+typedef struct {
+    uint64_t used, most_used;
+    CUdevice device;
+} PoolShare;
+
+/* NULL unless a guarded buffer on `device` can stand for one from `pool`: it is plain memory of that
+ * device, with no size limit, and is not for export. A `pool` of NULL is the device's current one. */
+PoolShare *memory_pool_share(CUmemoryPool pool, CUdevice device);
+
+/* A NULL share is ignored. */
+void memory_pool_count(PoolShare *share, int64_t change);

@@ -117,20 +117,7 @@ def _check_tool(name: str) -> Check:
     # NVIDIA's launcher for cuda-gdb first prints the path that it runs, which may hold a number too.
     version = re.search(r"(?<= )\d+\.\d+(\.\d+)*\b", banner)
     text = f"{version[0]}, {path}" if version else str(path)
-    if name == "cuda-gdb" and not _has_python(path):
-        text += ": it has no Python, so the --break-on-fault prompt will lack tracer's commands"
-        return Check(
-            name, "warning", text, "for those, use the CUDA toolkit's cuda-gdb with a Python it supports"
-        )
     return Check(name, "ok", text)
-
-
-def _has_python(debugger: Path) -> bool:
-    try:
-        _run([debugger, "-nx", "-batch", "-ex", "python import gdb"])
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return True
 
 
 def _check_attaching() -> Check:

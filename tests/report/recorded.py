@@ -11,9 +11,23 @@ from tracer.session import file
 SAMPLES = Path(__file__).parents[2] / "samples"
 FOLDER = Path(os.environ.get("TRACER_TEST_SESSIONS", SAMPLES / "sessions"))
 ALL = sorted(path.stem for path in FOLDER.glob("*.tracer"))
-FAULTS = [name for name in ALL if file.load(FOLDER / f"{name}.tracer").outcome == "gpu-fault"]
+
+
+def _sorts():
+    for name in ALL:
+        evidence = file.load(FOLDER / f"{name}.tracer")
+        if evidence.outcome == "gpu-fault":
+            cause = evidence.first_verdict and evidence.first_verdict.cause
+            yield (
+                name,
+                (cause, frozenset(Path(source).suffix for source in evidence.sources), not evidence.stop),
+            )
+
+
+FAULTS = dict(_sorts())
+# For the slower tests: one session of each cause, in each language, with and without a stopped GPU.
 # The other builds of a sample have a suffix, as in expert_router.debug.
-OPTIMISED = [name for name in FAULTS if "." not in name]
+UNLIKE = sorted({sort: name for name, sort in FAULTS.items() if "." not in name}.values())
 
 
 def path(name):

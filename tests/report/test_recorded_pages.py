@@ -28,7 +28,7 @@ def overlap(a, b):
     )
 
 
-@pytest.mark.parametrize("name", recorded.OPTIMISED)
+@pytest.mark.parametrize("name", recorded.UNLIKE)
 def test_the_page_opens_on_the_guilty_path_and_every_node_answers(open_page, name):
     finding = recorded.finding(name)
     graph, page = finding.graph, open_page(render(finding))

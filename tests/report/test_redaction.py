@@ -43,7 +43,7 @@ def leaked(secrets, text):
     return sorted(secret for secret in secrets if secret in text or json.dumps(secret)[1:-1] in text)
 
 
-@pytest.mark.parametrize("name", recorded.OPTIMISED)
+@pytest.mark.parametrize("name", recorded.UNLIKE)
 def test_no_report_holds_source_text_or_machine_state(name):
     evidence, whole = recorded.evidence(name), recorded.finding(name)
     secrets = secrets_of(evidence) | {SECRET} | {line.text for line in whole.listing if len(line.text) > 12}
@@ -60,7 +60,7 @@ def test_no_report_holds_source_text_or_machine_state(name):
         assert not origin or origin["line"] in (None, node["place"]["line"])
 
 
-@pytest.mark.parametrize("name", recorded.OPTIMISED)
+@pytest.mark.parametrize("name", recorded.UNLIKE)
 def test_no_session_holds_source_text_or_memory(name, tmp_path):
     evidence = recorded.evidence(name)
     secrets = secrets_of(evidence) | {SECRET}

@@ -9,6 +9,7 @@ from pathlib import Path
 import made_up
 import pexpect
 import pytest
+import recorded
 from rich.cells import cell_len
 
 from tracer.provenance.finding import Fault, Finding, Place
@@ -84,6 +85,20 @@ def test_it_fits_the_terminal_and_loses_no_word_of_the_answer(columns, verbose, 
     assert "argument 2, launched at line 11" in text
 
 
+@pytest.mark.parametrize("columns", [60, 100])
+@pytest.mark.parametrize("name", recorded.UNLIKE)
+def test_a_real_report_fits_the_terminal(name, columns, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    finding = recorded.finding(name)
+    lines = COLOUR.sub("", report(finding, Terminal())).splitlines()
+    # A path is never broken, so that it can be copied.
+    assert [
+        line for line in lines if cell_len(line) > columns and not line.startswith(("  --> ", "  #"))
+    ] == []
+    assert "".join(finding.verdict.summary.split()) in "".join("".join(lines).split())
+    assert columns < 100 or len(lines) <= 45
+
+
 def test_the_next_command_is_never_broken(monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     session = Path("/data/" + "long-" * 30 + ".tracer")
@@ -120,6 +135,7 @@ def test_a_stream_that_is_not_unicode_still_gets_a_report():
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     print_report(made_up.gather("é"), stream)
     assert rb"gather\xe9" in stream.buffer.getvalue()
+    assert b"  |  `- allocated at" in stream.buffer.getvalue()
 
 
 def test_a_fault_of_which_nothing_is_known():

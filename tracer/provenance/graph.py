@@ -18,7 +18,7 @@ from tracer.provenance.rules.ledger import pointer_arguments
 from tracer.provenance.rules.private import STACK_LIMIT
 from tracer.provenance.scope import Scope
 from tracer.provenance.statements import Statement, statement_of
-from tracer.provenance.terms import nodes_of, split, wrapped
+from tracer.provenance.terms import heaviest_path, nodes_of, split, wrapped
 from tracer.provenance.views import traced_value
 from tracer.provenance.writers import Writing
 from tracer.sass.expression import (
@@ -126,7 +126,9 @@ class _Builder:
         for part in statement.parts:
             nodes.ids.setdefault((part, "part"), name)
         if len(nodes.graph) < _MAX_NODES and len(lines) < _MAX_DEPTH:
-            for operand, use in statement.inputs.items():
+            # Where two ways back are equally short, blame and the walk take the first: the largest term.
+            heavy = heaviest_path(split(node).terms)
+            for operand, use in sorted(statement.inputs.items(), key=lambda pair: pair[0] not in heavy):
                 nodes.link(self._term(Term(operand, term.scope), lines, use), name, use)
             self._add_past(term, name, lines, role)
         elif statement.inputs:

@@ -10,21 +10,12 @@ from tracer.provenance.case import Case
 from tracer.provenance.finding import FAULT_NODE, Certainty, NodeKind, Place
 from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.scope import Scope
-from tracer.provenance.views import described, instruction_at, registers_named
-from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.provenance.views import EVENT_KINDS, described, instruction_at, registers_named
+from tracer.session.ledger import Allocation, Copy, Event, Free, Memset
 from tracer.session.places import Stack
 
 _INSTRUCTIONS_KEPT = 40
 _CALLERS_KEPT = 3
-EVENT_KINDS: dict[type[Event], NodeKind] = {
-    Allocation: "allocation",
-    Free: "free",
-    Copy: "copy",
-    Memset: "memset",
-    Launch: "launch",
-    GraphLaunch: "launch",
-    Limit: "limit",
-}
 
 
 class Nodes:

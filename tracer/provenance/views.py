@@ -4,6 +4,7 @@ import heapq
 import re
 import struct
 from collections.abc import Hashable
+from typing import Literal
 
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
@@ -23,7 +24,7 @@ from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, La
 _LISTED_BEFORE, _LISTED_AFTER = 12, 4
 _NEIGHBOURS = 2
 _MAX_MOMENTS = 40
-_KINDS: dict[type[Event], MomentKind] = {
+EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
     Allocation: "allocation",
     Free: "free",
     Copy: "copy",
@@ -181,7 +182,7 @@ def timeline(case: Case) -> tuple[Moment, ...]:
             text += ", which faulted"
         elif event is case.surfacing_call:
             text += ", where the error surfaces" if event.api != "exit" else ", with no wait for the GPU"
-        kind = "fault" if event.number == faulting else _KINDS.get(type(event), "wait")
+        kind: MomentKind = "fault" if event.number == faulting else EVENT_KINDS.get(type(event)) or "wait"
         return Moment(event.number, kind, text, case.places.host(event), touching[event.number])
 
     ordered = sorted(calls.values(), key=lambda repeats: repeats[-1].number)

@@ -32,6 +32,7 @@ _ROLES = Theme(
     }
 )
 _LOG_WIDTH = 120  # columns are laid out for this in a log, where nothing is wrapped
+_ASCII = str.maketrans("├└│─…←→", "|`|-~<>")  # one cell each, as lines are laid out first
 _NARROWEST = 20
 _LONGEST_SOURCE_LINE = 240
 
@@ -76,7 +77,8 @@ class Screen:
         with self._console.capture() as captured:
             self._console.print(line)
         encoding = self._console.encoding
-        self._stream.write(captured.get().encode(encoding, "backslashreplace").decode(encoding))
+        text = captured.get().translate(_ASCII) if self._console.options.ascii_only else captured.get()
+        self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
     def wrapped(self, lead: Text | str, body: Text, hang: Text | str | None = None) -> None:
         """`lead` goes before the first line, and `hang`, or as many spaces, before the others."""

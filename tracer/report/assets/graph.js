@@ -2,7 +2,7 @@
 "use strict";
 
 const OPENING_NODES = 16;
-const OPENING_SCALE = 0.88; // a node that would shrink the graph below this waits to be asked for
+const OPENING_SCALE = 0.88; // a node that would shrink the graph below this, or cross a wire, waits to be asked for
 const OPENING_GUILTY_NODES = 60;
 // How far from the guilty path a node may lie and still be shown at first, and how far each step goes.
 const OPENING_REACH = 3;
@@ -80,13 +80,17 @@ class GraphView {
     const wanted = [...this.nodes].sort((a, b) => a.remoteness - b.remoteness);
     for (const node of wanted) if (node.guilty && this.shown.size < OPENING_GUILTY_NODES) this.#add(node);
     this.#add(this.fault);
+    this.#draw();
+    const { crossings } = this.size;
     const room = this.frame.clientWidth / OPENING_SCALE - 2 * Viewport.MARGIN;
     for (const node of wanted.filter((node) => !node.guilty).slice(0, 2 * OPENING_NODES)) {
       if (this.shown.size >= OPENING_NODES || node.remoteness > OPENING_REACH) break;
       if (!this.shown.has(node.towardsFault) || this.shown.has(node)) continue;
       this.#add(node);
       this.#draw();
-      if (this.size.width > room && this.shown.delete(node)) node.box.remove();
+      if (this.size.width <= room && this.size.crossings <= crossings) continue;
+      this.shown.delete(node);
+      node.box.remove();
     }
     this.#draw();
     const scale = Math.min(1, (this.frame.clientWidth - 2 * Viewport.MARGIN) / this.size.width);
@@ -187,9 +191,9 @@ class GraphView {
       node.box.style.translate = `${Math.round(node.x - node.width / 2)}px ${Math.round(node.y - node.height / 2)}px`;
     }
     const wire = ({ path, guilty }) => svg("path", { d: path, class: guilty ? "wire guilty" : "wire" });
-    const label = ({ caption, labelAt }) => caption && svg("text", labelAt, caption);
+    const label = ({ caption, labelAt }) => svg("text", labelAt, caption);
     edges.sort((a, b) => a.guilty - b.guilty);
-    this.wires.replaceChildren(svg("g", {}, edges.map(wire), edges.map(label)));
+    this.wires.replaceChildren(svg("g", {}, edges.map(wire), legible(edges.toReversed()).map(label)));
     this.showAll.hidden = nodes.length === this.nodes.length;
     this.showAll.textContent = `Show all ${grouped(this.nodes.length)} (${grouped(nodes.length)} shown)`;
   }

@@ -8,13 +8,32 @@ const ARROW_LENGTH = 9;
 // dagre takes seconds beyond this, and its recursion overflows on long chains.
 const DAGRE_NODES = 200;
 const DAGRE_EDGES = 300;
+const RETRIED_EDGES = 40;
 
 function layOut(nodes, edges, room) {
   const isSmall = nodes.length <= DAGRE_NODES && edges.length <= DAGRE_EDGES;
-  const size = (isSmall ? layOutWell : layOutQuickly)(nodes, edges);
+  let size = (isSmall ? layOutWell : layOutQuickly)(nodes, edges);
+  if (edges.length <= RETRIED_EDGES && size.crossings) {
+    // dagre's order within a rank depends on the order of its input.
+    const other = layOutWell(nodes.toReversed(), edges.toReversed());
+    size = other.crossings <= size.crossings ? other : layOutWell(nodes, edges);
+  }
   if (isSmall && size.width > room) size.width = squeeze(nodes, edges, size.width, room);
   route(nodes, edges);
   return size;
+}
+
+function countCrossings(nodes, edges) {
+  const levels = new Set(nodes.map((node) => node.y));
+  const segments = edges.flatMap(({ origin, bends, use }) => {
+    const stops = [origin, ...bends.filter(({ y }) => levels.has(y)), use];
+    return stops.slice(1).map((to, index) => [stops[index], to]);
+  });
+  let count = 0;
+  for (const level of Map.groupBy(segments, ([from]) => from.y).values()) {
+    for (const [a, b] of level) for (const [c, d] of level) count += a.x < c.x && b.x > d.x;
+  }
+  return count;
 }
 
 /** dagre spreads a tree out like a staircase. This narrows it to `room`, or else to its widest rank. */
@@ -55,7 +74,7 @@ function layOutWell(nodes, edges) {
   dagre.layout(graph);
   for (const node of nodes) ({ x: node.x, y: node.y } = graph.node(node.key));
   for (const edge of edges) edge.bends = graph.edge(edge.origin.key, edge.use.key).points.slice(1, -1);
-  return { width: graph.graph().width, height: graph.graph().height };
+  return { width: graph.graph().width, height: graph.graph().height, crossings: countCrossings(nodes, edges) };
 }
 
 /** In linear time: a row for each distance from the fault, ordered by the uses in the row below. */
@@ -115,4 +134,17 @@ function ports(edges, boxOf, otherEnd) {
     meeting.forEach((edge, index) => positions.set(edge, box.x + box.width * ((index + 1) / (meeting.length + 1) - 0.5)));
   }
   return positions;
+}
+
+/** The edges whose captions can be drawn clear of those before them. The inspector has the others. */
+function legible(edges) {
+  const half = (edge) => 3 * edge.caption.length + 2;
+  const rows = Map.groupBy(edges.filter((edge) => edge.caption), (edge) => edge.labelAt.y);
+  return [...rows.values()].flatMap((row) => {
+    const kept = [];
+    for (const edge of row) {
+      if (kept.every((other) => Math.abs(edge.labelAt.x - other.labelAt.x) > half(edge) + half(other))) kept.push(edge);
+    }
+    return kept;
+  });
 }

@@ -13,6 +13,7 @@ import shlex
 import stat
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 from tracer import launchers
@@ -24,7 +25,7 @@ from tracer.passes import Pass, next_pass, standing
 from tracer.provenance.explain import explain
 from tracer.provenance.finding import Finding
 from tracer.report.progress import Progress
-from tracer.saving import SessionWriter, for_rank, name_for
+from tracer.saving import SessionWriter, for_rank, load_analysis, name_for
 from tracer.session.evidence import Evidence, Memcheck
 
 FAULT_STATUS = 70
@@ -92,7 +93,7 @@ class _Investigation:
             options = (
                 replace(this.options, stdin=self._input_again(nothing.fileno())) if this else self._first
             )
-            with run(options, lambda: progress.update("collecting evidence")) as capture:
+            with run(options, partial(_at_fault, progress)) as capture:
                 evidence, finding = self._weigh(capture, this, progress)
                 progress.update("")
                 was_interrupted = capture.evidence.outcome == "interrupted"
@@ -149,6 +150,11 @@ class _Investigation:
         if self._input_position is not None:
             os.lseek(0, self._input_position, os.SEEK_SET)
         return None if self._input_position is not None or os.isatty(0) else nothing
+
+
+def _at_fault(progress: Progress) -> None:
+    progress.update("collecting evidence")
+    load_analysis()  # while cuda-gdb attaches
 
 
 def _options(arguments: argparse.Namespace) -> RunOptions:

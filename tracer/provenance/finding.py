@@ -173,7 +173,8 @@ class Finding:
     `graph` has edges from origin to use, each with a `role`; the access is the node FAULT_NODE. Each
     node has `kind` (a NodeKind), `label`, `value` (text or None), `certainty`, `place` (Place or None),
     `detail`, `guilty` (it lies between an origin of the verdict and the fault), `from_source`,
-    `instructions` (tuple of Instruction), `stack` (a Stack) and `registers` (name to value, at the stop).
+    `instructions` (tuple of Instruction), `stack` (a Stack), `registers` (name to value, at the stop), `rank`
+    (among the verdict's origins, from 1, or None) and `parts` (formula and value of its line's inner steps).
     """
 
     outcome: Outcome

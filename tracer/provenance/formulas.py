@@ -24,11 +24,12 @@ from tracer.session.signatures import Field
 
 _PRECEDENCE = {
     operator: level
-    for level, group in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+", "* / %"])
+    for level, group in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"])
     for operator in group.split()
 }
+REMAINDER = re.compile(r"%\s*([\w.>-]+|\([^()]*\))\s*$")
 _ATOM = 10
-_MAX_DEPTH = 7
+_MAX_DEPTH = 10
 _MAX_TERM_CHARACTERS = 150
 _ADDRESS_BANK = 4
 
@@ -46,6 +47,8 @@ class Formulas:
         return self._term(node, 0)[0]
 
     def definition(self, node: Expression) -> str:
+        if isinstance(node, Sum) and self.variable_name(node):
+            return self._sum(list(node.terms), 0, 0, regroup=False)[0]
         return self._spelled(node, 0)[0]
 
     def value(self, node: Expression) -> str:
@@ -57,6 +60,20 @@ class Formulas:
 
     def variable_name(self, node: Expression) -> str | None:
         return self._threads.name(node)
+
+    def result_name(self, node: Expression) -> str | None:
+        """The variable that a quotient or a remainder went into, if its line ends with that operation."""
+        if not isinstance(node, Operation) or not _divides(node) or not node.pcs:
+            return None
+        line = self._scope.places.line_text(self._scope.places.device(node.pcs[0]))
+        done = ""
+        while isinstance(node, Operation) and _divides(node):
+            done, node = node.operator + done, node.inputs[0]
+        for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line.partition("//")[0]):
+            written = re.sub(r"\([^()]*\)|->|[^-+*/%?<&|^]", "", value)
+            if written and done.endswith(written) and (done[-1] == "%" or written == done):
+                return str(name)
+        return None
 
     def parts(self, root: Expression) -> list[Expression]:
         """The nodes that `root`'s text spells, nearest first, but not those inside names and loads."""
@@ -106,9 +123,9 @@ class Formulas:
 
     def _term(self, node: Expression, depth: int) -> tuple[str, int]:
         if (node, depth) not in self._texts:
-            name = self.variable_name(node)
+            name = self.variable_name(node) or self.result_name(node)
             text, level = (name, _ATOM) if name else self._spelled(node, depth)
-            if depth and len(text) > _MAX_TERM_CHARACTERS - 15 * depth:
+            if depth and len(text) > _MAX_TERM_CHARACTERS - 12 * depth:
                 text, level = self._elided(node)
             self._texts[node, depth] = text, level
         return self._texts[node, depth]
@@ -152,8 +169,10 @@ class Formulas:
         text, level = self._term(node, depth + 1)
         return text if level >= least else f"({text})"
 
-    def _sum(self, terms: list[tuple[int, Expression]], constant: int, depth: int) -> tuple[str, int]:
-        terms = self._threads.regrouped(terms)
+    def _sum(
+        self, terms: list[tuple[int, Expression]], constant: int, depth: int, regroup: bool = True
+    ) -> tuple[str, int]:
+        terms = self._threads.regrouped(terms) if regroup else terms
         if len(terms) == 1 and terms[0][0] == 1 and not constant:
             return self._term(terms[0][1], depth + 1)
         pieces = []
@@ -168,16 +187,21 @@ class Formulas:
         return text, _PRECEDENCE["+" if len(pieces) > 1 else "*"]
 
     def _operation(self, node: Operation, depth: int) -> tuple[str, int]:
+        def operand(inner: Expression, least: int) -> str:
+            if isinstance(inner, Constant) and node.float_inputs:
+                return wording.real(inner.value, inner.bits)
+            return self._operand(inner, depth, least)
+
         level = _PRECEDENCE.get(node.operator)
         if node.operator == "select" and len(node.inputs) == 2:
             return self._term(node.inputs[1], depth + 1)
         if level is None or len(node.inputs) < 2:
-            return f"{node.operator}({', '.join(self._term(i, depth + 1)[0] for i in node.inputs)})", _ATOM
+            return f"{node.operator}({', '.join(operand(i, 0) for i in node.inputs)})", _ATOM
         # Nobody remembers how the bitwise operators bind, so their operands get brackets.
         least = level if node.operator in ("*", "/", "%") else _PRECEDENCE["+"] if level in (5, 6) else _ATOM
         first, *rest = node.inputs
-        texts = [self._operand(first, depth, least)]
-        texts += [self._operand(i, depth, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
+        texts = [operand(first, least)]
+        texts += [operand(i, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
         return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
 
     def _only_shared_array(self, load: Load) -> str | None:

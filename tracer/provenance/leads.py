@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Place
+from tracer.provenance.formulas import REMAINDER
 from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.pointers import passed_by_parent
 from tracer.provenance.scope import Scope
@@ -101,8 +102,10 @@ def for_value_argument(case: Case, term: Term) -> list[Lead]:
     if inner := passed_by_parent(term):
         return for_computation(case, [inner]) + at_launch(term.scope, f"passed `{case.text(term)}`")
     launch = at_launch(term.scope, f"passed `{case.text(term)}` = {wording.number(term.node.value)}")
-    steps = from_steps(deciding(argument_steps(term)), "set", term.node)
-    return steps[:1] + launch + steps[1:]
+    steps = deciding(argument_steps(term))
+    found = from_steps(steps, "set", term.node)
+    # A constant is seldom wrong where it is defined, but is easily passed in the wrong place.
+    return launch + found if steps and steps[0].literal else found[:1] + launch + found[1:]
 
 
 def for_size(case: Case, buffer: Buffer, name: str) -> list[Lead]:
@@ -134,7 +137,13 @@ def for_index(case: Case, stack: Stack, path: list[Expression], pointer: str = "
     executed = {case.places.device(pc) for node in path for pc in node.pcs}
     lines = {(place.file, place.line) for place in executed}
     steps = [step for step in steps if not _only_numbers_thread(step)]
-    steps.sort(key=lambda step: (step.file, step.line) not in lines)
+    blames_remainder = any(isinstance(node, Operation) and node.operator == "%" for node in path)
+    steps.sort(
+        key=lambda step: (
+            bool(REMAINDER.search(step.value)) and not blames_remainder,
+            (step.file, step.line) not in lines,
+        )
+    )
     return from_steps(steps, "computed", path[0] if path else None)
 
 
@@ -187,10 +196,13 @@ def for_writing(case: Case, writing: Writing, load: Load, member: str = "", hops
         exact = [step for step in steps if _spells(step, load.value)]
         # A constant that happens to have the value is as likely the bound that it broke.
         exact = [step for step in exact if step.kind != "constant" or not writers]
-        is_one_object = bool(site and site.source and site.source.text.startswith("&"))
-        made = from_steps(
-            exact[:1] or writers[:2] or (steps[:2] if is_one_object else []), "wrote the host's", event
-        )
+        # A struct has no elements: the lines that set it, or its member, wrote it.
+        setters = [
+            step
+            for step in steps
+            if step.kind in ("assignment", "initialiser", "argument") and not step.literal
+        ]
+        made = from_steps(exact[:1] or writers[:2] or setters[:1], "wrote the host's", event)
         rest = from_steps([step for step in steps if step.computes or step in writers], "fed", event)
         copied = at_event(case, event, "copied it to the GPU")
         return made + copied + callers_of(case, event, "asked for that copy") + rest

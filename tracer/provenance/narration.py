@@ -51,6 +51,8 @@ class Narrator:
             if operand and len(operand.text) > _MAX_OPERAND_CHARACTERS:
                 passed = ""
             return f"{slot.position}{passed or self._equal_operand(term, slot.is_named)}"
+        if isinstance(node, Turn) and self._is_recursive():
+            return "calls that were open"
         if isinstance(node, Turn):
             loop = (
                 place
@@ -141,6 +143,12 @@ class Narrator:
             )
         return text
 
+    def _is_recursive(self) -> bool:
+        access = self._case.trace.access if self._case.trace else None
+        return (
+            access is not None and access.space == "local" and len(set(access.callers)) < len(access.callers)
+        )
+
     def _equal_operand(self, term: Term, is_named: bool) -> str:
         """A library names none of its kernel's arguments, but the call of it may have passed the same number."""
         operands = [] if is_named else self._case.sources.call(term.scope.launch_stack)
@@ -205,7 +213,11 @@ class Narrator:
                 self._told.add(key)
                 if formulas.text(node) not in ("stack", "shared"):
                     plain.append(f"{formulas.text(node)} = {formulas.value(node)}")
-            elif isinstance(node, Argument | Load | Turn | CallResult | Opaque) or wrapped(node):
+            elif (
+                isinstance(node, Argument | Load | Turn | CallResult | Opaque)
+                or wrapped(node)
+                or formulas.result_name(node)
+            ):
                 self._told.add(key)
                 if len(branches) < _MAX_BRANCHES:
                     branches.append(self._leaf(Term(node, root.scope), hops))
@@ -216,7 +228,10 @@ class Narrator:
         formulas = self._case.formulas(scope)
         is_variable = formulas.variable_of(node) is not None
         name = formulas.element(node) if isinstance(node, Load) and not is_variable else formulas.text(node)
-        name = "?" if isinstance(node, Opaque) else name
+        if isinstance(node, Opaque):
+            name = "?"
+        elif formulas.result_name(node):
+            name += f" = {formulas.definition(node)}"
         text, detail, children = f"{name} = {formulas.value(node)}", self.detail(term), []
         if isinstance(node, Argument) and scope not in self._told and (scope.launch or scope.parent):
             self._told.add(scope)

@@ -19,7 +19,7 @@ def notes_for(case: Case, pointer: Pointer | None, judgement: Judgement) -> list
     return [
         *_launch(case),
         *_surfacing(case),
-        *_other_warps(case, pointer),
+        *([] if any("whole launch" in fact for fact in judgement.evidence) else _other_warps(case, pointer)),
         *_own_part(case, pointer, judgement),
         *_missing(case),
         *case.evidence.passes,

@@ -57,7 +57,7 @@ class Scope:
     @property
     def name(self) -> str:
         name = short_name(self.function.name) if self.function else name_in_symbol(self.symbol)
-        return name.removeprefix("at::native::")
+        return name.removeprefix("at::native::").removeprefix("__main__::")
 
     @property
     def moment(self) -> int | None:

@@ -1,5 +1,7 @@
 """The names and types of a kernel's arguments."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 
@@ -14,7 +16,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     is_float: bool = False
     is_pointer: bool = False  # references too
     pointee_size: int | None = None
-    pointee: tuple["Field", ...] = ()  # the members of what it points to, a few levels deep
+    pointee: tuple[Field, ...] = ()  # the members of what it points to, a few levels deep
 
 
 class Parameter(Struct, frozen=True, omit_defaults=True):

@@ -46,6 +46,8 @@ def _bad_index(
     # Further than a constant in the subscript could take it, the dimensions are the likelier mistake.
     far = (overrun.reach.end if overrun.reach else position) - size > 4 * element
     ranked = index[:1] + fault + allocation if index or not far else bounds[:1] + fault + allocation
+    if far and overrun.spelled(size // element):  # the size agrees with the launch
+        ranked = index[:2] + ranked
     ranked += overrun.size_leads()[:2] + bounds + index[1:]
     if not any(frame.line for frame in case.frames):
         ranked = (
@@ -153,14 +155,15 @@ def _swapped_dimensions(overrun: Overrun) -> Judgement | None:
         for _, node in factors(overrun.access.address)
     )
     checked = leads.at_node(case, limit.condition, f"checks the index against `{name}`")
-    passed = leads.from_steps(leads.argument_steps(bound), "set", limit.bound)[:1]
+    steps = [step for step in leads.argument_steps(bound)[:1] if not step.literal]
+    passed = leads.from_steps(steps, "set", limit.bound)
     launch = leads.at_launch(scope, f"passed `{name}` = {length:,}")
     indexed = overrun.index_leads()[:1] or fault
     return _bad_index(
         overrun,
         f"the index runs up to `{name}` = {length:,}, but there is room for {room:,}, which is `{other}`: "
         "the two may be swapped",
-        indexed + (passed or launch) + checked if steps_by_bound else (passed or checked) + launch + indexed,
+        indexed + passed + launch + checked if steps_by_bound else passed + launch + checked + indexed,
         "use the dimensions in the order that the buffer was allocated for",
     )
 

@@ -51,9 +51,9 @@ class Overrun:
         return {slot.name: value for slot, value in slots if value > 1 and _may_be_count(slot)}
 
     def spelled(self, count: int) -> str | None:
-        """`count` as a product of up to three of the launch's integer arguments."""
+        """`count` as a product of up to four of the launch's integer arguments."""
         named = [(name, value) for name, value in self.counts().items() if count % value == 0][:_MAX_FACTORS]
-        for group in (group for length in (1, 2, 3) for group in combinations(named, length)):
+        for group in (group for length in range(1, 5) for group in combinations(named, length)):
             if math.prod(value for _, value in group) == count:
                 return "*".join(name for name, _ in group)
         return next((f"{name}*{name}" for name, value in named if value * value == count), None)

@@ -12,6 +12,7 @@ from tracer.recorder import library_path
 
 ROW = re.compile(r"^(WRAPPED|STREAMED|CALLED)\((\w+), (?:(_pt..), )?(\w+), (\d+), (\(.*\))\)$", re.MULTILINE)
 ROWS = ROW.findall((NATIVE / "entry_points.def").read_text())
+SAME_TYPE = '_Static_assert(__builtin_types_compatible_p({0}, {1}), "{0}");'
 TYPES = (NATIVE / "cuda_types.h").read_text()
 NEWEST_CHECKED = int(re.search(r"NEWEST_CHECKED_VERSION = (\d+)", (NATIVE / "driver.c").read_text())[1])
 
@@ -21,12 +22,10 @@ def toolkit():
     nvcc = shutil.which("nvcc")
     folders = [Path(nvcc).resolve().parent.parent / "include"] if nvcc else []
     for folder in [*folders, Path("/usr/local/cuda/include")]:
-        if (folder / "cudaTypedefs.h").exists():
-            if (
-                int(re.search(r"define CUDA_VERSION (\d+)", (folder / "cuda.h").read_text())[1])
-                >= NEWEST_CHECKED
-            ):
-                return folder
+        header = (folder / "cuda.h").read_text() if (folder / "cudaTypedefs.h").exists() else ""
+        version = re.search(r"define CUDA_VERSION (\d+)", header)
+        if version and int(version[1]) >= NEWEST_CHECKED:
+            return folder
     pytest.skip("needs the headers of CUDA 13 or later")
 
 
@@ -50,10 +49,7 @@ def test_every_row_has_the_toolkits_parameters(toolkit, tmp_path):
         has_plain_form = (int(since), "") in forms(toolkit, api)
         assert has_plain_form or suffix, api
         names = [f"{since}"] * has_plain_form + [f"{twin}{suffix}"] * bool(suffix)
-        checks += [
-            f'_Static_assert(__builtin_types_compatible_p(PFN_{api}_v{name}, CUresult (*){parameters}), "{api}");'
-            for name in names
-        ]
+        checks += [SAME_TYPE.format(f"PFN_{api}_v{name}", f"CUresult (*){parameters}") for name in names]
     with_old_forms = "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>"
     compile_and_run(tmp_path, toolkit, "\n".join([with_old_forms, *checks, "int main() {}"]))
 

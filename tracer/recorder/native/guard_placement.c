@@ -123,7 +123,8 @@ CUresult guards_import(Call *call, const Extent *original, int descriptor, CUdev
     Guard *guard = malloc(sizeof *guard);
     if (!guard) return CUDA_ERROR_OUT_OF_MEMORY;
     *guard = (Guard){.context = context, .site.is_new = true};
-    if (!mapping_import(&guard->mapping, context->device, original->place.mapped_end - original->place.mapped_start, descriptor)) {
+    size_t size = original->place.mapped_end - original->place.mapped_start;
+    if (!mapping_import(&guard->mapping, context->device, size, descriptor)) {
         free(guard);
         return CUDA_ERROR_MAP_FAILED;
     }

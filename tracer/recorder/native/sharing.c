@@ -144,10 +144,11 @@ HOOK(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, CUipcMemHandle exported, unsi
     CUresult result = guarded ? open_guarded(call, &handle, address) : real(address, exported, flags);
     if (guarded && result == CUDA_SUCCESS) return result;
     Context *context = context_current();
+    Allocation draft = {.device = (int16_t)context_device(context)};
     CUdeviceptr start = 0;
-    size_t size = 0;
-    if (result == CUDA_SUCCESS && address) REAL(cuMemGetAddressRange_v2)(&start, &size, *address);
-    buffers_allocated(call, &(Allocation){.address = start, .size = size, .device = (int16_t)context_device(context)}, result, context);
+    if (result == CUDA_SUCCESS && address) REAL(cuMemGetAddressRange_v2)(&start, &draft.size, *address);
+    draft.address = start;
+    buffers_allocated(call, &draft, result, context);
     return result;
 }
 

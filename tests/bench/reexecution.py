@@ -47,7 +47,7 @@ def best_of_three(work):
 
 def rate(build, kernel):
     def run():
-        runner = shape(listings()["shapes"][build], kernel, floats=1 << 20).launch.runner(
+        runner = shape(listings()["shapes"][build], kernel, floats=1 << 20, n=500).launch.runner(
             ((0, 0, 0), 0), 10**9
         )
         watch = Watch()

@@ -1,4 +1,5 @@
 // Each kernel's last store has the address that its comment gives, on every architecture and in -G builds.
+// After changing a kernel, run listings.py.
 // The arguments are always p, table, n = 7, m = -3 and big = 5000000000, at offsets 0, 8, 16, 20 and 24.
 #define KERNEL(name) extern "C" __global__ void name(float* p, int* table, int n, int m, long long big)
 #define T ((int)threadIdx.x)
@@ -9,6 +10,8 @@ KERNEL(linear) { p[(int)(blockIdx.x * blockDim.x + threadIdx.x)] = 0; }
 KERNEL(wide_product) { p[(size_t)blockIdx.x * n + threadIdx.x] = 0; }
 // p + 4*(m*big + threadIdx.x)
 KERNEL(long_product) { p[big * m + T] = 0; }
+// p + 4*threadIdx.x
+KERNEL(guarded) { if (T >= n) p[T] = 0; }
 // p + 4*(threadIdx.x / n)
 KERNEL(unsigned_quotient) { p[threadIdx.x / (unsigned)n] = 0; }
 // p + 4*(threadIdx.x % n)
@@ -60,7 +63,7 @@ KERNEL(in_shared) { extern __shared__ volatile float tile[]; tile[n + T] = 0; }
 // p + 4*(n + threadIdx.x)
 KERNEL(through_local) { volatile int own[8]; own[n] = n + T; p[own[n]] = 0; }
 __constant__ int lookup[32];
-// p + 4*constant3[4*threadIdx.x]
+// p + 4*constant3[4*threadIdx.x]  or  p + 4*global[constant[208] + 4*threadIdx.x]
 KERNEL(from_constant) { p[lookup[T]] = 0; }
 // p + 4*(big >> 3)
 KERNEL(long_shift_right) { p[big >> 3] = 0; }

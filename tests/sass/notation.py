@@ -1,6 +1,13 @@
 """Expressions as one line of text, and their value worked out from their leaves alone."""
 
+import re
+
 from tracer.sass import expression as ex
+
+
+def spelled(node, arguments):
+    """With the arguments' names, which are given by offset."""
+    return re.sub(r"arg(\d+)", lambda found: arguments[int(found[1])], show(node))
 
 
 def show(node, top=True):

@@ -12,6 +12,7 @@ namespace cg = cooperative_groups;
 #define KERNEL(name) extern "C" __global__ void name(float* p, int* table, int n, long long big)
 #define T ((int)threadIdx.x)
 
+// p + 4*(32*turn + ((2*blockIdx.y + threadIdx.y)*n + threadIdx.x))  or  p + 4*((2*blockIdx.y + threadIdx.y)*n + threadIdx.x + 32*turn)
 KERNEL(tiled_gemm) {
     __shared__ float a[32][32], b[32][32];
     int row = blockIdx.y * 2 + threadIdx.y;
@@ -26,6 +27,7 @@ KERNEL(tiled_gemm) {
     table[8192 + row * 32 + T] = sum;
 }
 
+// p + 4*(turn*gridDim.x*blockDim.x + blockIdx.x*blockDim.x + threadIdx.x)
 KERNEL(grid_stride) {
     for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < big; i += (size_t)gridDim.x * blockDim.x)
         p[i] = 1;
@@ -33,8 +35,10 @@ KERNEL(grid_stride) {
 
 struct Columns { float *x, *y, *z; };
 __device__ __noinline__ void advance(const Columns& c, int i) { c.z[i] = c.x[i] + c.y[i]; }
+// p + 4*(10*n + threadIdx.x)
 KERNEL(struct_of_arrays) { advance({p, p + 5 * n, p + 10 * n}, T); }
 
+// p + 16*(blockIdx.x*n + 2*threadIdx.x)
 KERNEL(vector_load) {
     float4 v = reinterpret_cast<const float4*>(p)[blockIdx.x * n + 2 * T];
     table[8192 + T] = v.x + v.y + v.z + v.w;
@@ -49,12 +53,14 @@ KERNEL(binary_search) {
     p[low] = 1;
 }
 
+// p + 4*global[table + 4*global[table + 4*?]]
 KERNEL(linked_indices) {
     int at = 1 + T;
     while (at < 10 * n) at = table[at];
     p[at] = 1;
 }
 
+// p + 4*(threadIdx.x*n + 2000)
 KERNEL(switch_table) {
     int at;
     switch (table[T] % 7) {
@@ -72,6 +78,7 @@ KERNEL(switch_table) {
 __device__ __noinline__ int near(int i, int n) { return i + n; }
 __device__ __noinline__ int far(int i, int n) { return i * n; }
 __device__ int (*placements[])(int, int) = {near, far};
+// p + 4*threadIdx.x*n
 KERNEL(function_pointer) { p[placements[table[T] & 1](T, n)] = 1; }
 
 struct Layout { __device__ virtual int at(int i) const = 0; };
@@ -81,6 +88,7 @@ struct Pitched : Layout {
     __device__ Pitched(int pitch) : pitch(pitch) {}
     __device__ int at(int i) const override { return i * pitch; }
 };
+// p + 4*threadIdx.x*n
 KERNEL(virtual_call) {
     Dense dense;
     Pitched pitched(n);
@@ -110,6 +118,7 @@ KERNEL(async_copy) {
     }
 }
 
+// p + 4*global[table + 80*threadIdx.x]
 KERNEL(staged_index) {
     __shared__ int stage[64];
     int own = threadIdx.y * 32 + T;
@@ -156,11 +165,13 @@ KERNEL(strided_offsets) {
     p[offset] = 1;
 }
 
+// p + 4*(turn*n + threadIdx.x)
 KERNEL(nested_loops) {
     for (int y = 0; y < n; ++y)
         for (int x = 0; x < n / 4; ++x) p[y * n + x + T] = x;
 }
 
+// p + 4*global[table + 4*global[table + 16*threadIdx.x]]
 KERNEL(sparse_rows) {
     float sum = 0;
     for (int k = table[4 * T]; k < table[4 * T + 4]; ++k) sum += p[table[k]];

@@ -11,7 +11,7 @@ from tracer.sass.visits import visit_access
 from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Ledger
-from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot
+from tracer.session.memory import GLOBAL, PAGE_SIZE, Memory, Segment, Snapshot, Space
 
 P, TABLE = 0x7F00_0000_0000, 0x7F10_0000_0000
 TABLE_BYTES = struct.pack("<16384i", *range(0, 3 * 16384, 3))
@@ -20,8 +20,8 @@ TABLE_BYTES = struct.pack("<16384i", *range(0, 3 * 16384, 3))
 class Simulation:
     """`buffers` maps a page-aligned address to the bytes there."""
 
-    def __init__(self, build, kernel, arguments, buffers, grid=(1, 1, 1), block=(32, 1, 1)):
-        code, banks = build.code, build.banks[kernel]
+    def __init__(self, build, kernel, arguments, buffers, grid=(1, 1, 1), block=(32, 1, 1), constants=b""):
+        code, banks = build.code, [*build.banks[kernel], Segment(Space("constant", bank=3), 0, constants)]
         pages = [
             Segment(GLOBAL, address + start, data[start : start + PAGE_SIZE].ljust(PAGE_SIZE, b"\0"))
             for address, data in buffers.items()
@@ -53,28 +53,22 @@ class Simulation:
 
     def trace(self, block_index, thread, **options):
         """The thread's first access outside its buffer."""
-        return sass.trace_thread(
-            self.evidence,
-            self.memory,
-            AddressMap(self.evidence),
-            kernel=self.kernel,
-            grid=self.grid,
-            block=self.block,
-            arguments=self.arguments,
-            shared_bytes=0,
-            block_index=block_index,
-            thread=thread,
-            pc=None,
-            **options,
+        return self._ask(sass.trace_thread, block_index=block_index, thread=thread, pc=None, **options)
+
+    def find_store(self, address, **where):
+        return self._ask(sass.find_store, address=address, size=4, **where)
+
+    def _ask(self, question, **details):
+        launch = {"grid": self.grid, "block": self.block, "arguments": self.arguments, "shared_bytes": 0}
+        return question(
+            self.evidence, self.memory, AddressMap(self.evidence), kernel=self.kernel, **launch, **details
         )
 
 
-def shape(build, kernel, floats=1024):
+def shape(build, kernel, floats=1024, n=100):
     """A kernel of shapes.cu, launched as its main() does."""
     buffers = {P: bytes(4 * floats), TABLE: TABLE_BYTES}
-    return Simulation(
-        build, kernel, [P, TABLE, 100, 5_000_000_000], buffers, grid=(3, 2, 1), block=(32, 2, 1)
-    )
+    return Simulation(build, kernel, [P, TABLE, n, 5_000_000_000], buffers, grid=(3, 2, 1), block=(32, 2, 1))
 
 
 def explain(runner, visit, lane):

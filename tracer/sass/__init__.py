@@ -5,7 +5,7 @@ from tracer.sass.runner import DEFAULT_BUDGET
 from tracer.sass.stopped import trace_register, trace_warp
 from tracer.sass.stores import describe_instruction, store_sites
 from tracer.sass.threads import trace_thread
-from tracer.sass.writers import find_store, trace_store
+from tracer.sass.writers import find_store
 
 __all__ = [
     "DEFAULT_BUDGET",
@@ -14,7 +14,6 @@ __all__ = [
     "find_store",
     "store_sites",
     "trace_register",
-    "trace_store",
     "trace_thread",
     "trace_warp",
 ]

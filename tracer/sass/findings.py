@@ -148,7 +148,7 @@ class _Weighing:
             first_overrun=self._first_overrun(access),
         )
         agrees = certainty == "confirmed" or (support.in_step and not differing and certainty == "inferred")
-        settled = agrees and visit.suspicion not in _UNEXPLAINED
+        settled = (agrees or self._solver.supposed_null) and visit.suspicion not in _UNEXPLAINED
         register = self._register(*self._case.register) if self._case.register else None
         return Finding(trace, visit.suspicion, differing, settled, register)
 

@@ -151,7 +151,7 @@ class Program:
         self._names |= code.externals
 
     def instruction(self, pc: int) -> Instruction | None:
-        text = self.code.text_at(pc)
+        text = None if pc % INSTRUCTION_SIZE else self.code.text_at(pc)
         return None if text is None else lift(text)
 
     def is_trap(self, pc: int) -> bool:

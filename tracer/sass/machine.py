@@ -94,6 +94,10 @@ class Machine:
 
         return guarded
 
+    def carry(self, load: Transfer, pc: int, mask: int) -> None:
+        """Runs the first half of a copy between spaces early, to see what its second half will store."""
+        self._transfer(load, pc)(mask)
+
     def _perhaps(self, instruction: Instruction, pc: int, mask: int) -> None:
         """Runs an instruction whose guard is not known: each result is the new value or the old one."""
         assert instruction.guard is not None

@@ -1,8 +1,11 @@
 """Memory as a re-executed warp sees it: its own stores, over what was there when the GPU stopped."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +21,7 @@ from tracer.session.memory import PAGE_SIZE, Absent, Space
 MAX_PAGES = 768
 THRIFTY_PAGES = 24
 _MAX_REMEMBERED_WORDS = 400_000
+_MAX_SHARED_BYTES = 1 << 18
 _LOCAL_LANE_SHIFT = 32  # each lane has its own local memory
 
 Source = tuple[Definition, int, int]  # a stored value, its lane, and the first byte that is meant
@@ -104,7 +108,7 @@ class Storage:
                 if rest and name == "global":
                     self._read_global(here, rest, cell, reading, bulk)
                 elif rest:
-                    self._read_captured(name, here, rest, cell, reading)
+                    (self._read_shared if name == "shared" else self._read_local)(here, rest, cell, reading)
                 if self.distrustful:
                     reading.doubted |= rest & ~reading.unknown
                     reading.unknown |= rest
@@ -140,7 +144,23 @@ class Storage:
         stored = self._stored[space]
         if not stored:
             return mask
-        for lane, key in zip(lanes_of(mask), _keys(space, at, mask), strict=True):
+        lanes, keys = lanes_of(mask), _keys(space, at, mask)
+        if cell.size == 4:  # most loads find nothing of the warp's own, or whole words of one store
+            words: list[Any] = list(map(stored.get, keys))
+            kinds = set(map(type, words))
+            if kinds == {type(None)}:
+                return mask
+            if kinds == {tuple} and len(definitions := {word[0] for word in words}) == 1:
+                [definition], its_lanes = definitions, [word[1] for word in words]
+                reading.sources.update(zip(lanes, words, strict=True))
+                reading.value[flags_of(mask)] = definition.value[its_lanes]
+                if definition.unknown:
+                    reading.unknown |= sum(
+                        (definition.unknown >> its & 1) << lane
+                        for lane, its in zip(lanes, its_lanes, strict=True)
+                    )
+                return 0
+        for lane, key in zip(lanes, keys, strict=True):
             word = stored.get(key & ~3)
             if word is None:
                 continue
@@ -174,22 +194,34 @@ class Storage:
                 self.withheld |= page is None and spare
                 self.missing |= page is Absent.NOT_CAPTURED or (page is None and not spare)
                 continue
-            words = page.take(indices)
-            if cell.size < 4:
-                spare_bits = 32 - 8 * cell.size
-                words = (words >> (at & 3).astype(np.uint32) * 8) << spare_bits
-                words = ((words.view(np.int32) if cell.signed else words) >> spare_bits).view(np.uint32)
-            np.copyto(reading.value, words, where=flags_of(lanes))
+            np.copyto(reading.value, _cut_out(page.take(indices), at, cell), where=flags_of(lanes))
 
-    def _read_captured(self, name: SpaceName, at: Lanes, mask: int, cell: Cell, reading: Reading) -> None:
+    @cached_property
+    def _shared(self) -> Lanes:
+        """As it was captured, in words."""
+        warp, memory = self._setting.warp, self._setting.memory
+        space = Space("shared", warp=warp or 0)
+        sizes = range(0 if warp is None else _MAX_SHARED_BYTES)
+        size = bisect_left(sizes, True, key=lambda last: isinstance(memory.read(space, last, 1), Absent))
+        data = memory.read(space, 0, size)
+        data = data if isinstance(data, bytes) else b""
+        return np.frombuffer(data, np.uint32, len(data) // 4)
+
+    def _read_shared(self, at: Lanes, mask: int, cell: Cell, reading: Reading) -> None:
+        indices = at >> 2
+        inside = mask_of(indices < len(self._shared)) & mask
+        reading.unknown |= mask & ~inside
+        if inside:
+            words = _cut_out(self._shared.take(indices, mode="clip"), at, cell)
+            np.copyto(reading.value, words, where=flags_of(inside))
+
+    def _read_local(self, at: Lanes, mask: int, cell: Cell, reading: Reading) -> None:
         warp, addresses = self._setting.warp, at.tolist()
         if warp is None:
             reading.unknown |= mask
             return
-        space = Space(name, warp=warp)
         for lane in lanes_of(mask):
-            space = Space(name, warp=warp, lane=lane) if name == "local" else space
-            data = self._setting.memory.read(space, addresses[lane], cell.size)
+            data = self._setting.memory.read(Space("local", warp=warp, lane=lane), addresses[lane], cell.size)
             if isinstance(data, bytes):
                 reading.value[lane] = _narrow(int.from_bytes(data, "little"), cell)
             else:
@@ -212,6 +244,15 @@ _LANE_KEYS = LANE_NUMBERS.astype(np.uint64) << np.uint64(_LOCAL_LANE_SHIFT)
 def _keys(space: str, at: Lanes, mask: int) -> list[int]:
     keys: list[int] = (at + _LANE_KEYS if space == "local" else at)[flags_of(mask)].tolist()
     return keys
+
+
+def _cut_out(words: Lanes, at: Lanes, cell: Cell) -> Lanes:
+    """The bytes that a load of less than a word takes, extended."""
+    if cell.size == 4:
+        return words
+    spare_bits = 32 - 8 * cell.size
+    words = (words >> (at & 3).astype(np.uint32) * 8) << spare_bits
+    return ((words.view(np.int32) if cell.signed else words) >> spare_bits).view(np.uint32)
 
 
 def _narrow(value: int, cell: Cell) -> int:

@@ -1,5 +1,7 @@
 """Explains one thread of a recorded launch, when no warp was stopped."""
 
+from dataclasses import replace
+
 from tracer.sass.accounts import Account, extent_of
 from tracer.sass.bounds import Bounds, Suspicion
 from tracer.sass.folding import Support
@@ -44,7 +46,7 @@ def trace_thread(
     visits: list[Visit] = []
 
     def is_bad(visit: Visit) -> bool:
-        if seen is not None and addresses_of(runner.machine, visit).get(lane) == seen:
+        if seen is not None and _address_in(runner, visit, lane) == seen:
             return True
         # With no ledger, an address in no known buffer says nothing.
         levels = (Suspicion.STRAY, Suspicion.LIKELY, Suspicion.CERTAIN)[0 if addresses.has_ledger else 2 :]
@@ -74,7 +76,7 @@ def trace_thread(
 
     slicer, solver = Slicer(runner.machine), Solver()
     address = slicer.node(visit.address, lane)
-    confirmed = seen is not None and addresses_of(runner.machine, visit).get(lane) == seen
+    confirmed = seen is not None and _address_in(runner, visit, lane) == seen
     solved = address.value is None and seen is not None
     solver.solve([address], [(address, seen)] if seen is not None else [])
     access = Account(runner, slicer, visit, lane).access(Support(), None if runner.hurried else visits)
@@ -94,12 +96,16 @@ def trace_thread(
     )
 
 
+def _address_in(runner: Runner, visit: Visit, lane: int) -> int | None:
+    return addresses_of(runner.machine, replace(visit, lanes=1 << lane))[lane]
+
+
 def _in_another_buffer(runner: Runner, addresses: AddressMap, visits: list[Visit], lane: int) -> Visit | None:
     """An overrun that lands in a neighbour shows only against the base pointer. That takes folding, so
     it is done once for each instruction and buffer."""
     slicer, firsts = Slicer(runner.machine), dict[object, Visit]()
     for visit in visits:
-        address = addresses_of(runner.machine, visit).get(lane)
+        address = _address_in(runner, visit, lane)
         if address is not None and (buffer := addresses.live_at(address)):
             firsts.setdefault((visit.pc, buffer.start), visit)
 

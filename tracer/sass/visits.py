@@ -51,6 +51,8 @@ def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[
         if not lanes:
             continue
         address = machine.evaluate(transfer.address, group.pc, lanes)
+        if transfer.stored and transfer is not instruction.transfers[0]:
+            machine.carry(instruction.transfers[0], group.pc, lanes)
         stored = [machine.evaluate(word, group.pc, lanes) for word in transfer.stored]
         visit = Visit(
             group.pc,

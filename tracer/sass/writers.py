@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from math import prod
+from typing import Literal
 
 import numpy as np
 
 from tracer.sass.accounts import Account
+from tracer.sass.expression import SpaceName
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.guessing import guess_thread
 from tracer.sass.history import Definition
@@ -20,8 +23,9 @@ from tracer.sass.terms import Instruction
 from tracer.sass.visits import Visit, visit_access
 from tracer.session.addresses import AddressMap
 from tracer.session.code import INSTRUCTION_SIZE, Function
+from tracer.session.device import WARP_SIZE
 from tracer.session.evidence import Evidence
-from tracer.session.memory import Memory
+from tracer.session.memory import Memory, Space
 from tracer.session.places import Dim3
 
 _PROBE_BUDGET = 4000
@@ -29,12 +33,6 @@ _MAX_PROBES = 6
 _VISITS_FOR_A_STRIDE = 3
 _MAX_FOLDED_SITES = 48
 _MAX_SEARCHED_WARPS = 128
-
-
-def trace_store(evidence: Evidence, memory: Memory, addresses: AddressMap, **launch: Any) -> Access | None:
-    """As `find_store`, for those who only want the store."""
-    found = find_store(evidence, memory, addresses, **launch)
-    return found if isinstance(found, Access) else None
 
 
 def find_store(
@@ -49,14 +47,20 @@ def find_store(
     shared_bytes: int,
     address: int,
     size: int,
+    space: Literal["global", "shared"] = "global",
+    block_index: Dim3 = (0, 0, 0),
     budget: int = DEFAULT_BUDGET,
 ) -> Access | SkippedStore | None:
     """The store to `address`, or the thread that would have made it and did not.
 
+    A shared address is in the block at `block_index`.
     The launch is run on memory as it is now, which it may not have been then, so all is inferred.
     """
     launch = Relaunch(evidence.code, memory, kernel, grid, block, arguments, shared_bytes)
-    sites = launch.instructions(_stores_to_global)
+    if space == "shared":
+        held = _shared_bytes(evidence, memory, block_index, address, size)
+        return _find_shared_store(launch, block_index, range(address, address + size), held, budget)
+    sites = launch.instructions(partial(_stores_to, "global"))
     owners, scattered = _guess_owners(launch, sites, addresses, address)
     searched = islice(launch.warps(), _MAX_SEARCHED_WARPS if scattered else 0)
     skipped = None
@@ -64,19 +68,46 @@ def find_store(
         if budget <= 0:
             break
         own = [(lane, pc) for its_warp, lane, pc in owners if its_warp == warp]
-        search = _Search(launch.runner(warp, budget), address)
+        search = _Search(launch.runner(warp, budget), "global", address)
         search.runner.run(Watch(sites, search.look, aims=frozenset(pc for _, pc in own) or sites))
         budget -= search.runner.machine.time
         if search.hit:
-            visit, lane, offset = search.hit
-            account = Account(search.runner, Slicer(search.runner.machine), visit, lane)
-            return account.access(Support(), None, stored=range(offset, offset + size))
+            return search.access(size)
         skipped = skipped or (search.skipped(*own[0]) if own and not scattered else None)
     return skipped
 
 
-def _stores_to_global(instruction: Instruction) -> bool:
-    return any(t.kind != "read" and t.space in ("global", "generic") for t in instruction.transfers)
+def _stores_to(space: SpaceName, instruction: Instruction) -> bool:
+    return any(t.kind != "read" and t.space in (space, "generic") for t in instruction.transfers)
+
+
+def _shared_bytes(
+    evidence: Evidence, memory: Memory, block_index: Dim3, address: int, size: int
+) -> bytes | None:
+    warps = evidence.stop.warps if evidence.stop else []
+    found = (
+        memory.read(Space("shared", warp=n), address, size)
+        for n, warp in enumerate(warps)
+        if warp.block == block_index
+    )
+    return next((data for data in found if isinstance(data, bytes)), None)
+
+
+def _find_shared_store(
+    launch: Relaunch, block_index: Dim3, cells: range, held: bytes | None, budget: int
+) -> Access | None:
+    """A tile is filled again and again, so the store that counts is the first of the bytes that it `held`."""
+    sites = launch.instructions(partial(_stores_to, "shared"))
+    firsts = range(0, prod(launch.setting.block), WARP_SIZE)
+    fallback = None
+    for first in firsts if sites else ():
+        runner = launch.runner((block_index, first), max(budget // len(firsts), _PROBE_BUDGET))
+        search = _Search(runner, "shared", cells.start, held)
+        runner.run(Watch(sites, search.look, aims=sites))
+        if search.matched:
+            return search.access(len(cells))
+        fallback = search.access(len(cells)) if search.hit else fallback
+    return fallback
 
 
 def _guess_owners(
@@ -106,7 +137,7 @@ def _probe(launch: Relaunch, sites: frozenset[int]) -> Iterator[Access]:
         yield from (
             Account(runner, slicer, v, lanes_of(v.lanes)[0]).access(Support(), None) for v in visits.values()
         )
-        sites -= visits.keys()
+        sites = sites.difference(visits)
         if not visits or not sites:
             return
 
@@ -126,12 +157,15 @@ def _first_visits(runner: Runner, sites: frozenset[int]) -> dict[int, Visit]:
 
 
 class _Search:
-    """Watches one warp for its last store to an address."""
+    """Watches one warp for its last store to an address, or for the first that puts the `wanted` bytes there."""
 
-    def __init__(self, runner: Runner, address: int) -> None:
+    def __init__(self, runner: Runner, space: SpaceName, address: int, wanted: bytes | None = None) -> None:
         self.runner = runner
         self.hit: tuple[Visit, int, int] | None = None  # with the lane, and the address's offset in the store
+        self.matched = False
+        self._space = space
         self._address = address
+        self._wanted = wanted
         self._guards: dict[int, Definition] = {}
 
     def look(self, group: Group) -> bool:
@@ -141,11 +175,27 @@ class _Search:
             self._guards[group.pc] = machine.evaluate(instruction.guard, group.pc, group.mask)
         for visit in visit_access(machine, group, None):
             assert visit.address is not None and visit.transfer is not None
-            offsets = np.uint64(self._address) - visit.address.value
-            if lanes := mask_of(offsets < visit.transfer.size) & visit.lanes & ~visit.address.unknown:
-                lane = lanes_of(lanes)[-1]
-                self.hit = (visit, lane, int(offsets[lane]))
-        return self.runner.hurried and self.hit is not None
+            known = visit.lanes & ~visit.address.unknown
+            for space, at, mask in machine.storage.resolve(visit.transfer.space, visit.address.value, known):
+                offsets = np.uint64(self._address) - at.astype(np.uint64)
+                lanes = mask_of(offsets < visit.transfer.size) & mask
+                if lanes and space == self._space and visit.transfer.kind != "read":
+                    lane = lanes_of(lanes)[-1]
+                    self.hit = (visit, lane, int(offsets[lane]))
+                    self.matched = self._stores_wanted(*self.hit)
+        return self.matched or (self.runner.hurried and self.hit is not None)
+
+    def _stores_wanted(self, visit: Visit, lane: int, offset: int) -> bool:
+        if not self._wanted or any(word.unknown >> lane & 1 for word in visit.stored):
+            return False
+        data = b"".join(int(word.value[lane]).to_bytes(4, "little") for word in visit.stored)
+        return data[offset:].startswith(self._wanted)
+
+    def access(self, size: int) -> Access:
+        assert self.hit is not None
+        visit, lane, offset = self.hit
+        account = Account(self.runner, Slicer(self.runner.machine), visit, lane)
+        return account.access(Support(), None, stored=range(offset, offset + size))
 
     def skipped(self, lane: int, pc: int) -> SkippedStore | None:
         runner, setting = self.runner, self.runner.machine.setting

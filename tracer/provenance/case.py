@@ -24,7 +24,7 @@ from tracer.session.evidence import Evidence
 from tracer.session.history import executed, suspect_launches
 from tracer.session.ledger import FATAL_ERRORS, Allocation, Copy, Event, GraphLaunch, Launch, Memset
 from tracer.session.memory import Memory, Space
-from tracer.session.places import Frame, Stack, is_users
+from tracer.session.places import Dim3, Frame, Stack, is_users
 
 Progress = Callable[[str], object]
 # Other warps only add a sentence, so they get a fraction of the effort.
@@ -141,6 +141,12 @@ class Case:
         return (pc, tuple(address - INSTRUCTION_SIZE for address in warp.callers)) if pc else None
 
     @property
+    def block(self) -> Dim3 | None:
+        if self.trace and self.trace.access:
+            return self.trace.access.block
+        return self.evidence.stop.warps[0].block if self.evidence.stop and self.evidence.stop.warps else None
+
+    @property
     def frames(self) -> Stack:
         return self.places.device_stack(*self.site) if self.site else ()
 
@@ -176,7 +182,11 @@ class Case:
         return self._scopes[key]
 
     def text(self, term: Term) -> str:
-        return self.formulas(term.scope).text(term.node)
+        """A loaded value goes by the element that it came from."""
+        node, formulas = term.node, self.formulas(term.scope)
+        if isinstance(node, Load) and not formulas.variable_of(node):
+            return formulas.element(node)
+        return formulas.text(node)
 
     def copy_site(self, copy: Copy | Memset) -> CopySite | None:
         """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""
@@ -233,8 +243,8 @@ class Case:
             return Writing(kind="unknown", reason="its address is unknown")
         self._progress("looking for the last writer of a loaded value")
         size = max(load.bits // 8, 1)
-        if load.space == "shared" and self.trace and self.trace.access and scope is self.scope:
-            return self._writers.in_block(scope, self.trace.access.block, address, size, load.value)
+        if load.space == "shared" and self.block and scope is self.scope:
+            return self._writers.in_block(scope, self.block, address, size, load.value)
         if load.space == "constant" and variable:
             name = name_in_symbol(variable.name)
             symbols = (e for e in self.events if isinstance(e, Allocation) and e.name)

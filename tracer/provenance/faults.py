@@ -116,7 +116,7 @@ def _fault(case: Case) -> Fault:
     place, function = case.place, code.function_at(pc) if pc else None
     offset = pc - function.address if pc and function else None
     address = access.address.value if access else None
-    block = access.block if access else stop.warps[0].block if stop and stop.warps else None
+    block = case.block
     thread = found.thread if found and trace and trace.certainty != "unknown" else None
     if sighting and not (access and address is not None):
         address, block, thread = sighting.address, sighting.block, sighting.thread

@@ -5,6 +5,7 @@ from math import gcd
 
 from tracer.provenance import wording
 from tracer.provenance.scope import Scope
+from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.terms import nodes_of, split
 from tracer.provenance.thread_numbers import ThreadNumbers
 from tracer.sass.expression import (
@@ -71,7 +72,12 @@ class Formulas:
             done, node = node.operator + done, node.inputs[0]
         for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line.partition("//")[0]):
             written = re.sub(r"\([^()]*\)|->|[^-+*/%?<&|^]", "", value)
-            if written and done.endswith(written) and (done[-1] == "%" or written == done):
+            if (
+                written
+                and value.count("(") == value.count(")")
+                and done.endswith(written)
+                and (done[-1] == "%" or written == done)
+            ):
                 return str(name)
         return None
 
@@ -94,13 +100,15 @@ class Formulas:
             return self._scope.slot(node.offset).field
         if not isinstance(node, Load):
             return None
-        parts = split(node.address)
-        holder = self.field_of(parts.base) if parts.base else None
+        parts, holder = split(node.address), self._holder(node)
         if holder is None or not holder.pointee_size:
             return None
-        if any(coefficient % holder.pointee_size for coefficient, _ in parts.terms):
+        if any(c % holder.pointee_size for c, term in parts.terms if not isinstance(term, Constant)):
             return None
-        offset = parts.constant % holder.pointee_size
+        variable, at = self.variable_holding(node), node.address.value
+        offset = (
+            at - variable.address if variable and at is not None else parts.constant
+        ) % holder.pointee_size
         return next((f for f in holder.pointee if f.offset == offset and 8 * f.size == node.bits), None)
 
     def variable_of(self, node: Expression) -> Variable | None:
@@ -204,6 +212,13 @@ class Formulas:
         texts += [operand(i, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
         return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
 
+    def _holder(self, load: Load) -> Field | None:
+        """The type of the pointer that a load goes through, or of the variable that it reads."""
+        base = split(load.address).base
+        if variable := self.variable_holding(load) or (base and self.variable_of(base)):
+            return self._scope.sources.layout(name_in_symbol(variable.name), variable.size)
+        return self.field_of(base) if base else None
+
     def _only_shared_array(self, load: Load) -> str | None:
         """An array that fills all the block's shared memory starts where that does."""
         scope = self._scope
@@ -228,7 +243,7 @@ class Formulas:
         variable = self.variable_holding(load)
         constant, start = parts.constant, parts.base.value if parts.base else 0
         if variable:
-            name = wording.short_name(variable.name)
+            name = name_in_symbol(variable.name)
             constant, start = constant + (start or 0) - variable.address, variable.address
         elif array := self._only_shared_array(load):
             name = array
@@ -238,7 +253,7 @@ class Formulas:
             name = f"c[{load.bank}]" if load.space == "constant" else load.space
         terms = [(c, term) for c, term in parts.terms if not isinstance(term, Constant)]
         constant += sum(c * (term.value or 0) for c, term in parts.terms if isinstance(term, Constant))
-        holder = self.field_of(parts.base) if parts.base else None
+        holder = self._holder(load)
         member = self.field_of(load)
         if holder and member and holder.pointee_size:
             stride = holder.pointee_size
@@ -256,8 +271,8 @@ class Formulas:
         if not terms and not constant:
             scalar = variable or (parts.base and self.variable_of(parts.base))
             if scalar and scalar.size == stride:
-                return name
-            if suffix:
+                return name + suffix
+            if suffix and not scalar:
                 return name + (suffix if holder and holder.type.endswith("&") else f"->{suffix[1:]}")
         if numeric and at is not None and start is not None:
             return f"{name}[{(at - start) // stride}]{suffix}"

@@ -67,6 +67,10 @@ def at_fault(case: Case, role: str) -> list[Lead]:
     return [Lead(case.places.device(*case.site), role)] if case.site else []
 
 
+def device_callers(case: Case, role: str) -> list[Lead]:
+    return [Lead(place_of(frame), role) for frame in users_frames(case.frames)[1:2]]
+
+
 def at_event(case: Case, event: Event, role: str) -> list[Lead]:
     return [Lead(case.places.host(event), role, anchor=event)]
 

@@ -122,7 +122,7 @@ class Narrator:
             place = self.where(self._case.places.host(event))
             return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
         if writing.store and writing.store.space == "shared":
-            return "last written by another thread of the block"
+            return f"{verb} by another thread of the block"
         if writing.scope:
             return f"{verb} by {writing.scope.name}, {self._launched(writing.scope)}"
         if isinstance(event, Copy):
@@ -150,7 +150,7 @@ class Narrator:
         )
 
     def _equal_operand(self, term: Term, is_named: bool) -> str:
-        """A library names none of its kernel's arguments, but the call of it may have passed the same number."""
+        """A library does not name its kernel's arguments, but its caller may have passed the same number."""
         operands = [] if is_named else self._case.sources.call(term.scope.launch_stack)
         same = {o.text for o in operands if o.number == term.node.value not in (None, 0, 1)}
         return f" (equals {same.pop()})" if len(same) == 1 else ""
@@ -227,7 +227,7 @@ class Narrator:
         node, scope = term.node, term.scope
         formulas = self._case.formulas(scope)
         is_variable = formulas.variable_of(node) is not None
-        name = formulas.element(node) if isinstance(node, Load) and not is_variable else formulas.text(node)
+        name = self._case.text(term)
         if isinstance(node, Opaque):
             name = "?"
         elif formulas.result_name(node):
@@ -313,7 +313,14 @@ class Narrator:
             for source in inputs
             for branch in self._writing(source, hops + 1)
         ]
-        if store and store.stored and scope and store.stored.operands and hops < _MAX_HOPS:
+        if (
+            store
+            and store.stored
+            and store.stored.value is not None
+            and scope
+            and store.stored.operands
+            and hops < _MAX_HOPS
+        ):
             spelled = self._case.formulas(scope).definition(store.stored)
             load = moved_from(store.stored)
             onward = (self._leaf(Term(load, scope), hops + 1),) if load else ()

@@ -87,7 +87,10 @@ class Writers:
         if not isinstance(store, Access):
             return Writing(kind="unknown", reason="no thread of the block was found to store it")
         site = StoreSite(pc=store.pc, kind=store.kind, conditional=False)
-        return Writing(kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store)
+        unproven = store.stored is None or store.stored.value is None
+        return Writing(
+            kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store, candidate=unproven
+        )
 
     def _before(
         self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int

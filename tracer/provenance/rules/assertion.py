@@ -29,6 +29,7 @@ def device_assert(case: Case) -> Judgement | None:
         for argument in arguments[:2]:
             found += leads.for_value_argument(case, Term(argument, scope))[:2]
     found += leads.from_steps(case.sources.feeding(case.frames), "set", None)[:2]
+    found += leads.device_callers(case, "called the function that asserts")
     message = f" `{failed.message}`" if failed and failed.message else ""
     found += leads.at_fault(case, "asserted it")
     for suspect in case.suspects[-1:]:

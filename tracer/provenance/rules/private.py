@@ -8,7 +8,6 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
 from tracer.provenance.limits import limits
-from tracer.provenance.places import place_of, users_frames
 from tracer.provenance.pointers import Pointer
 from tracer.provenance.reach import reach_of
 from tracer.provenance.rules.heap import limit_set
@@ -175,5 +174,5 @@ def _ranked(case: Case, access: Access, pointer: Pointer, array: ArrayDeclaratio
         + declared[1:]
         + leads.at_fault(case, "indexed the array")
         + driver[1:]
-        + [Lead(place_of(frame), "led to the access") for frame in users_frames(case.frames)[1:2]]
+        + leads.device_callers(case, "led to the access")
     )

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tracer.provenance.source import device
+from tracer.provenance.source import device, layouts
 from tracer.provenance.source.activations import activate
 from tracer.provenance.source.device import ArrayDeclaration, Guard
 from tracer.provenance.source.flow import Step
 from tracer.provenance.source.host import AllocationSite, CopySite, HostSites, LaunchSite, Operand
-from tracer.provenance.source.model import Function
+from tracer.provenance.source.model import Function, Variable
 from tracer.provenance.source.program import Program
 from tracer.provenance.source.type_names import bare_name, name_in_symbol
 from tracer.session.places import Frame, Stack
+from tracer.session.signatures import Field
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,13 @@ class Sources:
 
     def declaration(self, name: str) -> tuple[str, int] | None:
         """The file and line of a global variable."""
-        found = (self._program.global_variable(name, unit) for unit in self._program.units_naming(name))
-        return next(((variable.function.unit.file, variable.line) for variable in found if variable), None)
+        variable = self._global(name)
+        return (variable.function.unit.file, variable.line) if variable else None
+
+    def layout(self, name: str, size: int) -> Field | None:
+        """The members of a global variable of `size` bytes, as those of a pointer to its elements."""
+        variable = self._global(name)
+        return layouts.describe(self._program, variable, size) if variable else None
 
     def loop_variable(self, file: str, line: int) -> tuple[str, int] | None:
         """The counter of the innermost loop around a line, and the line of that loop."""
@@ -133,6 +139,10 @@ class Sources:
         units = {kernel.unit for kernel in self._kernels(kernel_name) if kernel.unit.is_embedded}
         unit = units.pop() if len(units) == 1 else None
         return (unit.file, unit.first_line) if unit and unit.has_true_lines else None
+
+    def _global(self, name: str) -> Variable | None:
+        found = (self._program.global_variable(name, unit) for unit in self._program.units_naming(name))
+        return next(filter(None, found), None)
 
     def _kernels(self, kernel_name: str) -> list[Function]:
         name = name_in_symbol(kernel_name)

@@ -2,6 +2,7 @@
 
 import signal
 import struct
+import sys
 
 from recorder_rig import source_line
 
@@ -67,6 +68,22 @@ def test_a_stack_starts_at_the_programs_own_call(rig):
     stack = run.recording.ledger.stacks[run.events(Launch)[0].stack]
     assert "LAUNCH LINE" in source_line(stack[0])
     assert "scenario(count" in source_line(stack[1])
+
+
+def test_a_realigned_frame_is_walked_without_the_slow_unwinder(plain):
+    run = plain.run("calls realigned")
+    stack = run.recording.ledger.stacks[run.events(Launch)[0].stack]
+    lines = [source_line(frame) for frame in stack[:4] if frame.module == stack[0].module]
+    assert any("REALIGNED LINE" in line for line in lines) and any("scenario(count" in line for line in lines)
+    assert run.output == ""
+
+
+def test_under_python_the_native_stack_ends_at_the_interpreter(plain):
+    code = "import ctypes as c; c.CDLL('libcuda.so.1').cuMemAlloc_v2(c.byref(c.c_size_t()), c.c_size_t(8))"
+    run = plain.run([sys.executable, "-c", code])
+    *native, innermost_python = run.recording.ledger.stack_of(run.events(Allocation)[0])
+    assert (innermost_python.language, innermost_python.file) == ("python", "<string>")
+    assert "python" in native[-1].module and not any("libc.so" in frame.module for frame in native)
 
 
 def test_functions_found_through_the_resolver_are_wrapped_by_version_and_stream(rig):

@@ -63,6 +63,20 @@ SCENARIO(launches) {
     OK(cuCtxSynchronize());
 }
 
+/* Replaces the C library's unwinder, which costs as much as ten launches. */
+int backtrace(void **addresses, int capacity) { return puts("slow unwinder"), *addresses = NULL, capacity = 0; }
+
+/* Stack arguments, an over-aligned local and an array of unknown size make GCC realign through r10. */
+static __attribute__((noinline, noclone)) void launch_realigned(long size, long b, long c, long d, long e, long f, long g) {
+    _Alignas(64) char map[128];
+    char more[size];
+    OK(launch(stub_kernel("realigned", 0), NULL, (uintptr_t)map, (int)((uintptr_t)more + b + c + d + e + f + g)));
+}
+
+SCENARIO(realigned) {
+    launch_realigned(number + 1, 2, 3, 4, 5, 6, 7); /* REALIGNED LINE */
+}
+
 /* The way of the CUDA runtime: dlopen, dlsym for the resolver, and the resolver for itself and the rest. */
 SCENARIO(host_lookup) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW), *f;

@@ -60,8 +60,8 @@ void call_take_stacks(Call *call) {
     if (call->has_stacks) return;
     call->has_stacks = true;
     uintptr_t addresses[MAX_NATIVE_FRAMES];
-    call->stack = stack_of(addresses, unwind_from_hook(call->frame, addresses, COUNT(addresses)));
     call->python = python_stack();
+    call->stack = stack_of(addresses, unwind_from_hook(call->frame, call->python, addresses, COUNT(addresses)));
 }
 
 Event call_event(const Call *call, EventType type, CUresult result) {

@@ -6,7 +6,8 @@
 
 enum { RBP = 6, RSP = 7, RETURN_ADDRESS = 16, MAX_REMEMBERED = 8 };
 enum { UDATA4 = 0x03, PCREL_SDATA4 = 0x1b, DATAREL_SDATA4 = 0x3b }; /* pointer encodings */
-enum { UNCHANGED = 0, UNDEFINED = INT32_MIN, COMPUTED };            /* beside offsets, where a register is */
+enum { UNCHANGED = 0, UNDEFINED = INT32_MIN, COMPUTED, THROUGH_BP }; /* beside offsets, where a register is */
+enum { OP_BP_PLUS = 0x76, OP_DEREF = 0x06 };
 
 typedef struct {
     const uint8_t *next, *end;
@@ -51,6 +52,15 @@ static void skip_block(Bytes *bytes) {
     bytes->next += size;
 }
 
+/* GCC's expressions for a function that realigns its stack, as those that launch with a tensor map do. */
+static bool is_bp_plus(Bytes *code, bool dereferenced, int64_t *offset) {
+    Bytes block = *code;
+    skip_block(code);
+    if (unsigned_leb(&block) < 2 || *block.next++ != OP_BP_PLUS) return false;
+    *offset = signed_leb(&block);
+    return block.next + dereferenced == code->next && (!dereferenced || *block.next == OP_DEREF);
+}
+
 static Bytes record_at(const uint8_t *start) {
     Bytes bytes = {start, NULL};
     uint64_t size = fixed(&bytes, 4);
@@ -69,7 +79,7 @@ static void restore(Machine *machine, int64_t reg) {
 
 static bool execute(Machine *m, Bytes *code) {
     uint8_t opcode = *code->next++, operand = opcode & 0x3f;
-    int64_t reg;
+    int64_t reg, offset;
     switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
     case 0x00: /* nop */ break;
     case 0x40: /* advance_loc */ m->location += operand * m->code_unit; break;
@@ -102,11 +112,11 @@ static bool execute(Machine *m, Bytes *code) {
         break;
     case 0x0d: /* def_cfa_register */ m->row.base = unsigned_leb(code); break;
     case 0x0e: /* def_cfa_offset */ m->row.offset = unsigned_leb(code); break;
-    case 0x0f: /* def_cfa_expression */
-        m->row.base = COMPUTED;
-        skip_block(code);
-        break;
+    case 0x0f: /* def_cfa_expression */ m->row.base = is_bp_plus(code, true, &m->row.offset) ? THROUGH_BP : COMPUTED; break;
     case 0x10: /* expression */
+        reg = unsigned_leb(code);
+        place(m, reg, is_bp_plus(code, false, &offset) && !offset ? THROUGH_BP : COMPUTED);
+        break;
     case 0x16: /* val_expression */
         place(m, unsigned_leb(code), COMPUTED);
         skip_block(code);
@@ -155,17 +165,30 @@ static const uint8_t *search(const uint8_t *index, uintptr_t pc) {
 
 static Step step_for(Row row) {
     if (row.return_address == UNDEFINED) return (Step){.kind = STEP_OUTERMOST};
+    if (row.return_address == -8 && row.base == THROUGH_BP && row.bp == THROUGH_BP)
+        return (Step){.offset = (int32_t)row.offset, .kind = STEP_REALIGNED};
     if (row.return_address != -8 || (row.base != RSP && row.base != RBP) || row.bp != (int16_t)row.bp ||
         row.offset != (int32_t)row.offset)
         return (Step){.kind = STEP_UNUSUAL};
-    return (Step){(int32_t)row.offset, (int16_t)row.bp, row.base == RSP ? STEP_FROM_SP : STEP_FROM_BP};
+    return (Step){(int32_t)row.offset, (int16_t)row.bp, .kind = row.base == RSP ? STEP_FROM_SP : STEP_FROM_BP};
+}
+
+static bool has_usual_index(const Module *module) {
+    return !memcmp(module->unwind_index, (uint8_t[]){1, PCREL_SDATA4, UDATA4, DATAREL_SDATA4}, 4);
+}
+
+uintptr_t cfi_function_at(uintptr_t pc) {
+    Module module;
+    if (!module_at(pc, &module) || !module.unwind_index || !has_usual_index(&module)) return 0;
+    const uint8_t *entry = search(module.unwind_index, pc);
+    return entry ? (uintptr_t)(entry + 8 + (int32_t)fixed(&(Bytes){entry + 8, NULL}, 4)) : 0;
 }
 
 Step cfi_step_at(uintptr_t pc) {
     const Step outermost = {.kind = STEP_OUTERMOST}, unusual = {.kind = STEP_UNUSUAL};
     Module module;
     if (!module_at(pc, &module) || !module.unwind_index) return outermost;
-    if (memcmp(module.unwind_index, (uint8_t[]){1, PCREL_SDATA4, UDATA4, DATAREL_SDATA4}, 4)) return unusual;
+    if (!has_usual_index(&module)) return unusual;
     const uint8_t *entry = search(module.unwind_index, pc);
     if (!entry) return outermost;
 

@@ -34,6 +34,13 @@ void history_release_unlocked(Event *event) {
     store_unlock();
 }
 
+/* An old event has left the processor's caches, and its head may straddle two lines. */
+static void prefetch(const Event *event) {
+    if (!event) return;
+    __builtin_prefetch(event, 1);
+    __builtin_prefetch(&event->holders, 1);
+}
+
 static bool has_storage(Queue *queue, size_t capacity) {
     return queue->events || (queue->events = map_pages(capacity * sizeof(Event *)));
 }
@@ -41,7 +48,7 @@ static bool has_storage(Queue *queue, size_t capacity) {
 /* Writers are matched to buffers only now, when most short-lived buffers are gone already. */
 static void retire_oldest(void) {
     Event *oldest = window.events[window.removed++ % WINDOW_EVENTS];
-    __builtin_prefetch(window.events[(window.removed + 1) % WINDOW_EVENTS], 1);
+    prefetch(window.events[(window.removed + 1) % WINDOW_EVENTS]);
     window_bytes -= store_block_size(oldest);
     buffers_keep_writer(oldest);
     history_release(oldest);
@@ -83,4 +90,5 @@ void history_shelve(Shelf shelf, Event *event) {
     Event **place = &queue->events[queue->added++ % shelf_capacity[shelf]];
     history_release(*place);
     *place = history_hold(event);
+    prefetch(queue->events[(queue->added + 1) % shelf_capacity[shelf]]);
 }

@@ -27,7 +27,7 @@ static Maker maker_of(const Call *call) {
                                          "libcutensor", "libnpp", "libnvjpeg", "libnvinfer", "libnvoptix", NULL};
     uintptr_t addresses[FRAMES_TO_MAKER];
     Module module;
-    for (size_t i = 0, count = unwind_from_hook(call->frame, addresses, COUNT(addresses)); i < count; i++) {
+    for (size_t i = 0, count = unwind_from_hook(call->frame, true, addresses, COUNT(addresses)); i < count; i++) {
         if (!module_at(addresses[i] - 1, &module)) break;
         const char *name = basename(module.name);
         if (has_prefix(name, sharing)) return MADE_TO_BE_SHARED;

@@ -2,6 +2,7 @@
  * launch. Here that is done once for each return address, and a walk is a few loads a frame. */
 #include "unwind.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <string.h>
@@ -27,29 +28,44 @@ static size_t unwind_slowly(uintptr_t first, uintptr_t *addresses, size_t capaci
 
 #ifdef __x86_64__
 
-enum { CACHE_SIZE = 1 << 15, MAX_FRAME_BYTES = 1 << 28 };
+enum { SETS = 1 << 12, WAYS = 4, MAX_FUNCTION_BYTES = 1 << 20, MAX_FRAME_BYTES = 1 << 28 };
 
 typedef struct {
     uintptr_t pc, sp, bp;
 } Registers;
 
-/* Shared with no lock: `check` is the key mixed with the step, so a torn entry is only a miss. */
-static struct {
+/* Shared with no lock: `check` is the key mixed with the step, so a torn entry is only a miss. A set of
+ * entries is one cache line. */
+static _Alignas(64) struct Entry {
     uint64_t check, step;
-} cache[CACHE_SIZE];
+} cache[SETS][WAYS];
+
+static uintptr_t interpreter; /* CPython's evaluation loop */
+
+/* Now, because a signal handler cannot ask the loader. */
+__attribute__((constructor)) static void find_interpreter(void) {
+    if (settings()->directory[0] && !(interpreter = (uintptr_t)real_dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault"))) dlerror();
+}
+
+static Step learn_step(uintptr_t pc) {
+    Step step = cfi_step_at(pc);
+    step.in_interpreter = interpreter && pc - interpreter < MAX_FUNCTION_BYTES && cfi_function_at(pc) == interpreter;
+    return step;
+}
 
 static Step step_at(uintptr_t pc, uint64_t generation) {
-    size_t index = (pc ^ pc >> 15) % CACHE_SIZE;
-    uint64_t key = pc ^ generation << 47, packed = LOAD(cache[index].step);
+    static unsigned evictions;
+    struct Entry *set = cache[(pc ^ pc >> 12) % SETS];
+    uint64_t key = pc ^ generation << 47, packed = 0;
     Step step;
-    if (packed && LOAD(cache[index].check) == hash_with(0, packed) + key) {
-        memcpy(&step, &packed, sizeof step);
-        return step;
-    }
-    step = cfi_step_at(pc);
+    size_t way = 0;
+    for (; way < WAYS && (packed = LOAD(set[way].step)); way++)
+        if (LOAD(set[way].check) == hash_with(0, packed) + key) return memcpy(&step, &packed, sizeof step), step;
+    if (way == WAYS) way = ADD(evictions, 1) % WAYS;
+    step = learn_step(pc);
     memcpy(&packed, &step, sizeof step);
-    STORE(cache[index].step, packed);
-    STORE(cache[index].check, hash_with(0, packed) + key);
+    STORE(set[way].step, packed);
+    STORE(set[way].check, hash_with(0, packed) + key);
     return step;
 }
 
@@ -58,27 +74,37 @@ static bool readable(uintptr_t address) {
     return address && syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) < 0 && errno != EFAULT;
 }
 
-/* Returns false at a frame that needs the full unwinder. A crashed stack is `suspect`. */
-static __attribute__((no_sanitize("address", "thread"))) bool walk(Registers at, bool suspect, uintptr_t *addresses,
+/* A crashed stack is suspect: any of its pointers may be bad. */
+typedef enum { WHOLE, UP_TO_PYTHON, SUSPECT } Walk;
+
+/* Returns false at a frame that needs the full unwinder. */
+static __attribute__((no_sanitize("address", "thread"))) bool walk(Registers at, Walk kind, uintptr_t *addresses,
                                                                    size_t capacity, size_t *count) {
     uint64_t generation = loader_generation();
     while (at.pc && *count < capacity) {
         addresses[(*count)++] = at.pc;
         Step step = step_at(at.pc - 1, generation);
+        if (step.in_interpreter && kind == UP_TO_PYTHON) break;
         if (step.kind < STEP_FROM_SP) return step.kind == STEP_OUTERMOST;
         uintptr_t caller = (step.kind == STEP_FROM_SP ? at.sp : at.bp) + (uintptr_t)step.offset;
-        uintptr_t saved_bp = caller + (uintptr_t)step.saved_bp;
+        uintptr_t saved_bp = step.saved_bp ? caller + (uintptr_t)step.saved_bp : 0;
+        if (step.kind == STEP_REALIGNED) {
+            if (kind == SUSPECT && !readable(caller)) break;
+            caller = *(uintptr_t *)caller;
+            saved_bp = at.bp;
+        }
         if (caller - at.sp - 1 > MAX_FRAME_BYTES || caller % 8) break;
-        if (suspect && !(readable(caller - 8) && readable(saved_bp))) break;
-        at = (Registers){((uintptr_t *)caller)[-1], caller, step.saved_bp ? *(uintptr_t *)saved_bp : at.bp};
+        if (kind == SUSPECT && !(readable(caller - 8) && (!saved_bp || readable(saved_bp)))) break;
+        at = (Registers){((uintptr_t *)caller)[-1], caller, saved_bp ? *(uintptr_t *)saved_bp : at.bp};
     }
     return true;
 }
 
-size_t unwind_from_hook(void *const *frame, uintptr_t *addresses, size_t capacity) {
+size_t unwind_from_hook(void *const *frame, bool up_to_python, uintptr_t *addresses, size_t capacity) {
     Registers caller = {.pc = (uintptr_t)frame[1], .sp = (uintptr_t)(frame + 2), .bp = (uintptr_t)frame[0]};
     size_t count = 0;
-    return walk(caller, false, addresses, capacity, &count) ? count : unwind_slowly(caller.pc, addresses, capacity);
+    if (walk(caller, up_to_python ? UP_TO_PYTHON : WHOLE, addresses, capacity, &count)) return count;
+    return unwind_slowly(caller.pc, addresses, capacity);
 }
 
 size_t unwind_from_signal(const ucontext_t *context, uintptr_t *addresses, size_t capacity) {
@@ -89,13 +115,14 @@ size_t unwind_from_signal(const ucontext_t *context, uintptr_t *addresses, size_
         addresses[count++] = at.pc;
         at = (Registers){*(uintptr_t *)at.sp, at.sp + 8, at.bp};
     }
-    walk(at, true, addresses, capacity, &count);
+    walk(at, SUSPECT, addresses, capacity, &count);
     return count;
 }
 
 #elif defined __aarch64__
 
-size_t unwind_from_hook(void *const *frame, uintptr_t *addresses, size_t capacity) {
+size_t unwind_from_hook(void *const *frame, bool up_to_python, uintptr_t *addresses, size_t capacity) {
+    (void)up_to_python;
     return unwind_slowly((uintptr_t)frame[1], addresses, capacity);
 }
 

@@ -184,7 +184,7 @@ class Formulas:
         if len(terms) == 1 and terms[0][0] == 1 and not constant:
             return self._term(terms[0][1], depth + 1)
         pieces = []
-        for coefficient, term in sorted(terms, key=lambda term: term[0] < 0):
+        for coefficient, term in sorted(terms, key=_place_in_sum):
             plain = coefficient == 1
             least = _PRECEDENCE["+"] if plain else _ATOM if _divides(term) else _PRECEDENCE["*"]
             scale = "" if abs(coefficient) == 1 else f"{abs(coefficient)}*"
@@ -284,3 +284,10 @@ class Formulas:
 
 def _divides(node: Expression) -> bool:
     return isinstance(node, Operation) and node.operator in ("/", "%")
+
+
+def _place_in_sum(scaled: tuple[int, Expression]) -> tuple[bool, bool]:
+    """As people write it: the pointer, then `row*width`, then `column`, then what is subtracted."""
+    coefficient, term = scaled
+    is_product = abs(coefficient) > 1 or (isinstance(term, Operation) and term.operator == "*")
+    return coefficient < 0, not is_product and term.bits < 64

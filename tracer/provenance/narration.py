@@ -152,8 +152,10 @@ class Narrator:
     def _equal_operand(self, term: Term, is_named: bool) -> str:
         """A library does not name its kernel's arguments, but its caller may have passed the same number."""
         operands = [] if is_named else self._case.sources.call(term.scope.launch_stack)
-        same = {o.text for o in operands if o.number == term.node.value not in (None, 0, 1)}
-        return f" (equals {same.pop()})" if len(same) == 1 else ""
+        same = list(
+            dict.fromkeys(o.text for o in operands if o.number == term.node.value not in (None, 0, 1))
+        )
+        return f" (equals {wording.listed(same)})" if same else ""
 
     def _launched(self, scope: Scope) -> str:
         if scope.launch and scope.replay:

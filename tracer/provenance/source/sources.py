@@ -67,7 +67,7 @@ class Sources:
         return sites.call() if sites else []
 
     def feeding(self, stack: Stack, pointer: str = "") -> list[Step]:
-        """The lines that fed a statement's subscripts and pointers; those of `pointer`, if it has that name."""
+        """The lines that fed a statement's subscripts and pointers; only `pointer`'s, if it names that."""
         activation = activate(self._program, stack)
         return device.feeding(self._program, activation, pointer) if activation else []
 

@@ -1,15 +1,20 @@
 """Sessions from a real GPU. They are recorded anew at times, so pin no address or pid."""
 
 import dataclasses
+import io
+import json
 import os
 from functools import cache
 from pathlib import Path
 
+from answers import SAMPLES, SESSIONS
+
 from tracer.replaying import replay
+from tracer.report.formats import render
+from tracer.report.terminal import print_report
 from tracer.session import file
 
-SAMPLES = Path(__file__).parents[2] / "samples"
-FOLDER = Path(os.environ.get("TRACER_TEST_SESSIONS", SAMPLES / "sessions"))
+FOLDER = Path(os.environ.get("TRACER_TEST_SESSIONS", SESSIONS))
 ALL = sorted(path.stem for path in FOLDER.glob("*.tracer"))
 
 
@@ -45,6 +50,17 @@ def _explained(name):
 
 def finding(name):
     return dataclasses.replace(_explained(name))
+
+
+def report(name):
+    return json.loads(render(finding(name), ".json"))
+
+
+def text_of(finding):
+    """The terminal report, with each run of white space as one space."""
+    stream = io.StringIO()
+    print_report(finding, stream)
+    return " ".join(stream.getvalue().split())
 
 
 def marked_line(sample, text):

@@ -167,10 +167,11 @@ SCENARIO(hoard) {
 static void *churn(void *turns) {
     CUfunction kernel = stub_kernel("poke", 0);
     for (long i = 0; i < (long)turns; i++) {
-        CUdeviceptr buffer = allocate(100 + i % 50);
+        CUdeviceptr buffer;
+        OK(i % 2 ? cuMemAllocAsync(&buffer, 100 + i % 50, CU_STREAM_PER_THREAD) : cuMemAlloc_v2(&buffer, 100 + i % 50));
         OK(cuMemcpyHtoD_v2(buffer, "abcd", 4));
         for (int j = 0; j < 4; j++) OK(launch(kernel, NULL, buffer, j));
-        OK(cuMemFree_v2(buffer));
+        OK(i % 2 ? cuMemFreeAsync(buffer, CU_STREAM_PER_THREAD) : cuMemFree_v2(buffer));
     }
     return NULL;
 }

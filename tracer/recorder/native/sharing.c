@@ -118,6 +118,8 @@ HOOK(cuIpcGetMemHandle, (CUipcMemHandle *exported, CUdeviceptr address), (export
 static int fetch(const Handle *handle, Extent *extent) {
     int connection = reach(handle->server, connect), descriptor = -1;
     if (connection < 0) return -1;
+    /* A forked child keeps the socket open after the exporter has gone, and never answers. */
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 30}, sizeof(struct timeval));
     Reply reply;
     prepare(&reply, extent);
     if (is_our_user(connection) && TEMP_FAILURE_RETRY(send(connection, handle, sizeof *handle, MSG_NOSIGNAL)) == sizeof *handle &&

@@ -3,6 +3,7 @@
 python tests/sass/listings.py
 """
 
+import hashlib
 import re
 import tempfile
 from functools import cache
@@ -21,9 +22,16 @@ def expectations(source):
     return {name: comment.split("  or  ") for comment, name in found}
 
 
+def _digest():
+    code = (re.sub(r"//.*|\s", "", (HERE / f"{source}.cu").read_text()) for source in _SOURCES)
+    return hashlib.sha256("".join(code).encode()).hexdigest()
+
+
 @cache
 def listings():
-    return unpack(_PACKED, dict[str, dict[str, Build]])
+    digest, builds = unpack(_PACKED, tuple[str, dict[str, dict[str, Build]]])
+    assert digest == _digest(), "a kernel has changed: run tests/sass/listings.py"
+    return builds
 
 
 if __name__ == "__main__":
@@ -36,4 +44,4 @@ if __name__ == "__main__":
             }
             for source in _SOURCES
         }
-    pack(builds, _PACKED)
+    pack((_digest(), builds), _PACKED)

@@ -1,4 +1,5 @@
-// Kernels of many shapes, each of which overruns `p` at the address that its comment gives.
+// Kernels of many shapes, each of which overruns `p` at the address that its comment gives, if it has one.
+// `?` is a value carried over from earlier turns or calls. After changing a kernel, see listings.py and stops.py.
 // `shapes NAME` launches one. p holds 1,024 floats; table[i] is 3*i; n = 100; big = 5000000000.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
@@ -44,6 +45,7 @@ KERNEL(vector_load) {
     table[8192 + T] = v.x + v.y + v.z + v.w;
 }
 
+// p + 4*(((select(global[table + 4*((? + ? + 1) / 2)] >= threadIdx.x*n, (? + ? + 1) / 2) + ? + 1) / 2) + 1)  or  p + 4*(((? + ? + 1) / 2) + 1)
 KERNEL(binary_search) {
     int low = 0, high = 4096, key = T * n;
     while (low < high) {
@@ -96,6 +98,7 @@ KERNEL(virtual_call) {
     p[layout->at(T)] = 1;
 }
 
+// p + 4*reduce(global[table + 4*threadIdx.x])
 KERNEL(group_reduce) {
     auto tile = cg::tiled_partition<16>(cg::this_thread_block());
     int total = cg::reduce(tile, table[T], cg::plus<int>());
@@ -107,6 +110,7 @@ KERNEL(group_scan) {
     p[cg::inclusive_scan(warp, table[T])] = 1;
 }
 
+// p + 4*(128*turn + 4*threadIdx.x)
 KERNEL(async_copy) {
     __shared__ __align__(16) float stage[64 * 4];
     int own = threadIdx.y * 32 + T;
@@ -128,8 +132,10 @@ KERNEL(staged_index) {
     p[stage[own]] = 1;
 }
 
+// p + 4*(atomic(table + 1200) + n)  or  p + 4*(popc(lanemask_lt & ballot(1)) + shuffle(atomic(table + 1200)) + n)
 KERNEL(atomic_slot) { p[atomicAdd(table + 300, 1) + n] = 1; }
 
+// p + 4*global[table + 4*(64*(blockIdx.y*gridDim.x + blockIdx.x) + 32*threadIdx.y + threadIdx.x) + 1600]
 KERNEL(changed_memory) {
     volatile int* slot = table + 400 + (blockIdx.y * gridDim.x + blockIdx.x) * 64 + threadIdx.y * 32 + T;
     int at = *slot;
@@ -138,6 +144,7 @@ KERNEL(changed_memory) {
     p[at] = 1;
 }
 
+// p + 4*shared[shared + 4*(threadIdx.x - 32*threadIdx.y) + 128]
 KERNEL(other_warps_shared) {
     __shared__ int starts[64];
     starts[threadIdx.y * 32 + T] = T * n;
@@ -145,16 +152,19 @@ KERNEL(other_warps_shared) {
     p[starts[(1 - threadIdx.y) * 32 + T]] = 1;
 }
 
+// p + 4*(turn >> 10)
 KERNEL(long_loop) {
     for (long long i = 0; i < big; ++i) ((volatile float*)p)[i >> 10] = 1;
 }
 
+// p + 4*(((37*(blockIdx.x*blockDim.x + threadIdx.x)) % n)*n + ((37*(blockIdx.x*blockDim.x + threadIdx.x)) / n))
 KERNEL(unflatten) {
     int i = (blockIdx.x * blockDim.x + T) * 37;
     int column = i % n, row = i / n;
     p[column * n + row] = 1;
 }
 
+// p + 4*(((big + threadIdx.x) % global[table + 4*n])*n + (((big + threadIdx.x) / global[table + 4*n]) % global[table + 4*n + 4]))  or  p + 4*((((big + threadIdx.x) / global[table + 4*n]) % global[table + 4*(turn + n)]) + ((big + threadIdx.x) % global[table + 4*n])*n)
 KERNEL(strided_offsets) {
     long long rest = big + T, offset = 0;
     for (int axis = 0; axis < 2; ++axis) {
@@ -178,11 +188,14 @@ KERNEL(sparse_rows) {
     table[8192 + T] = sum;
 }
 
+// p + 4*int(convert(float(threadIdx.x)*float(n))*1056964608)
 KERNEL(half_bins) { atomicAdd(p + (int)(__half2float(__hmul(__int2half_rn(T), __int2half_rn(n))) * 0.5f), 1.0f); }
 
 __constant__ int offsets[4] = {0, 500, 1000, 1500};
+// p + 4*(constant3[4*(threadIdx.x & 3)] + threadIdx.x)
 KERNEL(constant_index) { p[offsets[T & 3] + T] = 1; }
 
+// p + 4*(10*n + turn + (threadIdx.x / 32) + 1)
 KERNEL(countdown) {
     for (int i = n - 1; i >= -n; --i) p[10 * n + (n - i) + T / 32] = i;
 }
@@ -191,6 +204,7 @@ __device__ int descend(float* p, int node, int depth) {
     p[node] = depth;
     return depth ? descend(p, 2 * node + 1, depth - 1) + descend(p, 2 * node + 2, depth - 1) : 1;
 }
+// p + 4*(4*? + 3)
 KERNEL(recursion) { table[8192 + T] = descend(p, T + n, table[2]); }
 
 int main(int, char** words) {

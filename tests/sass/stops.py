@@ -1,8 +1,10 @@
-"""Real faults of the kernels in shapes.cu, cut down to what re-execution reads. To record them, on a GPU:
+"""Real faults on an H100, cut down to what re-execution reads: those of the kernels in shapes.cu, and of the
+samples that test_stops.py names. To record them, on a GPU:
 
-nvcc -arch=native -O3 -Xlinker -E --device-entity-has-hidden-visibility=false shapes.cu -ldl -o optimised
-tracer run -o FOLDER/NAME.optimised.tracer ./optimised NAME      # and NAME.debug.tracer, built with -G
-python tests/sass/stops.py FOLDER
+    nvcc -arch=native -O3 -Xlinker -E --device-entity-has-hidden-visibility=false shapes.cu -ldl -o optimised
+    tracer run -o FOLDER/NAME.optimised.tracer ./optimised NAME      # and NAME.debug.tracer, built with -G
+    python tests/bench/accuracy.py FOLDER --only SAMPLE... [--build debug]
+    python tests/sass/stops.py FOLDER
 """
 
 import sys
@@ -44,6 +46,8 @@ def _cut_down(evidence):
     for function in evidence.code.functions:
         function.chains, function.chain_of = [], []
     del evidence.stop.warps[1:]
+    faulting = evidence.code.function_at(evidence.stop.grids[0].entry)
+    evidence.code.functions = [f for f in evidence.code.functions if f is faulting or not f.is_kernel]
     evidence.memory.segments = [segment for segment in evidence.memory.segments if not segment.space.warp]
     allocations = [
         Allocation(

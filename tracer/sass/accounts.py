@@ -1,6 +1,8 @@
 """Tells one lane's visit as an access or an assertion, in expressions."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from tracer.sass.expression import Expression, Operation, Sum
 from tracer.sass.folding import Explainer, Support
@@ -26,7 +28,11 @@ class Account:
         self._setting = runner.machine.setting
         self._visit = visit
         self._lane = lane
-        self._tests = [(slicer.node(test, lane), True) for test in visit.enabling] + [
+
+    @cached_property
+    def _tests(self) -> list[tuple[Node, bool]]:
+        slicer, lane = self._slicer, self._lane
+        return [(slicer.node(test, lane), True) for test in self._visit.enabling] + [
             (slicer.node(branch.condition, lane), bool(branch.taken >> lane & 1))
             for branch in self._deciding_branches()
             if branch.condition
@@ -47,22 +53,12 @@ class Account:
         visit = self._visit
         return Explainer(self._runner, self._slicer, support, visit.time, (visit.pc, *visit.frame.calls))
 
-    def access(self, support: Support, visits: Iterable[Visit] | None, stored: range | None = None) -> Access:
-        """`visits` is None when the run skipped some. `stored` picks bytes out of a wide store."""
+    def outline(self, explainer: Explainer | None = None) -> Access:
+        """The access with its address alone, which is much less to fold."""
         visit, lane = self._visit, self._lane
         assert visit.transfer is not None and visit.address is not None
-        explainer, address = self._explainer(support), self._slicer.node(visit.address, lane)
+        explainer, address = explainer or self._explainer(Support()), self._slicer.node(visit.address, lane)
         space = explainer.space_of(address) if visit.transfer.space == "generic" else visit.transfer.space
-        stored = stored or range(8 if visit.transfer.size == 8 else 4)
-        words = [
-            self._slicer.node(word, lane)
-            for word in visit.stored[stored.start // 4 : (stored.stop + 3) // 4][:2]
-        ]
-        alike = [
-            v
-            for v in visits or ()
-            if (v.pc, v.transfer) == (visit.pc, visit.transfer) and v.lanes >> lane & 1
-        ]
         return Access(
             pc=visit.pc,
             kind=visit.transfer.kind,
@@ -72,10 +68,25 @@ class Account:
             thread=self._setting.thread(lane),
             lane=lane,
             address=explainer.address(address, space),
-            stored=explainer.value(*words) if words else None,
+            callers=visit.frame.calls,
+        )
+
+    def access(self, support: Support, visits: Iterable[Visit] | None, stored: range | None = None) -> Access:
+        """`visits` is None when the run skipped some. `stored` picks bytes out of a wide store."""
+        visit, lane, explainer = self._visit, self._lane, self._explainer(support)
+        outline = self.outline(explainer)
+        stored = stored or range(8 if outline.size == 8 else 4)
+        words = visit.stored[stored.start // 4 : (stored.stop + 3) // 4][:2]
+        alike = [
+            v
+            for v in visits or ()
+            if (v.pc, v.transfer) == (visit.pc, visit.transfer) and v.lanes >> lane & 1
+        ]
+        return replace(
+            outline,
+            stored=explainer.value(*(self._slicer.node(word, lane) for word in words)) if words else None,
             visit=alike.index(visit) if visit in alike else None,
             guards=self._guards(explainer),
-            callers=visit.frame.calls,
         )
 
     def assertion(self, support: Support) -> FailedAssertion:

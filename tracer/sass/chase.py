@@ -1,16 +1,17 @@
 """Follows a re-executed warp to its fault, and on to where the real one stopped."""
 
 from tracer.sass.bounds import Bounds, Suspicion
+from tracer.sass.history import Group
 from tracer.sass.landing import Landing, RealRegisters
-from tracer.sass.runner import Group, Observer, Runner
+from tracer.sass.runner import Observer, Runner
 from tracer.sass.runtime import is_assertion
 from tracer.sass.visits import Visit, visit_access, visit_call
 from tracer.session.code import INSTRUCTION_SIZE, Code
 from tracer.session.device import Warp
 
-# A warp runs on after a fault: for up to 127 instructions after a load, and for many more after a store.
+# A warp runs on after a fault. The longest seen: 127 instructions after a load, 5,300 after a store.
 _RUN_ON = 600
-LONGEST_RUN_ON = 8 * _RUN_ON
+LONGEST_RUN_ON = 12_000
 
 
 class Chase(Observer):
@@ -106,7 +107,8 @@ class Chase(Observer):
         suspects = [visit for visit in recent if visit.suspicion == worst]
         # Only a known bound shows where a run of bad addresses began. Otherwise the stop is the best guide.
         began = worst == Suspicion.LIKELY and (suspects[0] is not recent[0] or end is None)
-        return suspects[0] if began else suspects[-1]
+        time = (suspects[0] if began else suspects[-1]).time
+        return next(visit for visit in suspects if visit.time == time)  # of a copy's two halves, the load
 
 
 def stops_of(warp: Warp, code: Code) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """Weighs one run of a stopped warp against the real registers, and says what it shows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from tracer.sass.flow import Program
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.guilt import guilty_lanes
 from tracer.sass.landing import Landing, is_exact, vouched_for
-from tracer.sass.lanes import lanes_of, mask_of
+from tracer.sass.lanes import EVERY_LANE, lanes_of, mask_of
 from tracer.sass.results import Access, WarpTrace
 from tracer.sass.runner import Runner
 from tracer.sass.setting import Setting
@@ -84,7 +85,6 @@ class _Weighing:
             for landing in chase.landings.values()
             if landing.time >= visit.time
         ]
-        self._survivors = [fact for landing in self._landings for fact in landing.unknowns(self._slicer)]
 
     def assertion(self) -> Finding:
         """The runtime has used the registers by now. The check is that just the same lanes fail again."""
@@ -108,7 +108,7 @@ class _Weighing:
 
     def access(self) -> Finding:
         runner = self._runner
-        solved = self._solve_addresses(self._visit, self._survivors)
+        solved = self._solve_addresses(self._visit, from_registers=True)
         while earlier := self._earlier_fault():
             self._visit, solved = earlier
         visit = self._visit
@@ -117,7 +117,7 @@ class _Weighing:
         )
         guilty, lane = guilt.lanes, guilt.lanes[0]
         account = Account(runner, self._slicer, visit, lane)
-        self._solver.solve(account.nodes, self._survivors)
+        self._solver.solve(account.nodes, self._survivors(1 << lane))
 
         support, differing = self._support(lane)
         access = account.access(support, None if runner.hurried else self._visits)
@@ -152,6 +152,10 @@ class _Weighing:
         register = self._register(*self._case.register) if self._case.register else None
         return Finding(trace, visit.suspicion, differing, settled, register)
 
+    def _survivors(self, lanes: int) -> Iterator[tuple[Node, int]]:
+        """The real values of the lanes' registers that re-execution could not know."""
+        return (fact for landing in self._landings for fact in landing.unknowns(self._slicer, lanes))
+
     def _landing_of(self, lane: int) -> Landing | None:
         return next(
             (landing for landing in self._landings if landing.lanes >> lane & 1 and landing.held), None
@@ -167,7 +171,13 @@ class _Weighing:
         confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
         support = Support(stopped=True)
         if in_step:
-            support = Support(frozenset(solver.observed), frozenset(confirmed), stopped=True, in_step=True)
+            support = Support(
+                frozenset(solver.observed),
+                frozenset(confirmed),
+                stopped=True,
+                in_step=True,
+                counted=not self._runner.uncounted >> lane & 1,
+            )
         return support, bool(differing)
 
     def _register(self, lane: int, slot: int) -> Expression | None:
@@ -177,7 +187,7 @@ class _Weighing:
             return None
         definition, real = landing.held[slot]
         node = self._slicer.node(definition, lane)
-        self._solver.solve([node], self._survivors)
+        self._solver.solve([node], self._survivors(1 << lane))
         if node.value != real[lane]:
             return None
         places = (next(each.pc for each in self._case.warp.lanes if each.index == lane),)
@@ -208,14 +218,19 @@ class _Weighing:
             obstacles=(*obstacles, *(doubts if certainty != "confirmed" else ())),
         )
 
-    def _solve_addresses(self, visit: Visit, survivors: list[tuple[Node, int]]) -> Visit:
+    def _solve_addresses(self, visit: Visit, *, from_registers: bool) -> Visit:
         """Lanes whose address the real registers give away are judged again. Returns a copy that has them."""
         assert visit.address is not None
         if not visit.address.unknown & visit.lanes:
             return visit
         nodes = {lane: self._slicer.node(visit.address, lane) for lane in lanes_of(visit.lanes)}
-        self._solver.solve(nodes.values(), survivors)
-        if survivors and not self._solver.is_complete:  # a loop put many steps between a pointer and its use
+        for lane, node in nodes.items():
+            self._solver.solve([node], self._survivors(1 << lane if from_registers else 0))
+        if from_registers:  # a value that was shuffled may have survived in another lane
+            self._solver.solve(nodes.values(), self._survivors(EVERY_LANE))
+        if (
+            from_registers and not self._solver.is_complete
+        ):  # a loop put many steps between a pointer and its use
             explainer = Explainer(self._runner, self._slicer, Support(), visit.time, (visit.pc,))
             for node in nodes.values():
                 self._solver.infer(explainer.base_words(node), node)
@@ -238,7 +253,7 @@ class _Weighing:
             return None
         if self._runner.hurried or self._visits[-1].time - before.time > LONGEST_RUN_ON:
             return None
-        solved = self._solve_addresses(before, [])
+        solved = self._solve_addresses(before, from_registers=False)
         return (before, solved) if before.suspicion == Suspicion.CERTAIN else None
 
     def _certainty(self, access: Access) -> Certainty:

@@ -9,7 +9,7 @@ import networkx as nx
 
 from tracer.sass import terms
 from tracer.sass.semantics import lift, may_branch
-from tracer.sass.terms import Instruction
+from tracer.sass.terms import Instruction, Transfer
 from tracer.session.code import INSTRUCTION_SIZE, Code, Function
 
 _SINK = -1
@@ -192,6 +192,15 @@ class Program:
             self._towards[flow, goals] = frozenset(pc for pc, entry in flow.calls.items() if entry in leading)
         return self._towards[flow, goals]
 
+    def aims(self, pc: int, goals: frozenset[int]) -> tuple[Flow, frozenset[int]]:
+        """The goals as the function at `pc` can reach them: directly, through a call, or only by ending."""
+        flow = self.flow(pc)
+        assert flow is not None
+        for aims in (goals | self.calls_towards(flow, goals), frozenset(flow.returns)):
+            if pc in flow.distances(aims):
+                return flow, aims
+        return flow, frozenset(flow.exits)
+
     def changed_by(self, region: Iterable[int]) -> set[int]:
         """The registers that running some of `region` may leave with another value."""
         changed: set[int] = set()
@@ -203,6 +212,11 @@ class Program:
                 written = {slot for lifted in callee for slot in _written(lifted)}
                 changed |= written - _saved(callee) if callee else set(_RESULT_REGISTERS)
         return changed - {terms.STACK_POINTER}
+
+    def stack_stores(self, region: Iterable[int]) -> list[Transfer]:
+        """Those to a fixed place in the frame."""
+        transfers = (transfer for _, lifted in self.instructions(region) for transfer in lifted.transfers)
+        return [t for t in transfers if t.stored and t.address.slots == (terms.STACK_POINTER,)]
 
     def instructions(self, region: Iterable[int]) -> Iterator[tuple[int, Instruction]]:
         return ((pc, instruction) for pc in region if (instruction := self.instruction(pc)) is not None)

@@ -6,7 +6,6 @@ import numpy as np
 
 from tracer.sass.accounts import Account, base_of
 from tracer.sass.bounds import Suspicion
-from tracer.sass.folding import Support
 from tracer.sass.landing import Landing
 from tracer.sass.lanes import flags_of, lanes_of, mask_of
 from tracer.sass.runner import Runner
@@ -33,6 +32,8 @@ def guilty_lanes(
     if visit.suspicion == Suspicion.CERTAIN and visit.transfer.space == "shared":
         lanes |= visit.suspects.get(Suspicion.LIKELY, 0)
     lanes = lanes & sum(1 << lane.index for lane in warp.lanes) or lanes
+    if lanes & runner.uncounted:  # they may not have come this far, and the GPU stopped those that did
+        lanes = lanes & sum(1 << lane.index for lane in warp.lanes if lane.active) or lanes
     served, singled_out = _served(visit, landings), True
     if visit.suspicion == Suspicion.LIKELY and visit.address.term.bits == 64 and not addresses.has_ledger:
         granules = visit.address.value >> _GRANULE_BITS
@@ -40,7 +41,7 @@ def guilty_lanes(
         if served:
             lanes = lanes & ~mask_of(np.isin(granules, granules[flags_of(served)])) or lanes
         elif len(touched) > 1:
-            access = Account(runner, slicer, visit, lanes_of(lanes)[0]).access(Support(), None)
+            access = Account(runner, slicer, visit, lanes_of(lanes)[0]).outline()
             home = (base_of(access.address).value or 0) >> _GRANULE_BITS
             # One of them faulted, and a buffer has no holes, so on one side of it the farthest must have.
             farthest = max(touched, key=lambda granule: abs(granule - home))

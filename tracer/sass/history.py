@@ -60,6 +60,16 @@ class Frame:
         return tuple(calls)
 
 
+@dataclass(eq=False)
+class Group:
+    """Lanes that run together."""
+
+    pc: int
+    mask: int
+    frame: Frame
+    awaited: int = 0  # while waiting at a barrier, the lanes that must come
+
+
 class Branch(NamedTuple):
     """A conditional branch, or a jump back."""
 

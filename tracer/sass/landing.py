@@ -70,9 +70,9 @@ class Landing:
         )
         return replace(self, lanes=self.lanes & ~strays)
 
-    def unknowns(self, slicer: Slicer) -> Iterator[tuple[Node, int]]:
+    def unknowns(self, slicer: Slicer, lanes: int) -> Iterator[tuple[Node, int]]:
         for definition, values in self.held.values():
-            for lane in lanes_of(definition.unknown & self.lanes):
+            for lane in lanes_of(definition.unknown & self.lanes & lanes):
                 yield slicer.node(definition, lane), int(values[lane])
 
     def nodes(self, slicer: Slicer, lane: int, *, matching: bool) -> list[Node]:
@@ -99,4 +99,5 @@ def vouched_for(nodes: Iterable[Node]) -> set[Node]:
 
 def is_exact(node: Node) -> bool:
     """Whether a value owes nothing to memory that may have changed, or to approximate arithmetic."""
-    return not any(part.op in _INEXACT for part in walk([node], lambda n: n.args, _MAX_VOUCHED))
+    parts = walk([node], lambda n: n.args, _MAX_VOUCHED)
+    return not any(part.op in _INEXACT and (part.op != "load" or part.space != "constant") for part in parts)

@@ -94,6 +94,10 @@ class Machine:
 
         return guarded
 
+    def spoil(self, store: Transfer, pc: int, mask: int) -> None:
+        """For a store that may or may not have been made."""
+        self._transfer(store, pc, certain=False)(mask)
+
     def carry(self, load: Transfer, pc: int, mask: int) -> None:
         """Runs the first half of a copy between spaces early, to see what its second half will store."""
         self._transfer(load, pc)(mask)

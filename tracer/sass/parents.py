@@ -6,11 +6,11 @@ from itertools import islice
 
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.guessing import guess_thread
-from tracer.sass.history import Definition, Frame
+from tracer.sass.history import Definition, Frame, Group
 from tracer.sass.lanes import lanes_of
 from tracer.sass.relaunch import Relaunch, WarpIndex, Watch
 from tracer.sass.results import DeviceLaunch
-from tracer.sass.runner import DEFAULT_BUDGET, Group, Runner
+from tracer.sass.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.runtime import is_launch, parameter_buffer
 from tracer.sass.slicing import Slicer
 from tracer.sass.terms import Cell

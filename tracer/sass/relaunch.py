@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from math import prod
 
 from tracer.sass.flow import Program
+from tracer.sass.history import Group
 from tracer.sass.machine import Machine
-from tracer.sass.runner import Group, Observer, Runner
+from tracer.sass.runner import Observer, Runner
 from tracer.sass.setting import Setting, rank_of
 from tracer.sass.storage import Storage
 from tracer.sass.terms import Instruction

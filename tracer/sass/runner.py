@@ -3,24 +3,22 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 
 from tracer.sass import terms
-from tracer.sass.flow import Flow, Loop, is_jump
-from tracer.sass.history import Branch, Call, Definition, Frame
+from tracer.sass.flow import is_jump
+from tracer.sass.history import Branch, Call, Definition, Frame, Group
 from tracer.sass.lanes import EVERY_LANE, flags_of, lanes_of, mask_of
 from tracer.sass.machine import Machine, Step
 from tracer.sass.runtime import callee_in_table, simulate
+from tracer.sass.shortcuts import Shortcuts
 from tracer.sass.terms import Control, Instruction
 from tracer.session.code import INSTRUCTION_SIZE
 
 DEFAULT_BUDGET = 150_000  # warp instructions
 _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
-_SKIPPED_BRANCH = "set under a condition that could not be recomputed"
-_SKIPPED_LOOP = "changed by turns of a loop that were not re-executed"
 
 
 @contextmanager
@@ -33,16 +31,6 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@dataclass(eq=False)
-class Group:
-    """Lanes that run together."""
-
-    pc: int
-    mask: int
-    frame: Frame
-    awaited: int = 0  # while waiting at a barrier, the lanes that must come
 
 
 class Observer:
@@ -73,6 +61,7 @@ class Runner:
         self.calls: list[Call] = []
         self.hurried = budget <= 0
         self.guessed = 0  # lanes that met a branch which could not be recomputed
+        self.uncounted = 0  # those that were kept in a loop, or let out of it, on a guess
         self.exited = 0
         self.strayed = False  # some lanes left the captured code
         self.clobbered = 0  # the time of the last call that may have changed any scratch register
@@ -84,8 +73,7 @@ class Runner:
         self._barriers: dict[tuple[Frame, str], int] = {}
         self._steps: dict[int, Step | None] = {}
         self._instructions: dict[int, Instruction | None] = {}
-        self._changed: dict[object, list[int]] = {}
-        self._cut: dict[tuple[Frame, Loop], int] = {}
+        self._shortcuts = Shortcuts(machine)
 
     def run(self, observer: Observer) -> None:
         self._observer = observer
@@ -133,7 +121,7 @@ class Runner:
         while True:
             pc = group.pc
             if self.hurried and not self._observer.past_goal:
-                self._cut_loops_at(group)
+                self.guessed |= self._shortcuts.cut_loops_at(group)
             if pc in watched:
                 self._retire(group, group.mask & ~self._observer.arrive(group))
                 if not group.mask or machine.time >= self._end():
@@ -199,7 +187,7 @@ class Runner:
         if target == group.pc:
             self._retire(group, group.mask)
         elif self.hurried and target < group.pc and not self._observer.past_goal:
-            self._last_turn(group, target)
+            self._shortcuts.last_turn(group, target)
         else:
             group.pc = target
 
@@ -287,68 +275,43 @@ class Runner:
 
     def _guess(self, group: Group, unsure: int, target: int | None, condition: Definition | None) -> int:
         """Returns the lanes that should branch. Those that skip to where the paths meet leave the group."""
-        self.guessed |= unsure
         pc, taken = group.pc, 0
+        self.guessed |= unsure
+        loops = self._program.loops_around(pc)
+        if loops and (target is None or target not in loops[0] or target <= pc):
+            self.uncounted |= unsure
         for lanes, goals in self._observer.goals(unsure):
-            flow, aims = self._aims(group, goals)
+            flow, aims = self._program.aims(group.pc, goals)
             distances = flow.distances(aims)
             onward = distances.get(pc + INSTRUCTION_SIZE)
             branching = 0 if pc in aims and target is None else distances.get(target or 0)
             if onward is None or branching is None or target is None:
                 taken |= lanes if onward is None and branching is not None else 0
-            elif (join := flow.join(pc, aims)) is not None:
-                for way, its_lanes in ((target, lanes), (pc + INSTRUCTION_SIZE, 0)):
-                    if flow.decides(pc, way, aims):  # in some turn of a loop, they must have gone this way
-                        self.branches.append(
-                            Branch(self.machine.time, pc, target, lanes, its_lanes, condition)
-                        )
-                group.mask &= ~lanes
-                self._groups.append(Group(pc, lanes, group.frame))
-                self._skip(self._groups[-1], flow, join, aims)
-            elif branching < onward:
-                taken |= lanes
+                continue
+            # Where only one way leads there in this turn, in some turn the lanes must have gone that way.
+            direct = next(
+                (way for way in (target, pc + INSTRUCTION_SIZE) if flow.decides(pc, way, aims)), None
+            )
+            join = flow.join(pc, aims)
+            if join is None or (direct and self.hurried and self._observer.past_goal):
+                taken |= lanes if (direct == target if direct else branching < onward) else 0
+                continue
+            if direct:
+                self.branches.append(
+                    Branch(self.machine.time, pc, target, lanes, lanes * (direct == target), condition)
+                )
+            group.mask &= ~lanes
+            self._groups.append(Group(pc, lanes, group.frame))
+            self._shortcuts.skip(self._groups[-1], flow, join, aims)
         return taken
 
     def _steer(self, group: Group, goals: frozenset[int]) -> None:
-        flow, aims = self._aims(group, goals)
+        flow, aims = self._program.aims(group.pc, goals)
         distances = flow.distances(aims)
         ways = sorted({to for to in flow.successors[group.pc] if to in distances}, key=distances.__getitem__)
         if len(ways) > 1 and (join := flow.join(group.pc, aims)) is not None:
-            self._skip(group, flow, join, aims)
+            self._shortcuts.skip(group, flow, join, aims)
         elif ways:
             group.pc = ways[0]
         else:
             self._retire(group, group.mask)
-
-    def _aims(self, group: Group, goals: frozenset[int]) -> tuple[Flow, frozenset[int]]:
-        """The goals as this function can reach them: directly, through a call, or only by ending."""
-        flow = self._program.flow(group.pc)
-        assert flow is not None
-        for aims in (goals | self._program.calls_towards(flow, goals), frozenset(flow.returns)):
-            if group.pc in flow.distances(aims):
-                return flow, aims
-        return flow, frozenset(flow.exits)
-
-    def _skip(self, group: Group, flow: Flow, join: int, aims: frozenset[int]) -> None:
-        key = (group.pc, join, aims)
-        if key not in self._changed:
-            self._changed[key] = sorted(self._program.changed_by(flow.between(group.pc, join, aims)))
-        self.machine.lose(self._changed[key], _SKIPPED_BRANCH, group.pc, group.mask)
-        self.machine.time += len(self._changed[key])  # so that the budget bounds memory too
-        group.pc = join
-
-    def _last_turn(self, group: Group, target: int) -> None:
-        """Goes back to the start of the outermost loop that has not been cut short yet."""
-        loops = self._program.loops_around(group.pc)
-        uncut = [loop for loop in loops if group.mask & ~self._cut.get((group.frame, loop), 0)]
-        group.pc = uncut[-1].head if uncut else target
-
-    def _cut_loops_at(self, group: Group) -> None:
-        for loop in self._program.loops_around(group.pc):
-            if loop.head == group.pc:
-                if loop not in self._changed:
-                    self._changed[loop] = sorted(self._program.changed_by(loop.body))
-                self._cut[group.frame, loop] = self._cut.get((group.frame, loop), 0) | group.mask
-                self.machine.lose(self._changed[loop], _SKIPPED_LOOP, loop.tail, group.mask)
-                self.machine.time += len(self._changed[loop])
-                self.guessed |= group.mask

@@ -1,7 +1,7 @@
 """What a warp is given at its start: its place in the grid, its arguments and the constant banks."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -28,16 +28,22 @@ class _Layout:
     grid: int
     shared: int | None
     local: int
+    constants: int  # the global address of bank 3, through which -G code reads __constant__ variables
     stack: int
     dynamic_shared: int
 
 
-_BEFORE_SM100 = _Layout(block=0x0, grid=0xC, shared=0x18, local=0x20, stack=0x28, dynamic_shared=0x2C)
-_FROM_SM100 = _Layout(block=0x360, grid=0x370, shared=None, local=0x2F8, stack=0x37C, dynamic_shared=0x2AC)
+_BEFORE_SM90 = _Layout(
+    block=0x0, grid=0xC, shared=0x18, local=0x20, constants=0x50, stack=0x28, dynamic_shared=0x2C
+)
+_SM90 = replace(_BEFORE_SM90, constants=0xD0)
+_FROM_SM100 = _Layout(
+    block=0x360, grid=0x370, shared=None, local=0x2F8, constants=0x120, stack=0x37C, dynamic_shared=0x2AC
+)
 
 
 def layout_of(architecture: int) -> _Layout:
-    return _FROM_SM100 if architecture >= 100 else _BEFORE_SM100
+    return _FROM_SM100 if architecture >= 100 else _SM90 if architecture >= 90 else _BEFORE_SM90
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +83,10 @@ class Setting:
             "shared": self._captured(self._layout.shared, 8) or _STAND_INS["shared"],
             "local": self._captured(self._layout.local, 8) or _STAND_INS["local"],
         }
+
+    @cached_property
+    def constants_start(self) -> int | None:
+        return self._captured(self._layout.constants, 8)
 
     @cached_property
     def stack_top(self) -> int:

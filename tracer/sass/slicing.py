@@ -8,8 +8,10 @@ from typing import Any
 from tracer.sass import terms
 from tracer.sass.expression import SpaceName
 from tracer.sass.history import Definition
+from tracer.sass.lanes import broadcast
 from tracer.sass.machine import Machine
 from tracer.sass.primitives import evaluate
+from tracer.sass.storage import THRIFTY_PAGES, Storage
 from tracer.sass.terms import Site, Term
 
 
@@ -78,6 +80,11 @@ class Node:
         before = self.definition.reading.word_before if self.definition.reading else None
         return before and self._slicer.node(before, self.lane)
 
+    def in_memory(self) -> int | None:
+        """What a load would bring from the memory of the stopped GPU, if its address is known by now."""
+        address = self.args[0].value
+        return None if address is None else self._slicer.read(self, address)
+
     def compute(self) -> int | None:
         """The value that follows from those of the operands."""
         if self.op == "shuffle":
@@ -92,6 +99,7 @@ class Node:
 class Slicer:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self._at_stop = Storage(machine.setting, max_pages=THRIFTY_PAGES)
         self._nodes: dict[tuple[Term, int, int], Node] = {}
 
     def node(self, definition: Definition, lane: int) -> Node:
@@ -116,6 +124,13 @@ class Slicer:
                 )
             self._nodes[key] = Node(self, term, definition, lane, value)
         return self._nodes[key]
+
+    def read(self, load: Node, address: int) -> int | None:
+        instruction = self._machine.program.instruction(load.pc)
+        assert instruction is not None
+        at, lane = broadcast(address, load.args[0].bits), load.lane
+        [reading] = self._at_stop.load(instruction.transfers[0].space, at, 1 << lane, [load.detail], load.pc)
+        return None if reading.unknown else int(reading.value[lane])
 
     def operands(self, node: Node) -> tuple[Node, ...]:
         definition, lane = node.definition, node.lane

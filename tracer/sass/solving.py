@@ -174,9 +174,8 @@ def _truncated_operand(node: Node) -> tuple[Node, int] | None:
 
 
 def _as_in_memory(node: Node) -> Iterator[tuple[Node, int]]:
-    reading = node.definition.reading
-    if node.op == "load" and node.value is None and reading.doubted >> node.lane & 1:
-        yield node, int(reading.value[node.lane])
+    if node.op == "load" and node.value is None and (value := node.in_memory()) is not None:
+        yield node, value
 
 
 def _contradictions(nodes: list[Node]) -> int:

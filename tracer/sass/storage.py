@@ -37,7 +37,6 @@ class Reading:
     unknown: int = 0
     sources: dict[int, Source] = field(default_factory=dict)  # lanes that read their warp's own store
     word_before: Definition | None = None  # of the same load
-    doubted: int = 0  # unknown lanes whose `value` is what the memory holds now
 
 
 class Storage:
@@ -110,7 +109,6 @@ class Storage:
                 elif rest:
                     (self._read_shared if name == "shared" else self._read_local)(here, rest, cell, reading)
                 if self.distrustful:
-                    reading.doubted |= rest & ~reading.unknown
                     reading.unknown |= rest
         return readings
 

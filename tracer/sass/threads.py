@@ -5,10 +5,11 @@ from dataclasses import replace
 from tracer.sass.accounts import Account, extent_of
 from tracer.sass.bounds import Bounds, Suspicion
 from tracer.sass.folding import Support
+from tracer.sass.history import Group
 from tracer.sass.lanes import lanes_of
 from tracer.sass.relaunch import Relaunch, Watch
 from tracer.sass.results import Access, WarpTrace
-from tracer.sass.runner import DEFAULT_BUDGET, Group, Runner
+from tracer.sass.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.slicing import Slicer
 from tracer.sass.solving import Solver
 from tracer.sass.visits import Visit, addresses_of, visit_access
@@ -114,6 +115,4 @@ def _in_another_buffer(runner: Runner, addresses: AddressMap, visits: list[Visit
         return extent is not None and access.address.value not in extent
 
     candidates = list(firsts.values())[:_MAX_FOLDED_VISITS]
-    return next(
-        (v for v in candidates if strays(Account(runner, slicer, v, lane).access(Support(), None))), None
-    )
+    return next((v for v in candidates if strays(Account(runner, slicer, v, lane).outline())), None)

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from tracer.sass.bounds import Bounds, Suspicion
 from tracer.sass.expression import SpaceName
-from tracer.sass.history import Definition, Frame
+from tracer.sass.history import Definition, Frame, Group
 from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.machine import Machine
-from tracer.sass.runner import Group
 from tracer.sass.terms import STACK_POINTER, Transfer
 
 

@@ -13,11 +13,11 @@ from tracer.sass.accounts import Account
 from tracer.sass.expression import SpaceName
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.guessing import guess_thread
-from tracer.sass.history import Definition
+from tracer.sass.history import Definition, Group
 from tracer.sass.lanes import lanes_of, mask_of
 from tracer.sass.relaunch import Relaunch, WarpIndex, Watch
 from tracer.sass.results import Access, SkippedStore
-from tracer.sass.runner import DEFAULT_BUDGET, Group, Runner
+from tracer.sass.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.slicing import Slicer
 from tracer.sass.terms import Instruction
 from tracer.sass.visits import Visit, visit_access
@@ -134,9 +134,7 @@ def _probe(launch: Relaunch, sites: frozenset[int]) -> Iterator[Access]:
         runner = launch.runner(((0, 0, 0), 0), _PROBE_BUDGET, blind=True)
         visits = _first_visits(runner, sites)
         slicer = Slicer(runner.machine)
-        yield from (
-            Account(runner, slicer, v, lanes_of(v.lanes)[0]).access(Support(), None) for v in visits.values()
-        )
+        yield from (Account(runner, slicer, v, lanes_of(v.lanes)[0]).outline() for v in visits.values())
         sites = sites.difference(visits)
         if not visits or not sites:
             return

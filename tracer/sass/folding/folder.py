@@ -238,6 +238,8 @@ class Folder:
 
     def _select(self, words: tuple[Node, ...]) -> Form:
         test = words[0].args[0]
+        if words[0].term.args[2].op == "unknown" and test.value:  # only the model's own proviso
+            return self._words(tuple(word.args[1] for word in words))
 
         def arm(index: int) -> Form:
             flipped = (polarity(word.args[0])[1] != polarity(test)[1] for word in words)

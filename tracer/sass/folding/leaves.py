@@ -9,6 +9,9 @@ from tracer.sass.setting import WINDOW_SIZE, Setting
 from tracer.sass.slicing import Node
 from tracer.sass.terms import Cell
 
+_USERS_BANK = 3
+_BANK_SIZE = 1 << 16
+
 
 class Leaves:
     def __init__(self, atoms: Atoms, setting: Setting, fold: Callable[[Node], Form]) -> None:
@@ -37,6 +40,11 @@ class Leaves:
             return self._atoms.make(Operation, words, (address,), identity=node, operator="atomic").form
         if node.space == "constant":
             return self._constant(words, cell, address)
+        start = self._setting.constants_start
+        if start and address.bits == 64 and 0 <= address.constant - start < _BANK_SIZE:
+            return self._constant(
+                words, replace(cell, bank=_USERS_BANK), _truncated(address - number(start, 64))
+            )
         located = (self.address(address, node.space),)
         bits = 8 * cell.size * len(words)
         identity = None if value_of(words) is not None else node

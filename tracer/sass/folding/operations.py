@@ -302,8 +302,8 @@ class Operations:
             first, second = (arms(1), arms(2))[:: -1 if test.op == "not" else 1]
             if relation[0] in "<>" and {first.key, second.key} == {a.key, b.key}:
                 least = (first.key == a.key) == (relation[0] == "<")
-                operands = sorted((a, b), key=lambda form: form.rank)
-                return self.make("min" if least else "max", words, *operands, signed=signed)
+                a, b = sorted((a, b), key=lambda form: form.rank)
+                return self.make("min" if least else "max", words, a, b, signed=signed)
             negative = relation[0] == "<"
             if (
                 relation[0] in "<>"

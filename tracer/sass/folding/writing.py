@@ -40,6 +40,7 @@ class Support:
     confirmed: frozenset[Node] = frozenset()
     stopped: bool = False  # the launch's inputs were read from a stopped warp
     in_step: bool = False  # the run reached the stop on the right turn of every loop
+    counted: bool = True  # and no turn was made on a guess
     steady: Callable[[int], bool] = lambda address: False  # nothing can have changed the memory there
 
 
@@ -165,7 +166,7 @@ class Writer:
             )
             certainty = self._given if value is not None and solved else self._certainty(value, nodes, None)
         elif atom.kind is Turn:
-            certainty = "confirmed" if self._support.in_step else "inferred"
+            certainty = "confirmed" if self._support.in_step and self._support.counted else "inferred"
             common["condition"] = self._condition(atom)
         elif atom.kind is Load and self._is_steady(atom, inputs[0].value):
             certainty = self._certainty(value, nodes, inputs)

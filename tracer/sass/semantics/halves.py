@@ -31,9 +31,8 @@ def _arithmetic(name: str, count: int) -> Family:
             return assign((target, _packed(*operands[2])))
         if r.has("F32"):
             lows = [low for low, _ in operands]
-            widens = name == "+" and any(zeros)
-            operation, args = ("convert", [lows[zeros[0]]]) if widens else (name, lows)
-            return assign((target, compute(operation, *args, source=16, result=32)))
+            rounded = lows[zeros[0]] if name == "+" and any(zeros) else compute(name, *lows, source=16)
+            return assign((target, compute("convert", rounded, source=16, result=32)))
         return assign(
             (target, _packed(*(compute(name, *args, source=16) for args in zip(*operands, strict=True))))
         )

@@ -1,12 +1,13 @@
 """Each party to a run killed, hung or starved. The `tracer` fixture checks that no process stays behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 from answers import SAMPLES
-from command_line import packed_core, wait_for
+from command_line import PATIENCE, packed_core, wait_for
 
 from tracer.processes import is_running
 from tracer.session import file
@@ -152,6 +153,17 @@ def test_debugger_killed_under_a_running_program(tracer, app, method):
         debugger = next(int(line.split()[1]) for line in status if line.startswith("TracerPid"))
     os.kill(debugger, signal.SIGKILL)
     assert "cuda-gdb crashed" in tracer.finish(process, 125).stderr
+
+
+@pytest.mark.parametrize(
+    ("stumbles", "status", "gives_up_window"), [(3, 3, False), (60, 3, True), (200, 125, True)]
+)
+def test_debugger_that_stops_without_saying_so(tracer, stumbles, status, gives_up_window):
+    tracer.use_stand_in("stumble", "never", (shutil.which("gdb") or pytest.skip("needs gdb"), "no core"))
+    script = f"trap '' USR1; for n in $(seq {stumbles}); do kill -USR1 $$; done; exit 3"
+    process = tracer.start("run", "--under-debugger", "sh", "-c", script, env={"TRACER_DEBUG": "1"})
+    log = process.communicate(timeout=PATIENCE)[1]
+    assert (process.returncode, "-break-delete" in log) == (status, gives_up_window)
 
 
 def small_disk(folder, options, then="true"):

@@ -2,10 +2,12 @@
 
 It fails at "start", or at the first MI command that holds the text AT, and writes its process id to
 MARKER as it does. Until then it relays to a real cuda-gdb, which opens CORE whatever it was to attach to.
+To "stumble" is to log an error in place of each stop at a signal, as autostep does when it loses a warp.
 """
 
 import ctypes
 import os
+import re
 import resource
 import select
 import signal
@@ -15,6 +17,7 @@ import tty
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+STUMBLE = rb'&"Error: read_warp_state(0, 128, 21): failed to read warp state\n"'
 
 
 def fail(failure, marker):
@@ -35,12 +38,17 @@ def relay(failure, at, marker, cuda_gdb, core, arguments):
     words = [f"target cudacore {core}" if word.startswith("attach ") else word for word in arguments[:-1]]
     subprocess.Popen(
         [cuda_gdb, *words, f"new-ui mi {os.ttyname(real_end)}"],
+        close_fds=False,
         env={**os.environ, "TMPDIR": os.getcwd()},  # tracer knows the stand-in's process id, and not this one
         preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
     )
+    unread = b""
     while True:
         for ready in select.select([theirs, ours], [], [])[0]:
             data = os.read(ready, 1 << 16)
+            if ready == ours and failure == "stumble":
+                data, end, unread = (unread + data).rpartition(b"\n")
+                data = re.sub(rb'\*stopped,reason="signal-received".*', lambda _: STUMBLE, data + end)
             if ready == theirs and at.encode() in data:
                 fail(failure, marker)
                 if failure == "babble":

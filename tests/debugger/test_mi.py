@@ -90,3 +90,19 @@ def test_debugger_is_given_the_tmpdir_of_the_process(value, folder):
     ) as process:
         process.stdout.readline()
         assert str(targets.scratch_of(process.pid)) == folder
+
+
+def test_only_the_drivers_leftovers_are_removed(tmp_path):
+    gone, ours = 2**22 + 1, str(os.getpid())  # above the highest process id
+    for folder in (
+        f"{gone}/session1",
+        f"cuda-dbg/{gone}/session1",
+        f"cuda-dbg/{gone + 4}",
+        f"cuda-dbg/{ours}",
+    ):
+        (tmp_path / folder).mkdir(parents=True)
+    for file in (f"{gone}/session1/NvDebugAgent", f"{gone}/results"):
+        (tmp_path / file).touch()
+    targets.remove_leftovers(tmp_path, gone, since=0)
+    left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
+    assert left == {str(gone), f"{gone}/results", "cuda-dbg", f"cuda-dbg/{ours}"}

@@ -20,7 +20,7 @@ from tracer.capture.signals import Signals
 from tracer.capture.sources import add_sources
 from tracer.capture.watch import Ending, Watch
 from tracer.debugger import targets
-from tracer.debugger.channel import patience, remove_scratch
+from tracer.debugger.channel import patience
 from tracer.debugger.gpu import Gpu
 from tracer.errors import LedgerError, TracerError, describe
 from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
@@ -43,6 +43,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
         watch = cleanup.enter_context(closing(Watch(signals, listener, options.timeout)))
         environment = _environment(options, method, folder)
         processes.adopt_orphans()
+        after_ending = cleanup.enter_context(ExitStack())
         ending_all = cleanup.enter_context(ExitStack())
         family = processes.Family()
         ending_all.callback(family.end)
@@ -74,6 +75,7 @@ def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> I
         gpu = None
         hung = _hung_process(folder) if ending.kind == "timeout" else None
         pid = hung or pid
+        after_ending.callback(targets.remove_leftovers, targets.scratch_of(pid), pid, started)
         if debugged and ending.kind == "exception":
             gpu = debugged.gpu
         elif debugged and hung == debugged.pid and not options.autostep:
@@ -124,7 +126,6 @@ def _attach(evidence: Evidence, pid: int, family: processes.Family, cleanup: Exi
         evidence.gaps.append(f"the GPU's state: {error.problem}")
         return None
     cleanup.callback(gpu.channel.close)
-    cleanup.callback(remove_scratch, targets.scratch_of(pid), pid)
     # Killed while it is still attached, the process cannot run on and print errors of its own.
     cleanup.callback(family.kill, sparing=gpu.channel.pid)
     return gpu

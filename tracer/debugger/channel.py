@@ -28,6 +28,7 @@ from tracer.scratch import private_folder
 FOLDER_VARIABLE = "TRACER_PROMPT"
 _PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
 _PATIENCE_SECONDS = 45.0
+GAVE_UP = "gave-up"
 _COMMAND_SHOWN = 100
 _CONSOLE_BYTES_KEPT = 1 << 16
 _REMEDY = "try another release of cuda-gdb; `tracer doctor` shows which one is in use"
@@ -73,6 +74,7 @@ class Channel:
         self._doing = "opening the target"
         self.target_pid = 0
         self._failure: DebuggerError | None = None
+        self._is_running = self._has_erred = False
         self._stops: list[Record] = []
         self._stream: list[str] = []
         try:
@@ -110,7 +112,7 @@ class Channel:
                 pass_fds=pass_fds,
                 preexec_fn=_take_console,
             )
-        cleanup.callback(remove_scratch, scratch, self._process.pid)
+        cleanup.callback(shutil.rmtree, scratch / "cuda-dbg" / str(self._process.pid), ignore_errors=True)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -151,8 +153,9 @@ class Channel:
         self.check()
         self._token += 1
         self._doing = f"`{text[:_COMMAND_SHOWN]}`"
-        _log("<", f"{self._token}{text}")
-        os.write(self._mi, os.fsencode(f"{self._token}{text}\n"))
+        line = os.fsencode(f"{self._token}{text}")
+        _log("<", [line])
+        os.write(self._mi, line + b"\n")
         deadline = time.monotonic() + self._patience
         first_text = len(self._stream)
         while (result := self._next_result()) is None:
@@ -191,17 +194,31 @@ class Channel:
 
     def _next_result(self) -> Record | None:
         *lines, self._unread = self._unread.split(b"\n")
+        _log(">", lines)
         result = None
         for record in filter(None, map(parse_line, lines)):
+            self._follow_target(record)
             if record["type"] == "console":
                 self._stream.append(record["payload"])
-            elif record["type"] == "notify" and record["message"] == "stopped":
-                self._stops.append(record["payload"] or {})
-            elif record["type"] == "notify" and record["message"] == "thread-group-started":
-                self.target_pid = int((record["payload"] or {}).get("pid", 0))
             elif record["type"] == "result" and record.get("token") == self._token:
                 result = record
         return result
+
+    def _follow_target(self, record: Record) -> None:
+        kind, message, payload = record["type"], record["message"], record["payload"] or {}
+        if (kind, message) == ("notify", "thread-group-started"):
+            self.target_pid = int(payload.get("pid", 0))
+        elif (kind, message) == ("result", "running"):
+            self._is_running, self._has_erred = True, False
+        elif kind == "log" and str(payload).startswith("Error:"):
+            self._has_erred = True
+        elif (kind, message) == ("notify", "stopped"):
+            self._is_running = False
+            self._stops.append(payload)
+        elif kind == "done" and self._is_running and self._has_erred:
+            # When autostep loses a warp, cuda-gdb 13.0 goes back to its prompt and announces no stop.
+            self._is_running = False
+            self._stops.append({"reason": GAVE_UP})
 
     def _receive_before(self, deadline: float) -> None:
         self.check()
@@ -218,10 +235,10 @@ class Channel:
         for descriptor in select.select(self.descriptors(), [], [], seconds)[0]:
             with contextlib.suppress(OSError):  # a terminal with no other end reads as EIO
                 data = os.read(descriptor, 1 << 16)
-                _log(">" if descriptor == self._mi else "|", data.decode(errors="replace"))
                 if descriptor == self._mi:
                     self._unread += data
                 else:
+                    _log("|", (self._console_output.rpartition(b"\n")[2] + data).split(b"\n")[:-1])
                     self._console_output = (self._console_output + data)[-_CONSOLE_BYTES_KEPT:]
         status = self._process.poll()
         if status is not None:
@@ -230,16 +247,12 @@ class Channel:
             raise self._failure
 
 
-def remove_scratch(scratch: Path, pid: int) -> None:
-    """cuda-gdb and the driver each make a folder, which they remove only on an orderly exit."""
-    shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
-
-
-def _log(direction: str, text: str) -> None:
+def _log(direction: str, lines: list[bytes]) -> None:
     """`<` is a command, `>` is MI's output and `|` the console's."""
     if os.environ.get("TRACER_DEBUG"):
-        for line in text.splitlines():
-            print(f"cuda-gdb {time.monotonic() % 1000:7.3f} {direction} {line}", file=sys.stderr)
+        for line in lines:
+            text = line.decode(errors="replace").rstrip()
+            print(f"cuda-gdb {time.monotonic() % 1000:7.3f} {direction} {text}", file=sys.stderr)
 
 
 def _take_console() -> None:

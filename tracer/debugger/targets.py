@@ -5,16 +5,18 @@ import fcntl
 import os
 import re
 import shlex
+import shutil
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tracer import processes
-from tracer.debugger.channel import Channel, RefusedError, Reply
+from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.mi import quoted
 from tracer.errors import DebuggerError
 
+_RETRIES = 50
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
@@ -39,6 +41,21 @@ def scratch_of(pid: int) -> Path:
 def detach(gpu: Gpu) -> None:
     with contextlib.suppress(DebuggerError):
         gpu.channel.command("-target-detach")
+
+
+def remove_leftovers(scratch: Path, pid: int, since: float) -> None:
+    """What the driver made for the debugger, and removes only on an orderly exit."""
+    shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
+    # TMPDIR/PID could be a folder of the user's too, so only this entry goes, and what that leaves empty.
+    for agent in scratch.glob(f"{pid}/session*/NvDebugAgent"):
+        with contextlib.suppress(OSError):
+            agent.rmdir() if agent.is_dir() else agent.unlink()
+            agent.parent.rmdir()
+            agent.parent.parent.rmdir()
+    for helper in scratch.glob("cuda-dbg/*"):
+        with contextlib.suppress(OSError, ValueError):
+            if helper.stat().st_mtime >= since and not processes.is_running(int(helper.name)):
+                helper.rmdir()
 
 
 def wait_until_open(gpu: Gpu) -> None:
@@ -77,7 +94,7 @@ class DebuggedProgram:
         (self._channel.folder / "launch.sh").write_bytes(os.fsencode(script))
         self.pid = 0
         self._status: int | None = None
-        self.last_stop = ""
+        self._retries = _RETRIES
 
     def start(self) -> None:
         # -p keeps bash from running BASH_ENV and obeying SHELLOPTS.
@@ -96,15 +113,33 @@ class DebuggedProgram:
         stop = self._channel.poll_stop()
         if stop is None:
             return None
-        reason, self.last_stop = stop.fields.get("reason", ""), stop.text
+        reason = stop.fields.get("reason", "")
         if reason.startswith("exited"):
             self._status = _exit_status(stop)
+        elif reason == GAVE_UP:
+            return self._recover()
         elif self.gpu.focus() is not None:
             return "gpu"
         elif stop.fields.get("signal-name") == "SIGTRAP":
             return "trap"
         else:
             self.resume()
+        return None
+
+    def _recover(self) -> str | None:
+        """The window that cuda-gdb stumbled in stays set for a while, as it may still catch the fault."""
+        self._retries -= 1
+        with contextlib.suppress(RefusedError):
+            if self._retries >= 0:
+                self.resume()
+                return None
+        with contextlib.suppress(RefusedError):
+            if self.gpu.focus() is not None and self.gpu.lanes()[1]:
+                return "gpu"
+        if self._retries < -_RETRIES:
+            raise DebuggerError("cuda-gdb keeps failing to resume the program", "run it without the debugger")
+        self._channel.command("-break-delete")
+        self.resume()
         return None
 
     def status(self) -> int | None:

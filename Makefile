@@ -4,6 +4,7 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 PYTEST_FLAGS ?=
+PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 BIN := $(CURDIR)/.venv/bin
 BUILD_INPUTS := pyproject.toml $(wildcard tracer/recorder/native/*.* tracer/recorder/native/*/*.c)
@@ -23,7 +24,8 @@ demo: .venv/installed $(if $(HAS_GPU),$(DEBUGGER))
 
 # A test that needs a missing tool is skipped, and the summary names the tool.
 test: .venv/installed-dev $(DEBUGGER)
-	TRACER_TEST_PYTHONS=$(subst $() ,:,$(wildcard .tools/python-*/bin/python3)) "$(BIN)/pytest" $(PYTEST_FLAGS)
+	TRACER_TEST_PYTHONS=$(subst $() ,:,$(wildcard .tools/python-*/bin/python3)) \
+	  "$(BIN)/pytest" $(PARALLEL) $(PYTEST_FLAGS)
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check

@@ -50,6 +50,34 @@ def test_listing_has_load_addresses_for_labels(image):
     assert listing[last] == f"BRA {kernel.value + 16 * last:#x}"  # a kernel ends in a branch to itself
 
 
+SWITCH = """
+__device__ __noinline__ float step(int code, float x, float* v) {
+    switch (code) {
+        case 0: return x + v[1];
+        case 1: return x * v[2];
+        case 2: return sinf(x);
+        case 3: return 1 / x;
+        case 4: return v[3] = x;
+        case 5: return expf(x);
+        case 6: return logf(x);
+        default: return sqrtf(x);
+    }
+}
+__global__ void run(int* codes, float* v) { v[0] = step(codes[threadIdx.x], v[threadIdx.x], v); }
+"""
+
+
+@pytest.mark.parametrize("flags", ["-arch=sm_80", "-arch=sm_90 -rdc=true", "-arch=sm_120"])
+def test_jump_table_lists_its_targets(tmp_path, flags):
+    tool("nvdisasm")
+    (tmp_path / "a.cu").write_text(SWITCH)
+    subprocess.run([tool("nvcc"), "-cubin", *flags.split(), "a.cu"], cwd=tmp_path, check=True)
+    cubin = Cubin((tmp_path / "a.cubin").read_bytes())
+    listings = disassemble(cubin, dict.fromkeys(cubin.functions.values(), 0), lambda name: 0)
+    jumps = [text for listing in listings.values() for text in listing if "BRX" in text]
+    assert jumps and all("BRANCH_TARGETS 0x" in text for text in jumps)
+
+
 def chains_by_nvdisasm(path):
     """For each function, the lines of each instruction, innermost first."""
     listing = subprocess.check_output([tool("nvdisasm"), "-c", "-gi", path], text=True)

@@ -12,6 +12,7 @@ from command_line import PATIENCE, packed_core, wait_for
 from tracer.processes import is_running
 from tracer.session import file
 
+PAGE_READ = "(*)[4096]"  # only the analysis asks for these
 IMPATIENT = {"TRACER_GDB_TIMEOUT": "1"}
 
 
@@ -45,8 +46,8 @@ def test_debugger_that_cannot_be_executed_leaves_the_ledger(tracer, app):
         ("crash", "info symbol", True, False),
         ("crash", "-data-list-register-values", True, True),
         ("babble", "-data-list-register-values", True, True),
-        ("crash", "@global", True, True),
-        ("hang", "@global", True, True),
+        ("crash", PAGE_READ, True, True),
+        ("hang", PAGE_READ, True, True),
     ],
 )
 def test_debugger_that_fails_midway_leaves_what_it_gave(
@@ -59,7 +60,17 @@ def test_debugger_that_fails_midway_leaves_what_it_gave(
     assert kernels_in(evidence) == {"poke"}
     assert (evidence.stop is not None, bool(evidence.code.functions)) == (has_warp, has_code)
     assert (report["fault"]["line"] == 44) == has_code
-    assert evidence.memory.unmapped_pages == [] or at != "@global"
+    assert evidence.memory.unmapped_pages == [] or at != PAGE_READ
+
+
+def test_tracer_killed_during_analysis_has_saved_the_snapshot(tracer, app, cuda_gdb, core):
+    tracer.may_leave_files = True
+    tracer.use_stand_in("hang", PAGE_READ, (cuda_gdb, core))
+    process = tracer.start("run", app, "fault")
+    tracer.wait_for_stand_in()
+    process.kill()
+    tracer.finish(process, -signal.SIGKILL)
+    assert tracer.report("replay", "app.tracer")["fault"]["line"] == 44
 
 
 def test_core_keeps_what_a_crashing_debugger_gave(tracer, cuda_gdb, core):

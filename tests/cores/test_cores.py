@@ -79,4 +79,6 @@ def test_core_that_aborts_some_debuggers(tracer, release):
         assert "could not be read: cuda-gdb crashed" in tracer.refusal("core", core)
         assert tracer.sessions() == []
     else:
-        assert tracer.report("core", core)["fault"]["line"] == 30
+        text = tracer("core", core).stdout
+        assert "audio_window.cu:30" in text and "the warp that faulted, which had exited" in text
+        assert "no error PC" not in text

@@ -28,6 +28,7 @@ def open_core(path: Path, source_folders: Sequence[Path] = ()) -> Iterator[Captu
             targets.wait_until_open(gpu)
             take_snapshot(gpu, evidence)
             _add_arguments(gpu, evidence)
+            _add_exception_of_exited_warp(gpu, evidence)
         except Exception as error:  # a damaged core gives odd answers, which must not cost the earlier ones
             problem = targets.complaint(gpu) or describe(error)
             if evidence.stop is None:
@@ -49,3 +50,11 @@ def _add_arguments(gpu: Gpu, evidence: Evidence) -> None:
         size = max(offset + size for offset, size in kernel.parameters)
         if arguments := gpu.read("parameter", kernel.parameter_base, size):
             evidence.memory.segments.append(Segment(bank, kernel.parameter_base, arguments))
+
+
+def _add_exception_of_exited_warp(gpu: Gpu, evidence: Evidence) -> None:
+    """A warp can exit before its last store faults. cuda-gdb then puts the focus on one that is left."""
+    stop, announced = evidence.stop, targets.announced_exception(gpu)
+    if stop and announced and stop.warps[0].exception is None:
+        stop.exception, stop.warps[0].error_pc = announced
+        evidence.gaps.append("the warp that faulted, which had exited; the thread shown is from another one")

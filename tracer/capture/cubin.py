@@ -21,6 +21,7 @@ _SECTION_ADDRESS_OFFSET = 16
 
 _FORMAT_SIZED = 4
 _PARAM_CBANK, _FRAME_SIZE, _KPARAM_INFO, _REGCOUNT, _KPARAM_INFO_V2 = 0x0A, 0x11, 0x17, 0x2F, 0x45
+_INDIRECT_BRANCH_TARGETS = 0x34
 
 
 MALFORMED = (ArithmeticError, LookupError, ValueError, struct.error)
@@ -140,6 +141,9 @@ class Cubin:
                 offset, flags = struct.unpack_from("<HI", payload, 6)
                 layout.append((offset, flags >> 18 if attribute == _KPARAM_INFO else flags & 0xFFFF))
         return base, tuple(sorted(layout))
+
+    def has_jump_table(self, function: Symbol) -> bool:
+        return _INDIRECT_BRANCH_TARGETS in dict(self._attributes(f".nv.info.{function.name}"))
 
     def frame_size(self, function: Symbol) -> int:
         return self._function_attribute(_FRAME_SIZE, function) or 0

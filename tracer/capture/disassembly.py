@@ -27,7 +27,7 @@ def disassemble(
     listings: dict[str, list[str]] = {}
     labels: dict[str, tuple[int, int]] = {}
     section = ""
-    for line in _listing(cubin, [symbol.index for symbol in functions]).splitlines():
+    for line in _listing(cubin, list(functions)).splitlines():
         if found := _SECTION.match(line):
             section = found[1]
         elif section not in starts:
@@ -57,11 +57,14 @@ def disassemble(
     }
 
 
-def _listing(cubin: Cubin, symbols: list[int]) -> str:
+def _listing(cubin: Cubin, functions: list[Symbol]) -> str:
     with tempfile.NamedTemporaryFile(prefix="tracer-", suffix=".cubin") as file:
         file.write(cubin.unrelocated())
         file.flush()
-        command = [str(toolchain.require("nvdisasm")), "-c", "-fun", ",".join(map(str, symbols)), file.name]
+        # The dataflow analysis takes a third of the time, and adds only the targets of jump tables.
+        options = [] if any(map(cubin.has_jump_table, functions)) else ["--no-dataflow"]
+        wanted = ",".join(str(function.index) for function in functions)
+        command = [str(toolchain.require("nvdisasm")), "-c", *options, "-fun", wanted, file.name]
         try:
             done = subprocess.run(
                 command, capture_output=True, errors="replace", timeout=_SECONDS, check=False

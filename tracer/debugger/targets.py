@@ -70,6 +70,13 @@ def complaint(gpu: Gpu) -> str | None:
     )
 
 
+def announced_exception(gpu: Gpu) -> tuple[str, int] | None:
+    """Its name and PC, which cuda-gdb gives only on its console when the warp that raised it has exited."""
+    text = _COLOUR.sub("", gpu.channel.console_text)
+    found = re.search(r"^CUDA Exception: (.+)\nThe exception was triggered at PC (0x[0-9a-f]+)", text, re.M)
+    return (found[1], int(found[2], 16)) if found else None
+
+
 class DebuggedProgram:
     """A program that cuda-gdb starts. It keeps tracer's standard streams, and never shares the debugger's."""
 

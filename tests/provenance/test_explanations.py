@@ -46,6 +46,9 @@ SAYS = {
     "contact_queue": ["a memset sets each byte, so the counter started at 16,843,009"],
     "invoice_join": ["last written by a memset", "find_rows left it alone"],
     "channels_last": ["y = i / shape.width % shape.height"],
+    "sky_survey": ["which wraps to -2,138,430,288", "`locate_cutouts` computed it"],
+    "oven_profile": ["its rows were asked for as"],
+    "exam_grades": ["an index loaded from `bands[", "is 10, which is past the end of its row"],
     "graph_replay": ["captured into a graph at line 35, replayed at line 45"],
     "never_waits": ["never waits for this kernel"],
     "cublas_leading": [

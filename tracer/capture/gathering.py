@@ -31,10 +31,10 @@ def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, c
     evidence.host_map = host.read_host_map(pid)
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None
     error = sanitizer.first_error(folder) if folder else None
-    if folder and error:
-        gpu = _open_sanitizer_core(folder, pid, cleanup)
     if folder:
         host.add_recording(evidence, recorder.ledgers(folder).get(pid))
+    if folder and error:
+        gpu = _open_sanitizer_core(folder, pid, cleanup)
     with ThreadPoolExecutor(1) as pool:
         naming = pool.submit(host.add_names, evidence)
         if gpu and not _snapshot(gpu, evidence):

@@ -13,9 +13,9 @@ from tracer.provenance.places import Places, place_of, users_frames
 from tracer.provenance.scope import Scope
 from tracer.provenance.source import CopySite, Sources
 from tracer.provenance.source.type_names import name_in_symbol
-from tracer.provenance.terms import split
+from tracer.provenance.terms import nodes_of, split
 from tracer.provenance.writers import NO_RECORD, Writers, Writing
-from tracer.sass.expression import Expression, Load
+from tracer.sass.expression import Expression, Load, Operation
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.code import INSTRUCTION_SIZE, Function
@@ -47,7 +47,7 @@ class Case:
         self.places = Places(evidence, self.sources)
         self._progress = progress
         self.addresses_at = cache(lambda moment: AddressMap(evidence, moment))
-        self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory))
+        self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory, self._floats))
         self.writer_of = cache(self._writer_of)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
         self._writers = Writers(evidence, memory, self.places, self.scope_of, self.addresses_at)
@@ -140,6 +140,14 @@ class Case:
         pc = warp.error_pc or next((lane.pc for lane in warp.lanes if lane.active), None)
         return (pc, tuple(address - INSTRUCTION_SIZE for address in warp.callers)) if pc else None
 
+    @cached_property
+    def _floats(self) -> set[Expression]:
+        """The nodes that the fault's own arithmetic reads as floating point."""
+        access, assertion = (self.trace.access, self.trace.assertion) if self.trace else (None, None)
+        root = access.address if access else assertion.condition if assertion else None
+        operations = nodes_of(root, Operation) if root else []
+        return {operand for node in operations if node.float_inputs for operand in node.inputs}
+
     @property
     def block(self) -> Dim3 | None:
         if self.trace and self.trace.access:
@@ -154,7 +162,7 @@ class Case:
     def place(self) -> Place:
         """The innermost line of the user's own: in the kernel, or else the library call that ran it."""
         frames, launch = users_frames(self.frames), self.scope.launch if self.scope else None
-        if not frames and launch and self.is_library(launch):
+        if not frames and launch and (self.is_library(launch) or any(frame.line for frame in self.frames)):
             frames = users_frames(self.places.host_stack(launch))
         return place_of(next(iter(frames or self.frames), Frame()))
 
@@ -222,13 +230,12 @@ class Case:
     def _name_of_pointer(self, launch: Launch, value: int) -> str | None:
         """The host's name for the buffer there. One made on the launch's own line may be a temporary."""
         buffer = self.addresses_at(launch.number).live_at(value)
-        if (
-            not buffer
-            or buffer.start != value
-            or self.places.host(buffer.allocation) == self.places.host(launch)
-        ):
+        if not buffer or buffer.start != value:
             return None
-        return self._variable_for(buffer.allocation)
+        made_at = self.places.host(buffer.allocation)
+        name = None if made_at == self.places.host(launch) else self._variable_for(buffer.allocation)
+        is_tensor = buffer.allocation.kind == "tensor" and made_at.line
+        return name or (f"(tensor from line {made_at.line})" if is_tensor else None)
 
     def _sized_further_up(self, allocation: Allocation) -> bool:
         stack = self.places.host_stack(allocation)

@@ -36,10 +36,11 @@ _ADDRESS_BANK = 4
 
 
 class Formulas:
-    def __init__(self, scope: Scope, code: Code, memory: Memory) -> None:
+    def __init__(self, scope: Scope, code: Code, memory: Memory, floats: set[Expression]) -> None:
         self._scope = scope
         self._code = code
         self._memory = memory
+        self._floats = floats
         self._threads = ThreadNumbers(scope.places)
         self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
 
@@ -54,7 +55,11 @@ class Formulas:
 
     def value(self, node: Expression) -> str:
         field = self.field_of(node)
-        if (isinstance(node, Operation) and node.is_float) or (field and field.is_float):
+        if (
+            (isinstance(node, Operation) and node.is_float)
+            or (field and field.is_float)
+            or node in self._floats
+        ):
             return wording.real(node.value, node.bits)
         is_pointer = field.is_pointer if field else node.bits == 64 and (node.value or 0) >> 32 > 0
         return wording.pointer(node.value) if is_pointer else wording.number(node.value)
@@ -201,6 +206,11 @@ class Formulas:
             return self._operand(inner, depth, least)
 
         level = _PRECEDENCE.get(node.operator)
+        if node.operator == "atomic" and node.inputs:
+            counter = Load(
+                space="global", address=node.inputs[0], value=None, bits=node.bits, certainty="unknown"
+            )
+            return f"atomic({self._load(counter, depth, numeric=False)})", _ATOM
         if node.operator == "select" and len(node.inputs) == 2:
             return self._term(node.inputs[1], depth + 1)
         if level is None or len(node.inputs) < 2:

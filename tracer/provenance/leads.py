@@ -206,7 +206,7 @@ def for_writing(case: Case, writing: Writing, load: Load, member: str = "", hops
             for step in steps
             if step.kind in ("assignment", "initialiser", "argument") and not step.literal
         ]
-        made = from_steps(exact[:1] or writers[:2] or setters[:1], "wrote the host's", event)
+        made = from_steps(exact[:1] or writers[:2] or setters[:1], "on the host, wrote", event)
         rest = from_steps([step for step in steps if step.computes or step in writers], "fed", event)
         copied = at_event(case, event, "copied it to the GPU")
         return made + copied + callers_of(case, event, "asked for that copy") + rest

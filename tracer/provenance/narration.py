@@ -151,7 +151,8 @@ class Narrator:
 
     def _equal_operand(self, term: Term, is_named: bool) -> str:
         """A library does not name its kernel's arguments, but its caller may have passed the same number."""
-        operands = [] if is_named else self._case.sources.call(term.scope.launch_stack)
+        call = [] if is_named else self._case.sources.call(term.scope.launch_stack)
+        operands = [operand for operand in call if not operand.text.isdigit()]
         same = list(
             dict.fromkeys(o.text for o in operands if o.number == term.node.value not in (None, 0, 1))
         )

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import takewhile
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -68,12 +69,12 @@ class Places:
         return place_of(next(iter(users_frames(stack) or python or stack), Frame()))
 
     def library_call(self, event: Event) -> str | None:
-        """The PyTorch operator or the CUDA library function that the user called."""
+        """The PyTorch operator or the library function that the user called."""
         names = [
             found for frame in self.host_stack(event) if (found := _OPERATOR.search(frame.function or ""))
         ]
         if not names:
-            return None
+            return _algorithm(self.host_stack(event))
         outermost = names[-1]
         return outermost[2] or "aten::" + re.sub(
             r"_(Tensor|Scalar|device|dim|dtype|int|other|self)\w*$", "", outermost[1]
@@ -131,6 +132,15 @@ class Places:
                 for frame in chain
             )
         return chain
+
+
+def _algorithm(stack: Stack) -> str | None:
+    """The function of cub or thrust that the user's innermost frame called."""
+    called = list(takewhile(lambda frame: not is_users(frame.file), stack))[-1:]
+    names = (short_name(frame.function or "") for frame in called)
+    return next(
+        (name for name in names if name.startswith(("cub::", "thrust::")) and "vector" not in name), None
+    )
 
 
 def _tidy(frame: Frame) -> Frame:

@@ -58,7 +58,9 @@ def coordinates(index: Dim3) -> str:
 
 def short_name(function: str) -> str:
     """`ns::Grid::at` for `float ns::Grid<4>::at(int) const`."""
-    name = re.sub(r"\(anonymous namespace\)::|_INTERNAL_\w+::|\[abi:[^]]*\]| \[clone .*", "", function)
+    name = re.sub(
+        r"\(anonymous namespace\)::|(_INTERNAL|THRUST|CUB)_\w+::|\[abi:[^]]*\]| \[clone .*", "", function
+    )
     operator = re.search(r"\boperator(\(\)|\[\]|[^\w(]+|\s[\w ]+(\[\])?)", name)
     if operator:
         name = name.replace(operator[0], "\0", 1)

@@ -30,6 +30,10 @@ def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | Non
     overrun = next(
         (e for e in events if slack and isinstance(e, Allocation) and e.number == slack.allocation), None
     )
+    if evidence.method == "sanitizer" and evidence.stop and not evidence.stop.grids:
+        # The sanitizer may end only the kernel, so that the waits after it succeed.
+        launches = [(event, replay) for event, replay in executed(evidence) if isinstance(event, Launch)]
+        return _unfinished_launches(evidence) or launches[::-1]
     if overrun is None or evidence.stop:
         return _unfinished_launches(evidence)
     return [

@@ -7,6 +7,7 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
 from tracer.provenance.limits import conditions
+from tracer.provenance.places import users_frames
 from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.rules.overrun import Overrun
@@ -49,7 +50,7 @@ def _bad_index(
     if far and overrun.spelled(size // element):  # the size agrees with the launch
         ranked = index[:2] + ranked
     ranked += overrun.size_leads()[:2] + bounds + index[1:]
-    if not any(frame.line for frame in case.frames):
+    if not users_frames(case.frames):
         ranked = (
             leads.at_launch(overrun.base.scope, "gave the kernel its sizes") + overrun.size_leads() + ranked
         )

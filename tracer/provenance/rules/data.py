@@ -44,7 +44,9 @@ def bad_index_data(case: Case, access: Access, pointer: Pointer) -> Judgement | 
     element = case.formulas(term.scope).element(term.node)
     summary = f"an index loaded from `{element}` is {wording.number(term.node.value)}"
     room = target.size // abs(stride) if stride and target.kind == "live" else None
-    if room is not None and pointer.base:
+    if room is not None and 0 <= value < room:
+        summary += ", which is past the end of its row"
+    elif room is not None and pointer.base:
         unit = "element" if abs(stride) <= access.size else "row"
         summary += f"; `{case.text(pointer.base)}` has room for {wording.counted(room, unit)}"
     # A value just past the end is as easily the buffer's fault.
@@ -76,6 +78,8 @@ def guilty_load(case: Case, access: Access, pointer: Pointer) -> tuple[Term, int
     target, position = pointer.target, pointer.position
     if target.kind == "live" and position is not None and 0 <= position <= target.size - access.size:
         return None
+    if found := _past_its_row(pointer):
+        return found
     heaviest = heaviest_path(tuple((c, part.node) for c, part in pointer.parts))
     for coefficient, part in pointer.parts:
         strides = {node: coefficient * stride for stride, node in factors(part.node)}
@@ -100,6 +104,21 @@ def guilty_load(case: Case, access: Access, pointer: Pointer) -> tuple[Term, int
             elif node in heaviest and target.kind == "unknown" and abs(pointer.offset or 0) >= _FAR:
                 return Term(node, part.scope), stride
     return None
+
+
+def _past_its_row(pointer: Pointer) -> tuple[Term, int] | None:
+    """Of two loaded indices, the inner one, when the outer is in range and the inner is not."""
+    loads = [
+        (stride, node.value, Term(node, part.scope))
+        for coefficient, part in pointer.parts
+        for stride, node in factors(part.node, coefficient)
+        if isinstance(node, Load) and node.value is not None and stride > 0
+    ]
+    if len(loads) != 2 or pointer.target.kind != "live":
+        return None
+    (step, column, term), (pitch, row, _) = sorted(loads, key=lambda load: load[0])
+    is_row_inside = step < pitch and 0 <= row * pitch < pointer.target.size
+    return (term, step) if is_row_inside and not 0 <= column * step < pitch else None
 
 
 def _serves_another_pointer(case: Case, load: Load, pointer: Pointer) -> bool:

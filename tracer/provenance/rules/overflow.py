@@ -3,11 +3,14 @@
 from tracer.provenance import leads, wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.pointers import Pointer
+from tracer.provenance.rules.data import guilty_load
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import carriers, linear_terms, nodes_of, wrapped
+from tracer.provenance.terms import carriers, factors, linear_terms, nodes_of, wrapped
 from tracer.provenance.writers import is_poison
-from tracer.sass.expression import Load, Sum
+from tracer.sass.expression import Argument, Load, Sum
 from tracer.sass.results import Access
+
+_WIDEN = "do the arithmetic in 64 bits: widen the first operand before the multiplication"
 
 
 def index_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
@@ -17,7 +20,69 @@ def index_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | 
                 scale = coefficient if node is part.node else None
                 if verdict := _judge(case, access, pointer, Term(node, part.scope), node, scale):
                     return verdict
+    return _wrapped_earlier(case, access, pointer) or _wrapped_on_host(case, pointer)
+
+
+def _wrapped_earlier(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
+    """The kernel that stored the index overflowed while computing it."""
+    term, stride = guilty_load(case, access, pointer) or (None, 0)
+    writing = case.writer_of(term.node, term.scope) if term and isinstance(term.node, Load) else None
+    if not term or not writing or not writing.store or not writing.store.stored or not writing.scope:
+        return None
+    for node in carriers(((1, writing.store.stored),)):
+        if isinstance(node, Sum) and wrapped(node) and not _has_wild(nodes_of(node, Load)):
+            steps = [
+                s for s in case.sources.stored_value(case.places.device_stack(writing.store.pc)) if s.computes
+            ]
+            return Judgement(
+                cause="index-overflow",
+                adjective="out-of-bounds",
+                firm=_would_fit(pointer, stride * ((node.exact or 0) - (node.value or 0))),
+                summary=f"`{case.formulas(writing.scope).definition(node)}` is {node.exact:,}, "
+                "which wraps to "
+                f"{node.value:,} in {node.bits}-bit arithmetic",
+                evidence=[
+                    f"`{writing.scope.name}` computed it, and stored it in `{case.text(term)}` (inferred)"
+                ],
+                leads=leads.at_node(case, node, "the arithmetic wrapped here")
+                + leads.from_steps(steps[:1], "computed", writing.event)
+                + leads.for_loaded(case, term),
+                remedy=_WIDEN,
+            )
     return None
+
+
+def _wrapped_on_host(case: Case, pointer: Pointer) -> Judgement | None:
+    """An argument differs by a multiple of 2^32 from what its source spells."""
+    for coefficient, part in pointer.parts:
+        for stride, node in factors(part.node, coefficient):
+            operand = part.scope.operand(part.scope.slot(node.offset)) if isinstance(node, Argument) else None
+            exact = operand.exact({}) if operand else None
+            lost = 0 if exact is None or node.value is None else exact - node.value
+            if lost and lost % (1 << 32) == 0 and _would_fit(pointer, stride * lost):
+                term = Term(node, part.scope)
+                steps = [step for step in leads.argument_steps(term) if step.computes]
+                return Judgement(
+                    cause="index-overflow",
+                    adjective="out-of-bounds",
+                    firm=True,
+                    summary=f"`{case.text(term)}` should be {exact:,}, "
+                    f"which wrapped to {node.value:,} on the host",
+                    evidence=["without the wrap, the access would lie inside the buffer"],
+                    leads=leads.from_steps(steps[:1], "computed", node)
+                    + leads.for_value_argument(case, term),
+                    remedy=_WIDEN,
+                )
+    return None
+
+
+def _would_fit(pointer: Pointer, correction: int) -> bool:
+    position = pointer.position
+    return (
+        position is not None
+        and pointer.target.kind == "live"
+        and 0 <= position + correction < pointer.target.size
+    )
 
 
 def _judge(
@@ -61,7 +126,7 @@ def _judge(
         leads=(folded[:1] if credited_to_use else []) + here + folded + fault,
         remedy="compare before subtracting, or use a signed type: an unsigned difference is never negative"
         if below_zero
-        else "do the arithmetic in 64 bits: widen the first operand before the multiplication",
+        else _WIDEN,
     )
 
 

@@ -12,8 +12,10 @@ from tracer.sass.results import Access
 def wrong_size(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
     """The clues that hold even when the index comes from memory."""
     overrun = Overrun.of(case, access, pointer)
-    if overrun is None or overrun.position < 0 or not overrun.buffer or overrun.buffer.allocation.pitch:
+    if overrun is None or overrun.position < 0 or not overrun.buffer:
         return None
+    if overrun.buffer.allocation.pitch:
+        return _width_in_elements(overrun, overrun.buffer.allocation.width)
     site = case.sources.allocation(case.places.host_stack(overrun.buffer.allocation))
     size = site.size if site else None
     return _wrapped(overrun, size) or _bytes_for_elements(overrun, size)
@@ -78,6 +80,20 @@ def _wrapped(overrun: Overrun, size: Operand | None) -> Judgement | None:
             verdict.remedy = "compute the size in `size_t`: widen the first factor before the multiplication"
             return verdict
     return None
+
+
+def _width_in_elements(overrun: Overrun, width: int) -> Judgement | None:
+    element = overrun.element
+    if element == 1 or not any(
+        limit.stride == element and limit.bound.value == width for limit in overrun.limits
+    ):
+        return None
+    verdict = too_small(
+        overrun, f"its rows were asked for as {width:,} bytes wide, and hold that many elements"
+    )
+    verdict.firm = True
+    verdict.remedy = f"give the width in bytes: multiply it by the element's size ({element} bytes)"
+    return verdict
 
 
 def _bytes_for_elements(overrun: Overrun, size: Operand | None) -> Judgement | None:

@@ -53,6 +53,10 @@ SCENARIO(queries) {
     OK(cuPointerGetAttributes(2, (int[]){CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR},
                               (void *[]){&context, &start}, buffer + 5));
     CHECK(start == buffer && size == 1001 && context == current);
+    char host[1002] = {0};
+    OK(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, buffer));
+    OK(cuMemcpyHtoD_v2(buffer, host, 1001) | cuMemcpyDtoH_v2(host, buffer + 1, 1000));
+    CHECK(cuMemcpyHtoD_v2(buffer, host, 1002) && cuMemcpyDtoH_v2(host, buffer + 1, 1001) && cuMemsetD8Async(buffer, 0, 1002, NULL));
     CHECK(cuMemFree_v2(buffer + 16) == CUDA_ERROR_INVALID_VALUE && cuMemAlloc_v2(&start, 0) == CUDA_ERROR_INVALID_VALUE);
     CHECK(cuMemAlloc_v2(&start, SIZE_MAX - 5) == CUDA_ERROR_OUT_OF_MEMORY);
     OK(cuMemFree_v2(buffer));

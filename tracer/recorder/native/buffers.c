@@ -4,21 +4,22 @@
 #include <string.h>
 
 #include "history.h"
+#include "pools.h"
 #include "store.h"
 #include "table.h"
 #include "writers.h"
 
-enum { LOWEST_ADDRESS = 1 << 16 };
-
 struct Buffer {
     Range range;
     Allocation *allocation;
+    uint64_t number; /* of the allocation, whose own block is seldom in the processor's cache */
     const void *owner;
     Writers *launches, *transfers; /* apart, so that readers cannot push an upload out */
-    bool kept_for_good;
+    bool holds_tensors, is_tensor, kept_for_good;
 };
 
 PER_PROCESS Range *blocks, *tensors;
+PER_PROCESS uint64_t lowest, highest; /* of every buffer so far */
 PER_PROCESS Table owned_counts;
 
 static Range **layer_for(const Call *call) {
@@ -33,7 +34,7 @@ static void count_owned(const void *owner, int change) {
 
 /* `buffer` is in no layer. Its allocation and free are dropped together, or it would look live. */
 static void retire(Buffer *buffer, Event *freed) {
-    Shelf shelf = buffer->allocation->kind == KIND_TENSOR ? SHELF_TENSOR_FREES : SHELF_FREES;
+    Shelf shelf = buffer->is_tensor ? SHELF_TENSOR_FREES : SHELF_FREES;
     if (freed) {
         history_shelve(shelf, &buffer->allocation->event);
         history_shelve(shelf, freed);
@@ -74,7 +75,13 @@ uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const
     if (buffer && event) {
         *buffer = (Buffer){.range = {.start = draft->address, .end = draft->address + draft->size},
                            .allocation = (Allocation *)event,
-                           .owner = owner};
+                           .number = number,
+                           .owner = owner,
+                           .holds_tensors = draft->kind != KIND_TENSOR && pools_is_growing() &&
+                                            settings()->memcheck != MEMCHECK_TENSORS,
+                           .is_tensor = draft->kind == KIND_TENSOR};
+        lowest = lowest ? smaller(lowest, buffer->range.start) : buffer->range.start;
+        highest = larger(highest, buffer->range.end);
         count_owned(owner, 1);
         insert(call, buffer);
     } else {
@@ -137,15 +144,14 @@ void buffers_free_owned(Call *call, const void *owner) {
 
 static void keep_in(Range *range, Event *event) {
     Buffer *buffer = (Buffer *)range;
-    if (buffer && buffer->allocation->event.number < event->number)
+    if (buffer && buffer->number < event->number)
         writers_add(event->type == EVENT_LAUNCH ? &buffer->launches : &buffer->transfers, event);
 }
 
 static void keep_at(uint64_t address, Event *event) {
-    if (address < LOWEST_ADDRESS || address >> 57) return;
-    Range *block = range_at(blocks, address);
-    keep_in(block, event);
-    if (block) keep_in(range_at(tensors, address), event);
+    if (address < lowest || address >= highest) return;
+    Range *tensor = range_at(tensors, address), *block = tensor ? NULL : range_at(blocks, address);
+    keep_in(block && !((Buffer *)block)->holds_tensors ? block : tensor, event);
 }
 
 void buffers_keep_for_good(Call *call, uint64_t address) {

@@ -14,6 +14,7 @@ typedef struct {
     struct Buffer *freeing;
     Ref stack, python;
     bool has_stacks, fatal_is_logged;
+    bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
 } Call;
 
 /* False when the call is not the program's own, and goes straight to the driver. */

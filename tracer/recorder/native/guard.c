@@ -68,7 +68,8 @@ bool guards_find(uint64_t address, GuardedRange *found) {
     pthread_mutex_lock(&lock);
     const Guard *guard = (Guard *)range_at(live, address);
     if (guard)
-        *found = (GuardedRange){guard_extent(guard), guard->pool ? NULL : guard->context->handle, guard->mapping};
+        *found = (GuardedRange){guard_extent(guard), guard->pool ? NULL : guard->context->handle,
+                                guard->pool ? guard->pool->pool : NULL, guard->mapping};
     pthread_mutex_unlock(&lock);
     return guard;
 }

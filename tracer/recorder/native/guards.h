@@ -10,6 +10,7 @@ typedef struct Guard Guard;
 typedef struct {
     Extent extent;
     CUcontext context; /* NULL for a stream-ordered buffer, as the driver has it */
+    CUmemoryPool pool; /* NULL for any other */
     Mapping mapping;
 } GuardedRange;
 

@@ -9,18 +9,30 @@ HOOK(cuMemGetAddressRange_v2, (CUdeviceptr *start, size_t *size, CUdeviceptr add
     return CUDA_SUCCESS;
 }
 
-static bool answer(const GuardedRange *buffer, CUpointer_attribute attribute, void *value) {
-    if (!value) return false;
-    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *(CUdeviceptr *)value = buffer->extent.start;
-    else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *(size_t *)value = buffer->extent.end - buffer->extent.start;
-    else if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT) *(CUcontext *)value = buffer->context;
-    else return false;
-    return true;
+/* `value` holds the driver's answer, which is about the mapping. */
+static void correct(const GuardedRange *buffer, CUpointer_attribute attribute, void *value) {
+    if (!value) return;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = buffer->extent.start; break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = buffer->extent.end - buffer->extent.start; break;
+    case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = buffer->context; break;
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: *(CUmemoryPool *)value = buffer->pool; break;
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: *(bool *)value = !buffer->pool; break;
+    }
 }
 
 HOOK(cuPointerGetAttribute, (void *value, CUpointer_attribute attribute, CUdeviceptr address), (value, attribute, address)) {
     GuardedRange buffer;
-    return guards_find(address, &buffer) && answer(&buffer, attribute, value) ? CUDA_SUCCESS : real(value, attribute, address);
+    CUresult result = real(value, attribute, address);
+    if (result == CUDA_SUCCESS && guards_find(address, &buffer)) correct(&buffer, attribute, value);
+    return result;
+}
+
+/* The driver refuses this flag on mapped memory, which it reports as having the flag already. */
+HOOK(cuPointerSetAttribute, (const void *value, CUpointer_attribute attribute, CUdeviceptr address), (value, attribute, address)) {
+    CUresult result = real(value, attribute, address);
+    bool is_moot = result == CUDA_ERROR_NOT_SUPPORTED && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS;
+    return is_moot && guards_find(address, &(GuardedRange){0}) ? CUDA_SUCCESS : result;
 }
 
 HOOK(cuPointerGetAttributes, (unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address),
@@ -28,7 +40,7 @@ HOOK(cuPointerGetAttributes, (unsigned count, CUpointer_attribute *attributes, v
     GuardedRange buffer;
     CUresult result = real(count, attributes, values, address);
     if (result == CUDA_SUCCESS && guards_find(address, &buffer))
-        for (unsigned i = 0; i < count; i++) answer(&buffer, attributes[i], values[i]);
+        for (unsigned i = 0; i < count; i++) correct(&buffer, attributes[i], values[i]);
     return result;
 }
 

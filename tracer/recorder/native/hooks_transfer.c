@@ -1,18 +1,20 @@
 /* Copies and memsets are logged first: at a fault, the host is often waiting inside one. */
 #include "transfers.h"
 
+#define UNLESS_OVERRUN(attempt) (call->overruns ? CUDA_ERROR_INVALID_VALUE : attempt)
+
 #define BLOCKING(symbol, parameters, arguments, log)    \
     STREAM_HOOK(symbol, _ptds, parameters, arguments) { \
         call_on_stream(call, NULL);                     \
         log;                                            \
-        return real arguments;                          \
+        return UNLESS_OVERRUN(real arguments);          \
     }
 
 #define ASYNC(symbol, parameters, arguments, log)                                                  \
     STREAM_HOOK(symbol, _ptsz, (SPREAD parameters, CUstream stream), (SPREAD arguments, stream)) { \
         call_on_stream(call, stream);                                                              \
         log;                                                                                       \
-        return real(SPREAD arguments, stream);                                                     \
+        return UNLESS_OVERRUN(real(SPREAD arguments, stream));                                     \
     }
 
 #define BOTH(blocking, async, parameters, arguments, log) \

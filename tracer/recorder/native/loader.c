@@ -4,6 +4,7 @@
 #include "loader.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include "driver.h"
 #include "modules.h"
@@ -43,9 +44,16 @@ EXPORT void *dlsym(void *handle, const char *symbol) {
     return next_dlsym()(handle, symbol);
 }
 
+static int note_unloads(struct dl_phdr_info *info, size_t size, void *unused) {
+    (void)size, (void)unused;
+    STORE(generation, info->dlpi_subs);
+    return 1;
+}
+
+/* Most calls unload nothing, and must not empty the caches of stacks. */
 EXPORT int dlclose(void *handle) {
     int result = ((int (*)(void *))real_dlsym(RTLD_NEXT, "dlclose"))(handle);
-    ADD(generation, 1);
+    dl_iterate_phdr(note_unloads, NULL);
     return result;
 }
 

@@ -20,7 +20,7 @@ static PoolShare *add(CUmemoryPool pool, CUdevice device) {
     store_lock();
     PoolShare *share = (PoolShare *)table_get(&shares, (uintptr_t)pool);
     if (!share && (share = malloc(sizeof *share))) {
-        *share = (PoolShare){.device = device};
+        *share = (PoolShare){.pool = pool, .device = device};
         table_put(&shares, (uintptr_t)pool, (uintptr_t)share);
     }
     store_unlock();

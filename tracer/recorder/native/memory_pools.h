@@ -6,6 +6,7 @@
 /* The bytes of the guarded buffers that stand in for a pool's own, which its statistics must include. */
 typedef struct {
     uint64_t used, most_used;
+    CUmemoryPool pool;
     CUdevice device;
 } PoolShare;
 

@@ -1,9 +1,19 @@
 #include "transfers.h"
 
+#include "guards.h"
+
 enum { MAX_SLICE_EVENTS = 64 };
+
+/* The driver checks a transfer against its own buffer, but can check a guarded one only against the mapping. */
+static void check_fits(Call *call, uint64_t address, size_t size) {
+    GuardedRange buffer;
+    call->overruns |= guards_find(address, &buffer) && buffer.context && size > buffer.extent.end - address;
+}
 
 void transfers_log_copy(Call *call, Direction direction, uint64_t destination, uint64_t source, size_t size) {
     Copy draft = {.destination = destination, .source = source, .size = size, .rows = 1, .direction = direction};
+    if (direction != TO_HOST) check_fits(call, destination, size);
+    if (direction != TO_DEVICE) check_fits(call, source, size);
     call_log(call, EVENT_COPY, &draft.event, sizeof draft);
 }
 
@@ -60,5 +70,6 @@ void transfers_log_memset(Call *call, const CUDA_MEMSET_NODE_PARAMS *fill) {
                     .destination_pitch = fill->pitch,
                     .value = fill->value,
                     .element_size = fill->elementSize};
+    if (draft.rows == 1) check_fits(call, draft.destination, draft.size);
     call_log(call, EVENT_MEMSET, &draft.event, sizeof draft);
 }

@@ -132,7 +132,7 @@ KERNEL(staged_index) {
     p[stage[own]] = 1;
 }
 
-// p + 4*(atomic(table + 1200) + n)  or  p + 4*(popc(lanemask_lt & ballot(1)) + shuffle(atomic(table + 1200)) + n)
+// p + 4*(atomic(table + 1200) + n)
 KERNEL(atomic_slot) { p[atomicAdd(table + 300, 1) + n] = 1; }
 
 // p + 4*global[table + 4*(64*(blockIdx.y*gridDim.x + blockIdx.x) + 32*threadIdx.y + threadIdx.x) + 1600]

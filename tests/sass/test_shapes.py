@@ -24,7 +24,7 @@ def linked(at):
     return at if at >= 1000 else linked(3 * at)
 
 
-# The element of p that a thread uses, worked out from the source. `past` is the first of a loop's that is bad.
+# The element of p that a thread of a block uses, worked out from the source; in a loop, the first bad one.
 ELEMENTS = {
     "tiled_gemm": lambda b, t: past((2 * b[1] + t[1]) * 100 + t[0], 32),
     "grid_stride": lambda b, t: past(32 * b[0] + t[0], 96),

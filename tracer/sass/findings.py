@@ -131,7 +131,7 @@ class _Weighing:
             > 1,
             "no lane's recomputed address is known to be bad": visit.suspicion == Suspicion.NONE,
             "which of the warp's lanes faulted is a guess": guessed_lane,
-            "the allocation's result did not survive, but only a null would fault": self._solver.supposed_null,
+            "the allocator's result was lost, but only a null would fault": self._solver.supposed_null,
             "the registers that held the address were overwritten": support.in_step
             and access.address.certainty == "inferred",
             "the result could not be compared with the real registers": not self._landing_of(lane),

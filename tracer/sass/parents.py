@@ -91,13 +91,13 @@ def _launches(runner: Runner, wanted: bytes) -> list[_Candidate]:
             return False
         readings = machine.storage.load("global", buffer, group.mask, cells, group.pc)
         for lane in lanes_of(group.mask):
-            stored = {c: r for c, r in zip(cells, readings, strict=True) if lane in r.sources}
+            stored = {c: r for c, r in zip(cells, readings, strict=True) if lane in r.own_lanes}
             outcomes = [
                 int(reading.value[lane]) == int.from_bytes(wanted[cell.offset :][:4], "little")
                 for cell, reading in stored.items()
                 if not reading.unknown >> lane & 1
             ]
-            words = {cell.offset: reading.sources[lane][:2] for cell, reading in stored.items()}
+            words = {cell.offset: source[:2] for cell, r in stored.items() if (source := r.source(lane))}
             found.append(
                 _Candidate(
                     runner,

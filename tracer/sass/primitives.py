@@ -34,6 +34,8 @@ _FLOAT_FUNCTIONS: dict[str, Primitive] = {
     "fma": lambda a, b, c: a * b + c,
     "min": np.fmin,
     "max": np.fmax,
+    "minimum": np.minimum,  # these two keep a NaN
+    "maximum": np.maximum,
     "convert": lambda a: a,
     "saturate": lambda a: np.fmin(np.fmax(a, 0), 1),
     "rcp": np.reciprocal,
@@ -48,6 +50,16 @@ _FLOAT_FUNCTIONS: dict[str, Primitive] = {
     "trunc": np.trunc,
     "floor": np.floor,
     "ceil": np.ceil,
+}
+# These fill inner loops, so they skip the conversions that the general way makes.
+_COMMON_FLOATS: dict[str, Primitive] = {
+    "+": lambda a, b: (a.view(np.float32) + b.view(np.float32)).view(np.uint32),
+    "*": lambda a, b: (a.view(np.float32) * b.view(np.float32)).view(np.uint32),
+    "fma": lambda a, b, c: (
+        (a.view(np.float32).astype(np.float64) * b.view(np.float32) + c.view(np.float32))
+        .astype(np.float32)
+        .view(np.uint32)
+    ),
 }
 _SMALLEST_NORMAL = 2.0**-126
 
@@ -153,6 +165,8 @@ def _float(_: int, __: int, detail: tuple[str, int, int, str, bool]) -> Primitiv
         return lambda *args: _round(_flush(function(*map(real, args))), bits, rounding)
     if source_bits == 64:  # long doubles keep more of a fused product, and show which way it rounded
         return lambda *args: _round(function(*(real(a).astype(np.longdouble) for a in args)), bits, rounding)
+    if (source_bits, bits, rounding) == (32, 32, "nearest") and name in _COMMON_FLOATS:
+        return _COMMON_FLOATS[name]
     return lambda *args: _round(function(*map(real, args)), bits, rounding)
 
 

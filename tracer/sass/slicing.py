@@ -106,7 +106,7 @@ class Slicer:
         while True:
             definition = definition.in_lane(lane)
             term = definition.term
-            source = definition.reading.sources.get(lane) if definition.reading else None
+            source = definition.reading.source(lane) if definition.reading else None
             if term.op == "register":
                 definition = definition.inputs[0]
             elif source and term.detail.size == 4:
@@ -135,8 +135,9 @@ class Slicer:
     def operands(self, node: Node) -> tuple[Node, ...]:
         definition, lane = node.definition, node.lane
         if node.op == "extract" and definition.reading and node.term not in definition.term.walk():
-            stored, its_lane, _ = definition.reading.sources[lane]
-            return (self.node(stored, its_lane),)
+            source = definition.reading.source(lane)
+            assert source is not None
+            return (self.node(*source[:2]),)
         if node.op == "shuffle":
             source = self._part(node.term.args[1], definition, lane)
             return self._part(

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from tracer.sass.expression import SpaceName
 from tracer.sass.history import Definition
-from tracer.sass.lanes import LANE_NUMBERS, flags_of, lanes_of, mask_of
+from tracer.sass.lanes import EVERY_LANE, LANE_NUMBERS, flags_of, lanes_of, mask_of
 from tracer.sass.primitives import Lanes
 from tracer.sass.setting import WINDOW_SIZE, Setting
 from tracer.sass.terms import Cell, MemorySpace, to_signed
@@ -35,8 +35,12 @@ class Reading:
     spaces: list[tuple[SpaceName, int]]  # each with its lanes
     value: Lanes
     unknown: int = 0
-    sources: dict[int, Source] = field(default_factory=dict)  # lanes that read their warp's own store
+    own_lanes: tuple[int, ...] = ()  # that read their warp's own store
+    sources: tuple[Source, ...] = ()  # one for each of those
     word_before: Definition | None = None  # of the same load
+
+    def source(self, lane: int) -> Source | None:
+        return self.sources[self.own_lanes.index(lane)] if lane in self.own_lanes else None
 
 
 class Storage:
@@ -143,21 +147,8 @@ class Storage:
         if not stored:
             return mask
         lanes, keys = lanes_of(mask), _keys(space, at, mask)
-        if cell.size == 4:  # most loads find nothing of the warp's own, or whole words of one store
-            words: list[Any] = list(map(stored.get, keys))
-            kinds = set(map(type, words))
-            if kinds == {type(None)}:
-                return mask
-            if kinds == {tuple} and len(definitions := {word[0] for word in words}) == 1:
-                [definition], its_lanes = definitions, [word[1] for word in words]
-                reading.sources.update(zip(lanes, words, strict=True))
-                reading.value[flags_of(mask)] = definition.value[its_lanes]
-                if definition.unknown:
-                    reading.unknown |= sum(
-                        (definition.unknown >> its & 1) << lane
-                        for lane, its in zip(lanes, its_lanes, strict=True)
-                    )
-                return 0
+        if cell.size == 4 and (rest := _read_words(stored, keys, mask, reading)) is not None:
+            return rest
         for lane, key in zip(lanes, keys, strict=True):
             word = stored.get(key & ~3)
             if word is None:
@@ -166,7 +157,8 @@ class Storage:
             if source is None:
                 continue  # of mixed origin, so memory at the stop is the best guide
             mask ^= 1 << lane
-            reading.sources[lane] = source
+            reading.own_lanes += (lane,)
+            reading.sources += (source,)
             definition, its_lane, byte = source
             value = definition.value[its_lane]
             reading.value[lane] = (
@@ -240,8 +232,29 @@ _LANE_KEYS = LANE_NUMBERS.astype(np.uint64) << np.uint64(_LOCAL_LANE_SHIFT)
 
 
 def _keys(space: str, at: Lanes, mask: int) -> list[int]:
-    keys: list[int] = (at + _LANE_KEYS if space == "local" else at)[flags_of(mask)].tolist()
+    at = at + _LANE_KEYS if space == "local" else at
+    keys: list[int] = (at if mask == EVERY_LANE else at[flags_of(mask)]).tolist()
     return keys
+
+
+def _read_words(stored: dict[int, _Word], keys: list[int], mask: int, reading: Reading) -> int | None:
+    """Quickly serves most loads: those that find nothing, or whole words of one store. None for the others."""
+    lanes = lanes_of(mask)
+    words: list[Any] = (
+        [stored.get(keys[0])] if keys.count(keys[0]) == len(keys) else list(map(stored.get, keys))
+    )
+    kinds = set(map(type, words))
+    if kinds != {tuple}:
+        return mask if kinds == {type(None)} else None
+    definitions, its_lanes, _ = zip(*words, strict=True)
+    definition = definitions[0]
+    if definitions.count(definition) < len(definitions) or definition.unknown not in (0, EVERY_LANE):
+        return None
+    reading.own_lanes += lanes
+    reading.sources += tuple(words) * (len(lanes) // len(words))
+    reading.value[slice(None) if mask == EVERY_LANE else flags_of(mask)] = definition.value.take(its_lanes)
+    reading.unknown |= definition.unknown & mask
+    return 0
 
 
 def _cut_out(words: Lanes, at: Lanes, cell: Cell) -> Lanes:

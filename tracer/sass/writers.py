@@ -155,7 +155,7 @@ def _first_visits(runner: Runner, sites: frozenset[int]) -> dict[int, Visit]:
 
 
 class _Search:
-    """Watches one warp for its last store to an address, or for the first that puts the `wanted` bytes there."""
+    """Watches one warp for its last store to an address, or its first of the `wanted` bytes."""
 
     def __init__(self, runner: Runner, space: SpaceName, address: int, wanted: bytes | None = None) -> None:
         self.runner = runner

@@ -52,13 +52,13 @@ class Explainer:
 
     def condition(self, node: Node, holds: bool) -> Expression:
         """Worded so that it is true."""
-        return self._writer.write(self._folder.operations.condition(node, holds), limit=40)
+        return self._writer.write(self._folder.conditions.condition(node, holds), limit=40)
 
     def _kept_going(self, turn: Atom) -> Form | None:
         loop, lane = self._folder.turns.loop_of.get(turn, (None, 0))
         test = loop and self._loops.last_test(loop, lane)
         if not test or test.condition is None:
             return None
-        return self._folder.operations.condition(
+        return self._folder.conditions.condition(
             self._slicer.node(test.condition, lane), bool(test.taken >> lane & 1)
         )

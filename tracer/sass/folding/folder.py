@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tracer.sass.expression import Opaque
 from tracer.sass.flow import Program
 from tracer.sass.folding import division
+from tracer.sass.folding.conditions import Conditions
 from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.loops import Chain, Loops
@@ -45,7 +46,8 @@ class Folder:
         self._quotients = Quotients(self._atoms)
         self.turns = Turns(self._atoms, loops)
         self.leaves = Leaves(self._atoms, setting, self.fold)
-        self.operations = Operations(self._atoms, self.leaves, self.fold, self.join)
+        self._operations = Operations(self._atoms, self.leaves, self.fold)
+        self.conditions = Conditions(self._atoms, self.leaves, self._operations, self.fold, self.join)
         self._folded: dict[tuple[Node, _Wide | None], Form] = {}
         self._joined: dict[tuple[Node, Node], Form] = {}
         self._divisions: dict[Node, division.Division | None] = {}
@@ -56,7 +58,7 @@ class Folder:
 
     def fold(self, node: Node) -> Form:
         if node.bits == 1:
-            return self.operations.condition(node, None)
+            return self.conditions.condition(node, None)
         if node.bits == 32:
             return self._form(node, None)
         form = self._form(node, self._alone)
@@ -74,7 +76,7 @@ class Folder:
     def upper_half(self, low: Node, high: Node) -> Form:
         if low.value is None or low.op == "constant" or not HighWord.of(high).continues(low):
             return self.fold(high)
-        return self.operations.make(">>", (high,), self.join(low, high), number(32, 32), signed=False)
+        return self._operations.make(">>", (high,), self.join(low, high), number(32, 32), signed=False)
 
     def _join(self, low: Node, high: Node, word: HighWord) -> Form:
         actual = value_of((low, high))
@@ -194,14 +196,14 @@ class Folder:
         if node.op == "select":
             return self._select(words)
         if node.op == "shuffle" and partner:
-            return self.operations.make("shuffle", words, self.join(node.args[0], partner.args[0]))
+            return self._operations.make("shuffle", words, self.join(node.args[0], partner.args[0]))
         if wide and node.bits == 32 and node.op in _WIDE_OPERATORS:
             a, b = (
                 self._form(node.args[0], wide),
                 self._form(node.args[1], None if node.op == "shl" else wide),
             )
-            return self.operations.wide(_WIDE_OPERATORS[node.op], a, b, node.pc)
-        return self.operations.fold(node)
+            return self._operations.wide(_WIDE_OPERATORS[node.op], a, b, node.pc)
+        return self._operations.fold(node)
 
     def _words(self, words: tuple[Node, ...]) -> Form:
         return self.join(*words) if len(words) == 2 else self.fold(words[0])
@@ -209,7 +211,8 @@ class Folder:
     def _sum(self, node: Node, wide: _Wide | None) -> Form:
         chain = self._loops.chain(node, lambda link: wide is None or self._is_wide(link, wide))
         if chain is None:
-            return self._quotients.reduce(self._total([(arg, 1) for arg in node.args], wide))
+            total = self._quotients.reduce(self._total([(arg, 1) for arg in node.args], wide))
+            return self._operations.own_atomic(total, node)
         start = self._form(chain.start, wide)
         if chain.regular:
             cycle = self._total([(step, 1) for step in chain.cycle], wide)
@@ -247,13 +250,13 @@ class Folder:
                 tuple(_settled(w, 3 - index if f else index) for w, f in zip(words, flipped, strict=True))
             )
 
-        likely, condition = arm(1 if test.value else 2), self.operations.condition(test, None)
+        likely, condition = arm(1 if test.value else 2), self.conditions.condition(test, None)
         fixed = (
             condition.atom and condition.atom.operands and not any(f.terms for f in condition.atom.operands)
         )
         if (fixed and test.value is not None) or self._quotients.is_correction(condition, likely):
             return likely
-        return self.operations.selection(words, test, arm)
+        return self.conditions.selection(words, test, arm)
 
     def _lost(self, words: tuple[Node, ...]) -> Form:
         """A register that skipped code may have changed, seen against the value that it had before."""

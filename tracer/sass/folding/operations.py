@@ -1,13 +1,12 @@
-"""Steps that are not linear: comparisons, selections, shifts, bit fields and floating point."""
+"""Steps that are not linear: shifts, masks, bit fields and floating point."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import gcd
 from typing import Any
 
 from tracer.sass.arithmetic import calculate
 from tracer.sass.expression import Operation
-from tracer.sass.folding.forms import Atoms, Form, number, value_of
+from tracer.sass.folding.forms import Atom, Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
@@ -29,21 +28,16 @@ _SYMBOLS |= {
     "highest_bit": "bfind",
     "reverse_bits": "brev",
 }
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _FLOAT_OPS = ("float", "fneg", "fabs", "to_float")
 
 _Byte = tuple[Node, int, bool] | None  # a word, which of its bytes, and whether only its sign; None for zero
 
 
 class Operations:
-    def __init__(
-        self, atoms: Atoms, leaves: Leaves, fold: Callable[[Node], Form], join: Callable[[Node, Node], Form]
-    ) -> None:
+    def __init__(self, atoms: Atoms, leaves: Leaves, fold: Callable[[Node], Form]) -> None:
         self._atoms = atoms
         self._leaves = leaves
         self._fold = fold
-        self._join = join
 
     def make(
         self, operator: str, words: tuple[Node, ...], *operands: Form, signed: bool | None = None
@@ -88,6 +82,31 @@ class Operations:
                 Operation, (node,), operands, signed=False, operator="int", float_inputs=True
             ).form
         return self.make(_SYMBOLS.get(op, op), (node,), *operands, signed=signed)
+
+    def own_atomic(self, total: Form, node: Node) -> Form:
+        """Compilers let one lane add for the warp; each takes that result plus its rank as its own."""
+        for shuffle, coefficient in total.terms.items():
+            atomic = shuffle.operands[0].atom if shuffle.operator == "shuffle" and coefficient == 1 else None
+            rank = next(filter(_counts_lower_lanes, total.terms), None)
+            if atomic and atomic.operator == "atomic" and rank:
+                own = Form(total.bits, {shuffle: 1, rank: total.terms[rank]})
+                rest = total - own
+                nodes = () if rest.terms or rest.constant or node.bits != own.bits else (node,)
+                value = value_of(nodes) if own.value is None else own.value
+                return (
+                    rest
+                    + self._atoms.make(
+                        Operation,
+                        nodes,
+                        atomic.operands,
+                        bits=own.bits,
+                        value=value,
+                        identity=shuffle,
+                        pcs=atomic.pcs,
+                        operator="atomic",
+                    ).form
+                )
+        return total
 
     def wide(self, operator: str, a: Form, b: Form, pc: int) -> Form:
         """An operation on 64 bits, of which no one register held the result."""
@@ -198,6 +217,12 @@ class Operations:
         name, args = node.detail[0] if node.op == "float" else _SYMBOLS[node.op], node.args
         if name == "fma" and (quotient := _float_division(node)):
             name, args = "/", quotient
+        if (
+            name == "+"
+            and (kept := [arg for arg in args if arg.fixed != 1 << node.bits - 1]) != list(args)
+            and kept
+        ):
+            return self._fold(kept[0])  # adding -0 is how a float is moved
         if name == "+" and args[1].op == "fneg":
             name, args = "-", (args[0], args[1].args[0])
         elif name == "+" and args[0].op == "fneg":
@@ -208,123 +233,11 @@ class Operations:
         bits = node.detail[2] if node.op == "float" else node.detail[1] if node.op == "to_float" else None
         return self._atoms.make(Operation, (node,), operands, bits=bits, signed=signed, **fields).form
 
-    def condition(self, node: Node, holds: bool | None, depth: int = 0) -> Form:
-        """A predicate, turned round where needed so that it is true. Of `a || b`, the part that holds."""
-        while node.op == "not":
-            node, holds = node.args[0], None if holds is None else not holds
-        inverted = holds is False
-        if node.op in ("and", "or") and depth < 6:
-            either = (node.op == "or") != inverted
-            deciding = [arg for arg in node.args if either and holds is not None and arg.value == holds]
-            if deciding:
-                return self.condition(deciding[0], holds, depth + 1)
-            parts = tuple(self.condition(arg, holds, depth + 1) for arg in node.args)
-            return self._predicate(node, "||" if either else "&&", parts, inverted)
-        if node.op == "compare" and node.detail[0] in ("==", "!=") and node.args[1].fixed == 0:
-            wanted = None if holds is None else holds == (node.detail[0] == "!=")
-            if wanted is not None and (truth := self._truth(node.args[0], wanted, depth + 1)):
-                return replace(truth, nodes=(node,))
-        if node.op in ("compare", "fcompare") or _is_wide_comparison(node):
-            relation, signed, a, b = self.comparison(node)
-            relation = _OPPOSITES[relation] if inverted else relation
-            if not a.terms and b.terms:
-                relation, a, b = _MIRRORED[relation], b, a
-            return self._predicate(node, relation, (a, b), inverted, signed)
-        if node.op == "constant":
-            return number((node.value or 0) ^ inverted, 1)
-        if node.op == "select" and node.args[0].value is not None and depth < 6:
-            return self.condition(node.args[1] if node.args[0].value else node.args[2], holds, depth + 1)
-        form = self._leaves.opaque(
-            (node,), node.detail if isinstance(node.detail, str) else "a condition that is not followed"
-        )
-        return self._predicate(node, "==", (form, number(0, 32)), inverted) if inverted else form
 
-    def _truth(self, word: Node, holds: bool, depth: int) -> Form | None:
-        """The condition behind a word that only holds 0 or 1."""
-        args = word.args
-        if depth > 6 or word.value is None:
-            return None
-        if word.op == "select" and {args[1].fixed, args[2].fixed} == {0, 1}:
-            return self.condition(args[0], holds == bool(args[1].fixed), depth)
-        if word.op == "shr" and args[1].fixed == 31:
-            operands = (self._whole(args[0]), number(0, 32))
-            operator = "<" if holds else ">="
-            return self._atoms.make(
-                Operation, (word,), operands, bits=1, value=1, signed=True, operator=operator
-            ).form
-        if word.op == ("or" if holds else "and"):
-            deciding = (self._truth(arg, holds, depth + 1) for arg in args if arg.value == holds)
-            return next(filter(None, deciding), None)
-        return None
-
-    def _whole(self, signed_word: Node) -> Form:
-        """A sign test reads only the high word of a 64-bit value."""
-        low = signed_word.low_word if signed_word.op == "load" and signed_word.detail.offset % 8 else None
-        return (
-            self._join(low, signed_word)
-            if low and to_signed(low.value or 0, 32) >> 31 == to_signed(signed_word.value or 0, 32)
-            else self._fold(signed_word)
-        )
-
-    def comparison(self, node: Node) -> tuple[str, bool | None, Form, Form]:
-        if node.op != "select":
-            relation, signed = node.detail
-            if node.op == "compare" and signed and relation in ("<", ">=") and node.args[1].fixed == 0:
-                return relation, signed, self._whole(node.args[0]), number(0, 32)
-            signed = None if relation in ("==", "!=") else signed
-            return (
-                relation,
-                signed and node.op == "compare",
-                self._fold(node.args[0]),
-                self._fold(node.args[1]),
-            )
-        _, lower, upper = node.args
-        a, b = (self._join(low, high) for low, high in zip(lower.args, upper.args, strict=True))
-        return upper.detail[0], upper.detail[1], a, b
-
-    def _predicate(
-        self,
-        node: Node,
-        operator: str,
-        operands: tuple[Form, ...],
-        inverted: bool,
-        signed: bool | None = None,
-    ) -> Form:
-        value = None if node.value is None else node.value ^ inverted
-        fields: dict[str, Any] = {"operator": operator, "float_inputs": node.op == "fcompare"}
-        return self._atoms.make(Operation, (node,), operands, value=value, signed=signed, **fields).form
-
-    def selection(self, words: tuple[Node, ...], test: Node, arms: Callable[[int], Form]) -> Form:
-        """`arms` folds the value for a true test (1) or for a false one (2)."""
-        positive = test.args[0] if test.op == "not" else test
-        if positive.op == "compare" or _is_wide_comparison(positive):
-            relation, signed, a, b = self.comparison(positive)
-            first, second = (arms(1), arms(2))[:: -1 if test.op == "not" else 1]
-            if relation[0] in "<>" and {first.key, second.key} == {a.key, b.key}:
-                least = (first.key == a.key) == (relation[0] == "<")
-                a, b = sorted((a, b), key=lambda form: form.rank)
-                return self.make("min" if least else "max", words, a, b, signed=signed)
-            negative = relation[0] == "<"
-            if (
-                relation[0] in "<>"
-                and b.value == 0
-                and (first * -1).key == second.key == (a if negative else a * -1).key
-            ):
-                return self.make("abs", words, a, signed=True)
-        if test.value is None:
-            return self.make("select", words, self.condition(test, None), arms(1), arms(2))
-        chosen = arms(1 if test.value else 2)
-        other = value_of(tuple(word.args[2 if test.value else 1] for word in words))
-        if (
-            not chosen.terms
-            and not chosen.constant
-            and other is not None
-            and abs(to_signed(other, chosen.bits)) < 1 << 31
-        ):
-            return chosen  # an offset that was not added; a null chosen over a pointer does matter
-        value = chosen.value if value_of(words) is None else None
-        operands = (self.condition(test, bool(test.value)), chosen)
-        return self._atoms.make(Operation, words, operands, value=value, operator="select").form
+def _counts_lower_lanes(atom: Atom) -> bool:
+    masked = atom.operands[0].atom if atom.operator == "popc" else None
+    parts = masked.operands if masked and masked.operator == "&" else ()
+    return any(part.atom and part.atom.fields.get("name") == "lanemask_lt" for part in parts)
 
 
 def _is_below(small: Form, large: Form) -> bool:
@@ -342,10 +255,6 @@ def _fits(form: Form, mask: int) -> bool:
     """Whether a mask keeps every bit of a narrow value."""
     atom = form.atom
     return bool(atom and mask == (1 << atom.bits) - 1 and atom.value is not None and atom.value <= mask)
-
-
-def _is_wide_comparison(node: Node) -> bool:
-    return node.op == "select" and all(arg.op == "compare" for arg in node.args)
 
 
 def _bytes_of(node: Node, depth: int = 0) -> list[_Byte]:

@@ -59,8 +59,9 @@ def _arithmetic(name: str, count: int, bits: int) -> Family:
 
 def _extreme(r: Reader) -> Instruction:
     r.has("FTZ")
+    names = ("minimum", "maximum") if r.has("NAN") else ("min", "max")
     target, values = r.next(), [r.real() for _ in range(3 if r.decoded.opcode.endswith("3") else 2)]
-    least, most = (reduce(partial(compute, name, source=32), values) for name in ("min", "max"))
+    least, most = (reduce(partial(compute, name, source=32), values) for name in names)
     return assign((target, terms.select(r.predicate(), least, most)))
 
 

@@ -125,19 +125,21 @@ class Writers:
             if found:
                 break
         nearest = min(fills, key=lambda fill: abs(fill.destination - address), default=None)
-        found = found or replace(self._no_writer(buffer, address, poisoned), nearest_fill=nearest)
+        found = found or replace(
+            self._no_writer(buffer, address, None if value is None else poisoned), nearest_fill=nearest
+        )
         for candidate in reversed(candidates):
             found = replace(candidate, earlier=found)
         return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
 
-    def _no_writer(self, buffer: Buffer | None, address: int, poisoned: bool) -> Writing:
+    def _no_writer(self, buffer: Buffer | None, address: int, poisoned: bool | None) -> Writing:
         if poisoned:
             return Writing(kind="nothing", poisoned=True)
         variable = self._variable_at(address)
         if name := (variable.name if variable else buffer.allocation.name if buffer else None):
             return Writing(kind="initial", variable=name_in_symbol(name))
-        if buffer is None:
-            return Writing(kind="unknown", reason="no recorded call wrote there")
+        if buffer is None or (buffer.allocation.poisoned and poisoned is False):
+            return Writing(kind="unknown", reason="no recorded call was found to write there")
         if buffer.allocation.kind in ("managed", "pinned", "registered"):
             return Writing(
                 kind="unknown", reason="the host writes such memory directly, with no call to record"
@@ -199,12 +201,12 @@ class Writers:
         hops: int,
     ) -> Writing | None:
         code, function = self._evidence.code, scope.function
-        offsets = [
-            at for at, word in scope.words(8).items() if buffer and buffer.holds(word) and word <= address
-        ]
+        into = {
+            at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end
+        }
         if function is None:
-            return self._opaque_kernel(scope, offsets, address, base, hops)
-        sites = [site for offset in offsets for site in sass.store_sites(code, function, offset)]
+            return self._opaque_kernel(scope, [at for at in into if into[at] <= address], address, base, hops)
+        sites = [site for offset in into for site in sass.store_sites(code, function, offset)]
         if variable := self._variable_at(address):
             sites += sass.store_sites(code, function, variable=variable.address)
         if not sites:

@@ -178,12 +178,9 @@ def _uninitialised(case: Case, term: Term, writing: Writing, role: str) -> Judge
         and bool(origin.sites)
         and all(site.conditional for site in origin.sites)
         and bool(origin.earlier and origin.earlier.kind == "nothing")
-        and not (origin.buffer and origin.buffer.allocation.poisoned)
     )
     if origin.kind != "nothing" and not poisoned and not doubtful:
         return None
-    if origin.kind == "nothing" and not poisoned and origin.buffer and origin.buffer.allocation.poisoned:
-        return None  # something unrecorded replaced the poison
     element = case.formulas(term.scope).element(load)
     held = "still holds the poison that tracer fills fresh memory with" if poisoned else "holds leftovers"
     skipping = [f"`{kernel.scope.name}`" for kernel in origin.skipped if kernel.scope]

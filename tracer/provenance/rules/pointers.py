@@ -8,7 +8,8 @@ from tracer.provenance.rules.judgement import Judgement
 from tracer.sass.expression import Argument, Load
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
-from tracer.session.ledger import Allocation
+from tracer.session.history import aligned_words
+from tracer.session.ledger import Allocation, Copy, Launch, Memset
 
 _OUT_OF_MEMORY = 2
 
@@ -37,12 +38,20 @@ def null_base(case: Case, base: Term) -> Judgement:
         return _ignored_failure(case, base, *failed)
     birth = _birth(case, base, "passed the null pointer")
     set_at = [lead for lead in birth if lead.from_source and isinstance(base.node, Argument)]
+    unused = _never_used(case)[-1:] if isinstance(base.node, Argument) else []
+    lost = [
+        lead for a in unused for lead in leads.at_event(case, a, "allocated a buffer that nothing is given")
+    ]
     return Judgement(
         cause="null-pointer",
         adjective="null-pointer",
+        evidence=[
+            f"the buffer from {case.places.host(a)} is never used: its pointer may have been lost"
+            for a in unused
+        ],
         firm=case.addresses.has_ledger and not _never_written(case, base),
         summary=f"`{name}` is null{_carrier(case, base)}",
-        leads=set_at[:1] + birth + leads.at_fault(case, "used it unchecked"),
+        leads=(set_at + birth)[:1] + lost + birth + leads.at_fault(case, "used it unchecked"),
         remedy=f"give `{name}` a buffer before the launch, or test it for null in the kernel",
     )
 
@@ -189,6 +198,16 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
         + _birth(case, base, "passed the null pointer"),
         remedy="check the allocation's status, and ask for less at a time",
     )
+
+
+def _never_used(case: Case) -> list[Allocation]:
+    """The program's live buffers that no launch, copy or memset has been given."""
+    given = [word for e in case.events if isinstance(e, Launch) for word in aligned_words(e.arguments)]
+    given += [e.destination for e in case.events if isinstance(e, Copy | Memset)]
+    used = {buffer.start for address in set(given) if (buffer := case.addresses.live_at(address))}
+    idle = (buffer.allocation for buffer in case.addresses.live if buffer.start not in used)
+    own = (a for a in idle if a.kind in ("device", "pitched", "async") and not case.places.library_call(a))
+    return sorted(own, key=lambda allocation: allocation.number)
 
 
 def _never_written(case: Case, base: Term) -> bool:

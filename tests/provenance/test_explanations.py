@@ -49,7 +49,7 @@ SAYS = {
     "sky_survey": ["which wraps to -2,138,430,288", "`locate_cutouts` computed it"],
     "oven_profile": ["its rows were asked for as"],
     "exam_grades": ["an index loaded from `bands[", "is 10, which is past the end of its row"],
-    "herd_weights": ["is never used: its pointer may have been lost"],
+    "herd_weights": ["is passed to no kernel: its pointer may have been lost"],
     "graph_replay": ["captured into a graph at line 35, replayed at line 45"],
     "never_waits": ["never waits for this kernel"],
     "cublas_leading": [

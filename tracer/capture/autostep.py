@@ -1,38 +1,44 @@
 """Setting an autostep window, so that a fault stops the GPU at the very instruction and lane."""
 
 from tracer.capture.options import InstructionWindow, LineWindow
+from tracer.debugger.gpu import Gpu
 from tracer.debugger.targets import DebuggedProgram
+from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Observation
 from tracer.session.evidence import Evidence
 
+_MAX_LINE_INSTRUCTIONS = 48
+
 
 class Autostep:
-    """An instruction window needs the kernel's address, which is known only once it is running.
+    """A window is set by address, which is known only once the kernel is running.
 
-    So the recorder traps just before the suspect launch, a breakpoint stops its first warp, and the
-    window is set then. Earlier launches of the same kernel run at full speed.
+    cuda-gdb's own `autostep FILE:LINE` gives up, or steps past the fault, in optimised code. So a breakpoint
+    stops the first warp, at the line or at the start of the suspect launch, and the window is set then. The
+    recorder traps just before that launch, so earlier ones of the same kernel run at full speed.
     """
 
     def __init__(self, program: DebuggedProgram, window: LineWindow | InstructionWindow | None) -> None:
         self._program = program
         self._window = window
-        self._awaiting_kernel = False
+        self._awaiting_breakpoint = isinstance(window, LineWindow)
         if isinstance(window, LineWindow):
-            program.autostep_line(window.file, window.line)
+            program.break_at_line(window.file, window.line)
 
     def claims(self, stop: str) -> bool:
-        window = self._window
-        if not isinstance(window, InstructionWindow):
-            return False
-        if stop == "trap":
-            self._program.break_once_in(window.kernel)
-            self._awaiting_kernel = True
+        window, program = self._window, self._program
+        if stop == "trap" and isinstance(window, InstructionWindow):
+            program.break_once_in(window.kernel)
+            self._awaiting_breakpoint = True
             return True
-        if not self._awaiting_kernel or self._program.gpu.lanes()[1]:
+        if stop != "gpu" or not self._awaiting_breakpoint or program.gpu.lanes()[1]:
             return False
-        self._awaiting_kernel = False
-        if start := self._program.function_start():
-            self._program.autostep_instructions(start + window.offset, window.instructions, window.block)
+        self._awaiting_breakpoint = False
+        program.remove_breakpoints()
+        if isinstance(window, InstructionWindow) and (start := program.function_start()):
+            program.autostep_instructions(start + window.offset, window.instructions, window.block)
+        elif isinstance(window, LineWindow) and (pc := program.gpu.integer("$pc")):
+            program.autostep_instructions(pc, _instructions_of_line(program.gpu, pc, window.line) + 1, None)
         return True
 
     def observe(self, evidence: Evidence) -> None:
@@ -51,3 +57,20 @@ class Autostep:
             )
         elif self._window:
             evidence.gaps.append("autostep: the fault did not happen inside the window")
+
+
+def _instructions_of_line(gpu: Gpu, pc: int, line: int) -> int:
+    """From `pc` to the line's last instruction nearby; the optimiser puts other lines in between."""
+    from tracer.capture.cubin import Cubin
+    from tracer.capture.line_table import inline_chains
+    from tracer.capture.modules import Module
+
+    image = gpu.image_at(pc)
+    module = Module(Cubin(image.read_bytes())) if image else None
+    function = module.function_at(pc) if module else None
+    if module is None or function is None:
+        return _MAX_LINE_INSTRUCTIONS
+    first = (module.cubin.offset_in_section(function) + pc - function.value) // INSTRUCTION_SIZE
+    chains = inline_chains(module.cubin, function)[first : first + _MAX_LINE_INSTRUCTIONS]
+    own = (count for count, chain in enumerate(chains, 1) if any(frame.line == line for frame in chain))
+    return max(own, default=_MAX_LINE_INSTRUCTIONS)

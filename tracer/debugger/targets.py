@@ -145,7 +145,7 @@ class DebuggedProgram:
                 return "gpu"
         if self._retries < -_RETRIES:
             raise DebuggerError("cuda-gdb keeps failing to resume the program", "run it without the debugger")
-        self._channel.command("-break-delete")
+        self.remove_breakpoints()
         self.resume()
         return None
 
@@ -163,12 +163,11 @@ class DebuggedProgram:
     def break_once_in(self, kernel: str) -> None:
         self._channel.command(f"-break-insert -t -f --function {quoted(kernel)}")
 
-    def autostep_line(self, file: str, line: int) -> None:
-        if re.search(r"['\"\n\r]", file):
-            raise DebuggerError(
-                f"cuda-gdb cannot name the file {file!r}", "give --autostep its last part only"
-            )
-        self._channel.console_command(f"autostep '{file}':{line:d} for 1 lines")
+    def break_at_line(self, file: str, line: int) -> None:
+        self._channel.command(f"-break-insert -f --source {quoted(file)} --line {line:d}")
+
+    def remove_breakpoints(self) -> None:
+        self._channel.command("-break-delete")
 
     def autostep_instructions(self, address: int, count: int, block: Sequence[int] | None) -> None:
         self._channel.console_command(f"autostep *{address:#x} for {count:d} instructions")

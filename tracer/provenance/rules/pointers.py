@@ -9,7 +9,7 @@ from tracer.sass.expression import Argument, Load
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
 from tracer.session.history import aligned_words
-from tracer.session.ledger import Allocation, Copy, Launch, Memset
+from tracer.session.ledger import Allocation, Copy, Launch
 
 _OUT_OF_MEMORY = 2
 
@@ -46,7 +46,7 @@ def null_base(case: Case, base: Term) -> Judgement:
         cause="null-pointer",
         adjective="null-pointer",
         evidence=[
-            f"the buffer from {case.places.host(a)} is never used: its pointer may have been lost"
+            f"the buffer from {case.places.host(a)} is passed to no kernel: its pointer may have been lost"
             for a in unused
         ],
         firm=case.addresses.has_ledger and not _never_written(case, base),
@@ -201,9 +201,9 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
 
 
 def _never_used(case: Case) -> list[Allocation]:
-    """The program's live buffers that no launch, copy or memset has been given."""
+    """The program's live buffers that no launch and no copy has been given."""
     given = [word for e in case.events if isinstance(e, Launch) for word in aligned_words(e.arguments)]
-    given += [e.destination for e in case.events if isinstance(e, Copy | Memset)]
+    given += [e.destination for e in case.events if isinstance(e, Copy)]
     used = {buffer.start for address in set(given) if (buffer := case.addresses.live_at(address))}
     idle = (buffer.allocation for buffer in case.addresses.live if buffer.start not in used)
     own = (a for a in idle if a.kind in ("device", "pitched", "async") and not case.places.library_call(a))

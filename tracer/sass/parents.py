@@ -1,9 +1,10 @@
 """Finds the thread of a parent kernel that launched a child from the device."""
 
-from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
+from tracer.sass.accounts import base_of
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.guessing import guess_thread
 from tracer.sass.history import Definition, Frame, Group
@@ -22,7 +23,9 @@ from tracer.session.places import Dim3
 
 _MAX_WARPS = 256
 _MAX_ARGUMENT_BYTES = 4096
-_POINTERS = range(1 << 40, 1 << 57)
+_HIGH_POINTERS = range(1 << 40, 1 << 57)  # a lower value may as well be two small fields of a struct
+
+_Layout = tuple[tuple[int, int], ...]  # the offset and size of each argument
 
 
 @dataclass(frozen=True)
@@ -53,35 +56,39 @@ def find_device_launch(
     anything, and the launch that matches the most words wins."""
     launch = Relaunch(evidence.code, memory, parent, grid, block, arguments, None)
     layout = _child_layout(evidence)
-    queue = deque(islice(launch.warps(), _MAX_WARPS))
-    tried: set[WarpIndex] = set()
-    best, guessed = None, False
-    while queue and budget > 0 and not (best and best.matching == len(best.words)):
-        warp = queue.popleft()
-        if warp in tried:
-            continue
-        tried.add(warp)
+    wanted, best = child_arguments[:_MAX_ARGUMENT_BYTES], None
+    for warp in dict.fromkeys(
+        chain(_guess_warps(launch, wanted, layout, addresses), islice(launch.warps(), _MAX_WARPS))
+    ):
+        if budget <= 0 or (best and best.matching == len(best.words)):
+            break
         runner = launch.runner(warp, budget)
-        candidates = _launches(runner, child_arguments[:_MAX_ARGUMENT_BYTES])
-        budget -= runner.machine.time
-        fitting = [c for c in (best, *candidates) if c and c.matching and not c.differing]
+        fitting = [c for c in (best, *_launches(runner, wanted)) if c and c.matching and not c.differing]
         best = max(fitting, key=lambda candidate: candidate.matching, default=None)
-        if candidates and not guessed:
-            guessed = True
-            for offset, expression in _describe(candidates[0], layout).arguments.items():
-                wanted = int.from_bytes(child_arguments[offset : offset + expression.bits // 8], "little")
-                guess = guess_thread(expression, wanted, grid, block)
-                queue.extendleft([launch.locate(*guess[:2])[0]] if guess and guess[2] == 0 else [])
-    return _describe(best, layout) if best else None
+        budget -= runner.machine.time
+    return _describe(best, layout, addresses) if best else None
 
 
-def _child_layout(evidence: Evidence) -> tuple[tuple[int, int], ...]:
+def _guess_warps(
+    launch: Relaunch, wanted: bytes, layout: _Layout, addresses: AddressMap
+) -> Iterator[WarpIndex]:
+    """Few threads launch, so the first warp is made to, to learn how the arguments follow from its indices."""
+    runner = launch.runner(((0, 0, 0), 0), DEFAULT_BUDGET // 4)
+    for candidate in _launches(runner, wanted, insistent=True)[:1]:
+        for offset, expression in _describe(candidate, layout, addresses).arguments.items():
+            value = int.from_bytes(wanted[offset : offset + expression.bits // 8], "little")
+            guess = guess_thread(expression, value, launch.setting.grid, launch.setting.block)
+            if guess and guess[2] == 0:
+                yield launch.locate(*guess[:2])[0]
+
+
+def _child_layout(evidence: Evidence) -> _Layout:
     entry = evidence.stop.grids[0].entry if evidence.stop and evidence.stop.grids else None
     child = evidence.code.function_at(entry or 0)
     return child.parameters if child else ()
 
 
-def _launches(runner: Runner, wanted: bytes) -> list[_Candidate]:
+def _launches(runner: Runner, wanted: bytes, *, insistent: bool = False) -> list[_Candidate]:
     machine, found = runner.machine, list[_Candidate]()
     cells = [Cell(offset, min(len(wanted) - offset, 4)) for offset in range(0, len(wanted), 4)]
 
@@ -110,18 +117,20 @@ def _launches(runner: Runner, wanted: bytes) -> list[_Candidate]:
                     outcomes.count(False),
                 )
             )
-        return any(c.words and c.matching == len(c.words) for c in found[-len(lanes_of(group.mask)) :])
+        return insistent or any(
+            c.words and c.matching == len(c.words) for c in found[-len(lanes_of(group.mask)) :]
+        )
 
     program, kernel = machine.program, machine.setting.kernel
     flows = filter(None, (program.flow(function.address) for function in (kernel, *program.code.functions)))
     calls = frozenset(
         pc for flow in flows for pc, entry in flow.calls.items() if is_launch(program.name_of(entry or 0))
     )
-    runner.run(Watch(on_call=look, aims=calls))
+    runner.run(Watch(on_call=look, aims=calls, insistent=insistent))
     return found
 
 
-def _describe(candidate: _Candidate, layout: tuple[tuple[int, int], ...]) -> DeviceLaunch:
+def _describe(candidate: _Candidate, layout: _Layout, addresses: AddressMap) -> DeviceLaunch:
     runner, setting = candidate.runner, candidate.runner.machine.setting
     slicer = Slicer(runner.machine)
     explainer = Explainer(runner, slicer, Support(), candidate.time, (candidate.pc, *candidate.frame.calls))
@@ -129,8 +138,15 @@ def _describe(candidate: _Candidate, layout: tuple[tuple[int, int], ...]) -> Dev
     arguments = {}
     for offset, node in nodes.items():
         upper = nodes.get(offset + 4) if offset % 8 == 0 and (offset, 4) not in layout else None
-        if upper and ((offset, 8) in layout or (upper.value or 0) << 32 in _POINTERS):
-            arguments[offset] = explainer.value(node, upper)
+        whole = explainer.value(node, upper) if upper else None
+        base = (whole and base_of(whole).value) or 0
+        if whole and (
+            (offset, 8) in layout
+            or addresses.live_at(base)
+            or addresses.freed_at(base)
+            or base in _HIGH_POINTERS
+        ):
+            arguments[offset] = whole
         elif offset - 4 not in arguments or arguments[offset - 4].bits < 64:
             arguments[offset] = explainer.value(node)
     return DeviceLaunch(

@@ -27,6 +27,7 @@ class Watch(Observer):
     on_arrival: Callable[[Group], bool] = field(default=lambda group: False)
     on_call: Callable[[Group, str], bool] = field(default=lambda group, callee: False)
     aims: frozenset[int] = frozenset()  # where lanes head when a branch cannot be recomputed
+    insistent: bool = False
 
     def arrive(self, group: Group) -> int:
         self.deadline = 0 if self.on_arrival(group) else self.deadline

@@ -38,6 +38,7 @@ class Observer:
 
     watched: frozenset[int] = frozenset()
     deadline: int | None = None  # a time at which to end the run
+    insistent = False  # whether lanes head for their goals even against a test that is known
     past_goal = False  # whether the lanes have been where they were first sought
 
     def arrive(self, group: Group) -> int:
@@ -167,6 +168,8 @@ class Runner:
         kind = "jump" if control.kind == "call" and is_jump(pc, instruction) else control.kind
         target = control.targets[0] if kind == "jump" else None
         if kind in ("jump", "exit", "return"):
+            if condition is not None and self._observer.insistent and self._is_gate(group, target):
+                taken, unsure = 0, lanes
             if unsure and self._program.is_trap(pc + INSTRUCTION_SIZE):  # a -G build checks its stack
                 taken, condition = taken | unsure, None
             elif unsure:
@@ -182,6 +185,12 @@ class Runner:
             self._jump(group, target)
         elif taken:
             self._perform(group, control)
+
+    def _is_gate(self, group: Group, target: int | None) -> bool:
+        """Whether only one way from a branch can lead to the goals."""
+        flow, aims = self._program.aims(group.pc, self._observer.goals(group.mask)[0][1])
+        reaching = flow.distances(aims)
+        return (target in reaching) != (group.pc + INSTRUCTION_SIZE in reaching)
 
     def _jump(self, group: Group, target: int) -> None:
         if target == group.pc:

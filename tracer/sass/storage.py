@@ -238,7 +238,7 @@ def _keys(space: str, at: Lanes, mask: int) -> list[int]:
 
 
 def _read_words(stored: dict[int, _Word], keys: list[int], mask: int, reading: Reading) -> int | None:
-    """Quickly serves most loads: those that find nothing, or whole words of one store. None for the others."""
+    """Quickly serves most loads, which find nothing or whole words of one store. None for the others."""
     lanes = lanes_of(mask)
     words: list[Any] = (
         [stored.get(keys[0])] if keys.count(keys[0]) == len(keys) else list(map(stored.get, keys))

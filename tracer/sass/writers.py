@@ -150,7 +150,7 @@ def _first_visits(runner: Runner, sites: frozenset[int]) -> dict[int, Visit]:
             visits.update((visit.pc, visit) for visit in visit_access(runner.machine, group, None))
         return runner.hurried or (len(counts) == len(sites) and min(counts.values()) >= _VISITS_FOR_A_STRIDE)
 
-    runner.run(Watch(sites, look, aims=sites))
+    runner.run(Watch(sites, look, aims=sites, insistent=True))
     return visits
 
 

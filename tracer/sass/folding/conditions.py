@@ -32,14 +32,10 @@ class Conditions:
 
     def condition(self, node: Node, holds: bool | None, depth: int = 0) -> Form:
         """A predicate, turned round where needed so that it is true. Of `a || b`, the part that holds."""
-        while node.op == "not":
-            node, holds = node.args[0], None if holds is None else not holds
+        node, holds = _deciding_part(node, holds)
         inverted = holds is False
         if node.op in ("and", "or") and depth < 6:
             either = (node.op == "or") != inverted
-            deciding = [arg for arg in node.args if either and holds is not None and arg.value == holds]
-            if deciding:
-                return self.condition(deciding[0], holds, depth + 1)
             parts = tuple(self.condition(arg, holds, depth + 1) for arg in node.args)
             return self._predicate(node, "||" if either else "&&", parts, inverted)
         if node.op == "compare" and node.detail[0] in ("==", "!=") and node.args[1].fixed == 0:
@@ -68,6 +64,8 @@ class Conditions:
             return None
         if word.op == "select" and {args[1].fixed, args[2].fixed} == {0, 1}:
             return self.condition(args[0], holds == bool(args[1].fixed), depth)
+        if word.op in ("and", "extract", "permute") and word.value == args[0].value and _is_flag(args[0]):
+            return self._truth(args[0], holds, depth + 1)  # a bool, cut down to its byte
         if word.op == "shr" and args[1].fixed == 31:
             operands = (self._whole(args[0]), number(0, 32))
             operator = "<" if holds else ">="
@@ -147,6 +145,23 @@ class Conditions:
         value = chosen.value if value_of(words) is None else None
         operands = (self.condition(test, bool(test.value)), chosen)
         return self._atoms.make(Operation, words, operands, value=value, operator="select").form
+
+
+def _deciding_part(node: Node, holds: bool | None) -> tuple[Node, bool | None]:
+    """Looks through negations, and through `a || b` to the part that holds, however long the chain."""
+    while True:
+        if node.op == "not":
+            node, holds = node.args[0], None if holds is None else not holds
+            continue
+        either = holds is not None and node.op == ("or" if holds else "and")
+        deciding = next((arg for arg in node.args if arg.value == holds), None) if either else None
+        if deciding is None:
+            return node, holds
+        node = deciding
+
+
+def _is_flag(word: Node) -> bool:
+    return word.op in ("extract", "permute") or (word.op == "select" and word.value in (0, 1))
 
 
 def _is_wide_comparison(node: Node) -> bool:

@@ -131,7 +131,11 @@ class Writer:
 
     def _fixed_base(self, form: Form) -> tuple[list[tuple[int, Expression]], int]:
         """An address that is written in the code, as it is for a __device__ variable in some builds."""
-        if form.constant < 1 << 40:
+        if (
+            form.bits < 64
+            or form.constant < 1 << 32
+            or any(_pointer_rank(*term) > 1 for term in form.terms.items())
+        ):
             return [], form.constant
         starts = (v.address for v in self._variables if v.address <= form.constant <= v.address + v.size)
         start = max(starts, default=form.constant)

@@ -1,5 +1,7 @@
 """Setting an autostep window, so that a fault stops the GPU at the very instruction and lane."""
 
+import re
+
 from tracer.capture.options import InstructionWindow, LineWindow
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.targets import DebuggedProgram
@@ -7,13 +9,13 @@ from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Observation
 from tracer.session.evidence import Evidence
 
-_MAX_LINE_INSTRUCTIONS = 48
+_ACCESS = re.compile(r"\b((LD|ST|ATOM|RED)[GSL]?|LDGSTS)\b")
 
 
 class Autostep:
     """A window is set by address, which is known only once the kernel is running.
 
-    cuda-gdb's own `autostep FILE:LINE` gives up, or steps past the fault, in optimised code. So a breakpoint
+    cuda-gdb's own `autostep FILE:LINE` is too slow, or gives up, in optimised code. So a breakpoint
     stops the first warp, at the line or at the start of the suspect launch, and the window is set then. The
     recorder traps just before that launch, so earlier ones of the same kernel run at full speed.
     """
@@ -38,7 +40,8 @@ class Autostep:
         if isinstance(window, InstructionWindow) and (start := program.function_start()):
             program.autostep_instructions(start + window.offset, window.instructions, window.block)
         elif isinstance(window, LineWindow) and (pc := program.gpu.integer("$pc")):
-            program.autostep_instructions(pc, _instructions_of_line(program.gpu, pc, window.line) + 1, None)
+            for addresses in windows_of_line(program.gpu, pc, window.line):
+                program.autostep_instructions(addresses.start, len(addresses), None)
         return True
 
     def observe(self, evidence: Evidence) -> None:
@@ -59,18 +62,27 @@ class Autostep:
             evidence.gaps.append("autostep: the fault did not happen inside the window")
 
 
-def _instructions_of_line(gpu: Gpu, pc: int, line: int) -> int:
-    """From `pc` to the line's last instruction nearby; the optimiser puts other lines in between."""
+def windows_of_line(gpu: Gpu, pc: int, line: int) -> list[range]:
+    """The addresses around each of the line's accesses. The optimiser scatters a line over its function."""
     from tracer.capture.cubin import Cubin
-    from tracer.capture.line_table import inline_chains
-    from tracer.capture.modules import Module
+    from tracer.capture.modules import Module, collect
 
     image = gpu.image_at(pc)
     module = Module(Cubin(image.read_bytes())) if image else None
-    function = module.function_at(pc) if module else None
-    if module is None or function is None:
-        return _MAX_LINE_INSTRUCTIONS
-    first = (module.cubin.offset_in_section(function) + pc - function.value) // INSTRUCTION_SIZE
-    chains = inline_chains(module.cubin, function)[first : first + _MAX_LINE_INSTRUCTIONS]
-    own = (count for count, chain in enumerate(chains, 1) if any(frame.line == line for frame in chain))
-    return max(own, default=_MAX_LINE_INSTRUCTIONS)
+    symbol = module.function_at(pc) if module else None
+    if module is None or symbol is None:
+        return []
+    module.want(symbol.name)
+    code = collect([module])
+    function = code.function_at(pc)
+    windows: list[range] = []
+    for address in range(function.address, function.end, INSTRUCTION_SIZE) if function else ():
+        if _ACCESS.search(code.text_at(address) or "") and any(
+            f.line == line for f in code.chain_at(address)
+        ):
+            # Warps that wait at `pc` would pass a window that starts there.
+            start = address if address - INSTRUCTION_SIZE == pc else address - INSTRUCTION_SIZE
+            if windows and start < windows[-1].stop:
+                start = windows.pop().start
+            windows.append(range(start, address + 2 * INSTRUCTION_SIZE, INSTRUCTION_SIZE))
+    return windows

@@ -151,7 +151,7 @@ def _other_reading(load: Load, room: int | None) -> list[str]:
     """Bytes written as one type and read as another."""
     bits = (load.value or 0) % (1 << load.bits)
     low, high = bits & 0xFFFFFFFF, bits >> 32
-    if room and high and max(low, high) < room:
+    if room and high and max(low, high) < room and (low or high == 1):
         return [f"read as two 32-bit numbers it is {low} and {high}, both in range: the types may differ"]
     real = float(wording.real(bits, load.bits)) if load.bits in (32, 64) else 0
     if 1e-3 <= abs(real) <= 1e6:

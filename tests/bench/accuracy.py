@@ -66,7 +66,11 @@ def trace(sample, command, stem, arguments):
         faulted = file.load(session).time if done.returncode == 70 else None
         return json.loads(report.read_text()), [], faulted and report.stat().st_mtime - faulted
     alone = run(command, arguments.seconds)
-    same = (alone.returncode, alone.stdout) == (done.returncode, done.stdout) and not alone.returncode
+    passes = 1 + done.stderr.count("tracer: running the program again")
+    same = (alone.returncode, alone.stdout * passes) == (
+        done.returncode,
+        done.stdout,
+    ) and not alone.returncode
     session.unlink()
     return json.loads(report.read_text()), [] if same else ["differs from a run alone"], None
 
@@ -85,10 +89,11 @@ def print_scores(results, has_lines, timed):
         misses = problems or sample.misses(report, has_lines)
         verdict, fault = report.get("verdict") or {}, report.get("fault") or {}
         certainty, rank = fault.get("address_certainty"), sample.origin_rank(report)
+        again = any(note.startswith("a further run") for note in report.get("notes", []))
         print(
             f"{sample.name:22} {', '.join(misses) or ('solved' if sample.is_faulty else 'clean'):20} "
             f"{verdict.get('cause', ''):22} {verdict.get('confidence', ''):10} origin {rank or '-'} "
-            f"{certainty or '':10} {f'{took:.1f} s' if took else ''}",
+            f"{certainty or '':10} {f'{took:.1f} s' if took else ''}{' (further passes)' if again else ''}",
             flush=True,
         )
         seconds += [took] if took else []

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 from recorder_rig import HERE, compile_c
 
-from tracer.session.ledger import Allocation, Free
+from tracer.session.ledger import Allocation, Free, Launch
 
 TORCH = """
     from types import SimpleNamespace as Space
@@ -31,6 +31,12 @@ CUPY = """
 """
 
 
+@pytest.fixture(scope="module")
+def allocator(plain):
+    words = ["-shared", "-fPIC", HERE / "programs" / "allocator.cpp", plain.driver]
+    return compile_c(plain.folder / "libc10_cuda.so", *words, compiler="g++")
+
+
 @pytest.fixture
 def python(plain, tmp_path):
     def run(code, memcheck="tensors", **modules):
@@ -46,10 +52,8 @@ def python(plain, tmp_path):
     ("memcheck", "unguarded"),
     [("guard", {"blocks of PyTorch's pool": 1}), ("tensors", {"tensors that PyTorch kept in its pool": 2})],
 )
-def test_each_tensor_is_logged_with_the_size_that_was_asked_for(plain, python, tmp_path, memcheck, unguarded):
-    source = HERE / "programs" / "allocator.cpp"
-    library = compile_c(tmp_path / "libc10_cuda.so", "-shared", "-fPIC", source, plain.driver, compiler="g++")
-    run = python(f"import ctypes; print(ctypes.CDLL('{library}').make_tensors())", memcheck)
+def test_each_tensor_is_logged_with_the_size_that_was_asked_for(python, allocator, memcheck, unguarded):
+    run = python(f"import ctypes; print(ctypes.CDLL('{allocator}').make_tensors())", memcheck)
     assert run.output == "4\n"
     block, *tensors = run.events(Allocation)
     assert [(t.kind, t.address - block.address, t.size) for t in tensors] == [
@@ -59,6 +63,15 @@ def test_each_tensor_is_logged_with_the_size_that_was_asked_for(plain, python, t
     assert [(free.api, free.address) for free in run.events(Free)] == [("torch.free", block.address)]
     assert run.recording.uses_pool
     assert run.recording.unguarded == unguarded
+
+
+def test_a_live_tensor_and_its_writers_outlast_the_window(python, allocator):
+    run = python(f"import ctypes; ctypes.CDLL('{allocator}').train_then_idle()", "guard")
+    _, weights, *scratches = run.events(Allocation)
+    writers = [(e.kernel, int.from_bytes(e.arguments[8:12], "little")) for e in run.events(Launch)]
+    assert weights.size == 100
+    assert [writer for writer in writers if writer[0] != "idle"] == [("initialise", 0), ("update", 19999)]
+    assert len(scratches) == len(run.events(Free)) == 1024
 
 
 def test_torchs_pool_is_off_except_where_a_graph_needs_it(python):

@@ -70,6 +70,16 @@ def test_a_stack_starts_at_the_programs_own_call(rig):
     assert "scenario(count" in source_line(stack[1])
 
 
+def test_a_stack_is_never_taken_for_a_like_one(rig):
+    run = rig.run("calls two_callers")
+    stacks = run.recording.ledger.stacks
+    pairs = {(launch.kernel, launch.stack) for launch in run.events(Launch)}
+    assert len(pairs) == 2
+    for kernel, stack in pairs:
+        frames = [frame for frame in stacks[stack][:3] if frame.module == stacks[stack][0].module]
+        assert any(f"/* {kernel} */" in source_line(frame) for frame in frames)
+
+
 def test_a_realigned_frame_is_walked_without_the_slow_unwinder(plain):
     run = plain.run("calls realigned")
     stack = run.recording.ledger.stacks[run.events(Launch)[0].stack]

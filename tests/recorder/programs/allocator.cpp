@@ -57,3 +57,25 @@ extern "C" int make_tensors() {
     c10::reportMemoryUsageToProfiler(&first, 64, 0, 0, {0, -1});  // on the CPU
     return c10::reports;
 }
+
+extern "C" void *stub_kernel(const char *, int);
+extern "C" int cuLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **,
+                              void **);
+
+static void launch(void *kernel, void *tensor, int turn) {
+    void *values[] = {&tensor, &turn, &turn};
+    cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, values, nullptr);
+}
+
+extern "C" void train_then_idle() {
+    c10::cuda::device_count_ensure_non_zero();
+    void *weights = allocator->allocate(100).data, *update = stub_kernel("update", 0), *idle = stub_kernel("idle", 0);
+    launch(stub_kernel("initialise", 0), weights, 0);
+    for (int turn = 0; turn < 20000; turn++) {
+        void *scratch = allocator->allocate(200).data;
+        launch(update, weights, turn);
+        allocator->release(scratch);
+        c10::cuda::CUDACachingAllocator::Native::instance.next -= 512;
+    }
+    for (int turn = 0; turn < 60000; turn++) launch(idle, nullptr, turn);
+}

@@ -63,6 +63,17 @@ SCENARIO(launches) {
     OK(cuCtxSynchronize());
 }
 
+static __attribute__((noinline)) void shared_helper(CUfunction kernel) { OK(launch(kernel, NULL, 0, 0)); }
+
+/* Two callers at the same depth, in an order that defeats any guess. */
+SCENARIO(two_callers) {
+    CUfunction left = stub_kernel("LEFT", 0), right = stub_kernel("RIGHT", 0);
+    for (int i = 0; i < 200; i++) {
+        if (rand() % 2) shared_helper(left), getpid(); /* LEFT */
+        else shared_helper(right);                      /* RIGHT */
+    }
+}
+
 /* Replaces the C library's unwinder, which costs as much as ten launches. */
 int backtrace(void **addresses, int capacity) { return puts("slow unwinder"), *addresses = NULL, capacity = 0; }
 
@@ -102,7 +113,7 @@ SCENARIO(host_lookup) {
 
 static void fill_window(void) {
     CUfunction filler = stub_kernel("filler", 0);
-    for (int i = 0; i < 17000; i++) OK(launch(filler, NULL, 0, i));
+    for (int i = 0; i < 25000; i++) OK(launch(filler, NULL, 0, i));
 }
 
 SCENARIO(graphs) {

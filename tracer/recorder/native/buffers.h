@@ -24,5 +24,10 @@ void buffers_free_owned(Call *call, const void *owner);
  * comes, for the rest of the run. */
 void buffers_keep_for_good(Call *call, uint64_t address);
 
-/* With the store's lock: let the live buffers that `event` may have written hold it. */
+/* The rest needs the store's lock too, and is for the history, as it retires events.
+ * PyTorch's tensors are logged as they come, but become buffers, or cease to, only here. */
+void buffers_catch_up(Event *event);
+
+/* Let the live buffers that `event` may have written hold it, by the time that `finish` returns. */
 void buffers_keep_writer(Event *event);
+void buffers_finish_keeping(void);

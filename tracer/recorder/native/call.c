@@ -6,9 +6,8 @@
 #include "history.h"
 #include "notices.h"
 #include "python_stacks.h"
-#include "stacks.h"
+#include "recent_stacks.h"
 #include "store.h"
-#include "unwind.h"
 
 bool call_enter(Call *call, Api api, void *const *frame) {
     if (this_thread.in_hook || !settings()->directory[0]) return false;
@@ -59,9 +58,8 @@ void call_on_stream(Call *call, CUstream stream) {
 void call_take_stacks(Call *call) {
     if (call->has_stacks) return;
     call->has_stacks = true;
-    uintptr_t addresses[MAX_NATIVE_FRAMES];
     call->python = python_stack();
-    call->stack = stack_of(addresses, unwind_from_hook(call->frame, call->python, addresses, COUNT(addresses)));
+    call->stack = native_stack(call->frame, call->python);
 }
 
 Event call_event(const Call *call, EventType type, CUresult result) {

@@ -36,8 +36,9 @@ static void record(int number, const siginfo_t *info, const ucontext_t *context)
     header->crash_address = (uintptr_t)info->si_addr;
     STORE(header->crash_signal, number);
     if (!store_is_usable()) return;
-    uintptr_t addresses[MAX_NATIVE_FRAMES];
-    header->crash_stack = stack_of(addresses, unwind_from_signal(context, addresses, COUNT(addresses)));
+    Walked walked;
+    unwind_from_signal(context, &walked);
+    header->crash_stack = stack_of(walked.addresses, walked.count);
     header->crash_python = python_stack_after_crash();
 }
 

@@ -5,7 +5,7 @@
 #include "buffers.h"
 #include "store.h"
 
-enum { WINDOW_EVENTS = 16384, WINDOW_BYTES = 16 << 20 };
+enum { WINDOW_EVENTS = 24576, WINDOW_BYTES = 16 << 20 };
 
 /* Frees are shelved in pairs with their allocations, so those capacities are even. */
 static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_TENSOR_FREES] = 2048, [SHELF_RARE] = 512};
@@ -16,7 +16,7 @@ typedef struct {
 } Queue;
 
 PER_PROCESS Queue window, shelves[SHELF_COUNT];
-PER_PROCESS size_t window_bytes;
+PER_PROCESS size_t window_bytes, caught_up;
 
 Event *history_hold(Event *event) {
     if (event) ADD(event->holders, 1);
@@ -34,36 +34,51 @@ void history_release_unlocked(Event *event) {
     store_unlock();
 }
 
-/* An old event has left the processor's caches, and its head may straddle two lines. */
-static void prefetch(const Event *event) {
-    if (!event) return;
-    __builtin_prefetch(event, 1);
-    __builtin_prefetch(&event->holders, 1);
-}
-
 static bool has_storage(Queue *queue, size_t capacity) {
     return queue->events || (queue->events = map_pages(capacity * sizeof(Event *)));
 }
 
-/* Writers are matched to buffers only now, when most short-lived buffers are gone already. */
-static void retire_oldest(void) {
-    Event *oldest = window.events[window.removed++ % WINDOW_EVENTS];
-    prefetch(window.events[(window.removed + 1) % WINDOW_EVENTS]);
-    window_bytes -= store_block_size(oldest);
-    buffers_keep_writer(oldest);
-    history_release(oldest);
+/* An old event has left the processor's caches, so one a little ahead is fetched meanwhile. */
+static void visit_window(size_t first, size_t end, void (*visit)(Event *)) {
+    for (size_t i = first; i < end; i++) {
+        const char *ahead = (const char *)window.events[smaller(i + 8, end - 1) % WINDOW_EVENTS];
+        __builtin_prefetch(ahead, 1);
+        __builtin_prefetch(ahead + 64, 1);
+        visit(window.events[i % WINDOW_EVENTS]);
+    }
+}
+
+static void keep_writers_until(size_t end) {
+    visit_window(caught_up, window.added, buffers_catch_up);
+    caught_up = window.added;
+    visit_window(window.removed, end, buffers_keep_writer);
+    buffers_finish_keeping();
+}
+
+void history_keep_writers(void) { keep_writers_until(window.added); }
+
+static void leave_window(Event *event) {
+    window_bytes -= store_block_size(event);
+    history_release(event);
+}
+
+/* Writers are matched to buffers only now, when most short-lived buffers are gone already. Doing many at
+ * once is several times cheaper: between two of the program's calls, none of our data stays in cache. */
+static void retire_oldest(size_t count) {
+    size_t end = window.removed + count;
+    keep_writers_until(end);
+    visit_window(window.removed, end, leave_window);
+    window.removed = end;
 }
 
 static Event *take_block(size_t size) {
     if (!has_storage(&window, WINDOW_EVENTS)) return NULL;
-    while (window.added - window.removed == WINDOW_EVENTS || window_bytes > WINDOW_BYTES) retire_oldest();
+    size_t length = window.added - window.removed;
+    if (length == WINDOW_EVENTS || window_bytes > WINDOW_BYTES) retire_oldest(length / 3);
     Event *block = store_take(size);
     /* On a full disk, the latest events are worth more than the oldest. */
-    for (int tries = 0; !block && tries < 64 && window.added - window.removed > 256; tries++) {
-        retire_oldest();
-        block = store_take(size);
-    }
-    return block;
+    if (!block && window.added - window.removed > 256) retire_oldest(64);
+    return block ? block : store_take(size);
 }
 
 Event *history_add(const Event *draft, size_t size) {
@@ -80,15 +95,11 @@ Event *history_add(const Event *draft, size_t size) {
     return event;
 }
 
-void history_visit_window(void (*visit)(Event *)) {
-    for (size_t i = window.removed; i < window.added; i++) visit(window.events[i % WINDOW_EVENTS]);
-}
-
 void history_shelve(Shelf shelf, Event *event) {
     Queue *queue = &shelves[shelf];
     if (!event || !has_storage(queue, shelf_capacity[shelf])) return;
     Event **place = &queue->events[queue->added++ % shelf_capacity[shelf]];
     history_release(*place);
     *place = history_hold(event);
-    prefetch(queue->events[(queue->added + 1) % shelf_capacity[shelf]]);
+    __builtin_prefetch(queue->events[(queue->added + 3) % shelf_capacity[shelf]], 1);
 }

@@ -14,8 +14,8 @@ Event *history_add(const Event *draft, size_t size);
 /* Hold an event until enough others have been put on the same shelf. */
 void history_shelve(Shelf shelf, Event *event);
 
-/* Oldest first. */
-void history_visit_window(void (*visit)(Event *));
+/* Let the live buffers hold their writers now, and not only as those leave the window. */
+void history_keep_writers(void);
 
 Event *history_hold(Event *event);
 void history_release(Event *event);

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#include "buffers.h"
+#include "call.h"
+#include "history.h"
 #include "python_stacks.h"
 #include "store.h"
 #include "torch_symbols.h"
@@ -82,14 +83,14 @@ int8_t count_devices(void) {
 static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
     /* There are two of these events to each launch, and under Python the native frames add little. */
     call->has_stacks = (call->python = python_stack());
-    if (change < 0) {
-        buffers_freed(call, buffers_freeing(call, address), CUDA_SUCCESS);
-        return;
-    }
+    call_take_stacks(call);
+    Free freed = {call_event(call, change < 0 ? EVENT_FREE : EVENT_ALLOCATION, CUDA_SUCCESS), address};
     uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
-    Allocation draft = {.kind = KIND_TENSOR, .address = address, .size = size, .device = device.index};
-    buffers_allocated(call, &draft, CUDA_SUCCESS, NULL);
-    if (settings()->memcheck == MEMCHECK_TENSORS) store_tally("tensors that PyTorch kept in its pool");
+    Allocation made = {freed.event, address, size, .kind = KIND_TENSOR, .device = device.index};
+    store_lock();
+    history_release(change < 0 ? history_add(&freed.event, sizeof freed) : history_add(&made.event, sizeof made));
+    store_unlock();
+    if (change >= 0 && settings()->memcheck == MEMCHECK_TENSORS) store_tally("tensors that PyTorch kept in its pool");
 }
 
 EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);

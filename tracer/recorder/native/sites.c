@@ -7,7 +7,7 @@
 #include "table.h"
 #include "unwind.h"
 
-enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2, FRAMES_TO_MAKER = 12 };
+enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2 };
 
 /* The budget starts with 256 buffers' worth, and gains a twentieth of the time that passes. A
  * buffer is charged a fixed price, so that a short run is checked in the same way every time. */
@@ -25,10 +25,10 @@ static Maker maker_of(const Call *call) {
     static const char *const sharing[] = {"libnccl", "libnvshmem", "libuct", "libucp", "libucc", "libmpi", "libfabric", NULL};
     static const char *const nvidia[] = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
                                          "libcutensor", "libnpp", "libnvjpeg", "libnvinfer", "libnvoptix", NULL};
-    uintptr_t addresses[FRAMES_TO_MAKER];
+    Walked walked;
     Module module;
-    for (size_t i = 0, count = unwind_from_hook(call->frame, true, addresses, COUNT(addresses)); i < count; i++) {
-        if (!module_at(addresses[i] - 1, &module)) break;
+    unwind_from_hook(call->frame, true, &walked);
+    for (size_t i = 0; i < walked.count && module_at(walked.addresses[i] - 1, &module); i++) {
         const char *name = basename(module.name);
         if (has_prefix(name, sharing)) return MADE_TO_BE_SHARED;
         if (has_prefix(name, nvidia)) return MADE_BY_NVIDIA_LIBRARY;

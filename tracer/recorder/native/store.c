@@ -143,6 +143,8 @@ void *store_take(size_t size) {
     Spare *spare = spares[class];
     if (!spare) return carve(&unused_blocks[class], size, size);
     spares[class] = spare->next;
+    for (size_t offset = 0; spare->next && offset < smaller(size + 64, 1024); offset += 64)
+        __builtin_prefetch((char *)spare->next + offset, 1);
     return spare;
 }
 

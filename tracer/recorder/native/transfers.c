@@ -7,7 +7,7 @@ enum { MAX_SLICE_EVENTS = 64 };
 /* The driver checks a transfer against its own buffer, but can check a guarded one only against the mapping. */
 static void check_fits(Call *call, uint64_t address, size_t size) {
     GuardedRange buffer;
-    call->overruns |= guards_find(address, &buffer) && buffer.context && size > buffer.extent.end - address;
+    call->overruns |= guards_find(address, &buffer) && size > buffer.extent.end - address;
 }
 
 void transfers_log_copy(Call *call, Direction direction, uint64_t destination, uint64_t source, size_t size) {

@@ -17,13 +17,14 @@
 enum { MAX_INNER_FRAMES = 16 };
 
 /* The frames from the one that holds `first`, by the C library's unwinder. */
-static size_t unwind_slowly(uintptr_t first, uintptr_t *addresses, size_t capacity) {
-    void *all[capacity + MAX_INNER_FRAMES];
+static void unwind_slowly(uintptr_t first, Walked *walked) {
+    void *all[MAX_NATIVE_FRAMES + MAX_INNER_FRAMES];
     size_t total = (size_t)backtrace(all, (int)COUNT(all)), start = 0, count = 1;
     while (start < total && (uintptr_t)all[start] != first) start++;
-    addresses[0] = first;
-    for (; count < capacity && start + count < total; count++) addresses[count] = (uintptr_t)all[start + count];
-    return count;
+    walked->addresses[0] = first;
+    for (; count < MAX_NATIVE_FRAMES && start + count < total; count++) walked->addresses[count] = (uintptr_t)all[start + count];
+    walked->count = count;
+    walked->has_places = false;
 }
 
 #ifdef __x86_64__
@@ -78,11 +79,11 @@ static bool readable(uintptr_t address) {
 typedef enum { WHOLE, UP_TO_PYTHON, SUSPECT } Walk;
 
 /* Returns false at a frame that needs the full unwinder. */
-static __attribute__((no_sanitize("address", "thread"))) bool walk(Registers at, Walk kind, uintptr_t *addresses,
-                                                                   size_t capacity, size_t *count) {
+static __attribute__((no_sanitize("address", "thread"))) bool walk(Registers at, Walk kind, Walked *walked) {
     uint64_t generation = loader_generation();
-    while (at.pc && *count < capacity) {
-        addresses[(*count)++] = at.pc;
+    while (at.pc && walked->count < MAX_NATIVE_FRAMES) {
+        walked->places[walked->count] = at.sp - 8;
+        walked->addresses[walked->count++] = at.pc;
         Step step = step_at(at.pc - 1, generation);
         if (step.in_interpreter && kind == UP_TO_PYTHON) break;
         if (step.kind < STEP_FROM_SP) return step.kind == STEP_OUTERMOST;
@@ -100,36 +101,34 @@ static __attribute__((no_sanitize("address", "thread"))) bool walk(Registers at,
     return true;
 }
 
-size_t unwind_from_hook(void *const *frame, bool up_to_python, uintptr_t *addresses, size_t capacity) {
+void unwind_from_hook(void *const *frame, bool up_to_python, Walked *walked) {
     Registers caller = {.pc = (uintptr_t)frame[1], .sp = (uintptr_t)(frame + 2), .bp = (uintptr_t)frame[0]};
-    size_t count = 0;
-    if (walk(caller, up_to_python ? UP_TO_PYTHON : WHOLE, addresses, capacity, &count)) return count;
-    return unwind_slowly(caller.pc, addresses, capacity);
+    walked->count = 0;
+    walked->has_places = walk(caller, up_to_python ? UP_TO_PYTHON : WHOLE, walked);
+    if (!walked->has_places) unwind_slowly(caller.pc, walked);
 }
 
-size_t unwind_from_signal(const ucontext_t *context, uintptr_t *addresses, size_t capacity) {
+void unwind_from_signal(const ucontext_t *context, Walked *walked) {
     const greg_t *saved = context->uc_mcontext.gregs;
     Registers at = {(uintptr_t)saved[REG_RIP] + 1, (uintptr_t)saved[REG_RSP], (uintptr_t)saved[REG_RBP]};
-    size_t count = 0;
+    *walked = (Walked){0};
     if (!module_at(at.pc - 1, &(Module){0}) && readable(at.sp)) { /* a call through a bad pointer */
-        addresses[count++] = at.pc;
+        walked->addresses[walked->count++] = at.pc;
         at = (Registers){*(uintptr_t *)at.sp, at.sp + 8, at.bp};
     }
-    walk(at, SUSPECT, addresses, capacity, &count);
-    return count;
+    walk(at, SUSPECT, walked);
 }
 
 #elif defined __aarch64__
 
-size_t unwind_from_hook(void *const *frame, bool up_to_python, uintptr_t *addresses, size_t capacity) {
+void unwind_from_hook(void *const *frame, bool up_to_python, Walked *walked) {
     (void)up_to_python;
-    return unwind_slowly((uintptr_t)frame[1], addresses, capacity);
+    unwind_slowly((uintptr_t)frame[1], walked);
 }
 
-size_t unwind_from_signal(const ucontext_t *context, uintptr_t *addresses, size_t capacity) {
-    size_t count = unwind_slowly(context->uc_mcontext.pc, addresses, capacity);
-    addresses[0]++;
-    return count;
+void unwind_from_signal(const ucontext_t *context, Walked *walked) {
+    unwind_slowly(context->uc_mcontext.pc, walked);
+    walked->addresses[0]++;
 }
 
 #else

@@ -34,7 +34,7 @@ Range written_by(const Event *transfer) {
                    .end = fill->destination + (fill->rows - 1) * fill->destination_pitch + fill->size};
 }
 
-static uint64_t key_of(const Event *event) {
+uint64_t writer_key(const Event *event) {
     if (event->type == EVENT_LAUNCH)
         return hash_with(hash_with(0, ((const Launch *)event)->kernel), (uint64_t)event->stack << 32 | event->python);
     Range range = written_by(event);
@@ -50,9 +50,10 @@ static bool make_room(Writers **writers, size_t count) {
 }
 
 void writers_add(Writers **writers, Event *event) {
-    uint64_t key = key_of(event);
+    uint64_t key = writer_key(event);
     size_t count = *writers ? (*writers)->count : 0, leaving = 0;
     while (leaving < count && (*writers)->oldest_first[leaving].key != key) leaving++;
+    if (leaving < count && (*writers)->oldest_first[leaving].event->number >= event->number) return;
     if (leaving == count && !make_room(writers, count)) {
         if (!count) return;
         leaving = smaller(OLDEST_KEPT, count / 2);

@@ -13,5 +13,8 @@ void writers_add(Writers **writers, Event *event);
 /* `for_good` leaves the events in the ledger. */
 void writers_free(Writers *writers, bool for_good);
 
+/* Of two writers of a buffer that have the same key, only the later is kept. */
+uint64_t writer_key(const Event *event);
+
 /* From the first byte of a copy or memset to its last. */
 Range written_by(const Event *transfer);

@@ -1,5 +1,6 @@
 """Real faults on an H100, cut down to what re-execution reads: those of the kernels in shapes.cu, and of the
-samples that test_stops.py names. To record them, on a GPU:
+samples that test_stops.py names. torch_embedding_bag is F.embedding_bag with index 777 into 500 rows.
+To record them, on a GPU:
 
     nvcc -arch=native -O3 -Xlinker -E --device-entity-has-hidden-visibility=false shapes.cu -ldl -o optimised
     tracer run -o FOLDER/NAME.optimised.tracer ./optimised NAME      # and NAME.debug.tracer, built with -G

@@ -109,3 +109,8 @@ def test_a_failed_assertion_in_pytorch_gives_the_label_and_its_bound():
     assertion = stops.trace(stops.stop("terrain_lookup")).assertion
     assert [operand.value for operand in assertion.condition.inputs] == [4128, 4096]
     assert "index out of bounds" in assertion.message
+
+
+def test_a_flag_that_many_comparisons_set_is_traced_to_the_one_that_failed():
+    condition = stops.trace(stops.stop("torch_embedding_bag")).assertion.condition
+    assert (condition.operator, [operand.value for operand in condition.inputs]) == (">=", [777, 500])

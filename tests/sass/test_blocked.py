@@ -90,3 +90,11 @@ def test_registers_from_elsewhere_confirm_nothing():
     trace = stops.trace(evidence, budget=2000)
     assert trace.certainty == "inferred"
     assert trace.obstacles
+
+
+def test_a_warp_that_did_not_itself_fault_confirms_nothing():
+    evidence = stops.stop("vector_load.optimised")
+    evidence.stop.warps[0].exception = None
+    trace = stops.trace(evidence)
+    assert trace.certainty == "inferred"
+    assert "had exited" in trace.obstacles[0]

@@ -124,13 +124,17 @@ class _Weighing:
         if support.in_step and not differing and access.address.certainty == "inferred" and guilt.borne_out:
             steady = Steadiness(self._case.setting, self._case.addresses)
             access = account.access(replace(support, steady=steady), None if runner.hurried else self._visits)
-        guessed_lane = not guilt.singled_out or self._solver.supposed_null
-        certainty = "inferred" if guessed_lane else self._certainty(access)
+        warp = self._case.warp
+        bystander = warp.error_pc is not None and warp.exception is None and not self._case.observations
+        guessed_lane = bystander or not guilt.singled_out or self._solver.supposed_null
+        certainty = self._certainty(access)
+        certainty = "inferred" if guessed_lane and certainty == "confirmed" else certainty
         doubts = {
             "the GPU gave no error PC, so the instruction is the most suspect one": len(self._case.targets)
             > 1,
             "no lane's recomputed address is known to be bad": visit.suspicion == Suspicion.NONE,
-            "which of the warp's lanes faulted is a guess": guessed_lane,
+            "the warp that faulted had exited, so this is another that ran the same code": bystander,
+            "which of the warp's lanes faulted is a guess": guessed_lane and not bystander,
             "the allocator's result was lost, but only a null would fault": self._solver.supposed_null,
             "the registers that held the address were overwritten": support.in_step
             and access.address.certainty == "inferred",

@@ -72,7 +72,7 @@ def find_device_launch(
 def _guess_warps(
     launch: Relaunch, wanted: bytes, layout: _Layout, addresses: AddressMap
 ) -> Iterator[WarpIndex]:
-    """Few threads launch, so the first warp is made to, to learn how the arguments follow from its indices."""
+    """Few threads launch, so the first warp is made to. That shows how the arguments follow from indices."""
     runner = launch.runner(((0, 0, 0), 0), DEFAULT_BUDGET // 4)
     for candidate in _launches(runner, wanted, insistent=True)[:1]:
         for offset, expression in _describe(candidate, layout, addresses).arguments.items():

@@ -1,4 +1,4 @@
-"""Calls the stub driver from Python. Each call's size is its key, and Python's own stack for it is printed."""
+"""Calls stub driver from Python. Each call's size is its key, and Python's own stack for it is printed."""
 
 import ctypes
 import itertools

@@ -50,7 +50,7 @@ def constant_value(reaching: Reaching, expr: Expr, activation: Activation) -> in
 def unbounded_value(
     reaching: Reaching, expr: Expr, activation: Activation, known: Mapping[str, int]
 ) -> int | None:
-    """As if no type could overflow. `known` has values seen at run time, for names that the source leaves open."""
+    """As if no type could overflow. `known` has run-time values for names that the source leaves open."""
     value = _Evaluation(reaching, known).value(expr, activation)
     return None if reaching.is_exhausted else value
 

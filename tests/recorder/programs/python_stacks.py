@@ -1,4 +1,4 @@
-"""Calls stub driver from Python. Each call's size is its key, and Python's own stack for it is printed."""
+"""Calls the stub driver from Python. A call's size is its key, and Python's own stack for it is printed."""
 
 import ctypes
 import itertools

@@ -10,7 +10,7 @@ from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch
 
-AUTOSTEP_SECONDS = 60.0
+AUTOSTEP_SECONDS = 25.0
 _INSTRUCTIONS_BEFORE = 2
 _INSTRUCTIONS_WITH_NO_ERROR_PC = 32
 
@@ -39,7 +39,8 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
         )
     elif finding.verdict and finding.verdict.cause != "device-assert":
         unconfirmed = finding.address_certainty not in ("confirmed", "observed")
-        if unconfirmed and (window := _window(evidence, finding)):
+        # A tensor copy has no size, and no register that holds its address.
+        if unconfirmed and finding.fault and finding.fault.size and (window := _window(evidence, finding)):
             options = replace(
                 first, memcheck=evidence.memcheck, autostep=window, timeout=first.timeout or _limit(evidence)
             )

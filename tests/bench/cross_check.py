@@ -20,8 +20,9 @@ from tracer.capture.program import users_environment
 from tracer.provenance.case import Case, Term
 from tracer.provenance.pointers import follow
 from tracer.provenance.reach import address_for
-from tracer.provenance.terms import signed
-from tracer.sass.expression import Argument
+from tracer.provenance.terms import nodes_of, signed
+from tracer.provenance.writers import is_poison
+from tracer.sass.expression import Argument, Load
 from tracer.session import file
 from tracer.session.ledger import Launch
 from tracer.session.memory import Memory
@@ -57,6 +58,8 @@ def compare(session, program):
     access = case.trace and case.trace.access
     if not access or access.address.value is None:
         return None, "tracer gives no address"
+    if any(is_poison(evidence, load.value, load.bits) for load in nodes_of(access.address, Load)):
+        return None, "the index is tracer's poison; record the session with --memcheck=off"
     base = follow(case, Term(access.address, case.scope)).base
     is_passed = base and isinstance(base.node, Argument) and base.scope.launch
     if base and not is_passed and base.node.value and access.space != "shared":

@@ -54,7 +54,7 @@ TOOLS = {
     "compute-sanitizer": Tool(("compute-sanitizer", "--error-exitcode", "1"), slow=True),
 }
 WORKLOADS = {
-    "training": Workload("PyTorch transformer training step", "training_step.py", 20, 3),
+    "training": Workload("PyTorch transformer training step", "training_step.py", 150, 3),
     "stencil": Workload("Memory-bound stencil", "stencil.cu", 700, 20),
     "launches": Workload("Tiny launch", "launches.cu", 20_000, 5_000),
     "allocations": Workload("Small malloc/free pair", "allocations.cu", 500, 500),

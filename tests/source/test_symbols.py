@@ -38,6 +38,13 @@ def test_inlined_calls_become_frames(tmp_path):
     assert inner.file == outer.file == str(tmp_path / "café au lait.cpp")
 
 
+def test_a_newline_in_a_path_does_not_lose_the_line(tmp_path):
+    folder = tmp_path / "two\nlines"
+    folder.mkdir()
+    _, outer = symbolise({7: (call_site(folder, "-g"),)})[7]
+    assert (outer.file, outer.line) == (str(folder / "café au lait.cpp"), 10)
+
+
 def test_debug_information_beside_the_program_is_found(tmp_path):
     frame = call_site(tmp_path, "-g")
     subprocess.run(["objcopy", "--only-keep-debug", frame.module, tmp_path / "app.debug"], check=True)

@@ -1,5 +1,6 @@
 """Collecting the evidence of a process that has faulted, crashed or run out of time."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -49,10 +50,9 @@ def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, c
     suspects = suspect_launches(evidence) if evidence.outcome == "gpu-fault" else []
     if suspects and not evidence.code.functions:
         kernels = [launch.kernel for launch, _ in reversed(suspects)]
-        name = (
-            error.observation.kernel.partition("(")[0].partition("<")[0].rpartition("::")[2] if error else ""
-        )
-        binaries.add_code(evidence, next((k for k in kernels if name.rpartition(" ")[2] in k), kernels[0]))
+        named = error.observation.kernel if error else ""
+        name = re.split(r"[(<]", named)[0].rpartition("::")[2].rpartition(" ")[2]
+        binaries.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
     add_sources(evidence)
     memory = Memory(evidence.memory, page_reader(gpu, live=error is None) if gpu else None)
     keep_small_buffers(evidence, memory)

@@ -15,6 +15,7 @@ _ERROR = re.compile(
     r" +by thread \((?P<thread>[\d,]+)\) in block \((?P<block>[\d,]+)\)\n(?P<details>(?:  .*\n)*) ?\n",
     re.M,
 )
+_CALLER = re.compile(r"Device Frame: *(.+?)\+0x[0-9a-f]+")
 _CORE = re.compile(r"/core\.(\d+)\n")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) 0x([0-9a-f]+)")
 
@@ -52,13 +53,15 @@ def parse(log: str) -> Error | None:
     if found is None or core is None:
         return None
     address = _ADDRESS.search(found[0])
+    callers = _CALLER.findall(found["details"])
     facts = [line.strip() for line in found["details"].splitlines() if "Frame" not in line]
     return Error(
         int(core[1]),
         found["headline"],
         Observation(
             by="compute-sanitizer",
-            kernel=found["function"],
+            kernel=callers[-1] if callers else found["function"],
+            function=found["function"] if callers else None,
             offset=int(found["offset"], 16),
             block=_dim3(found["block"]),
             thread=_dim3(found["thread"]),

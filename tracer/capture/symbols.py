@@ -23,7 +23,8 @@ _SYMBOL = np.dtype(
 )
 _STT_FUNC = 2
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_PLACE = re.compile(r"(?P<file>.+):(?P<line>[1-9]\d*)(?: \(discriminator \d+\))?")
+_WHOLE_PLACE = re.compile(r":(\d+|\?)( \(discriminator \d+\))?$")
+_PLACE = re.compile(r"(?P<file>.+):(?P<line>[1-9]\d*)(?: \(discriminator \d+\))?", re.S)
 
 _Chains = dict[int, Stack]
 """The inline chain at each offset of one module, with linker names."""
@@ -138,6 +139,8 @@ def _from_dwarf(module: str, offsets: set[int]) -> _Chains:
     for line in _ask(command, [hex(offset) for offset in sorted(offsets) for _ in range(2)]):
         if _ADDRESS.fullmatch(line):
             answer = answers[int(line, 16)] = []
+        elif answer and len(answer) % 2 == 0 and not _WHOLE_PLACE.search(answer[-1]):
+            answer[-1] += f"\n{line}"  # a path with a newline in it
         else:
             answer.append(line)
 

@@ -6,18 +6,19 @@ from functools import cache, cached_property, partial
 from itertools import takewhile
 
 from tracer import sass
-from tracer.provenance import wording
 from tracer.provenance.finding import Place
 from tracer.provenance.formulas import Formulas
+from tracer.provenance.host_names import HostNames
 from tracer.provenance.places import Places, place_of, users_frames
 from tracer.provenance.scope import Scope
 from tracer.provenance.source import CopySite, Sources
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.terms import nodes_of, split
+from tracer.provenance.wording import short_name
 from tracer.provenance.writers import NO_RECORD, Writers, Writing
 from tracer.sass.expression import Expression, Load, Operation
 from tracer.sass.results import WarpTrace
-from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.addresses import AddressMap
 from tracer.session.code import INSTRUCTION_SIZE, Function
 from tracer.session.device import Grid, Observation
 from tracer.session.evidence import Evidence
@@ -47,6 +48,7 @@ class Case:
         self.places = Places(evidence, self.sources)
         self._progress = progress
         self.addresses_at = cache(lambda moment: AddressMap(evidence, moment))
+        self.host_names = HostNames(self.places, self.sources, self.addresses_at)
         self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory, self._floats))
         self.writer_of = cache(self._writer_of)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
@@ -82,7 +84,7 @@ class Case:
         scopes = [self.scope_of(launch, replay) for launch, replay in suspect_launches(self.evidence)]
         if self.sighting:
             name = name_in_symbol(self.sighting.kernel)
-            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:]
+            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:] or scopes
         return scopes
 
     @property
@@ -114,7 +116,7 @@ class Case:
                 shared_bytes=scope.launch.shared_bytes,
                 block_index=self.sighting.block,
                 thread=self.sighting.thread,
-                pc=scope.function.address + self.sighting.offset,
+                pc=(self._entry_of(self.sighting.function) or scope.function.address) + self.sighting.offset,
             )
         return None
 
@@ -183,7 +185,7 @@ class Case:
                 launch=launch,
                 replay=replay,
                 signature=self.evidence.signatures.get(launch.kernel, ()),
-                name_of_pointer=partial(self._name_of_pointer, launch),
+                name_of_pointer=partial(self.host_names.of_pointer, launch),
                 sources=self.sources,
                 places=self.places,
             )
@@ -202,45 +204,6 @@ class Case:
         before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
         on_its_line = takewhile(lambda e: isinstance(e, Copy) and self.places.host(e) == place, before)
         return sites[len(list(on_its_line)) % len(sites)] if len(sites) > 1 else next(iter(sites), None)
-
-    def buffer_name(self, buffer: Buffer) -> str:
-        return self._variable_for(buffer.allocation) or wording.pointer(buffer.start)
-
-    def is_pool_block(self, buffer: Buffer) -> bool:
-        return self.places.is_pool_block(buffer.allocation)
-
-    def _variable_for(self, allocation: Allocation) -> str | None:
-        """What the line that allocated it called it, if that says more than a wrapper's local."""
-        if allocation.name:
-            return name_in_symbol(allocation.name)
-        stack = self.places.host_stack(allocation)
-        frames = users_frames(stack)
-        if frames and frames[0].language == "python":
-            kept = next(
-                (f for f in frames if not self.places.line_text(f).lstrip().startswith("return")), None
-            )
-            if kept is None or self.places.is_pool_block(allocation):
-                return None
-            return self.sources.variable_at(kept.file or "", kept.line or 0)
-        site = self.sources.allocation(stack)
-        if site and site.pointer and not self._sized_further_up(allocation):
-            return site.pointer.text.lstrip("&").strip("()")
-        return None
-
-    def _name_of_pointer(self, launch: Launch, value: int) -> str | None:
-        """The host's name for the buffer there. One made on the launch's own line may be a temporary."""
-        buffer = self.addresses_at(launch.number).live_at(value)
-        if not buffer or buffer.start != value:
-            return None
-        made_at = self.places.host(buffer.allocation)
-        name = None if made_at == self.places.host(launch) else self._variable_for(buffer.allocation)
-        is_tensor = buffer.allocation.kind == "tensor" and made_at.line
-        return name or (f"(tensor from line {made_at.line})" if is_tensor else None)
-
-    def _sized_further_up(self, allocation: Allocation) -> bool:
-        stack = self.places.host_stack(allocation)
-        first = next((i for i, frame in enumerate(stack) if frame.file in self.evidence.sources), 0)
-        return self.sources.sizing_frame(stack) > first
 
     def _writer_of(self, load: Load, scope: Scope) -> Writing:
         address, base = load.address.value, split(load.address).base
@@ -264,6 +227,14 @@ class Case:
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
         return self._writers.last(address, size, load.value, scope, base.value if base else None)
+
+    def _entry_of(self, name: str | None) -> int | None:
+        """None for a function that was inlined: the sanitizer then counts from the one around it."""
+        functions = self.evidence.code.functions
+        entries = (entry for f in functions for entry in ((f.address, f.name), *f.entries.items()))
+        return next(
+            (address for address, known in entries if name and short_name(known) == short_name(name)), None
+        )
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

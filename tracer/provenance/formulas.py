@@ -300,4 +300,5 @@ def _place_in_sum(scaled: tuple[int, Expression]) -> tuple[bool, bool]:
     """As people write it: the pointer, then `row*width`, then `column`, then what is subtracted."""
     coefficient, term = scaled
     is_product = abs(coefficient) > 1 or (isinstance(term, Operation) and term.operator == "*")
-    return coefficient < 0, not is_product and term.bits < 64
+    is_pointer = term.bits == 64 or (isinstance(term, Builtin) and term.name in ("stack", "shared"))
+    return coefficient < 0, not is_product and not is_pointer

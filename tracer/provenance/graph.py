@@ -10,8 +10,8 @@ from tracer.provenance.blame import mark_origins
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import FAULT_NODE, Cause, Fault, NodeKind
 from tracer.provenance.leads import Lead
-from tracer.provenance.narration import Narrator
 from tracer.provenance.nodes import Nodes
+from tracer.provenance.phrases import Phrases
 from tracer.provenance.pointers import classify, passed_by_parent
 from tracer.provenance.rules.heap import HEAP_LIMIT, limit_set
 from tracer.provenance.rules.ledger import pointer_arguments
@@ -67,7 +67,7 @@ class _Builder:
     def __init__(self, case: Case, nodes: Nodes, leads: list[Lead]) -> None:
         self._case = case
         self._nodes = nodes
-        self._narrator = Narrator(case)
+        self._phrases = Phrases(case)
         self._blamed = {
             lead.anchor for lead in leads if isinstance(lead.anchor, Expression) and not lead.from_source
         }
@@ -161,7 +161,7 @@ class _Builder:
 
     def _describe(self, term: Term, key: Hashable, statement: Statement, role: str) -> str:
         node, formulas = term.node, self._case.formulas(term.scope)
-        label, detail = formulas.definition(node), self._narrator.detail(term)
+        label, detail = formulas.definition(node), self._phrases.detail(term)
         kind = _KINDS.get(type(node), "operation")
         if (name := formulas.variable_name(node)) and name != label:
             label = f"{name} = {label}"

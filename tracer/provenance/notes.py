@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
-from tracer.provenance.narration import Narrator
+from tracer.provenance.phrases import Phrases
 from tracer.provenance.pointers import Pointer, follow
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.terms import nodes_of, signed, walk
@@ -28,12 +28,12 @@ def notes_for(case: Case, pointer: Pointer | None, judgement: Judgement) -> list
 
 
 def _launch(case: Case) -> Iterator[str]:
-    scope, narrator = case.scope, Narrator(case)
+    scope, phrases = case.scope, Phrases(case)
     if scope and scope.replay and scope.launch:
         yield (
-            f"the kernel is a node of the graph replayed at {narrator.called_at(scope.replay)}; "
+            f"the kernel is a node of the graph replayed at {phrases.called_at(scope.replay)}; "
             "its arguments "
-            f"were frozen at {narrator.called_at(scope.launch)}"
+            f"were frozen at {phrases.called_at(scope.launch)}"
         )
     if scope and scope.parent:
         how = (
@@ -54,7 +54,7 @@ def _surfacing(case: Case) -> Iterator[str]:
     if call.api == "exit":
         yield "the program never waits for this kernel, so it would have ended without seeing the error"
         return
-    name, place = case.places.runtime_call(call), Narrator(case).where(case.places.host(call))
+    name, place = case.places.runtime_call(call), Phrases(case).where(case.places.host(call))
     called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
     kernel = f"the earlier launch of `{case.scope.name}`" if case.scope else "an earlier kernel"
     kernel = f"the earlier call of `{called}`" if called else kernel
@@ -146,5 +146,6 @@ def _missing(case: Case) -> Iterator[str]:
         )
     if not evidence.stop and case.surfacing_call:
         yield "the GPU was not stopped at the fault, so this comes from the recorded calls alone"
-    if case.trace and case.trace.certainty not in ("confirmed", "observed"):
+    is_bulk = bool(case.trace and case.trace.access and not case.trace.access.size)
+    if case.trace and case.trace.certainty not in ("confirmed", "observed") and not is_bulk:
         yield from (f"the address is not confirmed: {obstacle}" for obstacle in case.trace.obstacles[:1])

@@ -6,6 +6,7 @@ from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Branch
 from tracer.provenance.narration import Narrator
+from tracer.provenance.phrases import Phrases
 from tracer.provenance.pointers import classify
 from tracer.provenance.views import touches
 from tracer.session.addresses import Buffer
@@ -29,7 +30,7 @@ def register(case: Case, number: int, block: Dim3, thread: Dim3) -> list[Branch]
 
 
 def address(case: Case, value: int) -> list[Branch]:
-    target, narrator = classify(case, value, case.addresses), Narrator(case)
+    target, phrases = classify(case, value, case.addresses), Phrases(case)
     if target.buffer is None:
         owner = {
             "live": "is in a __device__ variable",
@@ -45,20 +46,20 @@ def address(case: Case, value: int) -> list[Branch]:
     return [
         Branch(
             f"{value:#x} is at byte {value - buffer.start:,}, {where} {_described(case, buffer)}",
-            children=tuple(Branch(narrator.event(event), narrator.called_at(event)) for event in shown),
+            children=tuple(Branch(phrases.event(event), phrases.called_at(event)) for event in shown),
         )
     ]
 
 
 def allocations(case: Case) -> list[Branch]:
-    narrator = Narrator(case)
+    phrases = Phrases(case)
     buffers = [*case.addresses.live, *case.addresses.freed[-_FREES_LISTED:]]
-    return [
-        Branch(_described(case, buffer), narrator.called_at(buffer.allocation)) for buffer in buffers
-    ] or [Branch("no allocation was recorded")]
+    return [Branch(_described(case, buffer), phrases.called_at(buffer.allocation)) for buffer in buffers] or [
+        Branch("no allocation was recorded")
+    ]
 
 
 def _described(case: Case, buffer: Buffer) -> str:
-    name, start = case.buffer_name(buffer), wording.pointer(buffer.start)
+    name, start = case.host_names.of_buffer(buffer), wording.pointer(buffer.start)
     text = f"{start}, {wording.counted(buffer.size, 'byte')}" + ("" if name == start else f", `{name}`")
     return text + (f", freed at {case.places.host(buffer.freed)}" if buffer.freed else "")

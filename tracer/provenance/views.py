@@ -9,7 +9,7 @@ from typing import Literal
 from tracer.provenance import wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Extent, Instruction, LaneView, Moment, MomentKind
-from tracer.provenance.narration import Narrator
+from tracer.provenance.phrases import Phrases
 from tracer.provenance.pointers import Pointer, classify
 from tracer.provenance.rules.ledger import pointer_arguments
 from tracer.provenance.scope import Scope
@@ -129,7 +129,7 @@ def extents(case: Case, pointer: Pointer | None) -> tuple[Extent, ...]:
     return (
         Extent(case.text(pointer.base), target.start, target.size, "base", target.kind == "freed"),
         *(
-            Extent(passed.get(start) or case.buffer_name(buffer), start, buffer.size, "neighbour")
+            Extent(passed.get(start) or case.host_names.of_buffer(buffer), start, buffer.size, "neighbour")
             for start, buffer in near.items()
         ),
     )
@@ -150,7 +150,7 @@ def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ..
 
 def described(case: Case, event: Event) -> str:
     """An event as the graph and the timeline name it, where no story gives it a context."""
-    text = Narrator(case).event(event)
+    text = Phrases(case).event(event)
     if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
         text = f"{event.kind} allocation of {wording.counted(event.size, 'byte')}".removeprefix("device ")
     elif isinstance(event, Free) and not event.api.startswith("cu"):

@@ -66,6 +66,7 @@ class Observation(Struct, omit_defaults=True):
     thread: Dim3
     address: int | None = None
     text: str = ""
+    function: str | None = None  # that the instruction lies in, where that is not the kernel
 
 
 class Stop(Struct, omit_defaults=True):

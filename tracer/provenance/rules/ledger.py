@@ -23,7 +23,7 @@ def slack_write(case: Case) -> Judgement | None:
     if write is None or allocation is None or case.evidence.stop:
         return None
     buffer = Buffer(allocation)
-    name = case.buffer_name(buffer)
+    name = case.host_names.of_buffer(buffer)
     stores = [
         Lead(case.places.device(site.pc), "may have made the store", anchor=scope.launch)
         for scope in reversed(case.suspects[-_SUSPECTS_EXAMINED:])
@@ -72,6 +72,8 @@ def suspicious_argument(case: Case) -> Judgement | None:
 
 def unknown(case: Case) -> Judgement:
     trace = case.trace
+    if trace and trace.access and not trace.access.size:
+        return _descriptor(case)
     if trace and trace.access and trace.access.address.value is not None:
         reason = (
             "the address lies in no unmapped range that the evidence shows"
@@ -88,6 +90,30 @@ def unknown(case: Case) -> Judgement:
         leads=leads.for_index(case, case.frames, [])[:1]
         + leads.at_fault(case, "faulted")
         + _launches(case.suspects, "launched the kernel" if case.scope else "may have launched the kernel"),
+    )
+
+
+def _descriptor(case: Case) -> Judgement:
+    """A tensor map starts with its buffer's address, which shows the argument that holds it."""
+    holders = [
+        Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope)
+        for scope in case.suspects
+        for offset, value in scope.words(8).items()
+        if scope.slot(offset).in_aggregate and case.addresses.live_at(value)
+    ]
+    made = [
+        lead
+        for term in holders[:1]
+        for lead in leads.from_steps(leads.argument_steps(term), "set", term.node)
+    ]
+    return Judgement(
+        cause="unknown",
+        summary="a bulk tensor copy faulted; its addresses come from a descriptor, "
+        "which tracer does not decode",
+        leads=made[:1]
+        + _launches(case.suspects, "launched the kernel")
+        + leads.at_fault(case, "asked for the copy"),
+        remedy="check the dimensions and the strides, in bytes, that were given to `cuTensorMapEncodeTiled`",
     )
 
 

@@ -88,7 +88,7 @@ def time_iteration(workload: Workload, program: list[str], tool: Tool, limit: in
     start = time.perf_counter()
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     elapsed = time.perf_counter() - start
-    printed = re.search(r"^seconds (\S+)$", done.stdout, re.MULTILINE)
+    printed = re.search(r"seconds (\d+\.\d+)", done.stdout)  # cuda-gdb may print on the same line
     if done.returncode == 0 and workload.whole_process:
         return elapsed
     if done.returncode == 0 and printed:

@@ -58,7 +58,7 @@ def take_snapshot(gpu: Gpu, evidence: Evidence) -> None:
     evidence.code.architecture = evidence.device.architecture = device.architecture
 
     kernels = _lineage(gpu.kernels())
-    row = next(row for row in gpu.warps(focus[0]) if row.slot == focus[1])
+    row = next(iter(gpu.warps(*focus[:2])))
     warp = warps.describe_warp(gpu, row, kernels[0].grid_id)
     grids = [Grid(k.grid_id, k.name.partition("(")[0], None, k.grid, k.block) for k in kernels]
     for child, parent in itertools.pairwise(grids):
@@ -78,7 +78,7 @@ def take_snapshot(gpu: Gpu, evidence: Evidence) -> None:
             count = module.cubin.register_count(kernel) or _MAX_REGISTERS
             uses_stack = bool(warp.callers or module.cubin.frame_size(kernel))
             evidence.memory.segments += warps.read_state(gpu, warp, 0, count, uses_stack)
-            for other in warps.other_faulting_warps(gpu, row, grids[0].id) if warp.exception else ():
+            for other in warps.other_faulting_warps(gpu, row, grids[0].id) if warp.error_pc else ():
                 evidence.memory.segments += warps.read_state(gpu, other, len(stop.warps), count, uses_stack)
                 stop.warps.append(other)
             gpu.switch(*focus)

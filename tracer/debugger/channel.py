@@ -113,6 +113,7 @@ class Channel:
                 preexec_fn=_take_console,
             )
         cleanup.callback(shutil.rmtree, scratch / "cuda-dbg" / str(self._process.pid), ignore_errors=True)
+        cleanup.callback(_remove_agent, scratch / str(self._process.pid))
 
     @property
     def variables(self) -> dict[str, str]:
@@ -261,3 +262,12 @@ def _take_console() -> None:
     os.close(os.open(os.ttyname(0), os.O_RDWR))
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     die_with_parent()
+
+
+def _remove_agent(folder: Path) -> None:
+    """cuda-gdb's helper program. The folder is named only by a number, so nothing else in it is touched."""
+    with contextlib.suppress(OSError):
+        for agent in list(folder.glob("session*/NvDebugAgent")):
+            agent.unlink()
+            agent.parent.rmdir()
+            folder.rmdir()

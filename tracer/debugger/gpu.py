@@ -103,10 +103,12 @@ class Gpu:
     def busy_sms(self) -> list[int]:
         return [int(row["sm"]) for row in self._table("sms") if int(row["active_warps_mask"], 16)]
 
-    def warps(self, sm: int) -> list[WarpRow]:
+    def warps(self, sm: int, slot: int | None = None) -> list[WarpRow]:
+        # cuda-gdb 13.0 aborts on listing a warp with no active lane, which a failed assertion often leaves.
+        only = "" if slot is None else f" warp {slot:d}"
         return [
             WarpRow(sm, int(row["warp"]), int(row["kernel"]), _dim3(row["blockIdx"]), _dim3(row["threadIdx"]))
-            for row in self._table(f"warps sm {sm}")
+            for row in self._table(f"warps sm {sm}{only}")
             if row["kernel"].isdigit() and row["threadIdx"].startswith("(")
         ]
 

@@ -45,7 +45,7 @@ SAYS = {
     "option_paths": ["is null plus 1,048,576"],
     "contact_queue": ["a memset sets each byte, so the counter started at 16,843,009"],
     "invoice_join": ["last written by a memset", "find_rows left it alone"],
-    "channels_last": ["y = i / shape.width % shape.height"],
+    "channels_last": ["y = i / shape.width % shape.height", "i = 29824"],
     "sky_survey": ["which wraps to -2,138,430,288", "`locate_cutouts` computed it"],
     "oven_profile": ["its rows were asked for as"],
     "exam_grades": ["an index loaded from `bands[", "is 10, which is past the end of its row"],
@@ -92,3 +92,9 @@ def test_the_report_does_not_say(name):
 
 def test_what_rests_on_a_parent_that_had_ended_is_not_called_confirmed():
     assert recorded.finding("palette_search").verdict.confidence == "likely"
+
+
+def test_autostep_confirms_the_address_that_a_free_run_lost():
+    lost, stepped = recorded.finding("event_queue"), recorded.finding("event_queue.autostep")
+    assert (lost.fault.address, lost.address_certainty) == (None, "unknown")
+    assert stepped.fault.address and stepped.address_certainty == "confirmed"

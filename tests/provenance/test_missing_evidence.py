@@ -71,3 +71,12 @@ def test_a_failed_analysis_still_gives_the_place(monkeypatch):
         "unknown",
     )
     assert "analysis failed (ZeroDivisionError" in recorded.text_of(finding)
+
+
+@pytest.mark.parametrize("name", ["audio_window", "order_book"])
+def test_the_sanitizers_report_is_enough_without_its_core(name):
+    stop = recorded.evidence(f"{name}.sanitizer").stop
+    stop.grids, stop.warps = [], []
+    whole, finding = recorded.finding(name), explained(f"{name}.sanitizer", stop=stop)
+    assert (finding.fault.kernel, finding.fault.line) == (whole.fault.kernel, whole.fault.line)
+    assert finding.verdict.cause == whole.verdict.cause

@@ -104,7 +104,7 @@ class Case:
         stop, scope = self.evidence.stop, self.scope
         if stop and stop.warps and scope and scope.function:
             return sass.trace_warp(self.evidence, self.memory, self.addresses, 0, progress=progress)
-        if self.sighting and scope and scope.function and scope.launch:
+        if self.sighting and self._sighted_pc and scope and scope.function and scope.launch:
             return sass.trace_thread(
                 self.evidence,
                 self.memory,
@@ -116,7 +116,7 @@ class Case:
                 shared_bytes=scope.launch.shared_bytes,
                 block_index=self.sighting.block,
                 thread=self.sighting.thread,
-                pc=(self._entry_of(self.sighting.function) or scope.function.address) + self.sighting.offset,
+                pc=self._sighted_pc,
             )
         return None
 
@@ -137,7 +137,7 @@ class Case:
             return found.pc, found.callers
         stop = self.evidence.stop
         if not stop or not stop.warps:
-            return None
+            return (self._sighted_pc, ()) if self._sighted_pc else None
         warp = stop.warps[0]
         pc = warp.error_pc or next((lane.pc for lane in warp.lanes if lane.active), None)
         return (pc, tuple(address - INSTRUCTION_SIZE for address in warp.callers)) if pc else None
@@ -228,13 +228,16 @@ class Case:
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
         return self._writers.last(address, size, load.value, scope, base.value if base else None)
 
-    def _entry_of(self, name: str | None) -> int | None:
-        """None for a function that was inlined: the sanitizer then counts from the one around it."""
-        functions = self.evidence.code.functions
-        entries = (entry for f in functions for entry in ((f.address, f.name), *f.entries.items()))
-        return next(
-            (address for address, known in entries if name and short_name(known) == short_name(name)), None
+    @cached_property
+    def _sighted_pc(self) -> int | None:
+        """The sanitizer counts from the start of the kernel, unless the function has a section of its own."""
+        seen, kernel = self.sighting, self.scope.function if self.scope else None
+        if seen is None or kernel is None:
+            return None
+        named = (
+            f for f in self.evidence.code.functions if short_name(f.name) == short_name(seen.function or "")
         )
+        return next(named, kernel).address + seen.offset
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

@@ -36,6 +36,7 @@ _ACCESS_RULES = (
     pointers.stray_pointer,
     counters.lost_index,
 )
+_RULES_WITHOUT_ADDRESS = (private.reported_stack_overflow, ledger.slack_write, ledger.suspicious_argument)
 
 
 def judge(case: Case) -> Judgement:
@@ -47,4 +48,4 @@ def judge(case: Case) -> Judgement:
         for rule in _ACCESS_RULES:
             if verdict := rule(case, trace.access, pointer):
                 return verdict
-    return ledger.slack_write(case) or ledger.suspicious_argument(case) or ledger.unknown(case)
+    return next(filter(None, (rule(case) for rule in _RULES_WITHOUT_ADDRESS)), None) or ledger.unknown(case)

@@ -19,6 +19,9 @@ from tracer.sass.results import Access
 from tracer.session.code import RESERVED_SHARED_BYTES
 
 STACK_LIMIT = 0  # CU_LIMIT_STACK_SIZE
+_STACK_REMEDY = (
+    "make the recursion a loop, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`"
+)
 
 
 def stack_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
@@ -61,8 +64,20 @@ def stack_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | 
         leads=[Lead(place, "calls itself") for place in recursive[:2]]
         + leads.at_fault(case, "needed one more frame")
         + (leads.at_event(case, limit, "set the stack's size") if limit else []),
-        remedy="make the recursion a loop, or raise the limit with "
-        "`cudaDeviceSetLimit(cudaLimitStackSize, bytes)`",
+        remedy=_STACK_REMEDY,
+    )
+
+
+def reported_stack_overflow(case: Case) -> Judgement | None:
+    """The tools said so, and the access could not be re-executed."""
+    if "stack overflow" not in case.exception:
+        return None
+    return Judgement(
+        cause="stack-overflow",
+        summary=f"the thread's stack ran out in `{case.place.function or 'a device function'}`",
+        leads=leads.at_fault(case, "needed one more frame"),
+        remedy=_STACK_REMEDY,
+        firm=True,
     )
 
 

@@ -34,7 +34,7 @@ SAYS = {
     "pairwise_distance": ["it asked for 640,000,000,000 bytes", "nothing looks at the status"],
     "pairwise_distance.debug": ["the allocation at pairwise_distance.cu:17 had failed"],
     "dense_layer.nolines": ["`nvcc -g -lineinfo`", "COMPILE_LANGUAGE:CUDA"],
-    "audio_window": ["nothing compares `i` with a length", "tracer's guard made this a fault"],
+    "audio_window": ["nothing compares `i` with a length", "this access hit tracer's guard"],
     "frame_luma": ["runs up to `plane.height` = 300, but there is room for 200, which is `plane.width`"],
     "smoke_buoyancy": ["nothing compares `z` with a length"],
     "kalman_bank": ["elements of 8 bytes, and the kernel's take 336"],

@@ -114,7 +114,7 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
     if pointer and buffer and buffer.allocation.guard and pointer.target.kind == "live":
         position = pointer.position
         if position is not None and -_NEARBY <= position < buffer.size + _NEARBY:
-            yield "tracer's guard made this a fault; without it the access may touch a neighbour silently"
+            yield "this access hit tracer's guard; without tracer it may touch a neighbour silently"
 
 
 def _missing(case: Case) -> Iterator[str]:

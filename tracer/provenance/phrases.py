@@ -27,7 +27,7 @@ class Phrases:
             slot = scope.slot(node.offset)
             operand = scope.operand(slot)
             passed = f" ({operand.text})" if operand and not slot.name.startswith(operand.text) else ""
-            if operand and len(operand.text) > _MAX_OPERAND_CHARACTERS:
+            if operand and (len(operand.text) > _MAX_OPERAND_CHARACTERS or operand.text.isdigit()):
                 passed = ""
             return f"{slot.position}{passed or self._equal_operand(term, slot.is_named)}"
         if isinstance(node, Turn) and self._is_recursive():

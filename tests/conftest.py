@@ -1,9 +1,16 @@
 import ctypes
 import functools
+import signal
 
 import pytest
 
 pytest_plugins = ["command_line"]
+
+
+def pytest_configure():
+    # A shell starts a background job with these ignored, and the programs under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

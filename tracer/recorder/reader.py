@@ -14,6 +14,7 @@ from tracer.session.evidence import HostCrash
 from tracer.session.ledger import Ledger
 
 _RUN_AGAIN = "run the program under tracer again"
+_TRIES = 4
 _IDENTITY = 16  # the bytes of an event that end with its number
 
 
@@ -57,10 +58,11 @@ def read_ledger(path: Path) -> Recording:
     data = _read(path)
     header = _header(path, data)
     try:
-        blocks = list(_blocks(data, header))
-        if _header(path, _read(path, layout.HEADER_SIZE)).events != header.events:
-            data, blocks = _settled(path, data, blocks)
-        return _recording(data, header, blocks)
+        if _header(path, _read(path, layout.HEADER_SIZE)).events == header.events:
+            return _recording(data, header, list(_blocks(data, header)))
+        # A busy writer can reuse every block while the reader waits for a processor.
+        copies = (_settled(path) for _ in range(_TRIES))
+        return _recording(*max(copies, key=lambda copy: len(copy[2])))
     except (struct.error, LookupError, ValueError) as error:
         raise LedgerError(f"the ledger {path} is damaged: {error}", _RUN_AGAIN) from error
 
@@ -102,15 +104,17 @@ def _blocks(data: bytes, header: layout.Header) -> Iterator[tuple[int, int]]:
             yield from ((start, size) for start in starts if data[start])
 
 
-def _settled(path: Path, before: bytes, blocks: list[tuple[int, int]]) -> tuple[bytes, list[tuple[int, int]]]:
+def _settled(path: Path) -> tuple[bytes, layout.Header, list[tuple[int, int]]]:
     """The process is still writing. An event is whole in a copy made between two that both show it."""
-    data, after = _read(path), _read(path)
-    return data, [
+    before, data, after = _read(path), _read(path), _read(path)
+    header = _header(path, before)
+    whole = [
         (start, size)
-        for start, size in blocks
+        for start, size in _blocks(before, header)
         if before[start] == after[start]
         and before[start + 4 : start + _IDENTITY] == after[start + 4 : start + _IDENTITY]
     ]
+    return data, header, whole
 
 
 def _text(field: bytes) -> str:

@@ -112,8 +112,7 @@ class Channel:
                 pass_fds=pass_fds,
                 preexec_fn=_take_console,
             )
-        cleanup.callback(shutil.rmtree, scratch / "cuda-dbg" / str(self._process.pid), ignore_errors=True)
-        cleanup.callback(_remove_agent, scratch / str(self._process.pid))
+        cleanup.callback(remove_debugger_files, scratch, self._process.pid)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -264,10 +263,13 @@ def _take_console() -> None:
     die_with_parent()
 
 
-def _remove_agent(folder: Path) -> None:
-    """cuda-gdb's helper program. The folder is named only by a number, so nothing else in it is touched."""
+def remove_debugger_files(scratch: Path, pid: int) -> None:
+    """What cuda-gdb and the driver leave in folders named by a process's id."""
+    shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
+    # TMPDIR/PID could be a folder of the user's too, so only this entry goes, and what that leaves empty.
     with contextlib.suppress(OSError):
-        for agent in list(folder.glob("session*/NvDebugAgent")):
-            agent.unlink()
-            agent.parent.rmdir()
-            folder.rmdir()
+        for agent in list(scratch.glob(f"{pid}/session*/NvDebugAgent")):
+            with contextlib.suppress(OSError):
+                agent.rmdir() if agent.is_dir() else agent.unlink()
+                agent.parent.rmdir()
+                agent.parent.parent.rmdir()

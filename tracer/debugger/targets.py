@@ -5,13 +5,12 @@ import fcntl
 import os
 import re
 import shlex
-import shutil
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tracer import processes
-from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply
+from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply, remove_debugger_files
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.mi import quoted
 from tracer.errors import DebuggerError
@@ -45,13 +44,7 @@ def detach(gpu: Gpu) -> None:
 
 def remove_leftovers(scratch: Path, pid: int, since: float) -> None:
     """What the driver made for the debugger, and removes only on an orderly exit."""
-    shutil.rmtree(scratch / "cuda-dbg" / str(pid), ignore_errors=True)
-    # TMPDIR/PID could be a folder of the user's too, so only this entry goes, and what that leaves empty.
-    for agent in scratch.glob(f"{pid}/session*/NvDebugAgent"):
-        with contextlib.suppress(OSError):
-            agent.rmdir() if agent.is_dir() else agent.unlink()
-            agent.parent.rmdir()
-            agent.parent.parent.rmdir()
+    remove_debugger_files(scratch, pid)
     for helper in scratch.glob("cuda-dbg/*"):
         with contextlib.suppress(OSError, ValueError):
             if helper.stat().st_mtime >= since and not processes.is_running(int(helper.name)):

@@ -10,6 +10,7 @@ from tracer.provenance.finding import Place
 from tracer.provenance.formulas import Formulas
 from tracer.provenance.host_names import HostNames
 from tracer.provenance.places import Places, place_of, users_frames
+from tracer.provenance.reach import reach_of
 from tracer.provenance.scope import Scope
 from tracer.provenance.source import CopySite, Sources
 from tracer.provenance.source.type_names import name_in_symbol
@@ -51,6 +52,7 @@ class Case:
         self.host_names = HostNames(self.places, self.sources, self.addresses_at)
         self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory, self._floats))
         self.writer_of = cache(self._writer_of)
+        self.reach_of = cache(reach_of)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
         self._writers = Writers(evidence, memory, self.places, self.scope_of, self.addresses_at)
 
@@ -145,8 +147,7 @@ class Case:
     @cached_property
     def _floats(self) -> set[Expression]:
         """The nodes that the fault's own arithmetic reads as floating point."""
-        access, assertion = (self.trace.access, self.trace.assertion) if self.trace else (None, None)
-        root = access.address if access else assertion.condition if assertion else None
+        root = self.trace and self.trace.root
         operations = nodes_of(root, Operation) if root else []
         return {operand for node in operations if node.float_inputs for operand in node.inputs}
 
@@ -167,6 +168,11 @@ class Case:
         if not frames and launch and (self.is_library(launch) or any(frame.line for frame in self.frames)):
             frames = users_frames(self.places.host_stack(launch))
         return place_of(next(iter(frames or self.frames), Frame()))
+
+    @property
+    def library_call(self) -> str | None:
+        """The operator or library function that made the faulting launch."""
+        return self.places.library_call(self.scope.launch) if self.scope and self.scope.launch else None
 
     def is_library(self, launch: Launch) -> bool:
         """Whether a CUDA library or a Python framework made the launch."""

@@ -151,7 +151,7 @@ def _headline(case: Case, fault: Fault, judgement: Judgement) -> str:
             (FATAL_ERRORS[e.result] for e in case.events if e.result in FATAL_ERRORS and e.result), None
         )
         what = (fault.exception or "").lower() or error or f"{judgement.adjective} write"
-    called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
+    called = case.library_call
     if fault.kernel:
         inner = f" (kernel {fault.kernel})" if len(fault.kernel) <= _MAX_LIBRARY_KERNEL_NAME else ""
         what += f" in {called}{inner}" if called else f" in {fault.kernel}"

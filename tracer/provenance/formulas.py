@@ -7,7 +7,7 @@ from tracer.provenance import wording
 from tracer.provenance.scope import Scope
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.provenance.terms import nodes_of, split
-from tracer.provenance.thread_numbers import ThreadNumbers
+from tracer.provenance.thread_numbers import ASSIGNMENT, ThreadNumbers
 from tracer.sass.expression import (
     Argument,
     Builtin,
@@ -75,7 +75,7 @@ class Formulas:
         done = ""
         while isinstance(node, Operation) and _divides(node):
             done, node = node.operator + done, node.inputs[0]
-        for name, value in re.findall(r"(\w+)\s*=([^=,;]+)", line.partition("//")[0]):
+        for name, value in ASSIGNMENT.findall(line.partition("//")[0]):
             written = re.sub(r"\([^()]*\)|->|[^-+*/%?<&|^]", "", value)
             if (
                 written

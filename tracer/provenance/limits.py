@@ -7,7 +7,6 @@ from tracer.provenance.terms import factors, nodes_of
 from tracer.sass.expression import Argument, Builtin, Expression, Operation, Turn
 from tracer.sass.results import Access
 
-_COMPARISONS = ("<", "<=", ">", ">=")
 Axis = str | tuple[int, ...]
 """A thread index such as "threadIdx.x", or a loop by the instructions that step with it."""
 
@@ -25,6 +24,10 @@ class Limit:
 def conditions(access: Access) -> list[Expression]:
     loops = (turn.condition for turn in nodes_of(access.address, Turn))
     return [*filter(None, loops), *access.guards]
+
+
+def inequalities(condition: Expression) -> list[Operation]:
+    return [node for node in nodes_of(condition, Operation) if node.operator in ("<", "<=", ">", ">=")]
 
 
 def strides(root: Expression) -> dict[Axis, tuple[int, int]]:
@@ -46,7 +49,7 @@ def limits(access: Access) -> list[Limit]:
     """The checks against arguments that hold the address in, the one that moves it furthest first."""
     moves, found = strides(access.address), []
     for condition in conditions(access):
-        for test in (n for n in nodes_of(condition, Operation) if n.operator in _COMPARISONS):
+        for test in inequalities(condition):
             for counter, other in (test.inputs, test.inputs[::-1]):
                 steps = {axis: step for axis, (step, _) in strides(counter).items() if step}
                 shared = [axis for axis in steps if axis in moves or _is_a_loop_in(axis, moves)]
@@ -58,9 +61,9 @@ def limits(access: Access) -> list[Limit]:
     return sorted(found, key=lambda limit: -abs(limit.stride * (limit.counter.value or 0)))
 
 
-def is_checked(access: Access, axis: Axis) -> bool:
+def is_checked(access: Access, axis: str) -> bool:
     used = {_axis(node) for condition in conditions(access) for node in nodes_of(condition, Expression)}
-    return axis in used or not isinstance(axis, str)
+    return axis in used
 
 
 def _axis(node: Expression) -> Axis | None:

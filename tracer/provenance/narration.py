@@ -7,7 +7,7 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Branch, Certainty
 from tracer.provenance.phrases import Phrases
 from tracer.provenance.pointers import Target, classify, passed_by_parent
-from tracer.provenance.rules.ledger import pointer_arguments
+from tracer.provenance.rules.ledger import pointer_arguments, word_argument
 from tracer.provenance.scope import Scope
 from tracer.provenance.terms import heaviest_path, moved_from, signed, split, wrapped
 from tracer.provenance.writers import Writing
@@ -27,7 +27,7 @@ class Narrator:
     def story(self) -> tuple[Branch, ...]:
         case, trace, scope = self._case, self._case.trace, self._case.scope
         if trace and scope:
-            root = trace.access.address if trace.access else trace.assertion and trace.assertion.condition
+            root = trace.root
             if root and not (isinstance(root, Opaque) and root.value is None):
                 title = "address =" if trace.access else "failed because"
                 return (self.value_story(title, Term(root, scope), trace.certainty),)
@@ -41,7 +41,7 @@ class Narrator:
         addresses, formulas = self._case.addresses_at(scope.moment), self._case.formulas(scope)
         declared = {term.node.value for term in pointer_arguments(scope) if scope.signature}
         shown = {
-            offset: Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope)
+            offset: word_argument(scope, offset, value)
             for offset, value in scope.words(8).items()
             if (value and value in declared) or classify(self._case, value, addresses).buffer
         }

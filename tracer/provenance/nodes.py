@@ -123,9 +123,7 @@ def _value_of(event: Event) -> str | None:
     match event:
         case Allocation(result=failure) if failure:
             return f"error {failure}"
-        case Allocation():
-            return f"at {event.address:#x}"
-        case Free():
+        case Allocation() | Free():
             return f"at {event.address:#x}"
         case Copy() | Memset():
             return f"to {event.destination:#x}"

@@ -55,7 +55,7 @@ def _surfacing(case: Case) -> Iterator[str]:
         yield "the program never waits for this kernel, so it would have ended without seeing the error"
         return
     name, place = case.places.runtime_call(call), Phrases(case).where(case.places.host(call))
-    called = case.places.library_call(case.scope.launch) if case.scope and case.scope.launch else None
+    called = case.library_call
     kernel = f"the earlier launch of `{case.scope.name}`" if case.scope else "an earlier kernel"
     kernel = f"the earlier call of `{called}`" if called else kernel
     yield f"the program sees this error later, in the {name} at {place}; it belongs to {kernel}"
@@ -84,7 +84,7 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
     trace, scope = case.trace, case.scope
     if scope is None or (case.evidence.align or 0) >= _PROMISED_ALIGNMENT:
         return
-    root = trace and (trace.access.address if trace.access else trace.assertion and trace.assertion.condition)
+    root = trace and trace.root
     masked = [
         argument.value
         for node in (walk(root) if root else ())

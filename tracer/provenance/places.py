@@ -70,11 +70,10 @@ class Places:
 
     def library_call(self, event: Event) -> str | None:
         """The PyTorch operator or the library function that the user called."""
-        names = [
-            found for frame in self.host_stack(event) if (found := _OPERATOR.search(frame.function or ""))
-        ]
+        stack = self.host_stack(event)
+        names = [found for frame in stack if (found := _OPERATOR.search(frame.function or ""))]
         if not names:
-            return _algorithm(self.host_stack(event))
+            return _algorithm(stack)
         outermost = names[-1]
         return outermost[2] or "aten::" + re.sub(
             r"_(Tensor|Scalar|device|dim|dtype|int|other|self)\w*$", "", outermost[1]

@@ -70,9 +70,8 @@ def classify(case: Case, value: int | None, addresses: AddressMap) -> Target:
     if value is None:
         return Target("unknown")
     value %= 1 << 64
-    for variable in case.evidence.code.variables:
-        if variable.space == "global" and 0 <= value - variable.address < variable.size:
-            return Target("live", variable.address, variable.size, addresses.live_at(value))
+    if variable := case.evidence.code.global_at(value):
+        return Target("live", variable.address, variable.size, addresses.live_at(value))
     if buffer := addresses.live_at(value):
         return Target("live", buffer.start, buffer.size, buffer)
     if buffer := addresses.freed_at(value):

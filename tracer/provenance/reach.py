@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tracer.provenance.limits import conditions
 from tracer.provenance.scope import Scope
 from tracer.provenance.terms import nodes_of, signed, walk, wrapped
 from tracer.sass.expression import Builtin, CallResult, Expression, Opaque, Operation, Sum, Turn
@@ -64,8 +65,8 @@ class _Unevaluable(Exception):
 
 
 def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | None:
-    conditions = [*access.guards, *(t.condition for t in nodes_of(access.address, Turn) if t.condition)]
-    used = {n.name for root in (access.address, *conditions) for n in walk(root) if isinstance(n, Builtin)}
+    checks = conditions(access)
+    used = {n.name for root in (access.address, *checks) for n in walk(root) if isinstance(n, Builtin)}
     extents = dict(zip(_AXES, (*scope.grid[::-1], *scope.block[::-1]), strict=True))
     axes = {
         name: np.arange(extent if name in used else 1) if extent <= _MAX_POINTS else _ends(extent)
@@ -91,7 +92,7 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
     except _Unevaluable:
         return None
     running = np.ones(offsets.shape, bool)
-    for condition in conditions:
+    for condition in checks:
         if not nodes_of(condition, Turn):
             with suppress(_Unevaluable):
                 running &= (_evaluate(condition, points, {}) != 0) == bool(condition.value)

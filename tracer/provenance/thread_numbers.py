@@ -9,7 +9,7 @@ from tracer.provenance.terms import linear_terms, walk
 from tracer.sass.expression import Builtin, Constant, Expression, Operation, Sum, Turn
 
 _BUILTIN = re.compile(r"(?:thread|block|grid)(?:Idx|Dim)\.[xyz]")
-_ASSIGNMENT = re.compile(r"(\w+)\s*=([^=,;]+)")
+ASSIGNMENT = re.compile(r"(\w+)\s*=([^=,;]+)")
 _NUMBA_GRID = re.compile(r"([\w, ]+)=\s*cuda\.grid\(")
 
 
@@ -33,7 +33,7 @@ class ThreadNumbers:
         is_usual = used == {f"{name}.{axis}" for name in ("blockIdx", "blockDim", "threadIdx")}
         is_usual &= [coefficient for coefficient, _ in terms] == [1, 1]
         for line in (self._places.line_text(self._places.device(pc)) for pc in node.pcs):
-            for name, value in _ASSIGNMENT.findall(line):
+            for name, value in ASSIGNMENT.findall(line):
                 if set(_BUILTIN.findall(value)) == used and value.count("+") == 1 and "-" not in value:
                     return str(name)
             if is_usual and (names := _NUMBA_GRID.search(line)):

@@ -36,9 +36,7 @@ EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "
 
 
 def traced_value(case: Case) -> Term | None:
-    """The faulting address, or the condition that failed an assertion."""
-    trace = case.trace
-    root = trace and (trace.access.address if trace.access else trace.assertion and trace.assertion.condition)
+    root = case.trace and case.trace.root
     return Term(root, case.scope) if root and case.scope else None
 
 

@@ -13,7 +13,7 @@ from tracer.provenance.scope import Scope
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import AddressMap, Buffer
-from tracer.session.code import Function, Variable
+from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed
 from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
@@ -135,7 +135,7 @@ class Writers:
     def _no_writer(self, buffer: Buffer | None, address: int, poisoned: bool | None) -> Writing:
         if poisoned:
             return Writing(kind="nothing", poisoned=True)
-        variable = self._variable_at(address)
+        variable = self._evidence.code.global_at(address)
         if name := (variable.name if variable else buffer.allocation.name if buffer else None):
             return Writing(kind="initial", variable=name_in_symbol(name))
         if buffer is None or (buffer.allocation.poisoned and poisoned is False):
@@ -207,7 +207,7 @@ class Writers:
         if function is None:
             return self._opaque_kernel(scope, [at for at in into if into[at] <= address], address, base, hops)
         sites = [site for offset in into for site in sass.store_sites(code, function, offset)]
-        if variable := self._variable_at(address):
+        if variable := self._evidence.code.global_at(address):
             sites += sass.store_sites(code, function, variable=variable.address)
         if not sites:
             return None
@@ -244,10 +244,6 @@ class Writers:
         stored = store.stored.value if store and store.stored and store.size == size else None
         differs = stored is not None and value is not None and (stored - value) % (1 << 8 * size)
         return None if differs else outcome
-
-    def _variable_at(self, address: int) -> Variable | None:
-        variables = self._evidence.code.variables
-        return next((v for v in variables if v.space == "global" and 0 <= address - v.address < v.size), None)
 
     def _opaque_kernel(
         self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int

@@ -58,6 +58,13 @@ class WarpTrace:
     registers_differing: int = 0
     obstacles: tuple[str, ...] = ()  # why re-execution was blocked or is in doubt, in a user's words
 
+    @property
+    def root(self) -> Expression | None:
+        """The faulting address, or the condition that failed an assertion."""
+        if self.access:
+            return self.access.address
+        return self.assertion.condition if self.assertion else None
+
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceLaunch:

@@ -59,6 +59,10 @@ class Code(Struct, omit_defaults=True):
     def function_at(self, pc: int) -> Function | None:
         return next((f for f in self.functions if f.address <= pc < f.end), None)
 
+    def global_at(self, address: int) -> Variable | None:
+        inside = (v for v in self.variables if v.space == "global" and 0 <= address - v.address < v.size)
+        return next(inside, None)
+
     def text_at(self, pc: int) -> str | None:
         function = self.function_at(pc)
         return function.instructions[function.index_of(pc)] if function else None

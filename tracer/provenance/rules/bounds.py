@@ -6,14 +6,14 @@ from tracer.provenance import leads, wording
 from tracer.provenance.case import Case, Term
 from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
-from tracer.provenance.limits import conditions
+from tracer.provenance.limits import conditions, inequalities
 from tracer.provenance.places import users_frames
 from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.rules.overrun import Overrun
 from tracer.provenance.rules.sizes import sized_for_less
 from tracer.provenance.terms import factors, linear_terms, nodes_of
-from tracer.sass.expression import Argument, Expression, Operation
+from tracer.sass.expression import Argument, Expression
 from tracer.sass.results import Access
 
 
@@ -212,6 +212,5 @@ def _unchecked_thread(overrun: Overrun) -> Judgement | None:
 
 
 def _at_its_bound(condition: Expression) -> bool:
-    comparisons = (node for node in nodes_of(condition, Operation) if node.operator in ("<", "<=", ">", ">="))
-    sides = [[operand.value for operand in node.inputs] for node in comparisons]
+    sides = [[operand.value for operand in node.inputs] for node in inequalities(condition)]
     return any(left is not None and right is not None and abs(left - right) <= 1 for left, right in sides)

@@ -96,7 +96,7 @@ def unknown(case: Case) -> Judgement:
 def _descriptor(case: Case) -> Judgement:
     """A tensor map starts with its buffer's address, which shows the argument that holds it."""
     holders = [
-        Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope)
+        word_argument(scope, offset, value)
         for scope in case.suspects
         for offset, value in scope.words(8).items()
         if scope.slot(offset).in_aggregate and case.addresses.live_at(value)
@@ -117,13 +117,17 @@ def _descriptor(case: Case) -> Judgement:
     )
 
 
+def word_argument(scope: Scope, offset: int, value: int) -> Term:
+    return Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope)
+
+
 def pointer_arguments(scope: Scope) -> list[Term]:
     """The arguments that are pointers, or with no types to go by, that may be."""
     terms = []
     for offset, value in scope.words(8).items():
         field = scope.slot(offset).field
         if field.is_pointer if field else not scope.signature:
-            terms.append(Term(Argument(value=value, bits=64, certainty="observed", offset=offset), scope))
+            terms.append(word_argument(scope, offset, value))
     return terms
 
 

@@ -9,7 +9,7 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.leads import Lead
 from tracer.provenance.limits import Limit, driving_axis, is_checked, limits
 from tracer.provenance.pointers import Pointer
-from tracer.provenance.reach import Reach, reach_of
+from tracer.provenance.reach import Reach
 from tracer.provenance.scope import Slot
 from tracer.provenance.terms import heaviest_path, linear_terms, nodes_of
 from tracer.sass.expression import Builtin
@@ -29,7 +29,7 @@ class Overrun:
         self.reach: Reach | None = None
         self.limits: list[Limit] = []
         if base.scope is case.scope:
-            self.reach = reach_of(access, base.scope, pointer.target.start, self.size)
+            self.reach = case.reach_of(access, base.scope, pointer.target.start, self.size)
             self.limits = limits(access)
 
     @classmethod

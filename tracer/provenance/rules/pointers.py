@@ -217,13 +217,11 @@ def _never_written(case: Case, base: Term) -> bool:
 def _birth(case: Case, base: Term, role: str, source_first: bool = False) -> list[Lead]:
     if not isinstance(base.node, Argument):
         return leads.for_loaded(case, base) + leads.at_node(case, base.node, "fetched the pointer")
-    # What a lambda captured has no operand at the launch, but its body names the variable.
-    fed = leads.argument_steps(base) or [s for s in case.sources.feeding(case.frames) if not s.computes]
-    steps = leads.from_steps(
-        fed if base.scope.slot(base.node.offset).in_aggregate else leads.argument_steps(base),
-        "set",
-        base.node,
-    )
+    fed = leads.argument_steps(base)
+    if not fed and base.scope.slot(base.node.offset).in_aggregate:
+        # What a lambda captured has no operand at the launch, but its body names the variable.
+        fed = [step for step in case.sources.feeding(case.frames) if not step.computes]
+    steps = leads.from_steps(fed, "set", base.node)
     launch = leads.at_launch(base.scope, role)
     return steps[:1] + launch + steps[1:] if source_first else launch + steps
 

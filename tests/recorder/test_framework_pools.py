@@ -39,21 +39,21 @@ def allocator(plain):
 
 @pytest.fixture
 def python(plain, tmp_path):
-    def run(code, memcheck="tensors", **modules):
+    def run(code, pools_off=True, **modules):
         for name, text in modules.items():
             (tmp_path / f"{name}.py").write_text(dedent(text))
         command = [sys.executable, "-c", dedent(code)]
-        return plain.run(command, memcheck=memcheck, env={"PYTHONPATH": str(tmp_path)})
+        return plain.run(command, memcheck="guard", pools_off=pools_off, env={"PYTHONPATH": str(tmp_path)})
 
     return run
 
 
 @pytest.mark.parametrize(
-    ("memcheck", "unguarded"),
-    [("guard", {"blocks of PyTorch's pool": 1}), ("tensors", {"tensors that PyTorch kept in its pool": 2})],
+    ("pools_off", "unguarded"),
+    [(False, {"blocks of PyTorch's pool": 1}), (True, {"tensors that PyTorch kept in its pool": 2})],
 )
-def test_each_tensor_is_logged_with_the_size_that_was_asked_for(python, allocator, memcheck, unguarded):
-    run = python(f"import ctypes; print(ctypes.CDLL('{allocator}').make_tensors())", memcheck)
+def test_each_tensor_is_logged_with_the_size_that_was_asked_for(python, allocator, pools_off, unguarded):
+    run = python(f"import ctypes; print(ctypes.CDLL('{allocator}').make_tensors())", pools_off)
     assert run.output == "4\n"
     block, *tensors = run.events(Allocation)
     assert [(t.kind, t.address - block.address, t.size) for t in tensors] == [
@@ -66,7 +66,7 @@ def test_each_tensor_is_logged_with_the_size_that_was_asked_for(python, allocato
 
 
 def test_a_live_tensor_and_its_writers_outlast_the_window(python, allocator):
-    run = python(f"import ctypes; ctypes.CDLL('{allocator}').train_then_idle()", "guard")
+    run = python(f"import ctypes; ctypes.CDLL('{allocator}').train_then_idle()", pools_off=False)
     _, weights, *scratches = run.events(Allocation)
     writers = [(e.kernel, int.from_bytes(e.arguments[8:12], "little")) for e in run.events(Launch)]
     assert weights.size == 100
@@ -84,7 +84,7 @@ def test_torchs_pool_is_off_except_where_a_graph_needs_it(python):
         print(*torch.switches)
     """
     assert python(code, torch=TORCH).output == "False True False True True True\n"
-    assert python(code, "guard", torch=TORCH).output == "\n"
+    assert python(code, pools_off=False, torch=TORCH).output == "\n"
 
 
 def test_cupys_pool_is_off_except_during_a_capture(python):
@@ -101,5 +101,5 @@ def test_the_programs_own_start_up_is_unchanged(python):
     code = "import sys, sitecustomize, torch, cupy; print(sitecustomize.NAME, sys.path)"
     modules = {"sitecustomize": "NAME = 'theirs'", "torch": "", "cupy": ""}
     run = python(code, **modules)
-    assert (run.output, run.errors) == (python(code, "off", **modules).output, "")
+    assert (run.output, run.errors) == (python(code, pools_off=False, **modules).output, "")
     assert run.output.startswith("theirs")

@@ -23,9 +23,10 @@ def guarded_sizes(run):
 @pytest.mark.parametrize(
     ("options", "slack"),
     [
-        ({}, [15, 12, 0, 0, 0, 0, 0]),
+        ({}, [511, 92, 96, 64, 0, 0, 496]),
+        ({"align": 16}, [15, 12, 0, 0, 0, 0, 0]),
         ({"align": 256}, [255, 92, 96, 64, 0, 0, 240]),
-        ({"env": {"STUB_BLACKWELL": "1"}}, [31, 28, 0, 0, 0, 0, 16]),
+        ({"align": 16, "env": {"STUB_BLACKWELL": "1"}}, [31, 28, 0, 0, 0, 0, 16]),
     ],
 )
 def test_a_poisoned_buffer_ends_as_near_the_gap_as_its_alignment_allows(rig, options, slack):
@@ -50,8 +51,8 @@ def test_off_leaves_memory_alone(plain):
 @pytest.mark.parametrize(
     ("memcheck", "scenario", "result"),
     [
-        ("guard", "store_at 3999", CLEAN),
-        ("guard", "store_at 4000", FAULT),
+        ("guard", "store_at 4095", CLEAN),
+        ("guard", "store_at 4096", FAULT),
         ("guard", "store_at 30000000", FAULT),
         ("guard", "pitched_store_at 3071", CLEAN),
         ("guard", "pitched_store_at 3072", FAULT),
@@ -63,7 +64,7 @@ def test_the_first_byte_outside_faults(plain, memcheck, scenario, result):
     assert results(plain, scenario, memcheck=memcheck) == [result]
 
 
-@pytest.mark.parametrize("kind", [0, 1, 2], ids=["plain", "stream-ordered", "after a hot loop"])
+@pytest.mark.parametrize("kind", [0, 1, 2], ids=["plain", "stream-ordered", "after many others"])
 def test_use_after_free_faults_though_more_is_allocated(rig, kind):
     assert results(rig, f"use_after_free {kind}") == [CLEAN, FAULT]
 
@@ -76,7 +77,7 @@ def test_a_free_behind_a_busy_stream_neither_blocks_nor_unmaps_early(rig):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["queries", "pool_statistics", "free_waits", "reset", "host_runs_ahead", "peers 0", "peers 1", "texture"],
+    ["queries", "pool_statistics", "free_waits", "reset", "peers 0", "peers 1", "copies_between_gpus", "plain_free_of_ordered"],
 )
 def test_a_guarded_buffer_behaves_as_the_drivers_own(rig, scenario):
     run = guarded(rig, scenario)
@@ -84,16 +85,30 @@ def test_a_guarded_buffer_behaves_as_the_drivers_own(rig, scenario):
     assert (run.recording.unguarded, run.recording.slack_writes, run.errors) == ({}, 0, "")
 
 
-def test_a_hot_loop_keeps_its_guards_and_counts_what_it_skips(plain):
-    run = guarded(plain, "churn 20000")
-    unmaps, result = run.output.split()
-    assert 256 <= int(unmaps) == 20000 - run.recording.unquarantined < 10000
-    assert (run.recording.guarded, result) == (20001, FAULT)
-    assert not all(allocation.poisoned for allocation in run.events(Allocation))
+def test_a_launch_that_is_given_a_buffer_freed_behind_a_busy_stream_faults(rig):
+    assert results(rig, "use_behind_busy_stream") == [FAULT]
+
+
+def test_stream_ordered_calls_neither_wait_nor_run_out_of_memory(rig):
+    run = guarded(rig, "host_runs_ahead", env={"STUB_MEGABYTES": "256"})
+    assert run.recording.guarded == 256 // 8 // 4
+    assert run.recording.unguarded == {"too much stream-ordered memory": 202 - run.recording.guarded}
+
+
+def test_every_buffer_of_a_hot_loop_is_poisoned_and_unmapped(plain):
+    run = guarded(plain, "last_of_a_loop 3000")
+    assert run.output.split() == ["3000", FAULT]
+    assert all(allocation.poisoned for allocation in run.events(Allocation))
 
 
 def test_the_quarantine_is_bounded(plain):
-    assert results(plain, "quarantine_many") == ["1024"]
+    assert results(plain, "quarantine_many") == [str((8 << 40) // (4 << 30) + 1)]
+
+
+def test_a_texture_is_refused_only_with_less_alignment_and_the_remedy_is_named(plain):
+    assert results(plain, "texture") == [CLEAN]
+    run = guarded(plain, "texture", align=16)
+    assert run.output == "1\n" and "--align 512" in run.errors
 
 
 @pytest.mark.parametrize(
@@ -122,7 +137,7 @@ def test_guard_before_checks_the_bytes_after_a_buffer(plain):
 
 
 def test_many_small_buffers_leave_guards_for_the_rest_of_the_program(plain):
-    run = guarded(plain, "many 100000")
+    run = guarded(plain, "many 100000", align=16)
     assert run.output.split() == [FAULT]
     assert run.recording.unguarded == {"too many small buffers": 100001 - run.recording.guarded}
     assert 100 < run.recording.guarded < 300
@@ -168,12 +183,12 @@ def test_a_gpu_without_virtual_memory_is_counted(plain):
 )
 def test_a_librarys_own_buffers_keep_what_it_relies_on(plain, tmp_path, name, slack):
     library = compile_c(tmp_path / name, "-shared", "-fPIC", HERE / "programs" / "library.c")
-    (allocation,) = guarded(plain, "library", env={"LD_PRELOAD": str(library)}).events(Allocation)
+    (allocation,) = guarded(plain, "library", align=16, env={"LD_PRELOAD": str(library)}).events(Allocation)
     assert (allocation.guard and allocation.guard.mapped_end - allocation.end) == slack
 
 
 def test_another_process_opens_a_live_exported_buffer_with_its_guard(rig):
-    with rig.start("guards export", memcheck="guard") as exporter:
+    with rig.start("guards export", memcheck="guard", align=16) as exporter:
         live, freed = (exporter.process.stdout.readline().strip() for _ in range(2))
         assert results(rig, "import", env={"HANDLE": live}) == [FAULT]
         assert [a.result for a in guarded(rig, "import", env={"HANDLE": freed}, status=4).events()] == [400]

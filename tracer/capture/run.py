@@ -142,8 +142,10 @@ def _interrupt(evidence: Evidence, program: targets.DebuggedProgram) -> Gpu | No
 
 def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
     window = options.autostep
+    memcheck = "guard" if options.memcheck == "tensors" else options.memcheck
     settings = recorder.Settings(
-        memcheck="off" if options.memcheck == "sanitizer" else options.memcheck,
+        memcheck="off" if memcheck == "sanitizer" else memcheck,
+        pools_off=options.memcheck == "tensors",
         align=options.align,
         exit_barriers=method in ("attach", "launch") and options.exit_barriers,
         trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,

@@ -10,14 +10,15 @@ from typing import Literal
 from tracer.errors import TracerError, UsageError
 
 _LIBRARY = "libtracer_recorder.so"
-_MODES = ("off", "guard", "guard-before", "tensors")  # in the order of Memcheck in native/process.h
+_MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/process.h
 _ALIGNMENTS = (16, 32, 64, 128, 256, 512)
 
 
 @dataclass(frozen=True)
 class Settings:
-    memcheck: Literal["guard", "guard-before", "tensors", "off"] = "guard"
-    align: int | None = None  # the least alignment of a guarded buffer
+    memcheck: Literal["guard", "guard-before", "off"] = "off"
+    align: int | None = None  # the least alignment of a guarded buffer; None is the driver's own
+    pools_off: bool = False  # make PyTorch and CuPy ask the driver for each array
     hold: bool = True  # keep a thread that gets a fatal error waiting until its notice is answered
     exit_barriers: bool = False  # make warps wait for their last stores, which an armed debugger needs
     trap_at_launch: int | None = None  # raise SIGTRAP before this launch, counted from 0, for a debugger
@@ -48,12 +49,13 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
     preloads = filter(None, [base.get("LD_PRELOAD"), _preloadable(library_path(), directory)])
     return {
         **base,
-        **(_without_pools(directory, base) if settings.memcheck == "tensors" else {}),
+        **(_without_pools(directory, base) if settings.pools_off else {}),
         "LD_PRELOAD": ":".join(preloads),
         "TRACER_DIRECTORY": str(directory),
         "TRACER_CONTROLLER": str(os.getpid()),
         "TRACER_MEMCHECK": str(_MODES.index(settings.memcheck)),
         "TRACER_ALIGN": str(settings.align or 0),
+        "TRACER_POOLS_OFF": str(int(settings.pools_off)),
         "TRACER_TRAP_AT": str(0 if settings.trap_at_launch is None else settings.trap_at_launch + 1),
         "TRACER_PATCH_EXITS": str(int(settings.exit_barriers)),
         "TRACER_HOLD": str(int(settings.hold)),

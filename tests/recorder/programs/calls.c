@@ -105,7 +105,7 @@ SCENARIO(host_lookup) {
     CHECK(FIND(cuMemAlloc_v2, "cuMemAlloc", 99000, 0)(NULL, 0) == 12345);
     CHECK(!FIND(cuMemFree_v2, "cuMemFree", 3020, 0));
     OK(((__typeof__(&cuMemFree_v2))dlsym(driver, "cuMemFree_v2"))(buffer));
-    CHECK(!dlsym(driver, "cuMemcpyPeer") && dlerror());
+    CHECK(!dlsym(driver, "cuMemcpyDtoA_v2") && dlerror());
     /* What follows this program is the recorder itself; what follows the recorder is the driver. */
     Dl_info next;
     CHECK(dladdr(dlsym(RTLD_NEXT, "cuInit"), &next) && strstr(next.dli_fname, "recorder"));

@@ -12,9 +12,11 @@ static CUdeviceptr allocate_in_order(size_t size) {
 static void report_wait(void) { printf("%d\n", cuCtxSynchronize()); }
 static void spin(void) { OK(launch(stub_kernel("spin", 0), STREAM, 0, 0)); }
 
-static void spend_budget(void) {
+static void make_many(void) {
     for (int i = 0; i < 1500; i++) OK(cuMemFree_v2(allocate(64)));
 }
+
+static void *end_spin_soon(void *unused) { return usleep(100000), stub_end_spin(), unused; }
 
 /* Placement */
 
@@ -79,10 +81,10 @@ SCENARIO(pool_statistics) {
 /* Freeing */
 
 SCENARIO(use_after_free) {
-    if (number == 2) spend_budget();
     CUdeviceptr buffer = number == 1 ? allocate_in_order(4000) : allocate(4000);
     poke(buffer, 0);
     OK(number == 1 ? cuMemFreeAsync(buffer, STREAM) : cuMemFree_v2(buffer));
+    if (number == 2) make_many();
     for (int i = 0; i < 10; i++) allocate(4000);
     report_wait();
     poke(buffer, 0);
@@ -101,32 +103,48 @@ SCENARIO(free_behind_busy_stream) {
     spin();
     poke(buffer, 0);
     OK(cuMemFreeAsync(buffer, STREAM));
-    allocate_in_order(4000);
+    poke(allocate_in_order(4000), 0);
     stub_end_spin();
     report_wait();
-    allocate(16);
     poke(buffer, 0);
     report_wait();
 }
 
-SCENARIO(host_runs_ahead) {
-    spend_budget();
+SCENARIO(use_behind_busy_stream) {
+    pthread_t thread;
+    CUdeviceptr buffer = allocate_in_order(4000);
     spin();
-    for (int i = 0; i < 2000; i++) OK(cuMemFreeAsync(allocate_in_order(4 * MB), STREAM));
-    CHECK(stub_state()->used_bytes < 100 * MB);
+    OK(cuMemFreeAsync(buffer, STREAM));
+    CHECK(!pthread_create(&thread, NULL, end_spin_soon, NULL));
+    poke(buffer + 8, 0);
+    report_wait();
+    pthread_join(thread, NULL);
+}
+
+/* The stream never moves, so a call that waited for it would never return. */
+SCENARIO(host_runs_ahead) {
+    spin();
+    for (int i = 0; i < 200; i++) OK(cuMemFreeAsync(allocate_in_order(4 * MB), STREAM));
+    for (int i = 0; i < 2; i++) OK(cuMemFreeAsync(allocate_in_order(140 * MB), STREAM));
     stub_end_spin();
 }
 
-SCENARIO(churn) {
-    for (long i = 0; i < number; i++) OK(cuMemFree_v2(allocate(4000)));
+SCENARIO(plain_free_of_ordered) {
+    CUdeviceptr buffer = allocate_in_order(4000);
+    OK(cuStreamSynchronize(STREAM) | cuMemFree_v2(buffer));
+    CHECK(stub_state()->waits == 0 && stub_state()->mapped_bytes == 0);
+}
+
+SCENARIO(last_of_a_loop) {
+    CUdeviceptr buffer = 0;
+    for (long i = 0; i < number; i++) OK(cuMemFree_v2(buffer = allocate(4000)));
     printf("%ld\n", stub_state()->unmaps);
-    poke(allocate(4000), 4000);
+    poke(buffer, 0);
     report_wait();
 }
 
 SCENARIO(quarantine_many) {
-    size_t available, total;
-    for (int i = 0; i < 1500; i++) OK(cuMemFree_v2(allocate(100)) | cuMemGetInfo_v2(&available, &total));
+    for (int i = 0; i < 140000; i++) OK(cuMemFree_v2(allocate(100)));
     printf("%ld\n", stub_state()->reserved_ranges);
 }
 
@@ -234,21 +252,19 @@ SCENARIO(peers) {
     CHECK(stub_state()->access_grants == 5);
 }
 
-SCENARIO(texture) {
-    CUtexObject texture;
-    CUdeviceptr buffer = allocate(1000);
-    CUDA_RESOURCE_DESC resource = {CU_RESOURCE_TYPE_LINEAR, .res.linear = {.devPtr = buffer + 4, .sizeInBytes = 996}}, told;
-    CHECK(cuTexObjectCreate(&texture, &resource, NULL, NULL) == CUDA_ERROR_INVALID_VALUE);
-    resource.res.linear.devPtr = buffer;
-    OK(cuTexObjectCreate(&texture, &resource, NULL, NULL));
-    poke(buffer, 995);
-    OK(launch(stub_kernel("fetch", 0), NULL, 0, 0));
-    CHECK(BYTES(stub_state()->texture)[995] == 42);
-    OK(cuTexObjectGetResourceDesc(&told, texture));
-    CHECK(told.res.linear.devPtr == buffer && allocate(1000) % 512 == 0);
-    OK(cuMemFree_v2(buffer));
-    OK(launch(stub_kernel("other", 0), NULL, 0, 0) | cuTexObjectDestroy(texture));
-    CHECK(stub_state()->used_bytes % MB == 0);
+SCENARIO(texture) { printf("%d\n", cuTexObjectCreate(&(CUtexObject){0}, BYTES(allocate(1000)), NULL, NULL)); }
+
+SCENARIO(copies_between_gpus) {
+    CUdeviceptr from = allocate(100), beside = allocate(100);
+    OK(cuCtxPushCurrent_v2(stub_other_context()));
+    CUdeviceptr to = allocate(100);
+    OK(cuMemcpyHtoD_v2(from, "abc", 4) | cuMemcpy(beside, from, 4));
+    CHECK(stub_state()->peer_copies == 0);
+    OK(cuMemcpy(to, from, 4) | cuMemcpyDtoDAsync_v2(to + 4, from, 4, STREAM));
+    OK(cuMemcpy2D_v2(&(CUDA_MEMCPY2D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from,
+                                      .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = to, .Height = 1}));
+    OK(cuMemcpyBatchAsync_v2(&(CUdeviceptr){to + 8}, &from, &(size_t){4}, 1, NULL, NULL, 0, STREAM));
+    CHECK(stub_state()->peer_copies == 4 && !memcmp(BYTES(to), "abc\0abc\0abc", 12));
 }
 
 /* Prints a live buffer's handle and a freed one's, and stays until its input ends. */

@@ -161,7 +161,7 @@ static CUresult allocate(CUdeviceptr *address, size_t size) {
 static CUresult give_back(CUdeviceptr address) {
     LOCKED;
     if (!address) return 0;
-    if (address % 512) return CUDA_ERROR_INVALID_VALUE;
+    if (address % 512 || !is_mapped(HOST(address - 512)) || !is_mapped(HOST(address))) return CUDA_ERROR_INVALID_VALUE;
     state.used_bytes -= *(size_t *)HOST(address - 512);
     free(HOST(address - 512));
     return 0;
@@ -174,7 +174,7 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { r
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream s) { return allocate(address, size); }
 CUresult cuMemHostAlloc(void **address, size_t size, unsigned flags) { return allocate((CUdeviceptr *)address, size); }
 CUresult cuMemFree_v2(CUdeviceptr address) { return drain() ? sticky : give_back(address); }
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return cuMemFree_v2(address); }
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return is_spinning() ? give_back(address) : cuMemFree_v2(address); }
 CUresult cuMemFreeHost(void *address) { return give_back((uintptr_t)address); }
 CUresult cuMemHostRegister_v2(void *address, size_t size, unsigned flags) { return 0; }
 CUresult cuMemHostUnregister(void *address) { return 0; }
@@ -238,7 +238,8 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, vo
 
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr hint, unsigned long long flags) {
 #ifdef __SANITIZE_THREAD__
-    if (size > 4UL << 30) return CUDA_ERROR_OUT_OF_MEMORY; /* it leaves the program little address space */
+    if (size > 4UL << 30 || __atomic_load_n(&state.reserved_ranges, __ATOMIC_RELAXED) > 40)
+        return CUDA_ERROR_OUT_OF_MEMORY; /* it leaves the program little address space */
 #endif
     char *wider = mmap(NULL, size + GRANULE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (wider == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -267,13 +268,9 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
     return mmap(HOST(address), size, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED;
 }
 
-CUresult cuTexObjectCreate(CUtexObject *texture, const CUDA_RESOURCE_DESC *resource, const void *sampling, const void *view) {
-    if (resource->res.linear.devPtr % 512) return CUDA_ERROR_INVALID_VALUE;
-    return *texture = 7, state.texture = resource->res.linear.devPtr, 0;
+CUresult cuTexObjectCreate(CUtexObject *texture, const void *address, const void *sampling, const void *view) {
+    return (uintptr_t)address % 512 ? CUDA_ERROR_INVALID_VALUE : 0;
 }
-
-CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *resource, CUtexObject texture) { return resource->res.linear.devPtr = state.texture, 0; }
-CUresult cuTexObjectDestroy(CUtexObject texture) { return state.texture = 0; }
 
 /* Copies and memsets */
 
@@ -283,15 +280,35 @@ CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) { return
 CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) { return copy(to, HOST(from), size); }
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) { return copy(HOST(to), HOST(from), size); }
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) { return 0; }
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *slices) { return 0; }
 CUresult cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t rows) { return 0; }
+
+/* Counted when they name device 0's context as the receiver's, and device 1's as the sender's. */
+static CUresult by_peers(CUcontext to, CUcontext from) { return state.peer_copies += to == &other_context && from == &the_context, 0; }
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext receiver, CUdeviceptr from, CUcontext sender, size_t size) {
+    return by_peers(receiver, sender) | copy(HOST(to), HOST(from), size);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext receiver, CUdeviceptr from, CUcontext sender, size_t size, CUstream stream) {
+    return cuMemcpyPeer(to, receiver, from, sender, size);
+}
+
+CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, void *attributes,
+                               size_t *indices, size_t attribute_count, CUstream stream) {
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *slices) { return by_peers(slices->reserved1, slices->reserved0); }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
     return stream == &urgent_stream ? (memcpy(to, HOST(from), size), 0) : copy(to, HOST(from), size);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+    if (stream != &urgent_stream && is_spinning()) return memset(HOST(to), value, count), 0;
     if (stream != &urgent_stream) return drain() ? sticky : (memset(HOST(to), value, count), 0);
     LOCKED;
     return fill.address = HOST(to), fill.value = value, fill.size = count, sticky;

@@ -29,7 +29,7 @@ CUcontext stub_other_context(void);
 
 typedef struct {
     long waits, mapped_bytes, reserved_ranges, used_bytes, access_grants, broken_captures, unmaps;
-    CUdeviceptr texture;
+    long peer_copies;
     const void *image;
 } StubState;
 

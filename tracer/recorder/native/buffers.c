@@ -84,7 +84,7 @@ uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const
     Event *event = history_add(&draft->event, sizeof *draft);
     uint64_t number = store_header()->events;
     Buffer *buffer = event && result == CUDA_SUCCESS ? add_buffer((Allocation *)event, owner) : NULL;
-    if (buffer) buffer->holds_tensors = pools_is_growing() && settings()->memcheck != MEMCHECK_TENSORS;
+    if (buffer) buffer->holds_tensors = pools_is_growing();
     if (result != CUDA_SUCCESS) history_shelve(SHELF_RARE, event);
     history_release(event);
     store_unlock();

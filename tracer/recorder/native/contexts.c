@@ -21,6 +21,12 @@ Context *context_find(CUcontext handle) {
     return NULL;
 }
 
+Context *context_on(CUdevice device) {
+    for (size_t i = 0, count = LOAD(used); i < count; i++)
+        if (context_at(i) && contexts[i].device == device) return &contexts[i];
+    return NULL;
+}
+
 static Context *add(CUcontext handle, CUdevice device) {
     store_lock();
     Context *context = context_find(handle);

@@ -20,6 +20,7 @@ typedef struct {
 
 Context *context_current(void); /* NULL without one */
 Context *context_find(CUcontext handle);
+Context *context_on(CUdevice device); /* the first that was seen there, or NULL */
 Context *context_at(size_t index); /* NULL for an unused entry */
 void context_forget(Context *context);
 

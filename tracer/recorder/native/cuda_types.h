@@ -14,7 +14,7 @@ typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObjec
 typedef void *CUcontext, *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUevent, *CUarray,
     *CUgraph, *CUgraphNode, *CUgraphExec, *CUmemoryPool;
 typedef void CUgraphEdgeData, CUmemcpyAttributes, CUgraphExecUpdateResultInfo, CUDA_GRAPH_INSTANTIATE_PARAMS,
-    CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC;
+    CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC;
 
 enum {
     CUDA_SUCCESS = 0,
@@ -60,7 +60,10 @@ enum {
     CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     CU_MEMPOOL_ATTR_USED_MEM_HIGH = 8,
     CU_POINTER_ATTRIBUTE_CONTEXT = 1,
+    CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     CU_POINTER_ATTRIBUTE_SYNC_MEMOPS = 6,
+    CU_POINTER_ATTRIBUTE_IS_MANAGED = 8,
+    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE = 10,
     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
     CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12,
@@ -70,8 +73,6 @@ enum {
     CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102,
     CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED = 103,
     CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED = 110,
-    CU_RESOURCE_TYPE_LINEAR = 2,
-    CU_RESOURCE_TYPE_PITCH2D = 3,
 };
 
 #define CU_STREAM_LEGACY ((CUstream)1)
@@ -200,23 +201,3 @@ typedef struct {
     };
     long long reserved2;
 } CUgraphNodeParams;
-
-typedef struct {
-    int resType;
-    union {
-        struct {
-            CUdeviceptr devPtr;
-            int format;
-            unsigned numChannels;
-            size_t sizeInBytes;
-        } linear;
-        struct {
-            CUdeviceptr devPtr;
-            int format;
-            unsigned numChannels;
-            size_t width, height, pitchInBytes;
-        } pitch2D;
-        int reserved[32];
-    } res;
-    unsigned flags;
-} CUDA_RESOURCE_DESC;

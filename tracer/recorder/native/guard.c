@@ -8,7 +8,7 @@
 
 PER_PROCESS pthread_mutex_t lock;
 PER_PROCESS Range *live;
-PER_PROCESS uint64_t wasted[MAX_DEVICES];
+PER_PROCESS uint64_t wasted[MAX_DEVICES], ordered[MAX_DEVICES];
 
 static Guard *live_from(uint64_t address) { return (Guard *)range_from(live, address); }
 
@@ -32,26 +32,31 @@ void guard_check_slack(Call *call, Guard *guard) {
     context_end_visit(visit);
 }
 
-void guard_count_waste(Guard *guard, uint64_t waste) { ADD(wasted[guard->mapping.device], guard->waste = waste); }
-uint64_t guard_waste_on(CUdevice device) { return device < MAX_DEVICES ? LOAD(wasted[device]) : 0; }
+CUresult guard_mark_stream(Guard *guard, CUstream stream) {
+    if (guard->done) REAL(cuEventDestroy_v2)(EXCHANGE(guard->done, NULL)); /* it may be another context's */
+    CUresult result = REAL(cuEventCreate)(&guard->done, CU_EVENT_DISABLE_TIMING);
+    return result ? result : REAL(cuEventRecord)(guard->done, stream);
+}
 
-void guard_delete(Guard *guard) {
-    if (guard->done) REAL(cuEventDestroy_v2)(guard->done);
-    if (guard->waste) ADD(wasted[guard->mapping.device], -guard->waste);
+void guard_count_memory(Guard *guard, uint64_t waste) {
+    ADD(wasted[guard->mapping.device], guard->waste = waste);
+    if (guard->pool) ADD(ordered[guard->mapping.device], guard->mapping.size);
+}
+
+uint64_t guard_waste_on(CUdevice device) { return device < MAX_DEVICES ? LOAD(wasted[device]) : 0; }
+uint64_t guard_ordered_bytes_on(CUdevice device) { return LOAD(ordered[device]); }
+
+void guard_discard(Guard *guard) {
+    ADD(wasted[guard->mapping.device], -guard->waste);
+    if (guard->pool) ADD(ordered[guard->mapping.device], -guard->mapping.size);
+    mapping_retire(&guard->mapping);
     free(guard);
 }
 
 void guard_release(Call *call, Guard *guard) {
     guard_check_slack(call, guard);
-    if (guard->to_quarantine) mapping_quarantine(&guard->mapping);
-    else mapping_recycle(&guard->mapping);
-    guard_delete(guard);
-}
-
-void guard_discard(Guard *guard) {
-    guard->done = NULL; /* it went with its context */
-    mapping_quarantine(&guard->mapping);
-    guard_delete(guard);
+    if (guard->done) REAL(cuEventDestroy_v2)(guard->done);
+    guard_discard(guard);
 }
 
 Guard *guards_take(uint64_t address) {
@@ -96,7 +101,7 @@ void guards_forget(Context *context) {
     for (uint64_t next = 0; (guard = live_from(next));) {
         next = guard->range.end;
         if (guard->context != context) continue;
-        guard->context = NULL;
+        guard->context = guard->done = NULL;
         if (guard->pool) continue;
         range_remove(&live, &guard->range);
         guard_discard(guard);

@@ -11,10 +11,6 @@
 enum { PROMISED_ALIGNMENT = 256 };
 static const uint64_t ROOM_LIMIT_NS = 10000000000;
 
-PER_PROCESS size_t raised_alignment;
-
-void guards_raise_alignment(size_t alignment) { STORE(raised_alignment, alignment); }
-
 static const char *obstacle(Call *call, const Guard *guard) {
     CUcontext of_stream;
     if (!device_facts(guard->context->device)->granule) return "the GPU cannot map virtual memory";
@@ -23,13 +19,13 @@ static const char *obstacle(Call *call, const Guard *guard) {
         return "made on another context's stream";
     if (guard->site.maker == MADE_TO_BE_SHARED) return "made by a communication library";
     /* A guard there would watch only the block's last tensor. */
-    if (pools_is_growing() && settings()->memcheck != MEMCHECK_TENSORS) return "blocks of PyTorch's pool";
+    if (pools_is_growing()) return "blocks of PyTorch's pool";
     return NULL;
 }
 
 /* Half of the allowance is kept for new sites, so that one loop cannot leave the rest of a program bare. */
 static bool affords_waste(CUdevice device, Site site, uint64_t waste) {
-    uint64_t allowance = device_facts(device)->total / (settings()->memcheck == MEMCHECK_TENSORS ? 4 : 32);
+    uint64_t allowance = device_facts(device)->total / (settings()->pools_off ? 4 : 32);
     return guard_waste_on(device) + waste <= (site.is_new ? allowance : allowance / 2);
 }
 
@@ -38,48 +34,56 @@ static bool is_nearly_full(CUdevice device) {
     return REAL(cuMemGetInfo_v2)(&available, &total) || available < device_facts(device)->total / 16;
 }
 
-/* These two return why there is no guard, or NULL. Poison adds little to the cost of new memory. */
-static const char *find_mapping(Call *call, Guard *guard, bool wasteful, bool *to_poison) {
+/* The driver's pool reuses a freed buffer before its stream gets to the free. A guard cannot, so it takes
+ * little enough that the pool still has room for that. */
+static bool affords_ordered(CUdevice device, size_t size) {
+    return guard_ordered_bytes_on(device) + size <= device_facts(device)->total / 8;
+}
+
+/* These two return why there is no guard, or NULL. */
+static const char *find_mapping(Call *call, Guard *guard, bool wasteful) {
     CUdevice device = guard->mapping.device;
     size_t size = guard->mapping.size;
-    *to_poison = site_affords_checks(guard->site);
-    if (guard->pool && !*to_poison && pending_hand_on(guard)) return NULL;
     pending_release_finished(call, &(Progress){0});
+    if (guard->pool && !affords_ordered(device, size)) return "too much stream-ordered memory";
     if (mapping_from_spares(&guard->mapping, device, size)) return NULL;
-    *to_poison = true;
-    if (wasteful && is_nearly_full(device)) return "the GPU was nearly full";
+    if ((wasteful || guard->pool) && is_nearly_full(device)) return "the GPU was nearly full";
     if (mapping_create(&guard->mapping, device, size)) return NULL;
-    if (guards_make_room(call, true) && mapping_create(&guard->mapping, device, size)) return NULL;
+    if (guards_make_room(call, !guard->pool) && mapping_create(&guard->mapping, device, size)) return NULL;
     return "the driver refused a mapping";
 }
 
+/* The driver's own buffers have the texture alignment, and programs and libraries rely on it. */
 static size_t alignment_for(const Allocation *draft, const DeviceFacts *device, Site site) {
-    if (draft->kind == KIND_PITCHED || site.maker == MADE_BY_NVIDIA_LIBRARY) return device->texture_alignment;
+    if (!settings()->align || draft->kind == KIND_PITCHED || site.maker == MADE_BY_NVIDIA_LIBRARY)
+        return device->texture_alignment;
     size_t natural = smaller(draft->size & -draft->size, PROMISED_ALIGNMENT);
-    return larger(larger(natural, device->widest_access), larger(settings()->align, LOAD(raised_alignment)));
+    return larger(larger(natural, device->widest_access), settings()->align);
 }
 
-static const char *place_buffer(Call *call, Guard *guard, const Allocation *draft, bool *to_poison) {
+static const char *place_buffer(Call *call, Guard *guard, const Allocation *draft) {
     const DeviceFacts *facts = device_facts(draft->device);
     /* The driver packs small buffers together, and rounds large ones up as we do. */
     uint64_t waste = draft->size < facts->granule ? facts->granule - draft->size : 0;
     if (waste && !affords_waste(draft->device, guard->site, waste)) return "too many small buffers";
     guard->mapping = (Mapping){.size = round_up(draft->size, facts->granule), .device = draft->device};
-    const char *why_not = find_mapping(call, guard, waste, to_poison);
+    const char *why_not = find_mapping(call, guard, waste);
     if (why_not) return why_not;
 
     Placement place = guard->mapping.place;
     uint64_t start = place.mapped_end - round_up(draft->size, alignment_for(draft, facts, guard->site));
     if (settings()->memcheck == MEMCHECK_GUARD_BEFORE) start = place.mapped_start;
     guard->range = (Range){.start = start, .end = start + draft->size};
-    guard_count_waste(guard, waste);
+    guard_count_memory(guard, waste);
     return NULL;
 }
 
-static bool poison(Guard *guard) {
+/* A stream-ordered buffer is not the program's until its stream gets here, so the host need not wait. */
+static bool poison(Call *call, Guard *guard) {
     Extent extent = guard_extent(guard);
     Visit visit = context_visit(NULL);
-    guard->slack_is_poison = poison_fill(guard->context, &extent);
+    guard->slack_is_poison = guard->pool ? poison_queue(call->stream, &extent) && !guard_mark_stream(guard, call->stream)
+                                         : poison_fill(guard->context, &extent);
     context_end_visit(visit);
     return guard->slack_is_poison;
 }
@@ -100,15 +104,14 @@ bool guards_allocate(Call *call, Allocation *draft, PoolShare *pool, const char 
     if (!context || !draft->size || LOAD(store_header()->fatal_result)) return false;
     Guard *guard = malloc(sizeof *guard);
     if (!guard) return false;
-    *guard = (Guard){.context = context, .site = site_of(call), .pool = pool, .stream = call->stream};
+    *guard = (Guard){.context = context, .site = site_of(call), .pool = pool};
     draft->device = (int16_t)context->device;
-    bool to_poison;
     if ((*why_not = obstacle(call, guard)) || draft->size > device_facts(draft->device)->total ||
-        (*why_not = place_buffer(call, guard, draft, &to_poison))) {
+        (*why_not = place_buffer(call, guard, draft))) {
         free(guard);
         return false;
     }
-    if (to_poison && !poison(guard)) {
+    if (!poison(call, guard)) {
         *why_not = "the GPU was too busy to poison it";
         pending_add(guard, context);
         return false;

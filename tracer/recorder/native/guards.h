@@ -40,8 +40,9 @@ void guards_explain_refusal(size_t size);
 
 void guards_add_peer(CUdevice device, CUdevice peer);
 
-/* From now on, give every buffer at least this alignment. */
-void guards_raise_alignment(size_t alignment);
+/* Unmap the freed buffers that their streams have finished with. A launch whose arguments point into one
+ * that is still in use waits for it, so that it faults. */
+void guards_before_launch(Call *call, const void *arguments, size_t size);
 
 /* Check the slack of the live buffers of a context whose work has finished. */
 void guards_check(Call *call, Context *context);

@@ -6,7 +6,6 @@
 #include "kernels.h"
 #include "mappings.h"
 #include "store.h"
-#include "textures.h"
 
 PER_PROCESS struct {
     CUcontext handle;
@@ -72,7 +71,6 @@ static void after_teardown(Call *call, Context *context) {
     if (!context || ending_has_begun()) return;
     buffers_free_owned(call, context);
     guards_forget(context);
-    textures_forget(context);
     kernels_forget();
     context_forget(context);
 }

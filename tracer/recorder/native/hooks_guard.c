@@ -44,6 +44,19 @@ HOOK(cuPointerGetAttributes, (unsigned count, CUpointer_attribute *attributes, v
     return result;
 }
 
+/* With less than the driver's alignment, it refuses the texture. */
+HOOK(cuTexObjectCreate,
+     (CUtexObject *texture, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *sampling,
+      const CUDA_RESOURCE_VIEW_DESC *view),
+     (texture, resource, sampling, view)) {
+    PER_PROCESS bool told;
+    CUresult result = real(texture, resource, sampling, view);
+    if (result == CUDA_ERROR_INVALID_VALUE && settings()->memcheck != MEMCHECK_OFF && settings()->align % 512 &&
+        !EXCHANGE(told, true))
+        tell_user("tracer: the driver refused a texture, which needs a buffer aligned to 512 bytes; try --align 512\n");
+    return result;
+}
+
 /* A program that asks how much is free may go on to take it all. */
 HOOK(cuMemGetInfo_v2, (size_t *available, size_t *total), (available, total)) {
     guards_make_room(call, false);

@@ -2,16 +2,15 @@
 #include "contexts.h"
 #include "ending.h"
 #include "graphs.h"
+#include "guards.h"
 #include "kernels.h"
 #include "store.h"
-#include "textures.h"
 
 typedef CUDA_KERNEL_NODE_PARAMS_v1 Shape;
 
 static Context *launching(Call *call, CUstream stream) {
     call_on_stream(call, stream);
     Context *context = context_current();
-    textures_refresh(context, call->stream);
     if (call->graph) return NULL;
     if (context) STORE(store_header()->device, context->device);
     return context;
@@ -52,6 +51,7 @@ STREAM_HOOK(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction k
 
 STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream)) {
     Context *context = launching(call, stream);
+    if (context) guards_before_launch(call, NULL, 0);
     graphs_log_launch(call, executable);
     return launched(context, real(executable, stream));
 }

@@ -2,7 +2,6 @@
 #include "buffers.h"
 #include "guards.h"
 #include "store.h"
-#include "textures.h"
 
 static CUresult allocated(Call *call, Allocation draft, CUresult result) {
     Context *context = context_current();
@@ -96,7 +95,6 @@ STREAM_HOOK(cuMemAllocFromPoolAsync, _ptsz, (CUdeviceptr *address, size_t size, 
 static bool freed_by_guards(Call *call, CUdeviceptr address, CUresult (*free_guard)(Call *, Guard *), CUresult *result) {
     if (settings()->memcheck == MEMCHECK_OFF) return false;
     Guard *guard = guards_take(address);
-    if (guard) textures_source_freed(address);
     *result = guard ? free_guard(call, guard) : CUDA_ERROR_INVALID_VALUE;
     return guard || guards_find(address, &(GuardedRange){0});
 }

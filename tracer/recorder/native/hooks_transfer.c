@@ -1,37 +1,41 @@
 /* Copies and memsets are logged first: at a fault, the host is often waiting inside one. */
+#include "peer_copies.h"
 #include "transfers.h"
 
-#define UNLESS_OVERRUN(attempt) (call->overruns ? CUDA_ERROR_INVALID_VALUE : attempt)
+/* `log` is a statement. `reroute` is true if it has made the transfer itself, and has set `result`. */
+#define TRANSFER(stream, log, reroute, attempt)          \
+    call_on_stream(call, stream);                        \
+    log;                                                 \
+    if (call->overruns) return CUDA_ERROR_INVALID_VALUE; \
+    CUresult result = CUDA_SUCCESS;                      \
+    return reroute ? result : attempt
 
-#define BLOCKING(symbol, parameters, arguments, log)    \
-    STREAM_HOOK(symbol, _ptds, parameters, arguments) { \
-        call_on_stream(call, NULL);                     \
-        log;                                            \
-        return UNLESS_OVERRUN(real arguments);          \
-    }
+#define BLOCKING(symbol, parameters, arguments, log, reroute) \
+    STREAM_HOOK(symbol, _ptds, parameters, arguments) { TRANSFER(NULL, log, reroute, real arguments); }
 
-#define ASYNC(symbol, parameters, arguments, log)                                                  \
+#define ASYNC(symbol, parameters, arguments, log, reroute)                                         \
     STREAM_HOOK(symbol, _ptsz, (SPREAD parameters, CUstream stream), (SPREAD arguments, stream)) { \
-        call_on_stream(call, stream);                                                              \
-        log;                                                                                       \
-        return UNLESS_OVERRUN(real(SPREAD arguments, stream));                                     \
+        TRANSFER(stream, log, reroute, real(SPREAD arguments, stream));                            \
     }
 
-#define BOTH(blocking, async, parameters, arguments, log) \
-    BLOCKING(blocking, parameters, arguments, log) ASYNC(async, parameters, arguments, log)
+#define BOTH(blocking, async, parameters, arguments, log, reroute) \
+    BLOCKING(blocking, parameters, arguments, log, reroute) ASYNC(async, parameters, arguments, log, reroute)
 
-#define COPY(blocking, async, To, From, direction)                           \
-    BOTH(blocking, async, (To to, From from, size_t size), (to, from, size), \
-         transfers_log_copy(call, direction, (uint64_t)to, (uint64_t)from, size))
+#define COPY(blocking, async, To, From, direction)                                \
+    BOTH(blocking, async, (To to, From from, size_t size), (to, from, size),      \
+         transfers_log_copy(call, direction, (uint64_t)to, (uint64_t)from, size), \
+         peer_copy(call, (uint64_t)to, (uint64_t)from, size, &result))
+
+#define LOG_2D CUDA_MEMCPY3D copy = transfers_as_3d(rows); transfers_log_copy_3d(call, &copy)
 
 #define MEMSET(blocking, async, Value)                                                     \
     BOTH(blocking, async, (CUdeviceptr to, Value value, size_t count), (to, value, count), \
-         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, 0, value, sizeof value, count, 1}))
+         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, 0, value, sizeof value, count, 1}), false)
 
 #define MEMSET_2D(blocking, async, Value)                                                         \
     BOTH(blocking, async, (CUdeviceptr to, size_t pitch, Value value, size_t count, size_t rows), \
          (to, pitch, value, count, rows),                                                         \
-         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, count, rows}))
+         transfers_log_memset(call, &(CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, count, rows}), false)
 
 COPY(cuMemcpy, cuMemcpyAsync, CUdeviceptr, CUdeviceptr, BY_ADDRESS)
 COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, const void *, TO_DEVICE)
@@ -40,16 +44,17 @@ COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr, ON_DEVICE)
 
 BOTH(cuMemcpyPeer, cuMemcpyPeerAsync,
      (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size),
-     (to, to_context, from, from_context, size), transfers_log_copy(call, ON_DEVICE, to, from, size))
+     (to, to_context, from, from_context, size), transfers_log_copy(call, ON_DEVICE, to, from, size), false)
 BLOCKING(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray array, size_t offset, size_t size), (to, array, offset, size),
-         transfers_log_copy(call, ON_DEVICE, to, 0, size))
+         transfers_log_copy(call, ON_DEVICE, to, 0, size), false)
 BLOCKING(cuMemcpyDtoA_v2, (CUarray array, size_t offset, CUdeviceptr from, size_t size), (array, offset, from, size),
-         transfers_log_copy(call, ON_DEVICE, 0, from, size))
+         transfers_log_copy(call, ON_DEVICE, 0, from, size), false)
 
-BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy), (copy), transfers_log_copy_2d(call, copy))
-BLOCKING(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *copy), (copy), transfers_log_copy_2d(call, copy))
-BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy), transfers_log_copy_3d(call, copy))
-BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy), transfers_log_copy_3d(call, copy))
+BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *rows), (rows), LOG_2D, peer_copy_3d(call, &copy, &result))
+BLOCKING(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *rows), (rows), LOG_2D, peer_copy_3d(call, &copy, &result))
+BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy), transfers_log_copy_3d(call, copy),
+     peer_copy_3d(call, copy, &result))
+BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy), transfers_log_copy_3d(call, copy), false)
 
 static void log_batch(Call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count) {
     for (size_t i = 0; to && from && sizes && i < count; i++) transfers_log_copy(call, BY_ADDRESS, to[i], from[i], sizes[i]);
@@ -58,11 +63,13 @@ static void log_batch(Call *call, const CUdeviceptr *to, const CUdeviceptr *from
 ASYNC(cuMemcpyBatchAsync,
       (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
        size_t attribute_count, size_t *failed),
-      (to, from, sizes, count, attributes, indices, attribute_count, failed), log_batch(call, to, from, sizes, count))
+      (to, from, sizes, count, attributes, indices, attribute_count, failed), log_batch(call, to, from, sizes, count),
+      peer_copy_batch(call, to, from, sizes, count, &result))
 ASYNC(cuMemcpyBatchAsync_v2,
       (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
        size_t attribute_count),
-      (to, from, sizes, count, attributes, indices, attribute_count), log_batch(call, to, from, sizes, count))
+      (to, from, sizes, count, attributes, indices, attribute_count), log_batch(call, to, from, sizes, count),
+      peer_copy_batch(call, to, from, sizes, count, &result))
 
 MEMSET(cuMemsetD8_v2, cuMemsetD8Async, unsigned char)
 MEMSET(cuMemsetD16_v2, cuMemsetD16Async, unsigned short)

@@ -5,6 +5,7 @@
 
 #include "contexts.h"
 #include "graphs.h"
+#include "guards.h"
 #include "store.h"
 #include "table.h"
 
@@ -107,5 +108,6 @@ void kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
                       .size = (uint32_t)size};
     if (launch->kernelParams) gather(draft->arguments, kernel, launch->kernelParams);
     else if (packed) memcpy(draft->arguments, packed, size);
+    if (!call->graph) guards_before_launch(call, draft->arguments, size);
     call_log(call, EVENT_LAUNCH, &draft->event, sizeof *draft + size);
 }

@@ -23,7 +23,7 @@ typedef struct {
     char magic[8];
     uint32_t version, chunks;
     uint64_t events, launches, guarded;
-    uint64_t unquarantined; /* guarded buffers that stayed mapped when they were freed */
+    uint64_t unquarantined; /* guarded buffers that were freed, and still mapped at a later launch */
     uint64_t slack_writes;
     uint64_t kernels_patched, kernels_unpatched;
     uint64_t limits[LIMIT_SLOTS]; /* by CUlimit; 0 until the driver has been asked */

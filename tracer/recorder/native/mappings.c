@@ -5,18 +5,16 @@
 
 /* A gap is as wide as its buffer, within these limits, so that a wrong stride lands in it too. */
 enum { NARROWEST_GAP = 32 << 20, WIDEST_GAP = 1 << 30 };
-enum { MAX_SPARES = 1024, SPARE_BYTES = 128 << 20, QUARANTINE_RANGES = 1024 };
-static const uint64_t QUARANTINE_BYTES = 1ULL << 40; /* of addresses; a range holds no memory */
+enum { MAX_SPARES = 1024, SPARE_BYTES = 128 << 20 };
 
 PER_PROCESS pthread_mutex_t lock;
 PER_PROCESS DeviceFacts facts[MAX_DEVICES];
 PER_PROCESS bool has_facts[MAX_DEVICES];
 PER_PROCESS uint64_t peers[MAX_DEVICES];
 
-/* The arrays are not PER_PROCESS, which would make every fork touch them; their counts are. */
-static Mapping spares[MAX_SPARES]; /* oldest first; one without a place is memory that is not mapped */
-static Placement quarantine[QUARANTINE_RANGES];
-PER_PROCESS size_t spare_count, spare_bytes, quarantined, released, quarantine_bytes;
+/* The array is not PER_PROCESS, which would make every fork touch it; its count is. */
+static Mapping spares[MAX_SPARES]; /* oldest first, and none of them mapped */
+PER_PROCESS size_t spare_count, spare_bytes;
 
 static size_t attribute(CUdevice_attribute name, CUdevice device) {
     int value = 0;
@@ -68,44 +66,21 @@ void mapping_update_peers(Mapping *mapping) {
     mapping->peers = wanted;
 }
 
-static uint64_t span(Placement place) { return place.reserved_end - place.reserved_start; }
-static void free_addresses(Placement place) { REAL(cuMemAddressFree)(place.reserved_start, span(place)); }
-
 static bool place(Mapping *mapping) {
     size_t size = mapping->size, granule = facts[mapping->device].granule;
     size_t gap = round_up(smaller(larger(size, NARROWEST_GAP), WIDEST_GAP), granule);
-    CUdeviceptr start;
-    if (REAL(cuMemAddressReserve)(&start, size + 2 * gap, 0, 0, 0) == CUDA_SUCCESS) {
+    uint64_t start = addresses_take(size + 2 * gap, &mapping->reservation);
+    if (start) {
         mapping->place = (Placement){start + gap, start + gap + size, start, start + size + 2 * gap};
         mapping->peers = 0;
         if (REAL(cuMemMap)(start + gap, size, 0, mapping->memory, 0) == CUDA_SUCCESS) {
             if (grant(mapping, mapping->device) == CUDA_SUCCESS) return true;
             REAL(cuMemUnmap)(start + gap, size);
         }
-        free_addresses(mapping->place);
+        addresses_retire(mapping->reservation);
     }
     REAL(cuMemRelease)(mapping->memory);
     return false;
-}
-
-static void unmap(Mapping *mapping) {
-    if (!mapping->place.mapped_start) return;
-    REAL(cuMemUnmap)(mapping->place.mapped_start, mapping->size);
-    pthread_mutex_lock(&lock);
-    while (quarantined - released == QUARANTINE_RANGES || quarantine_bytes > QUARANTINE_BYTES) {
-        Placement oldest = quarantine[released++ % QUARANTINE_RANGES];
-        quarantine_bytes -= span(oldest);
-        free_addresses(oldest);
-    }
-    quarantine[quarantined++ % QUARANTINE_RANGES] = mapping->place;
-    quarantine_bytes += span(mapping->place);
-    pthread_mutex_unlock(&lock);
-    mapping->place = (Placement){0};
-}
-
-static void destroy(Mapping *mapping) {
-    unmap(mapping);
-    REAL(cuMemRelease)(mapping->memory);
 }
 
 static Mapping remove_spare(size_t index) {
@@ -119,22 +94,17 @@ static Mapping remove_spare(size_t index) {
 static void drop_oldest_spare(void) {
     Mapping oldest = remove_spare(0);
     pthread_mutex_unlock(&lock);
-    destroy(&oldest);
+    REAL(cuMemRelease)(oldest.memory);
     pthread_mutex_lock(&lock);
 }
 
 bool mapping_from_spares(Mapping *mapping, CUdevice device, size_t size) {
     pthread_mutex_lock(&lock);
     size_t found = spare_count;
-    for (size_t i = spare_count; i--;) {
-        if (spares[i].size != size || spares[i].device != device) continue;
-        found = i;
-        if (spares[i].place.mapped_start) break;
-    }
-    bool taken = found < spare_count;
-    if (taken) *mapping = remove_spare(found);
+    while (found && (spares[found - 1].size != size || spares[found - 1].device != device)) found--;
+    if (found) *mapping = remove_spare(found - 1);
     pthread_mutex_unlock(&lock);
-    return taken && (mapping->place.mapped_start || place(mapping));
+    return found && place(mapping);
 }
 
 bool mapping_create(Mapping *mapping, CUdevice device, size_t size) {
@@ -157,12 +127,14 @@ bool mapping_import(Mapping *mapping, CUdevice device, size_t size, int descript
            place(mapping);
 }
 
-void mapping_recycle(Mapping *mapping) {
+void mapping_retire(Mapping *mapping) {
+    REAL(cuMemUnmap)(mapping->place.mapped_start, mapping->size);
+    addresses_retire(mapping->reservation);
     /* With a framework's pool switched off, the spares do its job. */
     size_t total = facts[mapping->device].total;
-    size_t limit = settings()->memcheck == MEMCHECK_TENSORS ? total / 4 : smaller(SPARE_BYTES, total / 64);
+    size_t limit = settings()->pools_off ? total / 4 : smaller(SPARE_BYTES, total / 64);
     if (mapping->size > limit || mapping->imported) {
-        destroy(mapping);
+        REAL(cuMemRelease)(mapping->memory);
         return;
     }
     pthread_mutex_lock(&lock);
@@ -170,11 +142,6 @@ void mapping_recycle(Mapping *mapping) {
     spares[spare_count++] = *mapping;
     spare_bytes += mapping->size;
     pthread_mutex_unlock(&lock);
-}
-
-void mapping_quarantine(Mapping *mapping) {
-    unmap(mapping);
-    mapping_recycle(mapping);
 }
 
 bool mappings_drop_spares(void) {

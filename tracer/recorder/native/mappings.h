@@ -1,7 +1,7 @@
 /* Device memory with unmapped addresses on both sides, made with the driver's virtual memory calls. */
 #pragma once
 
-#include "driver.h"
+#include "addresses.h"
 #include "layout.h"
 
 enum { MAX_DEVICES = 64 };
@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     Placement place;
+    Reservation *reservation;
     CUmemGenericAllocationHandle memory;
     size_t size;
     uint64_t peers; /* a bit for each other device that has been given access */
@@ -23,7 +24,7 @@ typedef struct {
 
 const DeviceFacts *device_facts(CUdevice device);
 
-/* `size` is a multiple of the granule. A spare may have been used before; `create` never takes one. */
+/* `size` is a multiple of the granule. A spare is memory that was used before, at new addresses; `create` never takes one. */
 bool mapping_from_spares(Mapping *mapping, CUdevice device, size_t size);
 bool mapping_create(Mapping *mapping, CUdevice device, size_t size);
 
@@ -31,10 +32,8 @@ bool mapping_create(Mapping *mapping, CUdevice device, size_t size);
 bool mapping_export(const Mapping *mapping, int *descriptor);
 bool mapping_import(Mapping *mapping, CUdevice device, size_t size, int descriptor);
 
-/* The GPU has finished with the mapping. `quarantine` unmaps it and keeps its addresses out of use for a
- * while, and `recycle` is much faster: it leaves it mapped for the next buffer. */
-void mapping_quarantine(Mapping *mapping);
-void mapping_recycle(Mapping *mapping);
+/* The GPU has finished with the mapping. Its addresses fault from now on, and its memory becomes a spare. */
+void mapping_retire(Mapping *mapping);
 
 /* Give the spares' memory back to the driver. False when there were none. */
 bool mappings_drop_spares(void);

@@ -1,14 +1,20 @@
 #include "pending_frees.h"
 
 #include <pthread.h>
+#include <string.h>
+
+#include "store.h"
 
 enum { BUSY_BEFORE_GIVING_UP = 4 };
+/* The stream may be waiting for the host, and the launch may never use its stale pointer. */
+static const uint64_t AWAIT_LIMIT_NS = 5000000000;
 
 typedef enum { PASS, TAKE, STOP } Choice;
 
 PER_PROCESS pthread_mutex_t lock;
 PER_PROCESS Guard *first, *last;
-PER_PROCESS uint64_t tickets;
+PER_PROCESS Range *by_address;
+PER_PROCESS uint64_t tickets, not_counted, counted_until;
 
 uint64_t pending_ticket(void) { return LOAD(tickets); }
 
@@ -20,6 +26,8 @@ void pending_add(Guard *guard, Context *waits_in) {
     if (last) last->next = guard;
     else STORE(first, guard);
     last = guard;
+    range_insert(&by_address, &guard->range);
+    not_counted++;
     pthread_mutex_unlock(&lock);
 }
 
@@ -33,6 +41,8 @@ static Guard *take(Choice (*choose)(Guard *, void *), void *argument) {
         if (before) before->next = guard->next;
         else STORE(first, guard->next);
         if (last == guard) last = before;
+        range_remove(&by_address, &guard->range);
+        not_counted -= guard->ticket > counted_until;
     }
     pthread_mutex_unlock(&lock);
     return choice == TAKE ? guard : NULL;
@@ -57,24 +67,37 @@ bool pending_release_finished(Call *call, Progress *progress) {
     return any;
 }
 
-static Choice if_fits(Guard *freed, void *argument) {
-    const Guard *wanted = argument;
-    bool same_stream = freed->done && freed->stream == wanted->stream && freed->waits_in == wanted->context;
-    bool same_memory = freed->mapping.size == wanted->mapping.size && freed->mapping.device == wanted->mapping.device;
-    return same_stream && same_memory && !freed->to_quarantine ? TAKE : PASS;
+static Choice if_same(Guard *guard, void *wanted) { return guard == wanted ? TAKE : PASS; }
+
+static Guard *take_holder_of(uint64_t address) {
+    pthread_mutex_lock(&lock);
+    Guard *guard = (Guard *)range_at(by_address, address);
+    if (guard && (!guard->done || guard->was_awaited)) guard = NULL;
+    if (guard) guard->was_awaited = true;
+    pthread_mutex_unlock(&lock);
+    return guard ? take(if_same, guard) : NULL;
 }
 
-bool pending_hand_on(Guard *guard) {
-    Guard *freed = take(if_fits, guard);
-    if (!freed) return false;
-    /* One handle can stand for several streams, as the per-thread one does. */
-    if (REAL(cuStreamWaitEvent)(guard->stream, freed->done, 0)) {
-        pending_add(freed, freed->waits_in);
-        return false;
+void pending_await_arguments(Call *call, const void *arguments, size_t size) {
+    for (size_t at = 0; LOAD(first) && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)arguments + at, sizeof word);
+        Guard *guard = take_holder_of(word);
+        if (!guard) continue;
+        Visit visit = context_visit(NULL);
+        if (poll_until_ready(REAL(cuEventQuery), guard->done, AWAIT_LIMIT_NS)) pending_add(guard, guard->waits_in);
+        else guard_release(call, guard);
+        context_end_visit(visit);
     }
-    guard->mapping = freed->mapping;
-    guard_delete(freed);
-    return true;
+}
+
+void pending_count_exposed(void) {
+    if (!LOAD(first)) return;
+    pthread_mutex_lock(&lock);
+    ADD(store_header()->unquarantined, not_counted);
+    not_counted = 0;
+    counted_until = LOAD(tickets);
+    pthread_mutex_unlock(&lock);
 }
 
 void pending_check_slack(Call *call, Context *context) {

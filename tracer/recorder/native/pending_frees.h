@@ -16,9 +16,11 @@ uint64_t pending_ticket(void);
 /* False when there was nothing to release. */
 bool pending_release_finished(Call *call, Progress *progress);
 
-/* Give `guard` a mapping that its own stream has freed, as the driver's pool would, however far the host
- * has run ahead of the GPU. */
-bool pending_hand_on(Guard *guard);
+/* Wait, once and for a limited time, for each buffer that a launch's arguments point into, and release it. */
+void pending_await_arguments(Call *call, const void *arguments, size_t size);
+
+/* Count the buffers that the launch about to be made could use without a fault, each only once. */
+void pending_count_exposed(void);
 
 void pending_check_slack(Call *call, Context *context);
 void pending_forget(Context *context);

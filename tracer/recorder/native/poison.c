@@ -32,12 +32,16 @@ static bool is_stalled(Context *context) {
     return LOAD(context->stalled);
 }
 
+bool poison_queue(CUstream stream, const Extent *buffer) {
+    uint64_t start = slack_start(buffer);
+    if (REAL(cuMemsetD8Async)(start, POISON, slack_end(buffer) - start, stream)) return false;
+    STORE(store_header()->poison, POISON);
+    return true;
+}
+
 bool poison_fill(Context *context, const Extent *buffer) {
     CUstream stream = own_stream(context);
-    uint64_t start = slack_start(buffer);
-    if (!stream || is_stalled(context) || REAL(cuMemsetD8Async)(start, POISON, slack_end(buffer) - start, stream))
-        return false;
-    STORE(store_header()->poison, POISON);
+    if (!stream || is_stalled(context) || !poison_queue(stream, buffer)) return false;
     CUresult result = poll_until_ready(REAL(cuStreamQuery), stream, FILL_LIMIT_NS);
     if (result == CUDA_ERROR_NOT_READY) STORE(context->stalled, true);
     return result == CUDA_SUCCESS;

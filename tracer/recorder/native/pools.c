@@ -49,7 +49,7 @@ void pools_note_library(const char *path, size_t length) {
         if (memmem(path, length, allocators[i], strlen(allocators[i]))) STORE(store_header()->uses_pool, 1);
 }
 
-bool pools_is_growing(void) { return requested; }
+bool pools_is_growing(void) { return requested && !settings()->pools_off; }
 
 static DataPtr allocate(void *allocator, size_t size) {
     requested = size;
@@ -90,7 +90,7 @@ static void log_tensor(Call *call, uint64_t address, int64_t change, Device devi
     store_lock();
     history_release(change < 0 ? history_add(&freed.event, sizeof freed) : history_add(&made.event, sizeof made));
     store_unlock();
-    if (change >= 0 && settings()->memcheck == MEMCHECK_TENSORS) store_tally("tensors that PyTorch kept in its pool");
+    if (change >= 0 && settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");
 }
 
 EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);

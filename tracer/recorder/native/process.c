@@ -34,6 +34,7 @@ static void load_settings(void) {
     if (directory && strlen(directory) < sizeof current.directory) strcpy(current.directory, directory);
     current.memcheck = number_in("TRACER_MEMCHECK");
     current.align = number_in("TRACER_ALIGN");
+    current.pools_off = number_in("TRACER_POOLS_OFF");
     current.hold = number_in("TRACER_HOLD");
     current.patch_exits = number_in("TRACER_PATCH_EXITS");
     current.controller = (int)number_in("TRACER_CONTROLLER");

@@ -16,12 +16,13 @@
  * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
 #define PER_PROCESS static __attribute__((section("per_process")))
 
-typedef enum { MEMCHECK_OFF, MEMCHECK_GUARD, MEMCHECK_GUARD_BEFORE, MEMCHECK_TENSORS } Memcheck;
+typedef enum { MEMCHECK_OFF, MEMCHECK_GUARD, MEMCHECK_GUARD_BEFORE } Memcheck;
 
 typedef struct {
     char directory[4000]; /* empty when the recorder was loaded without tracer, and then it is idle */
     Memcheck memcheck;
     size_t align;
+    bool pools_off; /* the frameworks ask the driver for each array */
     bool hold, patch_exits;
     int controller;
     uint64_t trap_at; /* a launch, counted from 1 */

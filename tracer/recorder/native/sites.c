@@ -9,12 +9,7 @@
 
 enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2 };
 
-/* The budget starts with 256 buffers' worth, and gains a twentieth of the time that passes. A
- * buffer is charged a fixed price, so that a short run is checked in the same way every time. */
-enum { PRICE_NS = 250000, BURST_NS = 256 * PRICE_NS, ELAPSED_PER_SPENT = 20 };
-
 PER_PROCESS Table sites; /* the count of buffers, above the Maker */
-PER_PROCESS uint64_t repaid_at;
 
 static bool has_prefix(const char *name, const char *const *prefixes) {
     while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes))) prefixes++;
@@ -50,23 +45,4 @@ Site site_of(Call *call) {
         store_unlock();
     }
     return site;
-}
-
-void sites_charge(uint64_t nanoseconds) {
-    uint64_t now = now_ns(), before = LOAD(repaid_at);
-    uint64_t deepest_debt = now + 2ULL * BURST_NS * ELAPSED_PER_SPENT;
-    while (!__atomic_compare_exchange_n(&repaid_at, &before,
-                                        smaller(larger(before, now) + nanoseconds * ELAPSED_PER_SPENT, deepest_debt),
-                                        true, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        continue;
-}
-
-bool site_affords_checks(Site site) {
-    return site.is_new || LOAD(repaid_at) <= now_ns() + (uint64_t)BURST_NS * ELAPSED_PER_SPENT;
-}
-
-bool site_pays_for_checks(Site site) {
-    if (!site_affords_checks(site)) return false;
-    if (!site.is_new) sites_charge(PRICE_NS);
-    return true;
 }

@@ -1,7 +1,4 @@
-/* What a guard should do for an allocation, judging by the place in the program that makes it.
- *
- * Poison, the slack check and the quarantine cost many times what the driver's own allocator does. Every
- * site's first buffers get them, and later ones do while a budget of time lasts. */
+/* What a guard should do for an allocation, judging by the place in the program that makes it. */
 #pragma once
 
 #include "call.h"
@@ -15,9 +12,3 @@ typedef struct {
 
 /* Counts the allocation that `call` is making. */
 Site site_of(Call *call);
-
-/* Whether a buffer of `site` gets the costly checks. It is charged for them when it is freed. */
-bool site_affords_checks(Site site);
-bool site_pays_for_checks(Site site);
-
-void sites_charge(uint64_t nanoseconds);

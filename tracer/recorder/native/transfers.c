@@ -53,14 +53,14 @@ void transfers_log_copy_3d(Call *call, const CUDA_MEMCPY3D *c) {
         for (size_t slice = 0; slice < c->Depth; slice++) log_rows(call, c, slice, c->Height);
 }
 
-void transfers_log_copy_2d(Call *call, const CUDA_MEMCPY2D *c) {
-    if (!c) return;
-    CUDA_MEMCPY3D slice = {.srcXInBytes = c->srcXInBytes, .srcY = c->srcY, .srcMemoryType = c->srcMemoryType,
+CUDA_MEMCPY3D transfers_as_3d(const CUDA_MEMCPY2D *c) {
+    if (!c) return (CUDA_MEMCPY3D){0};
+    return (CUDA_MEMCPY3D){.srcXInBytes = c->srcXInBytes, .srcY = c->srcY, .srcMemoryType = c->srcMemoryType,
                            .srcHost = c->srcHost, .srcDevice = c->srcDevice, .srcPitch = c->srcPitch,
                            .dstXInBytes = c->dstXInBytes, .dstY = c->dstY, .dstMemoryType = c->dstMemoryType,
                            .dstHost = c->dstHost, .dstDevice = c->dstDevice, .dstPitch = c->dstPitch,
-                           .WidthInBytes = c->WidthInBytes};
-    log_rows(call, &slice, 0, c->Height);
+                           .srcHeight = c->srcY + c->Height, .dstHeight = c->dstY + c->Height,
+                           .WidthInBytes = c->WidthInBytes, .Height = c->Height, .Depth = 1};
 }
 
 void transfers_log_memset(Call *call, const CUDA_MEMSET_NODE_PARAMS *fill) {

@@ -21,7 +21,7 @@ from tracer.capture.options import Capture, LineWindow, RunOptions
 from tracer.capture.run import run
 from tracer.cli import outputs
 from tracer.errors import UsageError
-from tracer.passes import Pass, next_pass, standing
+from tracer.investigation.passes import Pass, next_pass, standing
 from tracer.provenance.explain import explain
 from tracer.provenance.finding import Finding
 from tracer.report.progress import Progress

@@ -1,0 +1,1 @@
+"""Runs of a program, and the choice of further passes."""

@@ -26,7 +26,7 @@ def guarded_sizes(run):
         ({}, [511, 92, 96, 64, 0, 0, 496]),
         ({"align": 16}, [15, 12, 0, 0, 0, 0, 0]),
         ({"align": 256}, [255, 92, 96, 64, 0, 0, 240]),
-        ({"align": 16, "env": {"STUB_BLACKWELL": "1"}}, [31, 28, 0, 0, 0, 0, 16]),
+        ({"align": 16, "env": {"STUB_ARCHITECTURE": "100"}}, [31, 28, 0, 0, 0, 0, 16]),
     ],
 )
 def test_a_poisoned_buffer_ends_as_near_the_gap_as_its_alignment_allows(rig, options, slack):
@@ -77,7 +77,16 @@ def test_a_free_behind_a_busy_stream_neither_blocks_nor_unmaps_early(rig):
 
 @pytest.mark.parametrize(
     "scenario",
-    ["queries", "pool_statistics", "free_waits", "reset", "peers 0", "peers 1", "copies_between_gpus", "plain_free_of_ordered"],
+    [
+        "queries",
+        "pool_statistics",
+        "free_waits",
+        "reset",
+        "peers 0",
+        "peers 1",
+        "copies_between_gpus",
+        "plain_free_of_ordered",
+    ],
 )
 def test_a_guarded_buffer_behaves_as_the_drivers_own(rig, scenario):
     run = guarded(rig, scenario)

@@ -91,6 +91,18 @@ def test_every_size_offset_and_constant_is_the_toolkits(toolkit, tmp_path):
     assert ours == theirs
 
 
+@pytest.mark.parametrize("form", ["-DNOTHING", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"])
+def test_every_function_that_a_program_can_link_has_a_gate_or_needs_none(toolkit, form):
+    header = subprocess.check_output(["gcc", "-E", form, toolkit / "cuda.h"], text=True)
+    declared = set(re.findall(r"CUresult\s+(cu\w+)\s*\(", header))
+    ungated = re.findall(
+        r'"(cu\w+)"', re.search(r"UNGATED\[\] = (.*?);", (NATIVE / "gates.c").read_text(), re.S)[1]
+    )
+    exported = set(subprocess.check_output(["nm", "-D", "--defined-only", library_path()], text=True).split())
+    assert len(declared) > 400
+    assert {name for name in declared - exported if not name.startswith(tuple(ungated))} == set()
+
+
 def test_the_library_needs_no_glibc_newer_than_2_28():
     listing = subprocess.check_output(["objdump", "-p", "-T", library_path()], text=True)
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", listing)) <= 28

@@ -18,16 +18,16 @@ def test_an_exception_is_announced_while_the_host_waits_in_a_copy(rig):
         last = run.events()[-1]
         assert (last.api, last.result) == ("cuMemcpyDtoH", None)
         assert run.is_held()
-        notice.close()
-        assert run.finish() == -signal.SIGKILL
+        notice.release()
+        assert run.finish() == 5
 
 
-def test_a_process_whose_controller_is_gone_ends_itself(plain):
+def test_a_process_whose_controller_is_gone_gets_its_error(plain):
     command = ["sh", "-c", 'read go; exec "$0" fault_then_query', plain.program("calls")]
     with plain.start(command, env=WAITS) as run:
         run.listener.__exit__()
-        assert run.finish() == -signal.SIGKILL
-    assert run.errors.startswith("tracer: ") and run.errors.count("\n") == 1
+        assert run.finish() == 0
+    assert (run.output, run.errors) == ("query gave 700\n", "")
 
 
 def test_a_fatal_result_holds_its_thread_and_is_announced_once(rig):

@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 1
+VERSION = 2
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
@@ -20,8 +20,6 @@ class Header(NamedTuple):
     guarded: int
     unquarantined: int
     slack_writes: int
-    kernels_patched: int
-    kernels_unpatched: int
     limits: bytes
     crash_address: int
     crash_signal: int
@@ -34,14 +32,16 @@ class Header(NamedTuple):
     device: int
     poison: int
     uses_pool: int
+    probe_failed: int
     command_size: int
     rank: bytes
     unguarded: bytes
+    driver_errors: bytes
     api_names: bytes
     command: bytes
 
 
-HEADER = Struct("<8s2I7Q32sQ2i2I6iI16s4x1024s8192s16384s")
+HEADER = Struct("<8s2I5Q32sQ2i2I7iI16s1024s2048s8192s16384s")
 LIMITS = Struct("<4Q")
 TALLY = Struct("<Q56s")
 CHUNK = Struct("<I12x")
@@ -57,6 +57,6 @@ FREE = Struct("<Q")
 COPY = Struct("<7Q")
 MEMSET = Struct("<4Q2I")
 LIMIT = Struct("<2Q")
-LAUNCH = Struct("<10I")
+LAUNCH = Struct("<9I2H")
 GRAPH_LAUNCH = Struct("<I")
 SLACK_WRITE = Struct("<QqI")

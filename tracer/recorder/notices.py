@@ -9,18 +9,19 @@ from typing import Literal
 
 from tracer.errors import TracerError
 
-NoticeKind = Literal["exception", "fatal"]
+NoticeKind = Literal["exception", "core", "fatal"]
 
 _SOCKET = "notices"
-_KINDS: dict[bytes, NoticeKind] = {b"e": "exception", b"f": "fatal"}
+_KINDS: dict[bytes, NoticeKind] = {b"e": "exception", b"c": "core", b"f": "fatal"}
 _CREDENTIALS = struct.Struct("iII")
 _KIND_TIMEOUT = 2.0  # the byte follows the connection at once, unless the process was stopped between
 
 
 class Notice:
-    """`exception`: the driver waits for a debugger. `fatal`: a call returned an error that ends its context.
+    """A process that is held at a fault, until the notice is released or collected.
 
-    Keep the object until the process may go on: collecting it closes it.
+    `exception`: the driver waits for a debugger. `core`: it is writing a core. `fatal`: a call returned an
+    error that ends its context.
     """
 
     def __init__(self, kind: NoticeKind, pid: int, connection: socket.socket) -> None:
@@ -28,14 +29,11 @@ class Notice:
         self.pid = pid
         self._connection = connection
 
-    def release(self) -> None:
-        """Let the process go on, and exit if it wants to."""
-        with contextlib.suppress(OSError):  # it has ended already
-            self._connection.send(b"r", socket.MSG_NOSIGNAL)
-        self.close()
-
-    def close(self) -> None:
-        """Without a release, a process kills itself after an `exception`, and goes on after a `fatal`."""
+    def release(self, error: int | None = None) -> None:
+        """Lets the process go on. Unless the notice is `fatal`, its calls then fail with `error`, a CUresult,
+        or else with the likeliest one. No debugger may still be attached."""
+        with contextlib.suppress(OSError):  # it has ended, or been released, already
+            self._connection.send(struct.pack("H", error or 0), socket.MSG_NOSIGNAL)
         self._connection.close()
 
 

@@ -20,6 +20,10 @@ class Settings:
     align: int | None = None  # the least alignment of a guarded buffer; None is the driver's own
     pools_off: bool = False  # make PyTorch and CuPy ask the driver for each array
     hold: bool = True  # keep a thread that gets a fatal error waiting until its notice is answered
+    armed: bool = False  # the driver is set to stop at a fault, which can hide one
+    dumps_core: bool = False  # it then writes a core, and says so
+    paces: bool = False  # keep the launch queue from filling, which would block a debugger's attach
+    launchers_group: int | None = None  # a process group to leave while held, as a launcher may kill it
     exit_barriers: bool = False  # make warps wait for their last stores, which an armed debugger needs
     trap_at_launch: int | None = None  # raise SIGTRAP before this launch, counted from 0, for a debugger
 
@@ -58,6 +62,10 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
         "TRACER_POOLS_OFF": str(int(settings.pools_off)),
         "TRACER_TRAP_AT": str(0 if settings.trap_at_launch is None else settings.trap_at_launch + 1),
         "TRACER_PATCH_EXITS": str(int(settings.exit_barriers)),
+        "TRACER_ARMED": str(int(settings.armed)),
+        "TRACER_DUMPS_CORE": str(int(settings.dumps_core)),
+        "TRACER_PACES": str(int(settings.paces)),
+        "TRACER_LAUNCHERS_GROUP": str(settings.launchers_group or 0),
         "TRACER_HOLD": str(int(settings.hold)),
     }
 

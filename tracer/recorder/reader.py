@@ -31,8 +31,9 @@ class Summary:
     guarded: int
     unguarded: dict[str, int]
     unquarantined: int
-    kernels_patched: int
-    kernels_unpatched: int
+    poison: int | None  # the byte that fresh memory was filled with
+    probe_failed: bool  # a fault may have stayed latched
+    driver_errors: str  # the first that the driver printed to standard error
     slack_writes: int
     uses_pool: bool  # a framework's caching allocator has asked for memory
     crashed: bool
@@ -138,8 +139,9 @@ def _summary(header: layout.Header) -> Summary:
         guarded=header.guarded,
         unguarded={_text(why): count for count, why in layout.TALLY.iter_unpack(header.unguarded) if count},
         unquarantined=header.unquarantined,
-        kernels_patched=header.kernels_patched,
-        kernels_unpatched=header.kernels_unpatched,
+        poison=_known(header.poison),
+        probe_failed=bool(header.probe_failed),
+        driver_errors=header.driver_errors.partition(b"\0")[0].decode(errors="replace"),
         slack_writes=header.slack_writes,
         uses_pool=bool(header.uses_pool),
         crashed=bool(header.crash_signal),
@@ -159,7 +161,7 @@ def _recording(data: bytes, header: layout.Header, blocks: list[tuple[int, int]]
         guarded=summary.guarded,
         unguarded=summary.unguarded,
         unquarantined=summary.unquarantined,
-        poison=_known(header.poison),
+        poison=summary.poison,
         device_limits={
             limit: value for limit, value in enumerate(layout.LIMITS.unpack(header.limits)) if value
         },

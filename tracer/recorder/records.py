@@ -143,7 +143,7 @@ class Decoder:
         )
 
     def _launch(self, head: _Head, body: bytes) -> Launch:
-        kernel, parameters, gx, gy, gz, bx, by, bz, shared_bytes, size = layout.LAUNCH.unpack_from(body)
+        kernel, parameters, gx, gy, gz, bx, by, bz, shared_bytes, size, bare = layout.LAUNCH.unpack_from(body)
         return Launch(
             **head,
             kernel=self._text(kernel),
@@ -152,6 +152,7 @@ class Decoder:
             shared_bytes=shared_bytes,
             arguments=body[layout.LAUNCH.size : layout.LAUNCH.size + size],
             layout=self._parameters(parameters),
+            may_hide_fault=bool(bare),
         )
 
 

@@ -8,6 +8,7 @@ from tracer.session.places import Dim3, Stack
 
 # The errors after which a context is unusable, by CUresult.
 FATAL_ERRORS = {
+    226: "an invalid access to a peer GPU, or a hardware error",
     700: "an illegal memory access",
     702: "a kernel that ran past the watchdog's limit",
     710: "a failed device-side assert",
@@ -17,6 +18,7 @@ FATAL_ERRORS = {
     717: "an operation on the wrong address space",
     718: "an invalid program counter",
     719: "a launch failure",
+    721: "a kernel that exited with tensor memory still allocated",
 }
 
 AllocationKind = Literal[
@@ -106,6 +108,7 @@ class Launch(Event, kw_only=True):
     shared_bytes: int = 0
     arguments: bytes = b""  # laid out as the kernel sees them
     layout: tuple[tuple[int, int], ...] = ()  # offset and size of each argument
+    may_hide_fault: bool = False  # it had no exit barriers, so its last stores fault only at a later launch
 
 
 class GraphLaunch(Event, kw_only=True):
@@ -115,7 +118,10 @@ class GraphLaunch(Event, kw_only=True):
 
 
 class Call(Event, kw_only=True):
-    """Any other call, kept because it waits for the GPU or returned a fatal error."""
+    """Any other call, kept because it waits for the GPU or returned a fatal error.
+
+    A wait that does not show that every earlier launch had finished has the result 600, "not ready".
+    """
 
 
 class SlackWrite(Event, kw_only=True):
@@ -135,7 +141,7 @@ class Ledger(Struct, omit_defaults=True):
     dropped: int = 0  # older events that were left out to bound the size
     launches: int = 0  # dropped ones included
     guarded: int = 0
-    unquarantined: int = 0  # of those, the often-made ones that get no poison and stay mapped when freed
+    unquarantined: int = 0  # of those, the freed ones that were still mapped at a later launch
     unguarded: dict[str, int] = field(default_factory=dict)  # allocations, by why no guard served
     poison: int | None = None  # the byte that fills fresh memory
     device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them

@@ -63,6 +63,22 @@ SCENARIO(launches) {
     OK(cuCtxSynchronize());
 }
 
+SCENARIO(load_image) {
+    size_t size;
+    void *loaded;
+    const char *path = getenv("IMAGE"), *image = stub_read_file(path, &size);
+    CUlibraryOption preserved = 1;
+    if (number == 0) OK(cuModuleLoadData(&loaded, image));
+    if (number == 1) OK(cuModuleLoadDataEx(&loaded, image, 0, NULL, NULL));
+    if (number == 2) OK(cuModuleLoadFatBinary(&loaded, image));
+    if (number == 3) OK(cuModuleLoad(&loaded, path));
+    if (number == 4) OK(cuLibraryLoadData(&loaded, image, NULL, NULL, 0, NULL, NULL, 0));
+    if (number == 5) OK(cuLibraryLoadFromFile(&loaded, path, NULL, NULL, 0, NULL, NULL, 0));
+    StubWrapper wrapper = {0x466243b1, number == 7 ? 2 : 1, image, (const void *[]){image, NULL}};
+    if (number >= 6) OK(cuLibraryLoadData(&loaded, &wrapper, NULL, NULL, 0, &preserved, (void *[]){NULL}, 1));
+    OK(launch(stub_kernel("lone", 0), NULL, allocate(4), 0) | cuModuleUnload(loaded));
+}
+
 static __attribute__((noinline)) void shared_helper(CUfunction kernel) { OK(launch(kernel, NULL, 0, 0)); }
 
 /* Two callers at the same depth, in an order that defeats any guess. */

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <elf.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -15,7 +16,7 @@
 #define LOCKED __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
 #define HOST(address) ((char *)(uintptr_t)(address))
 
-enum { GRANULE = 2 << 20, QUEUE = 64, INVALID_HANDLE = 400, NOT_WHILE_CAPTURING = 900 };
+enum { GRANULE = 2 << 20, QUEUE = 64, LAUNCH_QUEUE = 1022, INVALID_HANDLE = 400, NOT_WHILE_CAPTURING = 900 };
 
 typedef struct {
     const char *name;
@@ -26,10 +27,12 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static StubState state;
 static struct {
     char *address, value;
+    bool is_lone;
 } queue[QUEUE];
 static size_t queued, limits[3] = {1024, 0, 8 << 20};
 static CUresult sticky;
-static bool active = true, spinning;
+static bool active = true, spinning, latched;
+static long in_flight;
 static CUstream captured_stream;
 static CUgraph captured_graph;
 static uintptr_t handles = 0x1000;
@@ -63,29 +66,57 @@ CUfunction stub_kernel(const char *name, int as_library_kernel) {
     return &kernels[count++];
 }
 
+static bool is_armed(void) { return getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") || getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"); }
+
+/* The core is whichever file STUB_CORE names. */
+static void dump_core(void) {
+    char *command, *name = strdup(getenv("CUDA_COREDUMP_FILE"));
+    static const char START[] = "Starting GPU coredump generation, set the CUDA_COREDUMP_SHOW_PROGRESS variable\n";
+    fwrite(START, 1, strlen(START), stderr);
+    sticky = 0; /* as the real one can, it forgets the error */
+    *strstr(name, "%p") = 0;
+    if (asprintf(&command, "cp \"$STUB_CORE\" '%s%d'", name, getpid()) < 0 || system(command)) abort();
+}
+
 static void *announce(void *unused) {
-    fprintf(stderr, "%s: hit a device error, and CUDA_DEVICE_WAITS_ON_EXCEPTION is set\n", "stub");
+    if (getenv("STUB_ASSERTS")) {
+        fprintf(stderr, "%s:%u", "kernel.cu", 12);
+        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5);
+    }
+    if (getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) dump_core();
+    else if (is_armed()) fprintf(stderr, "%s: hit a device error, and CUDA_DEVICE_WAITS_ON_EXCEPTION is set\n", "stub");
     return NULL;
 }
 
+/* Like the real driver, one that waits keeps its lock for ever. */
 static void fault(void) {
-    sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (!getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION")) return;
+    sticky = getenv("STUB_ERROR") ? atoi(getenv("STUB_ERROR")) : getenv("STUB_ASSERTS") ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (getenv("STUB_ERROR")) return;
     pthread_t thread;
     pthread_create(&thread, NULL, announce, NULL);
     pthread_join(thread, NULL);
-    while (!getenv("STUB_DOES_NOT_WAIT")) pause();
+    while (getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") && !getenv("STUB_DOES_NOT_WAIT")) pause();
 }
 
 static CUresult drain(void) {
     while (is_spinning()) usleep(1000);
     LOCKED;
     for (size_t i = 0; i < queued && !sticky; i++) {
-        if (is_mapped(queue[i].address)) *queue[i].address = queue[i].value;
+        if (latched) fault();
+        else if (!queue[i].address && !queue[i].value) continue;
+        else if (is_mapped(queue[i].address)) *queue[i].address = queue[i].value;
+        else if (queue[i].is_lone && is_armed()) latched = true;
         else fault();
     }
-    queued = 0;
+    queued = in_flight = 0;
     return sticky;
+}
+
+/* Work waits in the launch queue while "spin" runs. */
+static void take_entries(long count) {
+    LOCKED;
+    in_flight = is_spinning() ? in_flight + count : 0;
+    state.filled_queue |= in_flight > LAUNCH_QUEUE;
 }
 
 /* What the driver forbids while a stream is being captured. */
@@ -117,12 +148,17 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return active = false, qu
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is) { return *is = active, 0; }
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) { return *stream = &urgent_stream, 0; }
 CUresult cuStreamDestroy_v2(CUstream stream) { return 0; }
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return 0; }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return drain(); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return cuCtxGetCurrent(context); }
 CUresult cuStreamSynchronize(CUstream stream) { return breaks_capture(false) ? NOT_WHILE_CAPTURING : drain(); }
 CUresult cuEventCreate(CUevent *event, unsigned flags) { return *event = new_handle(), 0; }
 CUresult cuEventDestroy_v2(CUevent event) { return 0; }
 CUresult cuEventRecord(CUevent event, CUstream stream) { return 0; }
+CUresult cuEventSynchronize(CUevent event) { return drain(); }
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *data, unsigned flags) {
+    return queued ? 0 : (function(stream, 0, data), 0);
+}
+
 CUresult cuEventQuery(CUevent event) { return is_spinning() ? CUDA_ERROR_NOT_READY : drain(); }
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return 0; }
 
@@ -136,8 +172,10 @@ CUresult cuStreamQuery(CUstream stream) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : !getenv("STUB_NO_VIRTUAL_MEMORY");
-    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = getenv("STUB_BLACKWELL") ? 10 : 9;
-    return 0;
+    int architecture = getenv("STUB_ARCHITECTURE") ? atoi(getenv("STUB_ARCHITECTURE")) : 90;
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = architecture / 10;
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = architecture % 10;
+    return device > 1;
 }
 
 /* Memory */
@@ -280,6 +318,7 @@ CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) { return
 CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void *from, size_t size) { return copy(HOST(to), from, size); }
 CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) { return copy(to, HOST(from), size); }
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream s) { return take_entries(size > 4096 ? size / 4096 : 1), 0; }
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) { return copy(HOST(to), HOST(from), size); }
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) { return 0; }
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *slices) { return 0; }
@@ -329,17 +368,22 @@ CUresult cuFuncGetName(const char **name, CUfunction kernel) { return name_of(na
 CUresult cuKernelGetName(const char **name, CUkernel kernel) { return name_of(name, kernel, true); }
 CUresult cuFuncGetParamInfo(CUfunction f, size_t i, size_t *offset, size_t *size) { return parameter_of(f, false, i, offset, size); }
 CUresult cuKernelGetParamInfo(CUkernel k, size_t i, size_t *offset, size_t *size) { return parameter_of(k, true, i, offset, size); }
-CUresult cuModuleLoadData(CUmodule *module, const void *image) { return *module = new_handle(), state.image = image, 0; }
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return *function = stub_kernel(name, 0), 0; }
 CUresult cuModuleUnload(CUmodule module) { return 0; }
 
 static CUresult launch(const Kernel *kernel, CUstream stream, void **values) {
-    if (kernel->name[0] != 'p' && kernel->name[0] != 's') return 0;
+    bool is_probe = !strcmp(kernel->name, "tracer_probe"), is_lone = !strcmp(kernel->name, "lone");
+    bool stores = is_lone || !strcmp(kernel->name, "poke");
+    if (is_spinning()) take_entries(1);
+    if (!is_probe && !stores && strcmp(kernel->name, "spin")) return 0;
     LOCKED;
     if (sticky || (stream && stream == captured_stream)) return sticky;
-    if (!strcmp(kernel->name, "spin")) __atomic_store_n(&spinning, true, __ATOMIC_RELAXED);
-    if (strcmp(kernel->name, "poke") || (queued == QUEUE && drain())) return sticky;
-    queue[queued].address = *(char **)values[0] + *(int *)values[1];
-    queue[queued++].value = *(char *)values[2];
+    if (!is_probe && !stores) return __atomic_store_n(&spinning, true, __ATOMIC_RELAXED), 0;
+    if (queued == QUEUE && drain()) return sticky;
+    state.probes += is_probe;
+    queue[queued].address = stores ? *(char **)values[0] + *(int *)values[1] : NULL;
+    queue[queued].is_lone = is_lone;
+    queue[queued++].value = stores ? *(char *)values[2] : 0;
     return 0;
 }
 
@@ -369,8 +413,52 @@ CUresult cuGraphAddChildGraphNode(NODE, CUgraph child) { return *node = new_hand
 CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *made, CUgraph graph, unsigned long long flags) { return *made = new_handle(), 0; }
-CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) { return 0; }
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) { return take_entries(3), 0; }
 CUresult cuGraphDestroy(CUgraph graph) { return 0; }
+
+/* Loading code. What the driver is given is saved as STUB_SAVE_IMAGE. */
+
+static size_t image_size(const char *image) {
+    Elf64_Ehdr elf;
+    uint64_t fatbin[2];
+    if (!strncmp(image, "\x50\xed\x55\xba", 4)) return memcpy(fatbin, image, sizeof fatbin), sizeof fatbin + fatbin[1];
+    if (strncmp(image, ELFMAG, SELFMAG)) return strlen(image);
+    memcpy(&elf, image, sizeof elf);
+    return elf.e_phoff > elf.e_shoff ? elf.e_phoff + elf.e_phnum * elf.e_phentsize : elf.e_shoff + elf.e_shnum * elf.e_shentsize;
+}
+
+static CUresult load(void **handle, const void *image, size_t size) {
+    static bool has_refused;
+    if (getenv("STUB_REFUSES_FIRST_IMAGE") && !has_refused) return has_refused = true, CUDA_ERROR_INVALID_VALUE;
+    if (getenv("STUB_REFUSES_PROBE") && !strncmp(image, ".version", 8)) return CUDA_ERROR_NOT_SUPPORTED;
+    if (!strncmp(image, "\xb1\x43\x62\x46", 4)) {
+        const StubWrapper *wrapper = image;
+        image = wrapper->version == 2 ? wrapper->parts[0] : wrapper->fatbin;
+    }
+    FILE *saved = getenv("STUB_SAVE_IMAGE") ? fopen(getenv("STUB_SAVE_IMAGE"), "wx") : NULL;
+    if (saved) fwrite(image, 1, size ? size : image_size(image), saved), fclose(saved);
+    return *handle = new_handle(), 0;
+}
+
+char *stub_read_file(const char *path, size_t *size) {
+    char *contents = calloc(1, 1 << 20);
+    FILE *file = fopen(path, "r");
+    *size = fread(contents, 1, 1 << 20, file);
+    return fclose(file), contents;
+}
+
+#define LIBRARY_OPTIONS CUjit_option *jit, void **jit_values, unsigned jit_count, CUlibraryOption *options, void **values, unsigned count
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { return load(module, image, 0); }
+CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) { return load(module, image, 0); }
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned n, CUjit_option *o, void **v) { return load(module, image, 0); }
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, LIBRARY_OPTIONS) { return load(library, image, 0); }
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, LIBRARY_OPTIONS) { return cuModuleLoad(library, path); }
+
+CUresult cuModuleLoad(CUmodule *module, const char *path) {
+    size_t size;
+    char *image = stub_read_file(path, &size);
+    return load(module, image, size);
+}
 
 /* The resolver. cuMemAlloc has a form from a future release, which takes other parameters. */
 
@@ -388,6 +476,7 @@ CUresult cuGetProcAddress_v2(const char *api, void **function, int version, cuui
         {"cuCtxSynchronize", 13000, 0, cuCtxSynchronize_v2}, {"cuCtxSynchronize", 2000, 0, cuCtxSynchronize},
         {"cuMemcpyHtoD", 7000, 2, cuMemcpyHtoD_v2_ptds},     {"cuMemcpyHtoD", 3020, 0, cuMemcpyHtoD_v2},
         {"cuLaunchKernel", 7000, 2, cuLaunchKernel_ptsz},    {"cuLaunchKernel", 4000, 0, cuLaunchKernel},
+        {"cuStreamWaitEvent", 3020, 0, cuStreamWaitEvent},
     };
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
         if (!strcmp(forms[i].api, api) && forms[i].since <= version && (forms[i].flags & flags) == forms[i].flags)

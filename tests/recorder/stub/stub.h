@@ -13,9 +13,19 @@
 #undef CALLED
 
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags);
+
+/* The CUDA runtime's wrapper of a fat binary. */
+typedef struct {
+    unsigned magic, version;
+    const void *fatbin, *const *parts;
+} StubWrapper;
+
+char *stub_read_file(const char *path, size_t *size);
 
 /* Every kernel is `name(char *base, int offset, char value)`. "poke" stores the value at base + offset,
- * and "spin" never ends. `as_library_kernel` makes a CUkernel, which the cuFunc functions refuse. */
+ * and "spin" never ends. "lone" is a "poke" whose fault an armed driver notices only at the next launch.
+ * `as_library_kernel` makes a CUkernel, which the cuFunc functions refuse. */
 CUfunction stub_kernel(const char *name, int as_library_kernel);
 
 /* Make `handle` stand for another kernel, as the driver may after an unload. */
@@ -29,8 +39,7 @@ CUcontext stub_other_context(void);
 
 typedef struct {
     long waits, mapped_bytes, reserved_ranges, used_bytes, access_grants, broken_captures, unmaps;
-    long peer_copies;
-    const void *image;
+    long peer_copies, probes, filled_queue;
 } StubState;
 
 StubState *stub_state(void);

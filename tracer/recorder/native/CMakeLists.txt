@@ -15,7 +15,8 @@ target_compile_options(tracer_recorder PRIVATE
   -Wall -Wextra -Werror -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_options(tracer_recorder PRIVATE
   LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_source_files_properties(loader.c PROPERTIES COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
+set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPERTIES
+  COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
 # ThreadSanitizer calls sigaction before it is ready to be called back.
 set_source_files_properties(crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 

@@ -104,6 +104,15 @@ bool buffers_has(uint64_t address) {
     return found;
 }
 
+bool buffers_hold(uint64_t address) {
+    store_lock();
+    bool found = range_at(blocks, address);
+    store_unlock();
+    return found;
+}
+
+bool buffer_free_waits(const Buffer *buffer) { return buffer && buffer->allocation->kind != KIND_ASYNC; }
+
 Buffer *buffers_freeing(Call *call, uint64_t address) {
     call_log(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
     store_lock();

@@ -10,7 +10,12 @@ typedef struct Buffer Buffer;
  * takes it along when it ends, if any. Returns the event's number. */
 uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const void *owner);
 
+/* Whether a buffer starts at the address, and whether one holds it. */
 bool buffers_has(uint64_t address);
+bool buffers_hold(uint64_t address);
+
+/* Whether the driver waits for the GPU as it frees this buffer. */
+bool buffer_free_waits(const Buffer *buffer);
 
 /* A free is logged before the driver sees it: afterwards, another thread may own the address. */
 Buffer *buffers_freeing(Call *call, uint64_t address);

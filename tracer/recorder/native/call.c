@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "gates.h"
 #include "graphs.h"
 #include "history.h"
 #include "notices.h"
@@ -9,8 +10,10 @@
 #include "recent_stacks.h"
 #include "store.h"
 
+PER_PROCESS int launches_under_way;
+
 bool call_enter(Call *call, Api api, void *const *frame) {
-    if (this_thread.in_hook || !settings()->directory[0]) return false;
+    if (this_thread.in_hook || !settings()->directory[0] || gates_have_failed()) return false;
     this_thread.in_hook = true;
     *call = (Call){.api = api, .frame = frame};
     return true;
@@ -18,9 +21,9 @@ bool call_enter(Call *call, Api api, void *const *frame) {
 
 /* The errors that a kernel raises, after which its context is lost. */
 static bool is_fatal(CUresult result) {
-    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT ||
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
            (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED) ||
-           result == CUDA_ERROR_TENSOR_MEMORY_LEAK;
+           result == CUDA_ERROR_TENSOR_MEMORY_LEAK || result == CUDA_ERROR_CONTAINED;
 }
 
 static void finish_pending(Call *call, CUresult result) {
@@ -31,10 +34,7 @@ static void finish_pending(Call *call, CUresult result) {
 }
 
 static void record_fatal(Call *call, CUresult result) {
-    int32_t none = 0;
-    Header *header = store_header();
-    if (!__atomic_compare_exchange_n(&header->fatal_result, &none, result, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        return;
+    if (!REPLACE(store_header()->fatal_result, 0, result)) return;
     if (!call->pending && !call->fatal_is_logged) call_log_plain(call);
     store_lock();
     history_hold(call->pending);
@@ -44,7 +44,8 @@ static void record_fatal(Call *call, CUresult result) {
 CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
     if (fatal) record_fatal(call, result);
-    finish_pending(call, result);
+    finish_pending(call, result == CUDA_SUCCESS && call->is_inconclusive ? CUDA_ERROR_NOT_READY : result);
+    if (call->is_launch) ADD(launches_under_way, -1);
     if (fatal) notices_fatal();
     this_thread.in_hook = false;
     return result;
@@ -78,6 +79,7 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     call_take_stacks(call);
     *draft = call_event(call, type, PENDING);
     uint64_t launch = 0;
+    if ((type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) && !call->graph) call->is_launch = ADD(launches_under_way, 1);
     store_lock();
     call->pending = history_add(draft, size);
     if (call->graph && type != EVENT_FREE) graphs_keep(call->graph, call->node, call->pending);
@@ -85,4 +87,9 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
     store_unlock();
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
+}
+
+void call_log_wait(Call *call) {
+    call_log_plain(call);
+    call->is_inconclusive = LOAD(launches_under_way);
 }

@@ -4,6 +4,7 @@
 
 #include "graphs.h"
 #include "notices.h"
+#include "probes.h"
 #include "store.h"
 
 /* A program may end on purpose with a kernel that never does. */
@@ -52,7 +53,10 @@ Context *context_current(void) {
 void context_forget(Context *context) {
     store_lock();
     context->own_stream = NULL;
-    context->stalled = false;
+    context->stalled = context->probe_was_tried = false;
+    context->probe = NULL;
+    context->unprobed_streams = 0;
+    context->life++;
     STORE(context->finished, LOAD(context->launched));
     STORE(context->handle, NULL);
     store_unlock();
@@ -81,7 +85,9 @@ CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limi
 
 CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument) {
     uint64_t launched = context ? LOAD(context->launched) : 0;
+    bool needs_probe = probe_context_begin(context);
     CUresult result = wait ? wait(argument) : REAL(cuCtxSynchronize)();
+    if (needs_probe && result == CUDA_SUCCESS) result = probe_context_finish(context);
     if (context && result == CUDA_SUCCESS) STORE(context->finished, launched);
     return result;
 }

@@ -11,6 +11,12 @@ typedef struct {
     uint64_t launched, finished;
     CUstream own_stream; /* for poison and slack checks; it never waits for the program's streams */
     bool stalled;        /* that stream has work that did not finish in time */
+    uint64_t life;       /* tells it from the contexts that had this entry before */
+
+    /* For probes.c. An epoch lasts from one wait for the whole context to the next. */
+    CUfunction probe;
+    bool probe_was_tried;
+    uint64_t epoch, unprobed_streams;
 } Context;
 
 typedef struct {

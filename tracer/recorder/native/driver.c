@@ -1,8 +1,8 @@
 #include "driver.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
+#include "gates.h"
 #include "loader.h"
 
 enum { NEWEST_CHECKED_VERSION = 13000 };
@@ -33,34 +33,26 @@ bool api_is_per_thread(Api api) { return entries[api].stream == PER_THREAD_STREA
 
 static CUresult missing(void) { return CUDA_ERROR_NOT_FOUND; }
 
-static void *find_in_driver(const char *symbol) {
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *function = real_dlsym(library ? library : RTLD_NEXT, symbol);
-    if (!function) dlerror();
-    return function;
-}
-
 void *driver_function(Api api) {
     void *function = LOAD(functions[api]);
     if (function) return function;
     if (!(function = find_in_driver(entries[api].symbol))) return missing;
-    STORE(functions[api], function);
+    STORE(functions[api], function = gate_for(entries[api].symbol, function));
     return function;
 }
 
 static void *wrap(const Entry *entry, void *function) {
-    if (function != entry->hook) STORE(functions[entry - entries], function);
+    if (function != entry->hook) STORE(functions[entry - entries], gate_for(entry->symbol, function));
     return entry->hook;
 }
 
 void *driver_hook_for(void *handle, const char *symbol) {
-    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++) {
-        if (!entry->hook || strcmp(entry->symbol, symbol)) continue;
-        /* Only the driver's own function is wrapped: a library that forwards to it would call us again. */
-        void *function = find_in_driver(symbol);
-        return function && function == real_dlsym(handle, symbol) ? wrap(entry, function) : NULL;
-    }
-    return NULL;
+    /* Only the driver's own function is wrapped: a library that forwards to it would call us again. */
+    void *function = find_in_driver(symbol);
+    if (!function || function != real_dlsym(handle, symbol)) return NULL;
+    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++)
+        if (entry->hook && !strcmp(entry->symbol, symbol)) return wrap(entry, function);
+    return gate_for(symbol, function);
 }
 
 static const Entry *entry_for(const char *api, int version, cuuint64_t flags) {
@@ -84,7 +76,8 @@ static bool has_checked_form(const char *api, void *function, int version, cuuin
 static CUresult substitute(CUresult result, const char *api, void **function, int version, cuuint64_t flags) {
     if (result != CUDA_SUCCESS || !function || !*function || this_thread.in_hook) return result;
     const Entry *entry = entry_for(api, version, flags);
-    if (entry && has_checked_form(api, *function, version, flags)) *function = wrap(entry, *function);
+    bool has_hook = entry && has_checked_form(api, *function, version, flags);
+    *function = has_hook ? wrap(entry, *function) : gate_for(api, *function);
     return result;
 }
 

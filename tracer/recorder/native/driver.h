@@ -30,9 +30,9 @@ typedef enum {
 const char *api_name(Api api);
 bool api_is_per_thread(Api api);
 
-/* Where the driver lacks the function, a stand-in that returns CUDA_ERROR_NOT_FOUND. */
+/* The function behind its gate. Where the driver lacks it, a stand-in that returns CUDA_ERROR_NOT_FOUND. */
 void *driver_function(Api api);
 #define REAL(symbol) ((__typeof__(&symbol))driver_function(API_##symbol))
 
-/* What to give a program whose dlsym(handle, symbol) is for a wrapped function; NULL for any other. */
+/* What to give a program whose dlsym(handle, symbol) is for one of the driver's functions; NULL for any other. */
 void *driver_hook_for(void *handle, const char *symbol);

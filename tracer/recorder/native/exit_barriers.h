@@ -5,13 +5,15 @@
  * it with an error barrier before each EXIT; this adds the same barrier to code that is already built. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct {
-    uint64_t patched, unpatched; /* functions */
-} BarrierCount;
+/* `major` is the code's compute capability. Only the encodings from 7 to 9 have been checked. */
+static inline bool barriers_are_known_for(int major) { return major >= 7 && major <= 9; }
 
-/* A changed copy of a cubin, a fat binary or the runtime's wrapper of one, to give to free(); or NULL
- * when nothing in it could be changed. `major` is the GPU's compute capability. */
-void *with_exit_barriers(const void *image, int major, BarrierCount *count);
+/* How many more bytes than its own `size` a function needs for its barriers. */
+size_t barriers_extra_bytes(const void *function, size_t size, int major);
+
+/* `function` has `room` bytes, at least that many more than `size`. */
+void barriers_insert(void *function, size_t size, size_t room, int major);

@@ -1,4 +1,4 @@
-/* Starting the driver, limits, waiting, and the end of a context. */
+/* Starting the driver, limits, waiting for a whole context, and its end. */
 #include "buffers.h"
 #include "contexts.h"
 #include "ending.h"
@@ -30,33 +30,14 @@ HOOK(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value)) {
 CUresult cuCtxSynchronize(void) {
     Call call;
     if (!call_enter(&call, API_cuCtxSynchronize, __builtin_frame_address(0))) return REAL(cuCtxSynchronize)();
-    call_log_plain(&call);
+    call_log_wait(&call);
     return call_leave(&call, context_wait(context_current(), NULL, NULL));
 }
 
 HOOK(cuCtxSynchronize_v2, (CUcontext handle), (handle)) {
-    call_log_plain(call);
+    call_log_wait(call);
     return context_wait(handle ? context_find(handle) : context_current(), real, handle);
 }
-
-STREAM_HOOK(cuStreamSynchronize, _ptsz, (CUstream stream), (stream)) {
-    call_on_stream(call, stream);
-    call_log_plain(call);
-    return real(stream);
-}
-
-HOOK(cuEventSynchronize, (CUevent event), (event)) {
-    call_log_plain(call);
-    return real(event);
-}
-
-/* Programs poll with these, so only a fatal result is logged. */
-STREAM_HOOK(cuStreamQuery, _ptsz, (CUstream stream), (stream)) {
-    call->stream = stream;
-    return real(stream);
-}
-
-HOOK(cuEventQuery, (CUevent event), (event)) { return real(event); }
 
 /* A fault found here is held and reported, but the program still gets its own call's result. */
 static void before_teardown(Call *call, Context *context) {
@@ -64,7 +45,8 @@ static void before_teardown(Call *call, Context *context) {
     CUresult result = context_settle(call, context);
     if (result == CUDA_SUCCESS && !ending_has_begun()) guards_check(call, context);
     call_leave(call, result);
-    call_enter(call, call->api, call->frame);
+    this_thread.in_hook = true;
+    *call = (Call){.api = call->api, .frame = call->frame};
 }
 
 static void after_teardown(Call *call, Context *context) {

@@ -1,48 +1,121 @@
-/* GPU code on its way into the driver. */
+/* GPU code on its way into the driver. Where the driver refuses a changed copy, it is given the original,
+ * so that the program sees the result and the log that it would have. */
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "call.h"
-#include "contexts.h"
-#include "exit_barriers.h"
+#include "buffers.h"
+#include "ending.h"
+#include "images.h"
+#include "kernels.h"
+#include "mappings.h"
+#include "probes.h"
 #include "store.h"
+#include "table.h"
 
-enum { BINARY_IS_PRESERVED = 1 };
+enum { BINARY_IS_PRESERVED = 1, MAX_FILE_BYTES = 256 << 20 };
 
-static void *patched_copy(const void *image) {
-    if (!settings()->patch_exits || !image) return NULL;
-    int major = 0;
-    REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, context_device(context_current()));
-    BarrierCount count = {0, 0};
-    void *copy = with_exit_barriers(image, major, &count);
-    ADD(store_header()->kernels_patched, count.patched);
-    ADD(store_header()->kernels_unpatched, count.unpatched);
+PER_PROCESS Table preserved; /* the copy that each library's code is still read from */
+
+static int architecture_of(CUdevice device) {
+    int major, minor;
+    return REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+                   REAL(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+               ? 0
+               : 10 * major + minor;
+}
+
+static __thread size_t kernels_noted __attribute__((tls_model("initial-exec")));
+
+static void note_kernel(const char *name, size_t length) {
+    kernels_noted++;
+    kernels_note_barriers(name, length);
+}
+
+static Image *patched(const void *original, size_t limit) {
+    int architectures[MAX_DEVICES];
+    Targets targets = {architectures, 0, note_kernel};
+    if (!settings()->patch_exits || !original) return NULL;
+    while (targets.count < MAX_DEVICES && (architectures[targets.count] = architecture_of((CUdevice)targets.count))) targets.count++;
+    return image_with_barriers(original, limit, &targets);
+}
+
+static Image *patched_file(const char *path) {
+    int file = settings()->patch_exits && path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0) return NULL;
+    off_t size = lseek(file, 0, SEEK_END);
+    char *contents = size > 0 && size <= MAX_FILE_BYTES ? calloc(1, (size_t)size + 1) : NULL;
+    Image *copy = contents && pread(file, contents, (size_t)size, 0) == size ? patched(contents, (size_t)size) : NULL;
+    free(contents);
+    close(file);
     return copy;
 }
 
-HOOK(cuModuleLoadData, (CUmodule *module, const void *image), (module, image)) {
-    void *copy = patched_copy(image);
-    CUresult result = real(module, copy ? copy : image);
-    free(copy);
+static CUresult loaded_as_built(Image *copy, CUresult result) {
+    if (result == CUDA_SUCCESS) probes_expect();
+    if (result == CUDA_SUCCESS && kernels_noted) kernels_doubt_barriers();
+    image_free(copy);
     return result;
 }
+
+/* `with_copy` loads `data`, and `keep` then disposes of `copy`. */
+#define LOAD_IMAGE(making, with_copy, as_built, keep)  \
+    kernels_noted = 0;                                 \
+    Image *copy = making;                              \
+    const void *data = copy ? image_data(copy) : NULL; \
+    return copy && (with_copy) == CUDA_SUCCESS ? keep : loaded_as_built(copy, as_built)
+
+static CUresult dropping(Image *copy) { return image_free(copy), CUDA_SUCCESS; }
+
+/* The runtime promises that its images stay, and the driver then reads them only when it needs to. */
+static CUresult keeping(Image *copy, CUlibrary library, const CUlibraryOption *options, unsigned count) {
+    bool must_stay = false;
+    for (unsigned i = 0; i < count && options; i++) must_stay |= options[i] == BINARY_IS_PRESERVED;
+    if (!must_stay) return dropping(copy);
+    store_lock();
+    table_put(&preserved, (uintptr_t)library, (uintptr_t)copy);
+    store_unlock();
+    return CUDA_SUCCESS;
+}
+
+HOOK(cuModuleLoadData, (CUmodule *module, const void *image), (module, image)) {
+    LOAD_IMAGE(patched(image, SIZE_MAX), real(module, data), real(module, image), dropping(copy));
+}
+TWIN(cuModuleLoadFatBinary, cuModuleLoadData, (CUmodule *module, const void *image), (module, image))
 
 HOOK(cuModuleLoadDataEx, (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values),
      (module, image, count, options, values)) {
-    void *copy = patched_copy(image);
-    CUresult result = real(module, copy ? copy : image, count, options, values);
-    free(copy);
-    return result;
+    LOAD_IMAGE(patched(image, SIZE_MAX), real(module, data, count, options, values), real(module, image, count, options, values),
+               dropping(copy));
 }
 
-HOOK(cuLibraryLoadData,
-     (CUlibrary *library, const void *image, CUjit_option *jit_options, void **jit_values, unsigned jit_count,
-      CUlibraryOption *options, void **values, unsigned count),
-     (library, image, jit_options, jit_values, jit_count, options, values, count)) {
-    void *copy = patched_copy(image);
-    CUresult result = real(library, copy ? copy : image, jit_options, jit_values, jit_count, options, values, count);
-    /* The runtime promises that its images stay, and the driver then reads them only when it needs to. */
-    bool must_stay = false;
-    for (unsigned i = 0; i < count && options; i++) must_stay |= options[i] == BINARY_IS_PRESERVED;
-    if (result || !must_stay) free(copy);
+HOOK(cuModuleLoad, (CUmodule *module, const char *path), (module, path)) {
+    LOAD_IMAGE(patched_file(path), REAL(cuModuleLoadData)(module, data), real(module, path), dropping(copy));
+}
+
+#define OPTION_PARAMETERS \
+    CUjit_option *jit_options, void **jit_values, unsigned jit_count, CUlibraryOption *options, void **values, unsigned count
+#define OPTIONS jit_options, jit_values, jit_count, options, values, count
+
+HOOK(cuLibraryLoadData, (CUlibrary *library, const void *image, OPTION_PARAMETERS), (library, image, OPTIONS)) {
+    LOAD_IMAGE(patched(image, SIZE_MAX), real(library, data, OPTIONS), real(library, image, OPTIONS),
+               keeping(copy, *library, options, count));
+}
+
+HOOK(cuLibraryLoadFromFile, (CUlibrary *library, const char *path, OPTION_PARAMETERS), (library, path, OPTIONS)) {
+    LOAD_IMAGE(patched_file(path), REAL(cuLibraryLoadData)(library, data, OPTIONS), real(library, path, OPTIONS),
+               keeping(copy, *library, options, count));
+}
+
+HOOK(cuModuleUnload, (CUmodule module), (module)) {
+    store_lock();
+    Image *copy = (Image *)table_get(&preserved, (uintptr_t)module);
+    table_remove(&preserved, (uintptr_t)module);
+    store_unlock();
+    CUresult result = real(module);
+    kernels_forget();
+    if (result == CUDA_SUCCESS) image_free(copy);
+    if (result == CUDA_SUCCESS && !ending_has_begun()) buffers_free_owned(call, module);
     return result;
 }
+TWIN(cuLibraryUnload, cuModuleUnload, (CUlibrary library), (library))

@@ -1,19 +1,29 @@
 /* Launches are logged first: the fault can come before the call returns. */
-#include "contexts.h"
 #include "ending.h"
 #include "graphs.h"
 #include "guards.h"
 #include "kernels.h"
+#include "pacing.h"
+#include "probes.h"
 #include "store.h"
 
 typedef CUDA_KERNEL_NODE_PARAMS_v1 Shape;
 
-static Context *launching(Call *call, CUstream stream) {
-    call_on_stream(call, stream);
-    Context *context = context_current();
-    if (call->graph) return NULL;
-    if (context) STORE(store_header()->device, context->device);
+/* NULL for a launch that is being captured. */
+static Context *admit(Call *call, size_t entries, bool may_hide_fault) {
+    Context *context = call->graph ? NULL : context_current();
+    if (!context) return NULL;
+    STORE(store_header()->device, context->device);
+    Stream *stream = stream_in(context, call->stream);
+    pacing_admit(stream, call->stream, entries);
+    probes_note_launch(context, stream, may_hide_fault);
     return context;
+}
+
+static Context *launching(Call *call, CUstream stream, const Shape *shape) {
+    call_on_stream(call, stream);
+    LaunchFacts facts = kernels_log_launch(call, shape);
+    return admit(call, 1 + facts.argument_bytes / QUEUE_BYTES_PER_ENTRY, facts.may_hide_fault);
 }
 
 static CUresult launched(Context *context, CUresult result) {
@@ -26,8 +36,7 @@ STREAM_HOOK(cuLaunchKernel, _ptsz,
             (CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
              unsigned shared, CUstream stream, void **values, void **extra),
             (kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra)) {
-    Context *context = launching(call, stream);
-    kernels_log_launch(call, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, extra});
+    Context *context = launching(call, stream, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, extra});
     return launched(context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra));
 }
 
@@ -35,23 +44,23 @@ STREAM_HOOK(cuLaunchCooperativeKernel, _ptsz,
             (CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
              unsigned shared, CUstream stream, void **values),
             (kernel, gx, gy, gz, bx, by, bz, shared, stream, values)) {
-    Context *context = launching(call, stream);
-    kernels_log_launch(call, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, NULL});
+    Context *context = launching(call, stream, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, NULL});
     return launched(context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values));
 }
 
 STREAM_HOOK(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction kernel, void **values, void **extra),
             (config, kernel, values, extra)) {
     if (!config) return real(config, kernel, values, extra);
-    Context *context = launching(call, config->hStream);
-    kernels_log_launch(call, &(Shape){kernel, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
-                                      config->blockDimY, config->blockDimZ, config->sharedMemBytes, values, extra});
+    Context *context = launching(call, config->hStream,
+                                 &(Shape){kernel, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                                          config->blockDimY, config->blockDimZ, config->sharedMemBytes, values, extra});
     return launched(context, real(config, kernel, values, extra));
 }
 
 STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream)) {
-    Context *context = launching(call, stream);
-    if (context) guards_before_launch(call, NULL, 0);
+    call_on_stream(call, stream);
+    if (!call->graph) guards_before_launch(call, NULL, 0);
     graphs_log_launch(call, executable);
+    Context *context = admit(call, ENTRIES_PER_GRAPH, kernels_in_graphs_may_hide_faults());
     return launched(context, real(executable, stream));
 }

@@ -1,5 +1,6 @@
 /* Allocations and frees. */
 #include "buffers.h"
+#include "graphs.h"
 #include "guards.h"
 #include "store.h"
 
@@ -99,11 +100,22 @@ static bool freed_by_guards(Call *call, CUdeviceptr address, CUresult (*free_gua
     return guard || guards_find(address, &(GuardedRange){0});
 }
 
+/* Waiting for a context ruins any capture in it, which the driver's own free need not do. */
+static CUresult probe_before_free(void) {
+    Context *context = settings()->armed ? context_current() : NULL;
+    if (!context || !LOAD(context->unprobed_streams) || !graphs_hold_off_captures()) return CUDA_SUCCESS;
+    CUresult result = context_wait(context, NULL, NULL);
+    graphs_allow_captures();
+    return result;
+}
+
 HOOK(cuMemFree_v2, (CUdeviceptr address), (address)) {
     if (!address) return real(address);
     Buffer *buffer = buffers_freeing(call, address);
     CUresult result;
-    return buffers_freed(call, buffer, freed_by_guards(call, address, guards_free, &result) ? result : real(address));
+    if (freed_by_guards(call, address, guards_free, &result)) return buffers_freed(call, buffer, result);
+    result = buffer_free_waits(buffer) ? probe_before_free() : CUDA_SUCCESS;
+    return buffers_freed(call, buffer, result ? result : real(address));
 }
 
 STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream), (address, stream)) {

@@ -1,10 +1,8 @@
-/* Loaded GPU code and its variables. */
+/* The variables of loaded GPU code. */
 #include <string.h>
 
 #include "buffers.h"
 #include "contexts.h"
-#include "ending.h"
-#include "kernels.h"
 #include "store.h"
 
 #define GLOBAL_PARAMETERS (CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
@@ -27,11 +25,3 @@ HOOK(cuModuleGetGlobal_v2, GLOBAL_PARAMETERS, GLOBAL_ARGUMENTS) {
 }
 TWIN(cuLibraryGetGlobal, cuModuleGetGlobal_v2, GLOBAL_PARAMETERS, GLOBAL_ARGUMENTS)
 TWIN(cuLibraryGetManaged, cuModuleGetGlobal_v2, GLOBAL_PARAMETERS, GLOBAL_ARGUMENTS)
-
-HOOK(cuModuleUnload, (CUmodule module), (module)) {
-    CUresult result = real(module);
-    kernels_forget();
-    if (result == CUDA_SUCCESS && !ending_has_begun()) buffers_free_owned(call, module);
-    return result;
-}
-TWIN(cuLibraryUnload, cuModuleUnload, (CUlibrary library), (library))

@@ -1,12 +1,22 @@
 /* Copies and memsets are logged first: at a fault, the host is often waiting inside one. */
+#include "pacing.h"
 #include "peer_copies.h"
+#include "probes.h"
 #include "transfers.h"
+
+static void admit(Call *call) {
+    Context *context = settings()->armed && !call->graph ? context_current() : NULL;
+    Stream *stream = stream_in(context, call->stream);
+    probe_stream(context, stream, call->stream);
+    pacing_admit(stream, call->stream, call->queue_entries);
+}
 
 /* `log` is a statement. `reroute` is true if it has made the transfer itself, and has set `result`. */
 #define TRANSFER(stream, log, reroute, attempt)          \
     call_on_stream(call, stream);                        \
     log;                                                 \
     if (call->overruns) return CUDA_ERROR_INVALID_VALUE; \
+    admit(call);                                         \
     CUresult result = CUDA_SUCCESS;                      \
     return reroute ? result : attempt
 

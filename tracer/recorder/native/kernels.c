@@ -14,11 +14,22 @@ enum { MAX_ARGUMENT_BYTES = 32764 };
 typedef struct {
     Ref name, layout;
     uint32_t size, count;
+    bool has_barriers;
     Parameter parameters[];
 } Kernel;
 
 /* A Kernel is never freed, as another thread may be launching it; equal ones are shared instead. */
-PER_PROCESS Table by_handle, by_description;
+PER_PROCESS Table by_handle, by_description, with_barriers;
+PER_PROCESS bool barriers_in_doubt, graphs_may_hide_faults;
+
+void kernels_note_barriers(const char *name, size_t length) {
+    store_lock();
+    table_put(&with_barriers, hash_of(name, length), true);
+    store_unlock();
+}
+
+void kernels_doubt_barriers(void) { STORE(barriers_in_doubt, true); }
+bool kernels_in_graphs_may_hide_faults(void) { return LOAD(graphs_may_hide_faults); }
 
 static Kernel *ask_driver(CUfunction handle, const char **name) {
     /* The runtime passes a CUkernel where a CUfunction is declared. */
@@ -47,6 +58,7 @@ static const Kernel *describe(CUfunction handle) {
     if (!graphs_any_capture()) context_read_limits();
     store_lock();
     kernel->name = name ? store_text(name, strlen(name)) : 0;
+    kernel->has_barriers = name && table_get(&with_barriers, hash_of(name, strlen(name)));
     kernel->layout = store_text(kernel->parameters, kernel->count * sizeof(Parameter));
     uint64_t description = kernel->name && kernel->layout ? (uint64_t)kernel->name << 32 | kernel->layout : 0;
     Kernel *same = (Kernel *)table_get(&by_description, description);
@@ -95,19 +107,23 @@ static void gather(uint8_t *arguments, const Kernel *kernel, void **values) {
     }
 }
 
-void kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
+LaunchFacts kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
     const Kernel *kernel = kernel_for(launch->func);
     const void *packed = NULL;
     size_t size = launch->kernelParams ? kernel->size : packed_arguments(launch->extra, &packed);
+    bool may_hide_fault = settings()->armed && (!kernel->has_barriers || LOAD(barriers_in_doubt));
+    if (may_hide_fault && call->graph) STORE(graphs_may_hide_faults, true);
     Launch *draft = __builtin_alloca(sizeof *draft + size);
     *draft = (Launch){.kernel = kernel->name,
                       .layout = kernel->layout,
                       .grid = {launch->gridDimX, launch->gridDimY, launch->gridDimZ},
                       .block = {launch->blockDimX, launch->blockDimY, launch->blockDimZ},
                       .shared_bytes = launch->sharedMemBytes,
-                      .size = (uint32_t)size};
+                      .size = (uint16_t)size,
+                      .may_hide_fault = may_hide_fault};
     if (launch->kernelParams) gather(draft->arguments, kernel, launch->kernelParams);
     else if (packed) memcpy(draft->arguments, packed, size);
     if (!call->graph) guards_before_launch(call, draft->arguments, size);
     call_log(call, EVENT_LAUNCH, &draft->event, sizeof *draft + size);
+    return (LaunchFacts){size, may_hide_fault};
 }

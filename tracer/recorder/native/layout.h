@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 1, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { LEDGER_VERSION = 2, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
 enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4 };
 
 typedef uint32_t Ref; /* 0 is none */
@@ -25,15 +25,15 @@ typedef struct {
     uint64_t events, launches, guarded;
     uint64_t unquarantined; /* guarded buffers that were freed, and still mapped at a later launch */
     uint64_t slack_writes;
-    uint64_t kernels_patched, kernels_unpatched;
     uint64_t limits[LIMIT_SLOTS]; /* by CUlimit; 0 until the driver has been asked */
     uint64_t crash_address;
     int32_t crash_signal, crash_has_address;
     Ref crash_stack, crash_python;
-    int32_t initialised, init_result, fatal_result, device, poison, uses_pool;
+    int32_t initialised, init_result, fatal_result, device, poison, uses_pool, probe_failed;
     uint32_t command_size;
     char rank[16];
     Tally unguarded[TALLY_SLOTS];
+    char driver_errors[2048]; /* the first that it printed to standard error */
     char api_names[8192]; /* in the order of Event.api, each ended by NUL */
     char command[16384];
 } Header;
@@ -116,7 +116,8 @@ typedef struct {
 typedef struct {
     Event event;
     Ref kernel, layout; /* blobs: the name, and a Parameter for each argument */
-    uint32_t grid[3], block[3], shared_bytes, size;
+    uint32_t grid[3], block[3], shared_bytes;
+    uint16_t size, may_hide_fault;
     uint8_t arguments[];
 } Launch;
 

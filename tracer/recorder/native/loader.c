@@ -26,10 +26,17 @@ void *real_dlsym(void *handle, const char *symbol) {
     return found;
 }
 
-/* A program that probes for the driver must not find our hooks where there is none. */
+void *find_in_driver(const char *symbol) {
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *function = real_dlsym(library ? library : RTLD_NEXT, symbol);
+    if (!function) dlerror();
+    return function;
+}
+
+/* A program that probes for one of the driver's functions must not find our hook where there is none. */
 static __attribute__((noinline)) bool only_ours(const char *symbol) {
     void *found = real_dlsym(RTLD_DEFAULT, symbol);
-    return found && module_is_ours((uintptr_t)found) && !dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return found && module_is_ours((uintptr_t)found) && !find_in_driver(symbol);
 }
 
 EXPORT void *dlsym(void *handle, const char *symbol) {

@@ -16,12 +16,15 @@ typedef struct {
 static int visit(struct dl_phdr_info *info, size_t size, void *argument) {
     (void)size;
     Search *search = argument;
-    Module module = {.name = info->dlpi_name, .bias = info->dlpi_addr};
+    Module module = {.name = info->dlpi_name, .bias = info->dlpi_addr, .start = UINTPTR_MAX};
     bool holds = false;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
         uintptr_t start = module.bias + segment->p_vaddr;
-        holds |= segment->p_type == PT_LOAD && search->address - start < segment->p_memsz;
         if (segment->p_type == PT_GNU_EH_FRAME) module.unwind_index = (const uint8_t *)start;
+        if (segment->p_type != PT_LOAD) continue;
+        holds |= search->address - start < segment->p_memsz;
+        module.start = smaller(module.start, start);
+        module.end = larger(module.end, start + segment->p_memsz);
     }
     if (holds) *search->module = module;
     return holds;

@@ -7,6 +7,7 @@
 typedef struct {
     const char *name; /* as the loader has it: empty for the executable, and perhaps relative */
     uintptr_t bias;
+    uintptr_t start, end; /* of all its segments */
     const uint8_t *unwind_index; /* .eh_frame_hdr */
 } Module;
 

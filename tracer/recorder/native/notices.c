@@ -1,11 +1,9 @@
-/* Each notice is one connection: a byte for its kind, answered by a byte that releases the process. */
+/* Each notice is one connection: a byte for its kind. The answer releases the process. It is the CUresult
+ * that the driver would have given, in two bytes, or 0 where the controller cannot tell. */
 #include "notices.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -13,9 +11,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "modules.h"
+#include "callbacks.h"
+#include "gates.h"
+#include "holding.h"
+#include "store.h"
 
-PER_PROCESS int unanswered, holder;
+enum { FATAL_RESULT = 'f' };
+
 PER_PROCESS bool sent_exception, sent_fatal;
 
 static int send_notice(char kind) {
@@ -35,103 +37,52 @@ static int send_notice(char kind) {
     return connection;
 }
 
-static bool is_released(int connection) {
-    char answer;
-    bool released = TEMP_FAILURE_RETRY(read(connection, &answer, 1)) == 1;
+/* With no controller, there is no answer to wait for. */
+static CUresult await_answer(int connection) {
+    uint16_t answer = 0;
+    if (connection < 0) return 0;
+    bool answered = TEMP_FAILURE_RETRY(recv(connection, &answer, sizeof answer, MSG_WAITALL)) == sizeof answer;
     close(connection);
-    return released;
-}
-
-/* A launcher that tears the job down must not end the process before the debugger has seen it. Such
- * signals are put off until the release, and then have their usual effect. */
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
-static struct sigaction usual_actions[COUNT(ending_signals)];
-PER_PROCESS bool put_off[NSIG];
-PER_PROCESS pthread_mutex_t answers_lock;
-
-static void put_signal_off(int number) { STORE(put_off[number], true); }
-
-static void expect_answer(void) {
-    const struct sigaction later = {.sa_handler = put_signal_off, .sa_flags = SA_RESTART};
-    pthread_mutex_lock(&answers_lock);
-    for (size_t i = 0; !unanswered && i < COUNT(ending_signals); i++) sigaction(ending_signals[i], &later, &usual_actions[i]);
-    STORE(holder, getpid());
-    ADD(unanswered, 1);
-    pthread_mutex_unlock(&answers_lock);
-}
-
-static void answered(void) {
-    pthread_mutex_lock(&answers_lock);
-    bool last = unanswered == 1;
-    for (size_t i = 0; last && i < COUNT(ending_signals); i++) sigaction(ending_signals[i], &usual_actions[i], NULL);
-    ADD(unanswered, -1);
-    pthread_mutex_unlock(&answers_lock);
-    for (size_t i = 0; last && i < COUNT(ending_signals); i++)
-        if (EXCHANGE(put_off[ending_signals[i]], false)) kill(getpid(), ending_signals[i]);
+    return answered ? answer : 0;
 }
 
 void notices_wait(void) {
-    /* The child of a vfork shares these variables, and has nothing to wait for. */
-    while (LOAD(unanswered) && LOAD(holder) == getpid()) sleep_us(2000);
+    while (is_held()) sleep_us(2000);
 }
 
 bool notices_sent(void) { return LOAD(sent_exception) || LOAD(sent_fatal); }
 
 void notices_fatal(void) {
-    expect_answer();
-    int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice('f');
-    if (connection >= 0 && settings()->hold) is_released(connection);
+    if (LOAD(sent_exception)) return; /* the error comes from the gates */
+    hold_begin();
+    int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
+    if (settings()->hold) await_answer(connection);
     else if (connection >= 0) close(connection);
-    answered();
+    hold_end();
     if (settings()->hold) notices_wait();
 }
 
-/* The driver would wait for a debugger for ever, and keep the GPU meanwhile. */
-static void *watch(void *connection) {
-    if (!is_released((int)(intptr_t)connection)) kill(getpid(), SIGKILL);
-    answered();
+static CUresult likeliest_error(void) {
+    const Header *header = store_header();
+    if (strstr(header->driver_errors, "] Assertion `")) return CUDA_ERROR_ASSERT;
+    return LOAD(header->fatal_result) ? header->fatal_result : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+/* The hold ends first: the program may set its own signal handlers as soon as it has the error. */
+static void *release(void *connection) {
+    CUresult error = await_answer((int)(intptr_t)connection);
+    if (!error) error = likeliest_error();
+    REPLACE(store_header()->fatal_result, 0, error);
+    hold_end();
+    gates_fail_with(error);
+    callbacks_fail_with(error);
     return NULL;
 }
 
-static void notify_exception(void) {
+void notices_exception(DriverNotice kind) {
     if (EXCHANGE(sent_exception, true)) return;
-    expect_answer();
-    int connection = send_notice('e');
-    if (connection >= 0 && start_thread(watch, (void *)(intptr_t)connection)) return;
-    tell_user("tracer: a GPU fault stopped this process, and tracer is no longer there to examine it; ending it\n");
-    kill(getpid(), SIGKILL);
-}
-
-/* The driver announces its wait only by printing, to a stream that the program may have redirected. */
-static bool swallowed(const char *format, void *caller) {
-    if (!strstr(format, "CUDA_DEVICE_WAITS_ON_EXCEPTION") || !settings()->directory[0] ||
-        !(module_is_driver((uintptr_t)caller) || module_is_driver((uintptr_t)format)))
-        return false;
-    notify_exception();
-    return true;
-}
-
-int __vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments);
-
-EXPORT int fprintf(FILE *stream, const char *format, ...) {
-    if (swallowed(format, __builtin_return_address(0))) return 0;
-    va_list arguments;
-    va_start(arguments, format);
-    int written = __vfprintf_chk(stream, 0, format, arguments);
-    va_end(arguments);
-    return written;
-}
-
-/* A sanitizer's runtime comes before us, and turns the driver's fprintf into this. */
-EXPORT int vfprintf(FILE *stream, const char *format, va_list arguments) {
-    return swallowed(format, __builtin_return_address(0)) ? 0 : __vfprintf_chk(stream, 0, format, arguments);
-}
-
-EXPORT int __fprintf_chk(FILE *stream, int flag, const char *format, ...) {
-    if (swallowed(format, __builtin_return_address(0))) return 0;
-    va_list arguments;
-    va_start(arguments, format);
-    int written = __vfprintf_chk(stream, flag, format, arguments);
-    va_end(arguments);
-    return written;
+    hold_begin();
+    gates_close();
+    void *connection = (void *)(intptr_t)send_notice(kind);
+    if (!start_thread(release, connection)) release(connection);
 }

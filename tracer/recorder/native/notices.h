@@ -3,7 +3,12 @@
 
 #include "process.h"
 
-/* Send the notice, the first time. Unless holding is off, wait for the controller's answer. */
+typedef enum { DRIVER_WAITS = 'e', DRIVER_DUMPS_CORE = 'c' } DriverNotice;
+
+/* The driver has stopped at a fault. Its calls wait until the controller answers, and then fail. */
+void notices_exception(DriverNotice kind);
+
+/* A call has returned a fatal error. Unless holding is off, wait for the controller's answer. */
 void notices_fatal(void);
 
 /* Wait until the controller has released every notice. Safe in a signal handler. */

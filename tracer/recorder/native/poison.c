@@ -18,12 +18,11 @@ static uint64_t slack_start(const Extent *buffer) { return larger(buffer->start 
 static uint64_t slack_end(const Extent *buffer) { return smaller(buffer->end + SLACK_CHECKED, buffer->place.mapped_end); }
 
 static CUstream own_stream(Context *context) {
-    CUstream stream = LOAD(context->own_stream), first = NULL;
+    CUstream stream = LOAD(context->own_stream);
     if (stream || REAL(cuStreamCreateWithPriority)(&stream, CU_STREAM_NON_BLOCKING, HIGHEST_PRIORITY)) return stream;
-    if (__atomic_compare_exchange_n(&context->own_stream, &first, stream, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        return stream;
+    if (REPLACE(context->own_stream, NULL, stream)) return stream;
     REAL(cuStreamDestroy_v2)(stream);
-    return first;
+    return LOAD(context->own_stream);
 }
 
 static bool is_stalled(Context *context) {

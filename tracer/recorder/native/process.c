@@ -35,6 +35,10 @@ static void load_settings(void) {
     current.memcheck = number_in("TRACER_MEMCHECK");
     current.align = number_in("TRACER_ALIGN");
     current.pools_off = number_in("TRACER_POOLS_OFF");
+    current.armed = number_in("TRACER_ARMED");
+    current.dumps_core = number_in("TRACER_DUMPS_CORE");
+    current.paces = number_in("TRACER_PACES");
+    current.launchers_group = (int)number_in("TRACER_LAUNCHERS_GROUP");
     current.hold = number_in("TRACER_HOLD");
     current.patch_exits = number_in("TRACER_PATCH_EXITS");
     current.controller = (int)number_in("TRACER_CONTROLLER");
@@ -77,6 +81,11 @@ bool start_thread(void *(*work)(void *), void *argument) {
 void *map_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return pages == MAP_FAILED ? NULL : pages;
+}
+
+bool has_prefix(const char *name, const char *const *prefixes) {
+    while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes))) prefixes++;
+    return *prefixes;
 }
 
 void tell_user(const char *line) {

@@ -11,6 +11,7 @@
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_ACQ_REL)
+#define REPLACE(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
 
 /* State that starts as zero, and is zeroed again in a forked child: the child inherits neither the
  * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
@@ -23,14 +24,17 @@ typedef struct {
     Memcheck memcheck;
     size_t align;
     bool pools_off; /* the frameworks ask the driver for each array */
-    bool hold, patch_exits;
+    bool armed;     /* the driver is set to stop at a fault, for a debugger or for a core */
+    bool dumps_core, hold, patch_exits, paces;
     int controller;
+    int launchers_group; /* the process group that a job launcher will kill, or 0 */
     uint64_t trap_at; /* a launch, counted from 1 */
 } Settings;
 
 typedef struct {
     uint32_t id;
     bool in_hook;
+    struct Gate *gate; /* that the thread is entering */
 } Thread;
 
 extern __thread Thread this_thread __attribute__((tls_model("initial-exec")));
@@ -45,6 +49,9 @@ bool start_thread(void *(*work)(void *), void *argument);
 
 /* Zeroed memory that does not come from malloc, which a crashing program may have broken. */
 void *map_pages(size_t size);
+
+/* Whether `name` starts with one of `prefixes`, which end with NULL. */
+bool has_prefix(const char *name, const char *const *prefixes);
 
 /* One line on the program's standard error. */
 void tell_user(const char *line);

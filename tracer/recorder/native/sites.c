@@ -11,11 +11,6 @@ enum { NEW_FOR_BUFFERS = 4, MAKER_BITS = 2 };
 
 PER_PROCESS Table sites; /* the count of buffers, above the Maker */
 
-static bool has_prefix(const char *name, const char *const *prefixes) {
-    while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes))) prefixes++;
-    return *prefixes;
-}
-
 static Maker maker_of(const Call *call) {
     static const char *const sharing[] = {"libnccl", "libnvshmem", "libuct", "libucp", "libucc", "libmpi", "libfabric", NULL};
     static const char *const nvidia[] = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",

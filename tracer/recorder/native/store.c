@@ -114,6 +114,8 @@ Header *store_header(void) {
     return header;
 }
 
+bool store_exists(void) { return LOAD(header); }
+
 static bool add_chunk(Unused *unused, size_t block_size) {
     size_t start = HEADER_SIZE + (size_t)store_header()->chunks * CHUNK_SIZE, end = start + CHUNK_SIZE;
     if (!file || (end > file_size && !grow(end))) return false;
@@ -175,8 +177,7 @@ Ref store_blob(const void *bytes, size_t size) {
 }
 
 Ref store_text(const void *bytes, size_t size) {
-    uint64_t hash = size + 1;
-    for (size_t i = 0; i < size; i++) hash = hash_with(hash, ((const uint8_t *)bytes)[i]);
+    uint64_t hash = hash_of(bytes, size);
     Ref text = (Ref)table_get(&texts, hash);
     if (!text && (text = store_blob(bytes, size))) table_put(&texts, hash, text);
     return text;

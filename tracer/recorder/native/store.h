@@ -12,6 +12,8 @@ void store_unlock(void);
 /* Creates the file on first use. Where that fails, the header is private memory and blocks are refused. */
 Header *store_header(void);
 
+bool store_exists(void);
+
 void *store_take(size_t size); /* NULL when the disk is full */
 void store_give_back(void *block);
 size_t store_block_size(const void *block);

@@ -19,3 +19,9 @@ static inline uint64_t hash_with(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     return hash ^ hash >> 29;
 }
+
+static inline uint64_t hash_of(const void *bytes, size_t size) {
+    uint64_t hash = size + 1;
+    for (size_t i = 0; i < size; i++) hash = hash_with(hash, ((const uint8_t *)bytes)[i]);
+    return hash;
+}

@@ -1,8 +1,18 @@
 #include "transfers.h"
 
+#include "buffers.h"
 #include "guards.h"
+#include "pacing.h"
 
-enum { MAX_SLICE_EVENTS = 64 };
+enum { MAX_SLICE_EVENTS = 64, MAX_QUEUED_BYTES = 64 << 10 };
+
+/* A small copy from pageable memory travels in the launch queue itself. */
+static void log_copy(Call *call, Copy *draft) {
+    size_t size = draft->size * draft->rows, entries = size / QUEUE_BYTES_PER_ENTRY;
+    bool may_be_queued = entries && size <= MAX_QUEUED_BYTES && (draft->direction == TO_DEVICE || draft->direction == BY_ADDRESS);
+    call->queue_entries = larger(call->queue_entries, may_be_queued && !buffers_hold(draft->source) ? entries : 1);
+    call_log(call, EVENT_COPY, &draft->event, sizeof *draft);
+}
 
 /* The driver checks a transfer against its own buffer, but can check a guarded one only against the mapping. */
 static void check_fits(Call *call, uint64_t address, size_t size) {
@@ -14,7 +24,7 @@ void transfers_log_copy(Call *call, Direction direction, uint64_t destination, u
     Copy draft = {.destination = destination, .source = source, .size = size, .rows = 1, .direction = direction};
     if (direction != TO_HOST) check_fits(call, destination, size);
     if (direction != TO_DEVICE) check_fits(call, source, size);
-    call_log(call, EVENT_COPY, &draft.event, sizeof draft);
+    log_copy(call, &draft);
 }
 
 static uint64_t address_of(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset) {
@@ -38,7 +48,7 @@ static void log_rows(Call *call, const CUDA_MEMCPY3D *c, size_t slice, size_t ro
                   .destination_pitch = c->dstPitch,
                   .source_pitch = c->srcPitch,
                   .direction = direction_of(c->dstMemoryType, c->srcMemoryType)};
-    call_log(call, EVENT_COPY, &draft.event, sizeof draft);
+    log_copy(call, &draft);
 }
 
 /* Whole slices are one run of rows. Part-slices get an event each, or if there are very many, one event
@@ -71,5 +81,6 @@ void transfers_log_memset(Call *call, const CUDA_MEMSET_NODE_PARAMS *fill) {
                     .value = fill->value,
                     .element_size = fill->elementSize};
     if (draft.rows == 1) check_fits(call, draft.destination, draft.size);
+    call->queue_entries = 1;
     call_log(call, EVENT_MEMSET, &draft.event, sizeof draft);
 }

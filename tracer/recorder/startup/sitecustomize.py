@@ -1,7 +1,7 @@
 """Switches off PyTorch's and CuPy's pools, so that the recorder can guard each array.
 
-Only `--memcheck=tensors` puts this folder on PYTHONPATH. It runs in the program's own Python, which may be
-old and has no tracer, and it imports neither framework: it waits until the program does.
+Only a run with the pools off puts this folder on PYTHONPATH. It runs in the program's own Python, which may
+be old and has no tracer, and it imports neither framework: it waits until the program does.
 """
 
 from __future__ import annotations

@@ -1,0 +1,12 @@
+/* GPU code in any form that the driver loads: a cubin, PTX, a fat binary, or the runtime's wrapper of one. */
+#pragma once
+
+#include "fatbins.h"
+
+typedef struct Image Image;
+
+/* A changed copy in which every kernel has exit barriers, or NULL. `limit` is as much as can be read. */
+Image *image_with_barriers(const void *original, size_t limit, const Targets *targets);
+
+const void *image_data(const Image *image);
+void image_free(Image *image);

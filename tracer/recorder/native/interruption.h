@@ -1,0 +1,11 @@
+/* Running a function on another thread, whatever that is doing and whichever signals it has blocked. */
+#pragma once
+
+#include "process.h"
+
+/* `action` runs as a signal handler, and may jump out of it. It is told whether the thread was at work in
+ * the C library or the loader; waiting in a system call does not count. */
+void interruptions_begin(void (*action)(bool is_in_c_library));
+
+/* False when there is no such thread. */
+bool interrupt_thread(uint32_t thread);

@@ -1,0 +1,35 @@
+#include "streams.h"
+
+#include <stdlib.h>
+
+#include "store.h"
+#include "table.h"
+
+PER_PROCESS Table streams;
+
+static uint64_t key_of(const Context *context, CUstream handle) {
+    uint64_t name = stream_is_legacy(handle) ? 0 : handle == CU_STREAM_PER_THREAD ? thread_id() : (uintptr_t)handle;
+    return hash_with(hash_with(1, (uintptr_t)context), name);
+}
+
+Stream *stream_in(Context *context, CUstream handle) {
+    if (!context || !settings()->armed) return NULL;
+    uint64_t key = key_of(context, handle);
+    store_lock();
+    Stream *stream = (Stream *)table_get(&streams, key);
+    if (!stream && (stream = calloc(1, sizeof *stream))) table_put(&streams, key, (uintptr_t)stream);
+    /* The events went with the context that had this entry before. */
+    if (stream && stream->context_life != context->life) *stream = (Stream){.context_life = context->life};
+    store_unlock();
+    return stream;
+}
+
+void stream_destroyed(Context *context, CUstream handle) {
+    Stream *stream = stream_in(context, handle);
+    if (!stream) return;
+    store_lock();
+    table_remove(&streams, key_of(context, handle));
+    store_unlock();
+    for (size_t i = 0; i < PACE_MARKERS && stream->markers[i]; i++) REAL(cuEventDestroy_v2)(stream->markers[i]);
+    free(stream);
+}

@@ -152,12 +152,20 @@ def cuda_gdb():
     return toolchain.find("cuda-gdb") or pytest.skip("needs cuda-gdb")
 
 
+def unpacked_core(name, folder):
+    path = folder / f"{name}.nvcudmp"
+    path.write_bytes(lzma.decompress(packed_core(name).read_bytes()))
+    return path
+
+
 @pytest.fixture(scope="session")
 def core(tmp_path_factory):
-    """expert_router's core, unpacked."""
-    path = tmp_path_factory.mktemp("core") / "expert_router.nvcudmp"
-    path.write_bytes(lzma.decompress(packed_core("expert_router").read_bytes()))
-    return path
+    return unpacked_core("expert_router", tmp_path_factory.mktemp("core"))
+
+
+@pytest.fixture(scope="session")
+def misaligned_core(tmp_path_factory):
+    return unpacked_core("rms_norm", tmp_path_factory.mktemp("core"))
 
 
 @pytest.fixture(params=["attach", "launch"])

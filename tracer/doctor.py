@@ -126,7 +126,7 @@ def _check_attaching() -> Check:
     return Check(
         "ptrace",
         "warning",
-        "attaching is not permitted, so programs start under cuda-gdb, which slows kernel launches",
+        "attaching is not permitted, so reports come from a small core, which lacks the values in GPU memory",
         "run `sudo sysctl kernel.yama.ptrace_scope=1`, or start the container with `--cap-add SYS_PTRACE`",
     )
 

@@ -16,9 +16,9 @@ _ENDED_CHILD = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def die_with_parent() -> None:
+def die_with_parent(number: int = signal.SIGKILL) -> None:
     """For a child, between fork and exec."""
-    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    _libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
 
 
 def adopt_orphans() -> None:
@@ -73,10 +73,20 @@ def send(pid: int, number: int) -> None:
 
 
 def is_running(pid: int) -> bool:
+    return _state_of(pid) not in (None, b"Z")
+
+
+def resume_if_stopped(pid: int) -> None:
+    """A debugger that is killed as it attaches leaves its SIGSTOP behind."""
+    if _state_of(pid) == b"T":
+        send(pid, signal.SIGCONT)
+
+
+def _state_of(pid: int) -> bytes | None:
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
     except OSError:
-        return False
+        return None
 
 
 class Family:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path, PurePath
@@ -46,6 +47,20 @@ class SessionWriter:
         self._name = name
         self.path: Path | None = None
         self.problem: str | None = None
+        self._has_own_name = True
+        self._lock = threading.Lock()
+
+    def sibling(self) -> "SessionWriter":
+        """For another process of the same run: a numbered name beside this one's."""
+        output = self._output
+        is_named = output is not None and not output.is_dir()
+        sibling = (
+            SessionWriter(output.parent, output.stem)
+            if output and is_named
+            else SessionWriter(output, self._name)
+        )
+        sibling._has_own_name = not is_named
+        return sibling
 
     def explain_and_save(self, capture: Capture, progress: Callable[[str], object]) -> Finding:
         self.save(capture.evidence)
@@ -62,10 +77,13 @@ class SessionWriter:
             evidence.first_verdict = FirstVerdict(
                 __version__, verdict.cause, verdict.confidence, verdict.summary
             )
-        try:
-            self._write(evidence, self.path or (self._output if is_named else None), self._output or Path())
-        except SessionError as error:
-            self._rescue(evidence, error)
+        with self._lock:
+            try:
+                self._write(
+                    evidence, self.path or (self._output if is_named else None), self._output or Path()
+                )
+            except SessionError as error:
+                self._rescue(evidence, error)
 
     def _rescue(self, evidence: Evidence, error: SessionError) -> None:
         """A read-only or full working folder must not cost a fault that took hours to come."""
@@ -91,7 +109,7 @@ class SessionWriter:
         first = folder / f"{self._name}{SUFFIX}"
         first = first if rank is None else for_rank(first, rank)
         numbered = (first.with_suffix(f".{number}{SUFFIX}") for number in itertools.count(2))
-        path = first
+        path = first if self._has_own_name else next(numbered)
         while True:
             try:
                 path.touch(0o600, exist_ok=False)

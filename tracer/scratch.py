@@ -15,6 +15,7 @@ ROOM_REMEDY = "set TMPDIR to a folder with free space"
 _PREFIX = f"tracer-{os.uname().nodename.partition('.')[0]}-"
 _LOCK = ".in-use"
 _LEAST_ROOM_BYTES = 4 << 20
+_in_use: set[Path] = set()
 
 
 @contextlib.contextmanager
@@ -22,6 +23,8 @@ def private_folder() -> Iterator[Path]:
     with contextlib.ExitStack() as cleanup:
         try:
             folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).absolute()
+            _in_use.add(folder)
+            cleanup.callback(_in_use.discard, folder)
             cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
             lock = cleanup.enter_context((folder / "lock").open("w"))
         except OSError as error:
@@ -30,6 +33,12 @@ def private_folder() -> Iterator[Path]:
             fcntl.flock(lock, fcntl.LOCK_EX)
             (folder / "lock").rename(folder / _LOCK)
         yield folder
+
+
+def remove_folders_in_use() -> None:
+    """For an exit that does not wait for other threads."""
+    for folder in list(_in_use):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_stale_folders() -> None:

@@ -11,7 +11,7 @@ from tracer.errors import TracerError
 from tracer.processes import die_with_parent
 from tracer.provenance.finding import Finding, Place, Verdict
 from tracer.replaying import replay
-from tracer.report.wording import stopping_place
+from tracer.report.wording import kind_of_fault, stopping_place
 from tracer.session.evidence import Outcome, Process
 
 _MOST_WORKERS = 8
@@ -29,6 +29,7 @@ class Case:
     kernel: str | None
     place: Place
     verdict: Verdict | None
+    kind: tuple[object, ...]
 
     @property
     def cause(self) -> str:
@@ -79,16 +80,14 @@ def triage(folder: Path, progress: Callable[[str], None]) -> Triage:
 def grouped(cases: Sequence[Case]) -> list[list[Case]]:
     groups: dict[object, list[Case]] = {}
     for case in sorted(cases, key=_when):
-        # One line compiles to many instructions, and ranks need not fault at the same one.
-        where = (case.place.file, case.place.line) if case.place.line else case.place
-        groups.setdefault((case.cause, case.kernel, where), []).append(case)
+        groups.setdefault(case.kind, []).append(case)
     return list(groups.values())
 
 
 def case_of(path: Path, finding: Finding) -> Case:
     kernel = finding.fault.kernel if finding.fault else None
     facts = (finding.outcome, finding.headline, finding.process, finding.time)
-    return Case(path, *facts, kernel, stopping_place(finding), finding.verdict)
+    return Case(path, *facts, kernel, stopping_place(finding), finding.verdict, kind_of_fault(finding))
 
 
 def _when(case: Case) -> tuple[bool, bool, float]:

@@ -44,13 +44,18 @@ def command_for(sample, build, folder):
 
 
 def run(command, seconds):
-    return subprocess.run(
-        ["timeout", "-s", "KILL", str(seconds), *command],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        check=False,
-    )
+    """The result also has `reported`, the time of the last report's first line."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        limited = ["timeout", "-s", "KILL", str(seconds), *command]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.PIPE}
+        with subprocess.Popen(limited, errors="replace", **streams) as process:
+            lines = [(line, time.time()) for line in process.stderr]
+        output.seek(0)
+        done = subprocess.CompletedProcess(
+            command, process.returncode, output.read(), "".join(line for line, _ in lines)
+        )
+    done.reported = max((when for line, when in lines if line.startswith("error: ")), default=None)
+    return done
 
 
 def trace(sample, command, stem, arguments):
@@ -64,7 +69,7 @@ def trace(sample, command, stem, arguments):
         return {}, [f"no report (status {done.returncode})"], None
     if sample.is_faulty:
         faulted = file.load(session).time if done.returncode == 70 else None
-        return json.loads(report.read_text()), [], faulted and report.stat().st_mtime - faulted
+        return json.loads(report.read_text()), [], faulted and done.reported and done.reported - faulted
     alone = run(command, arguments.seconds)
     passes = 1 + done.stderr.count("tracer: running the program again")
     same = (alone.returncode, alone.stdout * passes) == (

@@ -18,7 +18,7 @@ def test_fault_is_70_and_replays_the_same(tracer, app):
     assert "poke" in done.stderr and f"app.c:{line_of('the bad launch')}" in done.stderr
     assert "cuda-gdb exited with status 1" in done.stderr
     first, again = done.stderr.strip().splitlines(), tracer("replay", "app.tracer").stdout.splitlines()
-    assert again == [line for line in first if "--thorough" not in line or line in again]
+    assert again == [line for line in first if not line.startswith("tracer: ")]
 
 
 @pytest.mark.parametrize("status", [0, 9])
@@ -29,18 +29,6 @@ def test_error_exitcode(tracer, app, status):
 def test_fault_that_the_driver_does_not_wait_at(tracer, app):
     report = tracer.report("run", app, "fault", env={"STUB_DOES_NOT_WAIT": "1"}, status=70)
     assert report["fault"]["kernel"] == "poke"
-
-
-def test_fault_in_a_descendant_ends_the_whole_family(tracer, app):
-    script = 'setsid sleep 300 & (sleep 300 &); (setsid "$0" fault >pid 2>/dev/null &); sleep 300'
-    report = tracer.report("run", "sh", "-c", script, app, status=70)
-    assert report["process"]["pid"] == int((tracer.folder / "pid").read_text())
-    assert tracer.running() == []
-
-
-def test_script_does_not_go_on_after_the_fault(tracer, app):
-    errors = tracer("run", "sh", "-c", '"$0" fault; echo >went-on', app, status=70).stderr
-    assert "Killed" not in errors and not (tracer.folder / "went-on").exists()
 
 
 def test_fault_that_a_script_hides_is_still_reported(tracer, app):

@@ -97,15 +97,24 @@ def sandbox(tracer):
     return lambda *requests: [word for request in requests for word in (program, str(request))]
 
 
-def test_sandbox_that_forbids_ptrace(tracer, app, sandbox):
-    assert "forbids ptrace" in tracer.refusal("run", app, "clean", before=sandbox(0, 16))
-    tracer("run", "--record-only", app, "fault", before=sandbox(0, 16), status=70)
+def test_sandbox_that_forbids_ptrace_cannot_start_a_program_in_the_debugger(tracer, app, sandbox):
+    assert "forbids ptrace" in tracer.refusal("run", "--under-debugger", app, "clean", before=sandbox(0, 16))
 
 
-@pytest.mark.parametrize("method", ["launch"], indirect=True)
-def test_program_starts_in_the_debugger_where_only_attaching_is_forbidden(tracer, method, sandbox):
-    done = tracer("run", "grep", "TracerPid", "/proc/self/status", before=sandbox(16))
-    assert int(done.stdout.split()[1]) > 0
+@pytest.mark.parametrize("forbidden", [(16,), (0, 16)])
+def test_where_attaching_is_forbidden_the_drivers_core_is_read(
+    tracer, app, sandbox, cuda_gdb, core, forbidden
+):
+    tracer.use_stand_in(target=(cuda_gdb, core))
+    options = {"before": sandbox(*forbidden), "env": {"STUB_CORE": str(core)}, "status": 70}
+    done = tracer("run", app, "handled_fault", **options)
+    assert done.stdout == "error 700\n" and "coredump" not in done.stderr
+    assert "expert_router.cu:44" in done.stderr and "ptrace is forbidden here" in done.stderr
+
+
+def test_the_users_own_core_dumps_stay_where_they_asked(tracer, app, sandbox):
+    given = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1", "CUDA_COREDUMP_FILE": "mine"}
+    assert tracer("run", "printenv", "CUDA_COREDUMP_FILE", before=sandbox(16), env=given).stdout == "mine\n"
 
 
 def test_attach_to_what_is_no_cuda_process(tracer):

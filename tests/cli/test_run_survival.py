@@ -105,11 +105,10 @@ def capturing(tracer, app):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_launchers_signal_does_not_end_a_capture(tracer, capturing, number):
+def test_launchers_signal_does_not_end_a_capture_at_once(tracer, capturing, number):
     process, program, debugger = capturing
     os.killpg(process.pid, number)
-    assert not wait_for(lambda: not all(map(is_running, (process.pid, program, debugger))), seconds=1)
-    os.kill(debugger, signal.SIGKILL)
+    assert not wait_for(lambda: not all(map(is_running, (process.pid, program, debugger))), seconds=0.3)
     tracer.finish(process, 70)
     assert kernels_in(saved(tracer)) == {"poke"}
 
@@ -154,7 +153,8 @@ def test_descendant_that_faults_after_tracer_was_killed_does_not_wait(tracer, ap
     process.stdout.readline()
     process.kill()
     process.wait()
-    assert "tracer is no longer there" in tracer.finish(process, -signal.SIGKILL, "\n").stderr
+    assert tracer.finish(process, -signal.SIGKILL, "\n").stderr == ""
+    assert wait_for(lambda: not tracer.running())
 
 
 @pytest.mark.parametrize("method", ["launch"], indirect=True)
@@ -201,7 +201,7 @@ def test_session_is_rescued_from_a_folder_that_cannot_take_it(tracer, app, optio
 
 def test_ledger_that_fills_the_disk_does_not_harm_the_program(tracer, app):
     disk = small_disk(tracer.temporary, "size=2m")
-    done = tracer("run", "--memcheck=off", app, "many_buffers", "200000", before=disk)
+    done = tracer("run", app, "many_buffers", "200000", before=disk)
     assert done.stdout == "result\n"
 
 

@@ -71,7 +71,7 @@ def test_environment_gains_only_the_recorders_variables(tracer, method, locale):
     (tracer.folder / "start.sh").write_text("export STARTED=1")
     listing = tracer("run", *method, "env", "-0", env=given).stdout
     seen = dict(entry.split("=", 1) for entry in listing.split("\0")[:-1])
-    ours = ("_", "TRACER_", "LD_PRELOAD", "CUDA_DEVICE_WAITS_ON_EXCEPTION")
+    ours = ("_", "TRACER_", "LD_PRELOAD", "CUDA_DEVICE_WAITS_ON_EXCEPTION", "CUDA_SCALE_LAUNCH_QUEUES")
 
     def users(variables):
         return {name: value for name, value in variables.items() if not name.startswith(ours)}

@@ -3,6 +3,7 @@
 It fails at "start", or at the first MI command that holds the text AT, and writes its process id to
 MARKER as it does. Until then it relays to a real cuda-gdb, which opens CORE whatever it was to attach to.
 To "stumble" is to log an error in place of each stop at a signal, as autostep does when it loses a warp.
+To "pause" is to wait for SIGUSR1, and to "miss" is to abort as at a latched fault.
 """
 
 import ctypes
@@ -21,6 +22,7 @@ STUMBLE = rb'&"Error: read_warp_state(0, 128, 21): failed to read warp state\n"'
 
 
 def fail(failure, marker):
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
     Path(marker).write_text(str(os.getpid()))
     if failure == "exit":
         sys.exit(1)
@@ -29,6 +31,26 @@ def fail(failure, marker):
         os.kill(os.getpid(), signal.SIGSEGV)
     if failure == "hang":
         signal.pause()
+    if failure == "pause":
+        signal.sigwait({signal.SIGUSR1})
+    if failure == "miss":
+        sys.exit("what():  bitset::test: __position (which is 4294967294) >= this->size() (which is 64)")
+    if failure == "litter":
+        litter(int(next(word for word in sys.argv if word.startswith("attach ")).split()[1]))
+        sys.exit(1)
+
+
+def litter(pid):
+    """A breakpoint where the loader tells debuggers of a new library, and an agent that never ends."""
+    base, _, loader = re.search(
+        r"^(\w+)-(.*?) (/\S*ld-linux\S*)", Path(f"/proc/{pid}/maps").read_text(), re.M
+    ).groups()
+    symbols = subprocess.check_output(["nm", "-D", loader], text=True)
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(int(base, 16) + int(re.search(r"(\w+) T _dl_debug_state", symbols)[1], 16))
+        memory.write(b"\xcc")
+    Path("NvDebugAgent").symlink_to("/bin/sleep")
+    subprocess.Popen(["./NvDebugAgent", "1000"], start_new_session=True)
 
 
 def relay(failure, at, marker, cuda_gdb, core, arguments):

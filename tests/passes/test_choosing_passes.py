@@ -36,6 +36,7 @@ def clean_run(**facts):
         (clean_run(), "guard", ["guard-before", "sanitizer"]),
         (clean_run(), "off", ["guard", "guard-before", "sanitizer"]),
         (clean_run(uses_pool=True), "guard", ["tensors", "guard-before", "sanitizer"]),
+        (clean_run(uses_pool=True), "off", ["tensors", "guard-before", "sanitizer"]),
         (clean_run(used_gpu=False), "guard", []),
     ],
 )
@@ -43,9 +44,13 @@ def test_a_clean_run_gets_each_other_check_once(evidence, memcheck, expected):
     assert [each.name for each in passes_after(evidence, replace(FIRST, memcheck=memcheck))] == expected
 
 
+def test_every_further_check_of_a_framework_has_its_pool_off():
+    assert all(each.options.unpools for each in passes_after(clean_run(uses_pool=True)))
+
+
 def test_no_sanitizer_pass_is_offered_without_the_sanitizer(monkeypatch):
     monkeypatch.setattr(toolchain, "find", lambda name: None)
-    assert [each.name for each in passes_after(clean_run())] == ["guard-before"]
+    assert [each.name for each in passes_after(clean_run())] == ["guard", "guard-before"]
 
 
 def test_a_confirmed_fault_needs_no_further_pass():

@@ -44,11 +44,8 @@ def test_the_sanitizer_gives_the_same_trace_back(trace, name):
     assert trace(name, "--memcheck=sanitizer")[1] == []
 
 
-def test_a_store_that_the_debugger_hides_is_never_called_clean(trace):
-    report, _, _ = trace("lone_store", "--no-exit-barriers")
-    assert report["outcome"] == "gpu-fault" or any(
-        "just before a warp exits" in u for u in report["unchecked"]
-    )
+def test_a_store_that_the_debugger_hides_is_found_with_no_barriers_too(trace):
+    assert trace("lone_store", "--no-exit-barriers")[0]["fault"]["kernel"] == "mark_finished"
     assert trace("lone_store", "--no-exit-barriers", "--thorough")[1] == []
 
 
@@ -58,6 +55,6 @@ def test_the_ledger_alone_names_a_freed_argument(trace):
 
 
 def test_a_program_that_relies_on_alignment_is_pointed_to_the_option(trace):
-    report, _, text = trace("needs_alignment")
+    report, _, text = trace("needs_alignment", "--memcheck=guard", "--align", "16")
     assert report["outcome"] == "gpu-fault" and "--align 256" in text
-    assert trace("needs_alignment", "--align", "256")[0]["outcome"] == "no-fault-seen"
+    assert trace("needs_alignment", "--memcheck=guard")[0]["outcome"] == "no-fault-seen"

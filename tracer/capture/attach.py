@@ -34,7 +34,7 @@ def attach(pid: int) -> Iterator[Capture]:
         gpu = targets.start_attaching(pid)
         cleanup.callback(gpu.channel.close)
         cleanup.callback(targets.detach, gpu)
-        capture = gather(evidence, pid, None, gpu, cleanup)
+        capture = gather(evidence, pid, None, lambda: gpu)
         if evidence.stop is None:
             gpu.channel.check()
             if refusal := targets.complaint(gpu):

@@ -27,8 +27,8 @@ def open_core(path: Path, source_folders: Sequence[Path] = ()) -> Iterator[Captu
         try:
             targets.wait_until_open(gpu)
             take_snapshot(gpu, evidence)
-            _add_arguments(gpu, evidence)
-            _add_exception_of_exited_warp(gpu, evidence)
+            add_arguments(gpu, evidence)
+            add_exception_of_exited_warp(gpu, evidence)
         except Exception as error:  # a damaged core gives odd answers, which must not cost the earlier ones
             problem = targets.complaint(gpu) or describe(error)
             if evidence.stop is None:
@@ -39,7 +39,7 @@ def open_core(path: Path, source_folders: Sequence[Path] = ()) -> Iterator[Captu
         yield Capture(evidence, Memory(evidence.memory, page_reader(gpu, live=False)), gpu)
 
 
-def _add_arguments(gpu: Gpu, evidence: Evidence) -> None:
+def add_arguments(gpu: Gpu, evidence: Evidence) -> None:
     """A core written without global memory lacks the constant banks too, but has the arguments apart."""
     grid = next(iter(evidence.stop.grids), None) if evidence.stop else None
     kernel = evidence.code.function_at(grid.entry) if grid and grid.entry else None
@@ -52,7 +52,7 @@ def _add_arguments(gpu: Gpu, evidence: Evidence) -> None:
             evidence.memory.segments.append(Segment(bank, kernel.parameter_base, arguments))
 
 
-def _add_exception_of_exited_warp(gpu: Gpu, evidence: Evidence) -> None:
+def add_exception_of_exited_warp(gpu: Gpu, evidence: Evidence) -> None:
     """A warp can exit before its last store faults. cuda-gdb then puts the focus on one that is left."""
     stop, announced = evidence.stop, targets.announced_exception(gpu)
     if stop and announced and stop.warps[0].exception is None:

@@ -1,45 +1,61 @@
 """Collecting the evidence of a process that has faulted, crashed or run out of time."""
 
 import re
-import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from tracer import processes, recorder, toolchain
-from tracer.capture import binaries, host, sanitizer
+from tracer import recorder
+from tracer.capture import binaries, core, host, sanitizer
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import keep_small_buffers, page_reader, take_snapshot
 from tracer.capture.sources import add_sources
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
-from tracer.errors import TracerError
+from tracer.errors import DebuggerError, TracerError
+from tracer.session.code import Code
 from tracer.session.device import Stop
 from tracer.session.evidence import Evidence
 from tracer.session.history import suspect_launches
-from tracer.session.memory import Memory
+from tracer.session.memory import Memory, Snapshot
 
 _DEVICE_FACTS_SECONDS = 2.0
-_CORE_SECONDS = 20.0
+_NO_WARP = "cuda-gdb found no faulting warp"
 
 
-def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, cleanup: ExitStack) -> Capture:
-    """`gpu` may still be attaching: the host's evidence is read meanwhile. A failed step skips no other."""
+def gather(
+    evidence: Evidence,
+    pid: int,
+    folder: Path | None,
+    open_gpu: Callable[[], Gpu | None],
+    keep: Callable[[Evidence], object] = lambda _: None,
+    on_failure: Callable[[], object] = lambda: None,
+) -> Capture:
+    """A failed step skips no other.
+
+    The GPU may still be opening when `open_gpu` returns it: the host's evidence is completed meanwhile,
+    and given to `keep`. `on_failure` is called as soon as the debugger is of no more use.
+    """
+
+    def name_and_keep() -> None:
+        host.add_names(evidence)
+        keep(evidence)
+
     evidence.process.pid = pid
     evidence.host_map = host.read_host_map(pid)
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None
     error = sanitizer.first_error(folder) if folder else None
     if folder:
         host.add_recording(evidence, recorder.ledgers(folder).get(pid))
-    if folder and error:
-        gpu = _open_sanitizer_core(folder, pid, cleanup)
     with ThreadPoolExecutor(1) as pool:
-        naming = pool.submit(host.add_names, evidence)
-        if gpu and not _snapshot(gpu, evidence):
+        naming = pool.submit(name_and_keep)
+        gpu = open_gpu()
+        if gpu and not _snapshot(gpu, evidence, of_own_program=folder is not None):
             gpu = None
+            on_failure()
         naming.result()
     if devices:
         _add_device_facts(evidence, devices)
@@ -50,23 +66,49 @@ def gather(evidence: Evidence, pid: int, folder: Path | None, gpu: Gpu | None, c
     suspects = suspect_launches(evidence) if evidence.outcome == "gpu-fault" else []
     if suspects and not evidence.code.functions:
         kernels = [launch.kernel for launch, _ in reversed(suspects)]
-        named = error.observation.kernel if error else ""
+        named = (
+            error.observation.kernel if error else evidence.assertion.function if evidence.assertion else ""
+        )
         name = re.split(r"[(<]", named)[0].rpartition("::")[2].rpartition(" ")[2]
         binaries.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
     add_sources(evidence)
-    memory = Memory(evidence.memory, page_reader(gpu, live=error is None) if gpu else None)
+    memory = Memory(
+        evidence.memory, page_reader(gpu, live=evidence.method in ("attach", "launch")) if gpu else None
+    )
     keep_small_buffers(evidence, memory)
     return Capture(evidence, memory, gpu)
 
 
-def _snapshot(gpu: Gpu, evidence: Evidence) -> bool:
+def _snapshot(gpu: Gpu, evidence: Evidence, *, of_own_program: bool) -> bool:
+    has_faulted = of_own_program and evidence.outcome == "gpu-fault" and evidence.method != "sanitizer"
     try:
         targets.wait_until_open(gpu)
+        if has_faulted and gpu.focus() is None:  # whichever kernel is running is not the one that faulted
+            evidence.is_latched = gpu.channel.usable and not targets.complaint(gpu)
+            raise DebuggerError(_NO_WARP)
         take_snapshot(gpu, evidence)
+        if evidence.method == "driver-core":
+            core.add_arguments(gpu, evidence)
+        if has_faulted:
+            _check_whose_warp(gpu, evidence)
     except Exception as error:  # odd output from cuda-gdb must not cost the evidence already read
         problem = error.problem if isinstance(error, TracerError) else repr(error)
+        if has_faulted and evidence.stop is None and targets.missed_the_warp(gpu):
+            evidence.is_latched, problem = True, _NO_WARP
         evidence.gaps.append(f"the GPU's state: {targets.complaint(gpu) or problem}")
     return evidence.stop is not None and gpu.channel.usable
+
+
+def _check_whose_warp(gpu: Gpu, evidence: Evidence) -> None:
+    """When the faulting warp has exited, the focus goes to any other, which may be a later kernel's."""
+    stop, announced = evidence.stop, targets.announced_exception(gpu)
+    if stop is None or announced is None or stop.warps[0].exception:
+        return
+    if evidence.code.function_at(announced[1]) is evidence.code.function_at(stop.warps[0].lanes[0].pc):
+        core.add_exception_of_exited_warp(gpu, evidence)
+    else:
+        evidence.stop, evidence.code, evidence.memory, evidence.is_latched = None, Code(), Snapshot(), True
+        raise DebuggerError(_NO_WARP)
 
 
 def _add_device_facts(evidence: Evidence, devices: DeviceQuery) -> None:
@@ -76,16 +118,3 @@ def _add_device_facts(evidence: Evidence, devices: DeviceQuery) -> None:
     facts = next((d for d in candidates if d.index == known.index), next(iter(candidates), None))
     if facts:
         evidence.device = replace(facts, index=known.index)
-
-
-def _open_sanitizer_core(folder: Path, pid: int, cleanup: ExitStack) -> Gpu | None:
-    """The process ends once its core is whole."""
-    deadline = time.monotonic() + _CORE_SECONDS
-    while processes.is_running(pid) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    core = next(folder.glob("core.*"), None)
-    if core is None or processes.is_running(pid) or not toolchain.find("cuda-gdb"):
-        return None
-    gpu = targets.start_opening_core(core)
-    cleanup.callback(gpu.channel.close)
-    return gpu

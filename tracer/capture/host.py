@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from tracer import recorder
+from tracer.capture.driver_errors import printed_assertion
 from tracer.capture.signatures import read_signatures
 from tracer.capture.symbols import symbolise
 from tracer.errors import LedgerError
@@ -38,6 +39,8 @@ def add_recording(evidence: Evidence, path: Path | None) -> None:
     evidence.process.rank = recording.rank
     evidence.process.command = [printable(word) for word in recording.command] or evidence.process.command
     evidence.device.index = recording.device or 0
+    evidence.uses_pool = recording.uses_pool
+    evidence.assertion = printed_assertion(recording.driver_errors)
 
 
 def add_names(evidence: Evidence) -> None:

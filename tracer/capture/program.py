@@ -41,7 +41,7 @@ def users_environment() -> dict[str, str]:
 
 
 class NativeProgram:
-    """A child with tracer's own descriptors, terminal and process group."""
+    """A child with tracer's own descriptors and terminal, in its process group or in `group`."""
 
     shares_terminal = True
 
@@ -51,12 +51,14 @@ class NativeProgram:
         environment: Mapping[str, str],
         stdin: int | None,
         restore_signals: Callable[[], None],
+        group: int | None,
     ) -> None:
         def prepare() -> None:
+            if group:
+                os.setpgid(0, group)
             restore_signals()
             processes.die_with_parent()
 
-        self._family = processes.Family()
         try:
             self._process = subprocess.Popen(
                 command, env=environment, stdin=stdin, close_fds=False, preexec_fn=prepare
@@ -70,6 +72,5 @@ class NativeProgram:
         self.pid = self._process.pid
 
     def status(self) -> int | None:
-        self._family.reap(sparing=self.pid)
         returncode = self._process.poll()
         return None if returncode is None else processes.shell_status(returncode)

@@ -1,226 +1,224 @@
-"""Running a program with the recorder in it, up to its first GPU fault or its end.
+"""Running a program with the recorder in it, to its end, and examining each process that faults.
 
 A clean run must cost next to nothing, so what only a fault needs is imported when one comes.
 """
 
-import ctypes
 import os
+import signal
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 
-from tracer import processes, recorder, scratch, toolchain
-from tracer.capture import sanitizer
+from tracer import processes, recorder, scratch
+from tracer.capture import sanitizer, summaries
 from tracer.capture.autostep import Autostep
-from tracer.capture.options import Capture, InstructionWindow, RunOptions
-from tracer.capture.program import NativeProgram, locate, users_environment
+from tracer.capture.inquiry import Inquiry
+from tracer.capture.methods import choose_method, environment_for
+from tracer.capture.options import Capture, Examiner, RunOptions
+from tracer.capture.program import NativeProgram, locate
 from tracer.capture.signals import Signals
-from tracer.capture.sources import add_sources
 from tracer.capture.watch import Ending, Watch
-from tracer.debugger import targets
-from tracer.debugger.channel import patience
-from tracer.debugger.gpu import Gpu
-from tracer.errors import LedgerError, TracerError, describe
-from tracer.session.evidence import Evidence, Method, Outcome, Process, printable
-from tracer.session.ledger import Ledger
+from tracer.debugger import leftovers, targets
+from tracer.session.evidence import Evidence, Outcome, Process, printable
 from tracer.session.memory import Memory
 
-_WAIT_VARIABLE = "CUDA_DEVICE_WAITS_ON_EXCEPTION"
-_OUTCOMES: dict[str, Outcome] = {"exit": "no-fault-seen", "interrupted": "interrupted", "timeout": "timeout"}
+# After a signal that asks tracer to end: for the debugger, and for everything.
+_DEBUGGERS_GRACE_SECONDS, _GRACE_SECONDS = 1.1, 1.6
+_MOST_AT_ONCE = 8
 
 
-@contextmanager
-def run(options: RunOptions, on_fault: Callable[[], object] = lambda: None) -> Iterator[Capture]:
-    """The faulting process stays stopped inside the block. After it, none of the program is left."""
+@dataclass(frozen=True)
+class RunEnd:
+    status: int | None  # None when tracer ended the program
+    timed_out: bool
+    was_interrupted: bool
+    left_work: bool  # some examiner's thread is still running
+
+
+def run(options: RunOptions, new_examiner: Callable[[], Examiner]) -> RunEnd:
+    """There is an examiner for each faulting process, in order; with no fault, one for the run's end."""
     locate(options.command[0])
     with ExitStack() as cleanup:
-        signals = cleanup.enter_context(closing(Signals()))
-        method = _method(options)
-        folder = cleanup.enter_context(scratch.private_folder())
-        listener = cleanup.enter_context(recorder.Listener(folder))
-        watch = cleanup.enter_context(closing(Watch(signals, listener, options.timeout)))
-        environment = _environment(options, method, folder)
-        processes.adopt_orphans()
-        after_ending = cleanup.enter_context(ExitStack())
-        ending_all = cleanup.enter_context(ExitStack())
-        family = processes.Family()
-        ending_all.callback(family.end)
+        return _Run(options, new_examiner, cleanup).finish()
 
-        started = time.time()
-        debugged = autostep = None
+
+class _Run:
+    def __init__(self, options: RunOptions, new_examiner: Callable[[], Examiner], cleanup: ExitStack) -> None:
+        self._options, self._new_examiner = options, new_examiner
+        signals = cleanup.enter_context(closing(Signals()))
+        self._method = method = choose_method(options)
+        self._folder = folder = cleanup.enter_context(scratch.private_folder())
+        listener = cleanup.enter_context(recorder.Listener(folder))
+        environment = environment_for(options, method, folder)
+        processes.adopt_orphans()
+        self._after_ending = cleanup.enter_context(ExitStack())
+        self._ending_all = cleanup.enter_context(ExitStack())
+        self._family = processes.Family()
+        self._ending_all.callback(self._family.end)
+        # A debugger that has started a program, and the sanitizer, cannot let it go on.
+        self._stops_at_fault = options.kill_on_fault or method in ("launch", "sanitizer")
+        self._inquiries: list[Inquiry] = []
+        self._waiting: list[Inquiry] = []
+        self._tidied = 0
+        self._unexamined: list[recorder.Notice] = []
+
+        self._started = time.time()
+        self._program: NativeProgram | targets.DebuggedProgram
+        self._autostep: Autostep | None = None
         if method == "launch":
-            debugged = targets.DebuggedProgram(options.command, environment, options.stdin)
+            self._program = debugged = targets.DebuggedProgram(options.command, environment, options.stdin)
             cleanup.callback(debugged.gpu.channel.close)
             targets.wait_until_open(debugged.gpu)
-            autostep = Autostep(debugged, options.autostep)
+            self._autostep = Autostep(debugged, options.autostep)
             debugged.start()
-            ending = watch.debugged(debugged, autostep.claims)
         else:
             checked = method == "sanitizer"
             command = sanitizer.command_for(options.command, folder) if checked else options.command
-            program = NativeProgram(command, environment, options.stdin, signals.restore)
+            self._program = NativeProgram(
+                command, environment, options.stdin, signals.restore, options.launchers_group
+            )
             scratch.remove_stale_folders()
-            ending = watch.native(program, folder if checked else None)
+        self._watch = Watch(
+            self._program,
+            signals,
+            listener,
+            options.timeout,
+            folder if method == "sanitizer" else None,
+            self._autostep.claims if self._autostep else lambda _: False,
+        )
 
-        evidence = _blank_evidence(options, method, ending, started)
-        if ending.kind == "exit":
-            ending_all.pop_all()  # what a program leaves running on purpose is its own business
-        pid = ending.pid if ending.status is None else _summarise(evidence, folder)
-        if pid is None:
-            yield Capture(evidence, Memory(evidence.memory))
+    def finish(self) -> RunEnd:
+        while (ending := self._watch.ending) is None:
+            self._step()
+        self._examine_ending(ending)
+        while self._is_busy():
+            self._step()
+        self._tidy()
+        left_work = any(inquiry.was_abandoned for inquiry in self._inquiries)
+        if ending.kind == "exit" and not left_work and not (self._stops_at_fault and self._inquiries):
+            self._ending_all.pop_all()  # what a program leaves running on purpose is its own business
+        for inquiry in self._inquiries:
+            if inquiry.failure and not inquiry.was_abandoned:
+                raise inquiry.failure
+        asked = self._watch.asked_to_end
+        was_hurried = asked and any(inquiry.started < asked[1] for inquiry in self._inquiries)
+        return RunEnd(
+            ending.status,
+            ending.kind == "timeout",
+            ending.kind == "interrupted" or bool(was_hurried),
+            left_work,
+        )
+
+    def _is_busy(self) -> bool:
+        return bool(self._waiting) or any(inquiry.is_active for inquiry in self._inquiries)
+
+    def _step(self) -> None:
+        is_busy = self._is_busy()
+        if not is_busy:
+            self._tidy()
+        if notice := self._watch.wait(is_busy=is_busy):
+            self._examine_notice(notice)
+        active = [inquiry for inquiry in self._inquiries if inquiry.is_active]
+        if self._waiting and (len(active) < _MOST_AT_ONCE or self._watch.is_hurried):
+            self._waiting.pop(0).start()
+        for inquiry in active:
+            inquiry.keep_time()
+            self._hurry(inquiry)
+
+    def _tidy(self) -> None:
+        """Only between inquiries, whose debuggers need their agents and whose tools' statuses are theirs."""
+        if self._method == "launch":
             return
+        if self._tidied < len(self._inquiries):
+            self._tidied = len(self._inquiries)
+            leftovers.end_agents()
+        self._family.reap(sparing=self._program.pid)
 
-        gpu = None
-        hung = _hung_process(folder) if ending.kind == "timeout" else None
-        pid = hung or pid
-        after_ending.callback(targets.remove_leftovers, targets.scratch_of(pid), pid, started)
-        if debugged and ending.kind == "exception":
-            gpu = debugged.gpu
-        elif debugged and hung == debugged.pid and not options.autostep:
-            gpu = _interrupt(evidence, debugged)
-        elif method == "attach" and (hung or ending.kind in ("exception", "fatal")):
-            gpu = _attach(evidence, pid, family, cleanup)
-        try:
-            with signals.first_interrupt_calls(gpu.channel.give_up if gpu else lambda: None):
-                on_fault()
+    def _hurry(self, inquiry: Inquiry) -> None:
+        if not self._watch.is_hurried or not self._watch.asked_to_end:
+            return
+        number, when = self._watch.asked_to_end
+        if when < inquiry.started - _DEBUGGERS_GRACE_SECONDS:  # the program handled it, and went on
+            return
+        reason = "interrupted by Ctrl-C" if number == signal.SIGINT else "tracer was asked to end"
+        waited = time.monotonic() - when
+        if waited > _GRACE_SECONDS:
+            inquiry.abandon(reason)
+        elif waited > _DEBUGGERS_GRACE_SECONDS or number == signal.SIGINT:
+            inquiry.let_go(reason)
 
-                from tracer.capture.gathering import gather
+    def _examine_notice(self, notice: recorder.Notice) -> None:
+        same = (inquiry for inquiry in self._inquiries if inquiry.pid == notice.pid)
+        if inquiry := next(same, None):
+            inquiry.hold(notice)
+        elif self._stops_at_fault and self._inquiries:
+            self._unexamined.append(notice)  # held until the job is ended
+        elif self._method == "sanitizer" and sanitizer.first_error(self._folder):
+            notice.release()
+        else:
+            inquiry = self._inquire(notice.pid, "gpu-fault", ends_job=self._stops_at_fault)
+            inquiry.hold(notice)
+            if notice.kind == "exception" and self._method == "attach":
+                inquiry.by_attaching()
+            elif notice.kind == "core":
+                inquiry.by_core()
+            if self._stops_at_fault:
+                self._watch.ending = Ending("kill-on-fault", notice.pid)
 
-                capture = gather(evidence, pid, folder, gpu, cleanup)
-            if autostep and capture.gpu:
-                autostep.observe(evidence)
-        except (Exception, KeyboardInterrupt) as error:  # the fault may never come again
-            evidence.gaps.append(f"the rest of the evidence: {describe(error)}")
-            add_sources(evidence)
-            capture = Capture(evidence, Memory(evidence.memory))
-        yield capture
+    def _examine_ending(self, ending: Ending) -> None:
+        program = self._program
+        if ending.kind == "sanitizer":
+            self._inquire(ending.pid, "gpu-fault", ends_job=True).by_core()
+        elif ending.kind == "debugger" and isinstance(program, targets.DebuggedProgram):
+            self._inquire(ending.pid, "gpu-fault", ends_job=True).by_debugger(program, self._autostep)
+        elif ending.kind == "timeout" and not self._inquiries:
+            self._examine_timeout()
+        elif ending.status is not None:
+            examined = {inquiry.pid for inquiry in self._inquiries}
+            for pid in summaries.faulted_processes(self._folder):
+                if pid not in examined:
+                    self._inquire(pid, "gpu-fault", ends_job=False)
+            if not self._inquiries:
+                self._examine_exit(ending)
 
+    def _examine_timeout(self) -> None:
+        program, hung = self._program, summaries.hung_process(self._folder)
+        inquiry = self._inquire(hung or program.pid, "timeout", ends_job=True)
+        if isinstance(program, targets.DebuggedProgram):
+            if hung == program.pid and not self._options.autostep:
+                inquiry.by_debugger(program, None)
+        elif hung and self._method == "attach":
+            inquiry.by_attaching()
 
-def _method(options: RunOptions) -> Method:
-    if options.record_only:
-        return "record-only"
-    if options.memcheck == "sanitizer":
-        return "sanitizer"
-    if not toolchain.find("cuda-gdb"):
-        raise TracerError(
-            "cuda-gdb was not found on PATH or under CUDA_HOME",
-            f"{toolchain.REMEDIES['cuda-gdb']}; --record-only works without it",
+    def _examine_exit(self, ending: Ending) -> None:
+        evidence = self._blank_evidence(
+            "no-fault-seen" if ending.kind == "exit" else "interrupted", ending.pid
         )
-    patience()  # a bad setting is refused now, and not at the fault
-    if not (options.under_debugger or options.autostep) and processes.may_attach():
-        return "attach"
-    if not processes.may_trace_children():
-        raise TracerError(
-            "this machine forbids ptrace, so cuda-gdb can neither attach to a program nor start one",
-            "in a container, add --cap-add=SYS_PTRACE; --record-only works without it",
+        if crashed := summaries.add_totals(evidence, self._folder):
+            self._inquire(crashed, "host-crash", ends_job=False)
+        else:
+            self._new_examiner().examine(Capture(evidence, Memory(evidence.memory)))
+
+    def _inquire(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
+        """It starts at the next step."""
+        evidence, end_job = self._blank_evidence(outcome, pid), self._family.kill if ends_job else None
+        inquiry = Inquiry(evidence, pid, self._folder, self._new_examiner(), end_job)
+        self._after_ending.callback(leftovers.remove_files, targets.scratch_of(pid), pid, self._started)
+        self._inquiries.append(inquiry)
+        self._waiting.append(inquiry)
+        return inquiry
+
+    def _blank_evidence(self, outcome: Outcome, pid: int) -> Evidence:
+        options, ending = self._options, self._watch.ending
+        command = list(map(printable, options.command))
+        return Evidence(
+            outcome=outcome,
+            method=self._method,
+            memcheck=options.memcheck,
+            align=options.align,
+            pools_off=options.unpools,
+            time=time.time(),
+            run_seconds=time.time() - self._started,
+            process=Process(os.uname().nodename, pid, None, command, ending.status if ending else None),
         )
-    return "launch"
-
-
-def _attach(evidence: Evidence, pid: int, family: processes.Family, cleanup: ExitStack) -> Gpu | None:
-    try:
-        gpu = targets.start_attaching(pid)
-    except TracerError as error:
-        evidence.gaps.append(f"the GPU's state: {error.problem}")
-        return None
-    cleanup.callback(gpu.channel.close)
-    # Killed while it is still attached, the process cannot run on and print errors of its own.
-    cleanup.callback(family.kill, sparing=gpu.channel.pid)
-    return gpu
-
-
-def _interrupt(evidence: Evidence, program: targets.DebuggedProgram) -> Gpu | None:
-    try:
-        program.interrupt()
-    except TracerError as error:
-        evidence.gaps.append(f"the GPU's state: {error.problem}")
-        return None
-    return program.gpu
-
-
-def _environment(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
-    window = options.autostep
-    memcheck = "guard" if options.memcheck == "tensors" else options.memcheck
-    settings = recorder.Settings(
-        memcheck="off" if memcheck == "sanitizer" else memcheck,
-        pools_off=options.memcheck == "tensors",
-        align=options.align,
-        exit_barriers=method in ("attach", "launch") and options.exit_barriers,
-        trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,
-    )
-    environment = recorder.environment(folder, settings, users_environment())
-    environment.pop(_WAIT_VARIABLE, None)
-    return {**environment, _WAIT_VARIABLE: "1"} if method == "attach" else environment
-
-
-def _blank_evidence(options: RunOptions, method: Method, ending: Ending, started: float) -> Evidence:
-    return Evidence(
-        outcome=_OUTCOMES.get(ending.kind, "gpu-fault"),
-        method=method,
-        memcheck=options.memcheck,
-        align=options.align,
-        time=time.time(),
-        run_seconds=time.time() - started,
-        process=Process(
-            os.uname().nodename, ending.pid, None, list(map(printable, options.command)), ending.status
-        ),
-    )
-
-
-def _summarise(evidence: Evidence, folder: Path) -> int | None:
-    """Totals the ledgers of a program that has ended. Returns a process that still needs explaining."""
-    try:
-        summaries = {pid: recorder.summarise(path) for pid, path in recorder.ledgers(folder).items()}
-    except LedgerError as error:  # the program's own status must still come through
-        evidence.used_gpu = False
-        evidence.gaps.append(error.problem)
-        return None
-    for pid, summary in summaries.items():
-        if summary.fatal_result or summary.slack_writes:
-            evidence.outcome = "gpu-fault"
-            return pid
-    crashed = next((pid for pid, summary in summaries.items() if summary.crashed), None)
-    if crashed and evidence.process.status and evidence.outcome == "no-fault-seen":
-        evidence.outcome = "host-crash"
-        return crashed
-    evidence.ledger = Ledger(
-        launches=sum(summary.launches for summary in summaries.values()),
-        guarded=sum(summary.guarded for summary in summaries.values()),
-        unquarantined=sum(summary.unquarantined for summary in summaries.values()),
-        unguarded=dict(sum((Counter(summary.unguarded) for summary in summaries.values()), Counter())),
-    )
-    evidence.uses_pool = any(summary.uses_pool for summary in summaries.values())
-    evidence.may_hide_last_store = any(
-        s.kernels_unpatched or (s.launches and not s.kernels_patched) for s in summaries.values()
-    )
-    results = [summary.init_result for summary in summaries.values() if summary.initialised]
-    evidence.used_gpu = 0 in results
-    if not evidence.used_gpu:
-        evidence.gaps.append(_why_no_gpu(results))
-    return None
-
-
-def _why_no_gpu(init_results: list[int | None]) -> str:
-    if init_results:
-        return f"CUDA found no usable GPU (cuInit gave error {init_results[0]}); run `tracer doctor`"
-    if reason := scratch.lack_of_room():
-        return reason
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return "this machine has no GPU: the NVIDIA driver (libcuda.so.1) is missing; run `tracer doctor`"
-    return "the program never started CUDA, or it is static or setuid and so ignores LD_PRELOAD"
-
-
-def _hung_process(folder: Path) -> int | None:
-    """Of the running processes that use the GPU, the first that waits in a driver call, or else the first."""
-    with suppress(LedgerError):
-        ledgers = recorder.ledgers(folder)
-        users = [pid for pid in processes.descendants(os.getpid()) if pid in ledgers]
-        for pid in users if len(users) > 1 else ():
-            if any(event.result is None for event in recorder.read_ledger(ledgers[pid]).ledger.events):
-                return pid
-        return next(iter(users), None)
-    return None

@@ -10,6 +10,7 @@ from tracer.session.device import Observation
 from tracer.session.places import Dim3
 
 _PREFIX = "========="
+_CUT_SHORT = "compute-sanitizer did not finish"
 _ERROR = re.compile(
     r"^ (?P<headline>\S.*)\n(?:  .*\n)*? +at (?P<function>.+?)\+0x(?P<offset>[0-9a-f]+)(?: in .*)?\n"
     r" +by thread \((?P<thread>[\d,]+)\) in block \((?P<block>[\d,]+)\)\n(?P<details>(?:  .*\n)*) ?\n",
@@ -44,6 +45,20 @@ def first_error(folder: Path) -> Error | None:
     for log in folder.glob("sanitizer.*.log"):
         if error := parse(log.read_text(errors="replace")):
             return error
+    return None
+
+
+def complaint(folder: Path) -> str | None:
+    """Why the logs of a run that has ended do not show that every access was checked and found good."""
+    logs = [log.read_text(errors="replace") for log in folder.glob("sanitizer.*.log")]
+    if not logs:
+        return "compute-sanitizer wrote no log, so it may be too old for tracer's options"
+    for log in logs:
+        if "ERROR SUMMARY: 0 errors" not in log:
+            lines = (line.removeprefix(_PREFIX).strip() for line in log.splitlines()[1:])
+            return (
+                f"compute-sanitizer said: {said}" if (said := next(filter(None, lines), "")) else _CUT_SHORT
+            )
     return None
 
 

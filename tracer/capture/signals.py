@@ -4,11 +4,11 @@ import ctypes
 import os
 import signal
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 
 FORWARDED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
-_SI_KERNEL = 0x80
+ORPHANED = signal.SIGRTMAX  # the process that the launcher knows as tracer has been killed
+SI_KERNEL, _SI_QUEUE = 0x80, -1
 _SIGINFO_BYTES = 128
 
 
@@ -16,7 +16,7 @@ class Signals:
     """Takes them from a signalfd, which tells a terminal's signal from one that `kill` sent."""
 
     def __init__(self) -> None:
-        watched = {*FORWARDED, signal.SIGCHLD}
+        watched = {*FORWARDED, signal.SIGCHLD, ORPHANED}
         self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, watched)
         # Were it left ignored, the kernel would throw the program's status away.
         self._on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -27,31 +27,19 @@ class Signals:
         return self._descriptor
 
     def pending(self) -> Iterator[tuple[int, bool]]:
-        """Each signal, and whether a terminal sent it, and so to the whole foreground group."""
+        """Each signal, and whether a terminal sent it, and so to the whole foreground group.
+
+        A parent that shelters tracer queues the terminal's signals, and sends the others.
+        """
         while True:
             try:
-                number, _, code = struct.unpack_from("Iii", os.read(self._descriptor, _SIGINFO_BYTES))
+                number, _, code, sender = struct.unpack_from(
+                    "IiiI", os.read(self._descriptor, _SIGINFO_BYTES)
+                )
             except BlockingIOError:
                 return
             if number != signal.SIGCHLD:
-                yield number, code == _SI_KERNEL
-
-    @contextmanager
-    def first_interrupt_calls(self, action: Callable[[], object]) -> Iterator[None]:
-        """From here on Ctrl-C is heard. A launcher's SIGTERM is not: it comes as soon as one rank fails."""
-        usual = signal.getsignal(signal.SIGINT)
-
-        def once(*_: object) -> None:
-            signal.signal(signal.SIGINT, usual)
-            action()
-
-        if usual != signal.SIG_IGN:
-            signal.signal(signal.SIGINT, once)
-        try:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
+                yield number, code == SI_KERNEL or (code == _SI_QUEUE and sender == os.getppid())
 
     def close(self) -> None:
         list(self.pending())

@@ -1,4 +1,4 @@
-"""Waiting for whatever ends a run: a fault in any descendant, the program's exit, or the time limit."""
+"""Waiting for what happens in a run: a fault in any descendant, the program's exit, or the time limit."""
 
 import select
 import signal
@@ -11,66 +11,88 @@ from typing import Literal
 from tracer import processes, recorder
 from tracer.capture import sanitizer
 from tracer.capture.program import NativeProgram
-from tracer.capture.signals import Signals
+from tracer.capture.signals import ORPHANED, Signals
 from tracer.debugger.targets import DebuggedProgram
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 @dataclass(frozen=True)
 class Ending:
-    # "exception": the GPU is stopped. "fatal": a driver call returned a fatal error, and it may not be.
-    kind: Literal["exit", "interrupted", "timeout", "exception", "fatal", "sanitizer"]
+    """What ended the run, or stopped all of it at a fault."""
+
+    kind: Literal["exit", "interrupted", "timeout", "debugger", "sanitizer", "kill-on-fault"]
     pid: int
-    status: int | None = None
+    status: int | None = None  # None while the program has not ended by itself
 
 
 class Watch:
-    def __init__(self, signals: Signals, listener: recorder.Listener, timeout: float | None) -> None:
-        self._signals = signals
-        self._listener = listener
+    """`expected_stop` may claim a debugged program's stop as its own doing; the program then goes on."""
+
+    def __init__(
+        self,
+        program: NativeProgram | DebuggedProgram,
+        signals: Signals,
+        listener: recorder.Listener,
+        timeout: float | None,
+        sanitizer_logs: Path | None,
+        expected_stop: Callable[[str], bool],
+    ) -> None:
+        self._program, self._signals, self._listener = program, signals, listener
         self._deadline = None if timeout is None else time.monotonic() + timeout
-        self._received: set[int] = set()
-        self._notices: list[recorder.Notice] = []  # each holds its process until it is closed
+        self._sanitizer_logs, self._expected_stop = sanitizer_logs, expected_stop
+        self._is_orphaned = False
+        self.ending: Ending | None = None
+        self.asked_to_end: tuple[int, float] | None = None  # the latest signal, and when it came
 
-    def close(self) -> None:
-        for notice in self._notices:
-            notice.close()
+    @property
+    def is_hurried(self) -> bool:
+        """Once the process that the launcher waits for has been killed, nobody is waiting."""
+        return self.asked_to_end is not None and not self._is_orphaned
 
-    def native(self, program: NativeProgram, sanitizer_logs: Path | None) -> Ending:
-        while True:
-            if sanitizer_logs and (error := sanitizer.first_error(sanitizer_logs)):
-                return Ending("sanitizer", error.pid)
-            if ending := self._wait(program, [], _POLL_SECONDS if sanitizer_logs else None):
-                error = sanitizer.first_error(sanitizer_logs) if sanitizer_logs else None
-                return Ending("sanitizer", error.pid) if error else ending
+    def wait(self, *, is_busy: bool) -> recorder.Notice | None:
+        """Returns soon if `is_busy`, and else when anything has happened. It may set `ending`."""
+        program = self._program
+        is_debugged = isinstance(program, DebuggedProgram) and not self.ending
+        if isinstance(program, DebuggedProgram) and is_debugged:
+            self._follow_debugger(program)
+        status = None if self.ending else program.status()
+        remaining = None if self._deadline is None or is_busy else max(self._deadline - time.monotonic(), 0)
+        polls = is_busy or is_debugged or self._sanitizer_logs
+        seconds = 0 if status is not None else _POLL_SECONDS if polls else remaining
+        watched = [self._signals.fileno(), self._listener.fileno()]
+        if isinstance(program, DebuggedProgram) and is_debugged:
+            watched += program.gpu.channel.descriptors()
+        if self._listener.fileno() in select.select(watched, [], [], seconds)[0]:
+            return self._listener.accept()
+        self._take_signals(forward=status is None and not (self.ending and self.ending.status is not None))
+        self.ending = self.ending or self._ending(status, is_late=remaining == 0)
+        return None
 
-    def debugged(self, program: DebuggedProgram, expected_stop: Callable[[str], bool]) -> Ending:
-        """`expected_stop` may claim a stop as its own doing; the program then goes on."""
-        while True:
-            if stop := program.poll():
-                if not expected_stop(stop) and stop == "gpu":
-                    return Ending("exception", program.pid)
-                program.resume()
-            elif ending := self._wait(program, program.gpu.channel.descriptors(), _POLL_SECONDS):
-                return ending
+    def _follow_debugger(self, program: DebuggedProgram) -> None:
+        while stop := program.poll():
+            if not self._expected_stop(stop) and stop == "gpu":
+                self.ending = Ending("debugger", program.pid)
+                return
+            program.resume()
 
-    def _wait(
-        self, program: NativeProgram | DebuggedProgram, descriptors: list[int], longest: float | None
-    ) -> Ending | None:
-        status = program.status()
-        remaining = None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
-        seconds = min((s for s in (longest, remaining) if s is not None), default=None)
-        watched = [self._signals.fileno(), self._listener.fileno(), *descriptors]
-        ready = select.select(watched, [], [], seconds if status is None else 0)[0]
-        if self._listener.fileno() in ready and (notice := self._listener.accept()):
-            self._notices.append(notice)
-            return Ending(notice.kind, notice.pid)
+    def _take_signals(self, *, forward: bool) -> None:
         for number, from_terminal in self._signals.pending():
-            self._received.add(number)
-            if status is None and not (from_terminal and program.shares_terminal):
-                processes.send(program.pid, number)
+            if number == ORPHANED:
+                self._is_orphaned = True
+                continue
+            if number in _ENDING_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:
+                self.asked_to_end = number, time.monotonic()
+            if forward and not (from_terminal and self._program.shares_terminal):
+                processes.send(self._program.pid, number)
+
+    def _ending(self, status: int | None, *, is_late: bool) -> Ending | None:
+        pid = self._program.pid
+        if self._sanitizer_logs and (error := sanitizer.first_error(self._sanitizer_logs)):
+            return Ending("sanitizer", error.pid)
+        if self._is_orphaned:
+            return Ending("interrupted", pid, 128 + signal.SIGKILL)
         if status is not None:
-            asked_to_end = self._received & {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
-            return Ending("interrupted" if asked_to_end and status else "exit", program.pid, status)
-        return Ending("timeout", program.pid) if remaining == 0 else None
+            return Ending("interrupted" if self.asked_to_end and status else "exit", pid, status)
+        return Ending("timeout", pid) if is_late else None

@@ -16,10 +16,11 @@ from tracer.capture.options import RunOptions
 from tracer.capture.run import run
 from tracer.cli import outputs
 from tracer.errors import TracerError
+from tracer.investigation.conduct import Examination
 from tracer.replaying import replay
 from tracer.report.progress import Progress
 from tracer.resources import bundled
-from tracer.saving import SessionWriter, load_analysis
+from tracer.saving import SessionWriter
 from tracer.scratch import private_folder
 
 _SAMPLE = "expert_router"
@@ -43,9 +44,11 @@ def execute(arguments: argparse.Namespace) -> int:
         return 0
     writer = SessionWriter(None, _SAMPLE)
     with private_folder() as folder, Progress(sys.stderr) as progress:
-        options = RunOptions((str(_build(folder)),))
-        with run(options, load_analysis) as capture:
-            finding = writer.explain_and_save(capture, progress.update)
+        examination = Examination(writer, progress.update, lambda *_: None)
+        run(RunOptions((str(_build(folder)),), kill_on_fault=True), lambda: examination)
+    if examination.finding is None:
+        raise TracerError("tracer was asked to end before the analysis had finished")
+    finding = examination.finding
     finding.notes += filter(None, [writer.problem])
     outputs.emit(finding, arguments, sys.stdout, writer.path)
     return 0

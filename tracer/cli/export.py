@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--redact", action="store_true", help="leave out source text, raw memory and the program's arguments"
     )
+    outputs.add_with_arguments(parser)
     outputs.add_force(parser)
 
 
@@ -56,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> int:
         else:
             if arguments.redact:
                 finding = redaction.redacted_finding(file.load(arguments.session), finding)
-            outputs.write(output, formats.render(finding, extension))
+            outputs.write(output, formats.render(finding, extension, with_arguments=arguments.with_arguments))
     print(visible(f"tracer: wrote {output}"), file=sys.stderr)
     if arguments.redact:
         remains = redaction.SESSION_KEEPS if extension == _SESSION else redaction.REPORT_KEEPS

@@ -16,7 +16,7 @@ _ELSEWHERE = "choose another place"
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, saves_session: bool) -> None:
-    """Gives `output` (None unless -o was given), `json`, `html`, `verbose` and `force`."""
+    """Gives `output` (None unless -o was given), `json`, `html`, `verbose`, `with_arguments` and `force`."""
     parser.set_defaults(output=None)
     group = parser.add_argument_group("output")
     if saves_session:
@@ -32,7 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves_session: bool) -> No
     group.add_argument(
         "-v", "--verbose", action="store_true", help="add registers, lanes, SASS and whole stacks"
     )
+    add_with_arguments(group)
     add_force(group)
+
+
+def add_with_arguments(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--with-arguments",
+        action="store_true",
+        help="show the program's arguments, which may hold secrets, in what is shared",
+    )
 
 
 def add_force(parser: argparse._ActionsContainer) -> None:
@@ -87,10 +96,11 @@ def emit(finding: Finding, arguments: argparse.Namespace, stream: TextIO, sessio
         write_files(finding, arguments)
 
 
-def write_files(finding: Finding, arguments: argparse.Namespace) -> None:
+def write_files(finding: Finding, arguments: argparse.Namespace, *, is_final: bool = True) -> None:
+    """A pipe cannot be written again, so it gets only the final report."""
     for path, extension in ((arguments.json, ".json"), (arguments.html, ".html")):
-        if path:
-            write(path, formats.render(finding, extension))
+        if path and (is_final or not _is_stream(path)):
+            write(path, formats.render(finding, extension, with_arguments=arguments.with_arguments))
 
 
 def write(path: Path, text: str) -> None:

@@ -28,6 +28,8 @@ from tracer.scratch import private_folder
 FOLDER_VARIABLE = "TRACER_PROMPT"
 _PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
 _PATIENCE_SECONDS = 45.0
+# While a program waits for its error: from the start, and for each answer after that.
+_HURRIED_SECONDS, _HURRIED_ANSWER_SECONDS = 7.0, 2.0
 GAVE_UP = "gave-up"
 _COMMAND_SHOWN = 100
 _CONSOLE_BYTES_KEPT = 1 << 16
@@ -56,7 +58,8 @@ def patience() -> float:
 class Channel:
     """cuda-gdb runs in a folder of its own, so that no command ever has to hold a user's path.
 
-    It writes each loaded cubin under `scratch`, or else under that folder.
+    It writes each loaded cubin under `scratch`, or else under that folder. A `hurried` channel gives up on a
+    stall much sooner, unless the user has set a limit.
     """
 
     def __init__(
@@ -65,16 +68,21 @@ class Channel:
         links: Mapping[str, Path] | None = None,
         pass_fds: Sequence[int] = (),
         scratch: Path | None = None,
+        hurried: bool = False,
     ) -> None:
         program = toolchain.require("cuda-gdb")
         self._patience = patience()
+        self._patient_until = 0.0
+        if hurried and not os.environ.get(_PATIENCE_VARIABLE):
+            self._patience, self._patient_until = _HURRIED_ANSWER_SECONDS, time.monotonic() + _HURRIED_SECONDS
+        self._waiting_since = 0.0
         self._unread = b""
         self._console_output = b""
         self._token = 0
         self._doing = "opening the target"
         self.target_pid = 0
         self._failure: DebuggerError | None = None
-        self._is_running = self._has_erred = False
+        self._is_running = self._has_erred = self._is_killed = False
         self._stops: list[Record] = []
         self._stream: list[str] = []
         try:
@@ -136,18 +144,26 @@ class Channel:
         if self._failure:
             raise self._failure
 
-    def give_up(self) -> None:
-        """Fails the wait that is going on, and every later one. For the handler of SIGINT."""
-        self._failure = DebuggerError("interrupted by Ctrl-C")
+    def give_up(self, reason: str) -> None:
+        """Kills cuda-gdb, and fails the wait that is going on and every later one. Any thread may call it.
+
+        An orderly quit or detach kills a process that was attached to at a fault, and may itself hang.
+        """
+        self._failure = self._failure or DebuggerError(reason)
+        if not self._is_killed:  # afterwards its id may be another process's
+            self._is_killed = True
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
 
     def descriptors(self) -> list[int]:
         return [self._mi, self.console]
 
     def wait_until_ready(self) -> None:
         """Input sent before MI has started would be flushed with the terminal's settings."""
-        deadline = time.monotonic() + self._patience
+        self._waiting_since = time.monotonic()
         while not self._token and b"(gdb)" not in self._unread:
-            self._receive_before(deadline)
+            self._receive_in_time()
 
     def command(self, text: str) -> Reply:
         self.check()
@@ -156,10 +172,10 @@ class Channel:
         line = os.fsencode(f"{self._token}{text}")
         _log("<", [line])
         os.write(self._mi, line + b"\n")
-        deadline = time.monotonic() + self._patience
+        self._waiting_since = time.monotonic()
         first_text = len(self._stream)
         while (result := self._next_result()) is None:
-            self._receive_before(deadline)
+            self._receive_in_time()
         output = "".join(self._stream[first_text:])
         del self._stream[first_text:]
         fields = result["payload"] or {}
@@ -181,15 +197,12 @@ class Channel:
         return Reply(self._stops.pop(0), text)
 
     def wait_for_stop(self) -> None:
-        deadline = time.monotonic() + self._patience
+        self._waiting_since = time.monotonic()
         while self.poll_stop() is None:
-            self._receive_before(deadline)
+            self._receive_in_time()
 
     def close(self) -> None:
-        # An orderly quit resumes an attached process, and may itself hang.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        self.give_up("cuda-gdb was closed")
         self._cleanup.close()
 
     def _next_result(self) -> Record | None:
@@ -220,12 +233,13 @@ class Channel:
             self._is_running = False
             self._stops.append({"reason": GAVE_UP})
 
-    def _receive_before(self, deadline: float) -> None:
+    def _receive_in_time(self) -> None:
         self.check()
+        deadline = max(self._waiting_since + self._patience, self._patient_until)
         remaining = deadline - time.monotonic()
         if remaining <= 0:
             self._failure = DebuggerError(
-                f"cuda-gdb hung on {self._doing}, for {self._patience:g} s",
+                f"cuda-gdb hung on {self._doing}, for {deadline - self._waiting_since:.0f} s",
                 f"give it more seconds with {_PATIENCE_VARIABLE}, or {_REMEDY}",
             )
             raise self._failure
@@ -242,6 +256,7 @@ class Channel:
                     self._console_output = (self._console_output + data)[-_CONSOLE_BYTES_KEPT:]
         status = self._process.poll()
         if status is not None:
+            self.check()
             how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
             self._failure = DebuggerError(f"cuda-gdb {how} on {self._doing}", _REMEDY)
             raise self._failure

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tracer import processes
-from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply, remove_debugger_files
+from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.mi import quoted
 from tracer.errors import DebuggerError
@@ -19,12 +19,12 @@ _RETRIES = 50
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 
 
-def start_opening_core(path: Path) -> Gpu:
-    return Gpu(Channel(["target cudacore core"], links={"core": path}))
+def start_opening_core(path: Path, *, hurried: bool = False) -> Gpu:
+    return Gpu(Channel(["target cudacore core"], links={"core": path}, hurried=hurried))
 
 
-def start_attaching(pid: int) -> Gpu:
-    return Gpu(Channel([f"attach {pid:d}"], scratch=scratch_of(pid)))
+def start_attaching(pid: int, *, hurried: bool = False) -> Gpu:
+    return Gpu(Channel([f"attach {pid:d}"], scratch=scratch_of(pid), hurried=hurried))
 
 
 def scratch_of(pid: int) -> Path:
@@ -42,15 +42,6 @@ def detach(gpu: Gpu) -> None:
         gpu.channel.command("-target-detach")
 
 
-def remove_leftovers(scratch: Path, pid: int, since: float) -> None:
-    """What the driver made for the debugger, and removes only on an orderly exit."""
-    remove_debugger_files(scratch, pid)
-    for helper in scratch.glob("cuda-dbg/*"):
-        with contextlib.suppress(OSError, ValueError):
-            if helper.stat().st_mtime >= since and not processes.is_running(int(helper.name)):
-                helper.rmdir()
-
-
 def wait_until_open(gpu: Gpu) -> None:
     gpu.channel.wait_until_ready()
 
@@ -61,6 +52,11 @@ def complaint(gpu: Gpu) -> str | None:
     return next(
         (line.strip() for line in lines if re.search(r"^(Failed|ptrace:|Could not|fatal:)", line)), None
     )
+
+
+def missed_the_warp(gpu: Gpu) -> bool:
+    """cuda-gdb 13.0 aborts on opening a GPU whose faulting warp has exited, as it indexes past its warps."""
+    return not gpu.channel.usable and ">= this->size()" in gpu.channel.console_text
 
 
 def announced_exception(gpu: Gpu) -> tuple[str, int] | None:

@@ -1,5 +1,6 @@
 """Which further run of the program would bring an answer closer, and why."""
 
+import signal
 from dataclasses import dataclass, replace
 
 from tracer import toolchain
@@ -8,9 +9,10 @@ from tracer.provenance.finding import Finding
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
-from tracer.session.ledger import Launch
+from tracer.session.ledger import Launch, SlackWrite
 
 AUTOSTEP_SECONDS = 25.0
+_CLOSEST_ALIGNMENT = 16
 _INSTRUCTIONS_BEFORE = 2
 _INSTRUCTIONS_WITH_NO_ERROR_PC = 32
 
@@ -26,24 +28,27 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
     """`evidence` and `finding` are the best so far, and `tried` names the passes already made."""
 
     def checking(memcheck: Memcheck, purpose: str) -> Pass:
-        return Pass(memcheck, purpose, replace(first, memcheck=memcheck, autostep=None, record_only=False))
+        options = replace(first, memcheck=memcheck, pools_off=pools_off, autostep=None, record_only=False)
+        return Pass(memcheck, purpose, options)
 
     wanted: list[Pass] = []
+    pools_off = evidence.pools_off or (evidence.uses_pool and evidence.outcome == "no-fault-seen")
+    again = replace(first, memcheck=evidence.memcheck, align=evidence.align, pools_off=evidence.pools_off)
     if evidence.outcome == "no-fault-seen" and evidence.used_gpu:
         if evidence.uses_pool:
             wanted.append(checking("tensors", "to give each array in the framework's pool its own guard"))
-        wanted.append(checking("guard", "to catch overruns and use after free"))
+        elif first.memcheck != "tensors":
+            wanted.append(checking("guard", "to catch overruns and use after free"))
         wanted.append(checking("guard-before", "to catch accesses before the start of a buffer"))
-        wanted.append(
-            checking("sanitizer", "to check every access, which finds what guards and a debugger miss")
-        )
+        wanted.append(checking("sanitizer", "to check every access, which finds what guards miss"))
     elif finding.verdict and finding.verdict.cause != "device-assert":
         unconfirmed = finding.address_certainty not in ("confirmed", "observed")
+        if _wrote_past_an_end(evidence) and evidence.align != _CLOSEST_ALIGNMENT:
+            closer = replace(again, memcheck="guard", align=_CLOSEST_ALIGNMENT)
+            wanted.append(Pass("close guard", "to stop at the store that went past the buffer's end", closer))
         # A tensor copy has no size, and no register that holds its address.
         if unconfirmed and finding.fault and finding.fault.size and (window := _window(evidence, finding)):
-            options = replace(
-                first, memcheck=evidence.memcheck, autostep=window, timeout=first.timeout or _limit(evidence)
-            )
+            options = replace(again, autostep=window, timeout=first.timeout or _limit(evidence))
             wanted.append(
                 Pass("autostep", "to step the suspect instructions and confirm the address", options)
             )
@@ -51,6 +56,31 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
             wanted.append(checking("sanitizer", "to see the faulting access itself"))
     usable = (p for p in wanted if p.name != "sanitizer" or toolchain.find("compute-sanitizer"))
     return next((p for p in usable if p.name not in {*tried, first.memcheck}), None)
+
+
+def shortfall(earlier: Evidence, further: Evidence) -> str | None:
+    """Why a further pass that met no fault does not show that there is none."""
+    status, usual = (
+        further.process.status,
+        earlier.process.status if earlier.outcome == "no-fault-seen" else 0,
+    )
+    if further.outcome != "no-fault-seen":
+        how = {"timeout": "ran out of time", "interrupted": "was interrupted"}
+        return f"{how.get(further.outcome, 'crashed on the host')}, and so shows nothing"
+    if status and 128 < status <= 128 + signal.SIGRTMAX and status != usual:
+        return f"was killed by signal {status - 128}, and so shows nothing"
+    if not further.used_gpu:
+        return f"checked nothing: {'; '.join(further.gaps)}"
+    if earlier.ledger and earlier.ledger.launches and not (further.ledger and further.ledger.launches):
+        return "launched no kernel, and so shows nothing"
+    if status and status != usual:
+        return f"failed with status {status}, so it may have stopped short of a fault"
+    return None
+
+
+def _wrote_past_an_end(evidence: Evidence) -> bool:
+    events = evidence.ledger.events if evidence.ledger and not evidence.stop else []
+    return any(isinstance(event, SlackWrite) and event.offset > 0 for event in events)
 
 
 def standing(finding: Finding) -> tuple[bool, bool, bool]:
@@ -69,7 +99,13 @@ def _limit(evidence: Evidence) -> float:
 
 def _window(evidence: Evidence, finding: Finding) -> InstructionWindow | None:
     stop, ledger = evidence.stop, evidence.ledger
-    if not stop or not stop.warps or not ledger or len(stop.grids) != 1 or evidence.method == "sanitizer":
+    if (
+        not stop
+        or not stop.warps
+        or not ledger
+        or len(stop.grids) != 1
+        or evidence.method not in ("attach", "launch")
+    ):
         return None
     warp, grid = stop.warps[0], stop.grids[0]
     pc = warp.error_pc or warp.lanes[0].pc

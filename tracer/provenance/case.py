@@ -87,7 +87,24 @@ class Case:
         if self.sighting:
             name = name_in_symbol(self.sighting.kernel)
             return [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:] or scopes
+        if assertion := self.evidence.assertion:
+            name = name_in_symbol(assertion.function)
+            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name] or scopes
+        if self.evidence.is_latched:
+            return list(filter(self._was_given_freed_memory, scopes)) or scopes
         return scopes
+
+    @cached_property
+    def distinct_suspects(self) -> list[Scope]:
+        """The first launch of each kernel from each place."""
+        first: dict[object, Scope] = {}
+        for scope in self.suspects:
+            first.setdefault((scope.symbol, scope.launch and scope.launch.stack), scope)
+        return list(first.values())
+
+    @property
+    def common_suspect(self) -> Scope | None:
+        return self.distinct_suspects[0] if len(self.distinct_suspects) == 1 else None
 
     @property
     def scope(self) -> Scope | None:
@@ -159,12 +176,20 @@ class Case:
 
     @property
     def frames(self) -> Stack:
-        return self.places.device_stack(*self.site) if self.site else ()
+        if self.site:
+            return self.places.device_stack(*self.site)
+        printed = self.evidence.assertion
+        if printed is None or any(scope.launch and self.is_library(scope.launch) for scope in self.suspects):
+            return ()
+        file = next(
+            (file for file in self.evidence.sources if file.endswith(f"/{printed.file}")), printed.file
+        )
+        return (Frame(printed.function, file, printed.line),)
 
     @cached_property
     def place(self) -> Place:
         """The innermost line of the user's own: in the kernel, or else the library call that ran it."""
-        frames, launch = users_frames(self.frames), self.scope.launch if self.scope else None
+        frames, launch = users_frames(self.frames), self.common_suspect and self.common_suspect.launch
         if not frames and launch and (self.is_library(launch) or any(frame.line for frame in self.frames)):
             frames = users_frames(self.places.host_stack(launch))
         return place_of(next(iter(frames or self.frames), Frame()))
@@ -244,6 +269,12 @@ class Case:
             f for f in self.evidence.code.functions if short_name(f.name) == short_name(seen.function or "")
         )
         return next(named, kernel).address + seen.offset
+
+    def _was_given_freed_memory(self, scope: Scope) -> bool:
+        addresses = self.addresses_at(scope.moment)
+        return any(
+            addresses.freed_at(word) and not addresses.live_at(word) for word in scope.words(8).values()
+        )
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

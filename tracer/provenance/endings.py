@@ -14,7 +14,7 @@ from tracer.session.places import is_users
 
 def describe_ending(finding: Finding, evidence: Evidence) -> None:
     finding.unchecked = unchecked(evidence)
-    finding.notes += evidence.passes
+    finding.notes += [*poisoning(evidence), *evidence.passes]
     status = evidence.process.status
     if evidence.outcome == "host-crash":
         _describe_crash(finding, evidence)
@@ -30,6 +30,15 @@ def describe_ending(finding: Finding, evidence: Evidence) -> None:
         if status:
             finding.headline += f", but the program failed with status {status}"
     finding.notes += evidence.gaps if evidence.used_gpu else []
+
+
+def poisoning(evidence: Evidence) -> list[str]:
+    if evidence.ledger is None or evidence.ledger.poison is None:
+        return []
+    return [
+        f"this run poisoned fresh GPU memory with the byte {evidence.ledger.poison:#x}, "
+        "so a result that depends on uninitialised memory differs from the program's own"
+    ]
 
 
 def unchecked(evidence: Evidence) -> tuple[str, ...]:
@@ -48,14 +57,15 @@ def unchecked(evidence: Evidence) -> tuple[str, ...]:
         if evidence.memcheck != "tensors" and evidence.uses_pool:
             kinds.append("overruns inside a framework's pool (try --memcheck=tensors)")
         if ledger and ledger.unquarantined:
-            buffers = wording.counted(ledger.unquarantined, "often-made buffer")
-            kinds.append(f"use after free and uninitialised reads in {buffers}")
+            buffers = wording.counted(ledger.unquarantined, "freed buffer")
+            kinds.append(f"some uses of {buffers} that had to stay mapped for a time")
         kinds += [
             f"{wording.counted(count, 'unguarded buffer')} ({reason})"
             for reason, count in (ledger.unguarded.items() if ledger else ())
         ]
-    kinds.append("small overruns of shared and local arrays")
-    if evidence.method in ("attach", "launch") and evidence.may_hide_last_store:
+    hint = " (--thorough checks these)" if evidence.memcheck == "off" else ""
+    kinds.append(f"small overruns of shared and local arrays{hint}")
+    if evidence.method in ("attach", "launch", "driver-core") and evidence.may_hide_last_store:
         kinds.append("a bad store just before a warp exits, which an armed debugger hides (try --thorough)")
     return tuple(kinds)
 

@@ -18,7 +18,7 @@ from tracer.provenance.rules import judge
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.source.type_names import name_in_symbol
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import FATAL_ERRORS
+from tracer.session.ledger import FATAL_ERRORS, SlackWrite
 from tracer.session.memory import Memory
 from tracer.session.places import is_users
 
@@ -120,8 +120,11 @@ def _fault(case: Case) -> Fault:
     thread = found.thread if found and trace and trace.certainty != "unknown" else None
     if sighting and not (access and address is not None):
         address, block, thread = sighting.address, sighting.block, sighting.thread
+    if (printed := case.evidence.assertion) and not stop:
+        block, thread = printed.block, printed.thread
+    suspect = case.common_suspect
     return Fault(
-        kernel=case.scope.name if case.scope else wording.short_name(sighting.kernel) if sighting else None,
+        kernel=suspect.name if suspect else wording.short_name(sighting.kernel) if sighting else None,
         file=place.file,
         line=place.line,
         function=place.function,
@@ -150,7 +153,12 @@ def _headline(case: Case, fault: Fault, judgement: Judgement) -> str:
         error = next(
             (FATAL_ERRORS[e.result] for e in case.events if e.result in FATAL_ERRORS and e.result), None
         )
-        what = (fault.exception or "").lower() or error or f"{judgement.adjective} write"
+        is_slack = any(isinstance(event, SlackWrite) for event in case.events)
+        what = (
+            (fault.exception or "").lower()
+            or error
+            or f"{judgement.adjective} {'write' if is_slack else 'access'}"
+        )
     called = case.library_call
     if fault.kernel:
         inner = f" (kernel {fault.kernel})" if len(fault.kernel) <= _MAX_LIBRARY_KERNEL_NAME else ""

@@ -166,6 +166,17 @@ class Instruction:
     faulting: bool = False
 
 
+@dataclass(frozen=True)
+class OtherFault:
+    """A fault in another process of the same run."""
+
+    pid: int | None
+    rank: int | None
+    headline: str
+    is_repeat: bool  # it has the same cause, kernel and line
+    session: str | None
+
+
 @dataclass(kw_only=True)
 class Finding:
     """Texts are lower case with no final stop, and put names from the program in `backticks`.
@@ -191,6 +202,7 @@ class Finding:
     story: tuple[Branch, ...] = ()
     frames: Stack = ()  # the device frames at the fault; for a host crash, the host's
     notes: list[str] = field(default_factory=list)
+    other_faults: tuple[OtherFault, ...] = ()
     # For -v and for the page.
     stacks: dict[str, Stack] = field(default_factory=dict)  # whole host stacks, by a title for each
     lanes: tuple[LaneView, ...] = ()

@@ -90,7 +90,7 @@ class _Builder:
         if root:
             role = "address" if case.trace and case.trace.access else "condition"
             nodes.link(self._term(root, (), role), FAULT_NODE, role)
-        for suspect in case.suspects[-3:]:
+        for suspect in case.distinct_suspects[-3:]:
             launch = nodes.launch(suspect)
             for term in () if root else pointer_arguments(suspect)[:16]:
                 nodes.link(self._term(term, ()), FAULT_NODE, "may be the base")

@@ -64,7 +64,9 @@ def at_node(case: Case, node: Expression, role: str) -> list[Lead]:
 
 
 def at_fault(case: Case, role: str) -> list[Lead]:
-    return [Lead(case.places.device(*case.site), role)] if case.site else []
+    if case.site:
+        return [Lead(case.places.device(*case.site), role)]
+    return [Lead(place_of(frame), role) for frame in case.frames]
 
 
 def device_callers(case: Case, role: str) -> list[Lead]:

@@ -31,7 +31,7 @@ class Narrator:
             if root and not (isinstance(root, Opaque) and root.value is None):
                 title = "address =" if trace.access else "failed because"
                 return (self.value_story(title, Term(root, scope), trace.certainty),)
-        return tuple(self._launch_story(suspect) for suspect in case.suspects[-3:])
+        return tuple(self._launch_story(suspect) for suspect in case.distinct_suspects[-3:])
 
     def value_story(self, title: str, term: Term, certainty: Certainty) -> Branch:
         text = f"{title} {self._case.formulas(term.scope).definition(term.node)}"

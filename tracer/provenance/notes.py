@@ -144,8 +144,15 @@ def _missing(case: Case) -> Iterator[str]:
             f"{wording.counted(ledger.dropped, 'older call')} had been dropped; "
             "live buffers and their last writers were kept"
         )
-    if not evidence.stop and case.surfacing_call:
+    if evidence.is_latched:
+        yield (
+            "the faulting warp had exited before the GPU noticed, as it can with no exit barriers; "
+            "this comes from the recorded calls alone"
+        )
+    elif not evidence.stop and case.surfacing_call:
         yield "the GPU was not stopped at the fault, so this comes from the recorded calls alone"
+    if evidence.method == "driver-core":
+        yield "ptrace is forbidden here, so this comes from a small core, which has no global memory"
     is_bulk = bool(case.trace and case.trace.access and not case.trace.access.size)
     if case.trace and case.trace.certainty not in ("confirmed", "observed") and not is_bulk:
         yield from (f"the address is not confirmed: {obstacle}" for obstacle in case.trace.obstacles[:1])

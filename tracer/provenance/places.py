@@ -87,7 +87,9 @@ class Places:
 
     def is_pool_block(self, allocation: Allocation) -> bool:
         """Whether a framework's caching allocator asked for it, to hand out in pieces."""
-        is_piece = allocation.kind == "tensor" or self._evidence.memcheck == "tensors"
+        is_piece = (
+            allocation.kind == "tensor" or self._evidence.pools_off or self._evidence.memcheck == "tensors"
+        )
         return not is_piece and any(map(is_pool, self.host_stack(allocation)))
 
     def line_text(self, place: Place | Frame) -> str:

@@ -43,6 +43,7 @@ def document(finding: Finding) -> Json:
         },
         "fault": _fault(finding.fault, finding.address_certainty) if finding.fault else None,
         "verdict": asdict(finding.verdict) if finding.verdict else None,
+        "other_faults": [asdict(fault) for fault in finding.other_faults],
         "notes": finding.notes,
         "checks": list(finding.checks),
         "story": [asdict(branch) for branch in finding.story],

@@ -1,6 +1,9 @@
 """The file formats, by extension. Each is a module with `render(finding)`, imported only when asked for."""
 
+from dataclasses import replace
 from importlib import import_module
+
+import msgspec
 
 from tracer.provenance.finding import Finding
 
@@ -14,6 +17,11 @@ MODULES = {
 }
 
 
-def render(finding: Finding, extension: str) -> str:
+def render(finding: Finding, extension: str, *, with_arguments: bool = False) -> str:
+    """Only the JSON is for the user's own scripts. The rest get passed around, and arguments hold secrets."""
+    if extension != ".json" and not with_arguments:
+        finding = replace(
+            finding, process=msgspec.structs.replace(finding.process, command=finding.process.command[:1])
+        )
     text: str = import_module(f"tracer.report.{MODULES[extension]}").render(finding)
     return text

@@ -56,9 +56,15 @@ def redacted_session(evidence: Evidence, whole: Finding) -> Evidence:
 
 def _without_text(evidence: Evidence) -> Evidence:
     process = msgspec.structs.replace(evidence.process, command=evidence.process.command[:1])
-    # A further pass is described by its command.
+    printed = evidence.assertion and msgspec.structs.replace(evidence.assertion, condition="")
     return msgspec.structs.replace(
-        evidence, process=process, sources={}, first_verdict=None, passes=[], gaps=list(evidence.gaps)
+        evidence,
+        process=process,
+        sources={},
+        assertion=printed,
+        first_verdict=None,
+        passes=[],
+        gaps=list(evidence.gaps),
     )
 
 

@@ -74,3 +74,10 @@ def shell_word(path: Path) -> str:
         return shlex.quote(word)
     plain = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word))
     return f"$'{''.join(plain)}'"
+
+
+def kind_of_fault(finding: Finding) -> tuple[object, ...]:
+    """Equal for repeats. One line compiles to many instructions, and ranks need not fault at the same one."""
+    place = stopping_place(finding)
+    cause = finding.verdict.cause if finding.verdict else finding.outcome
+    return cause, finding.fault and finding.fault.kernel, (place.file, place.line) if place.line else place

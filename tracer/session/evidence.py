@@ -9,12 +9,12 @@ from tracer.session.code import Code
 from tracer.session.device import DeviceFacts, Stop
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Snapshot
-from tracer.session.places import Stack
+from tracer.session.places import Dim3, Stack
 from tracer.session.signatures import Signature
 
 Outcome = Literal["gpu-fault", "no-fault-seen", "host-crash", "timeout", "interrupted"]
 Memcheck = Literal["guard", "guard-before", "tensors", "sanitizer", "off"]
-Method = Literal["attach", "launch", "core", "sanitizer", "record-only"]
+Method = Literal["attach", "launch", "core", "driver-core", "sanitizer", "record-only"]
 
 
 class Process(Struct, omit_defaults=True):
@@ -40,6 +40,17 @@ class HostCrash(Struct, omit_defaults=True):
     stack: Stack = ()
 
 
+class PrintedAssertion(Struct):
+    """The first failed assertion, as the driver printed it."""
+
+    file: str
+    line: int
+    function: str
+    block: Dim3
+    thread: Dim3
+    condition: str
+
+
 class FirstVerdict(Struct):
     """What the release that made the session concluded."""
 
@@ -56,6 +67,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     align: int | None = None
     used_gpu: bool = True
     uses_pool: bool = False  # a framework hands out pieces of its allocations
+    pools_off: bool = False  # but it was made to ask the driver for each
     may_hide_last_store: bool = True  # some kernel could exit before its last store had faulted
     time: float | None = None  # of the fault, in seconds since the epoch
     run_seconds: float | None = None  # from the program's start until then
@@ -63,6 +75,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     device: DeviceFacts = field(default_factory=DeviceFacts)
     ledger: Ledger | None = None
     stop: Stop | None = None
+    is_latched: bool = False  # the GPU stopped with no faulting warp, as it does when that warp has exited
+    assertion: PrintedAssertion | None = None
     code: Code = field(default_factory=Code)
     memory: Snapshot = field(default_factory=Snapshot)
     host_map: list[HostRegion] = field(default_factory=list)

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import Allocation, AnyEvent, Call, Copy, GraphLaunch, Launch, SlackWrite
+from tracer.session.ledger import Allocation, AnyEvent, Call, Copy, Free, GraphLaunch, Launch, SlackWrite
 
 
 def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]]:
@@ -34,6 +34,9 @@ def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | Non
         # The sanitizer may end only the kernel, so that the waits after it succeed.
         launches = [(event, replay) for event, replay in executed(evidence) if isinstance(event, Launch)]
         return _unfinished_launches(evidence) or launches[::-1]
+    if evidence.is_latched:
+        unfinished = _unfinished_launches(evidence)
+        return [pair for pair in unfinished if pair[0].may_hide_fault] or unfinished
     if overrun is None or evidence.stop:
         return _unfinished_launches(evidence)
     return [
@@ -53,7 +56,10 @@ def aligned_words(data: bytes) -> list[int]:
 def _unfinished_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
     launches = []
     waited: set[int] = set()
+    waiting_frees = _waiting_frees(evidence)
     for event, replay in executed(evidence):
+        if event.number in waiting_frees:
+            break
         if isinstance(event, Launch) and not event.result and (replay or event).stream not in waited:
             launches.append((event, replay))
         elif event.result == 0 and replay is None and waits(event):
@@ -61,6 +67,25 @@ def _unfinished_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch |
                 break
             waited.add(event.stream)
     return launches[::-1]
+
+
+def _waiting_frees(evidence: Evidence) -> set[int]:
+    """cudaFree waits for its GPU, unless the buffer is stream-ordered. Other GPUs and threads may run on."""
+    events = evidence.ledger.events if evidence.ledger else []
+    allocations = [event for event in events if isinstance(event, Allocation)]
+    if len({allocation.device for allocation in allocations}) > 1:
+        return set()
+    found, plain, launching = set(), set(), None
+    for event in events:
+        if isinstance(event, Allocation) and event.kind in ("device", "pitched"):
+            plain.add(event.address)
+        elif isinstance(event, Launch | GraphLaunch):
+            launching = event.thread
+        elif isinstance(event, Free) and event.api == "cuMemFree" and event.address in plain:
+            plain.remove(event.address)
+            if event.result == 0 and launching == event.thread:
+                found.add(event.number)
+    return found
 
 
 def waits(event: AnyEvent) -> bool:

@@ -33,6 +33,53 @@ SCENARIO(fault_after_a_line) {
     scenario_fault(0);
 }
 
+SCENARIO(handled_fault) {
+    setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
+    fputs("kept", fopen("results", "w"));
+    OK(launch(stub_kernel("lone", 0), NULL, 16, 0));
+    printf("error %d\n", cuCtxSynchronize());
+    exit(number);
+}
+
+SCENARIO(serves_after_fault) {
+    poke(16, 0);
+    printf("error %d\n", cuCtxSynchronize());
+    getchar();
+    puts("shut down");
+}
+
+SCENARIO(loads_after_fault) {
+    poke(16, 0);
+    if (cuCtxSynchronize() && dlopen("libresolv.so.2", RTLD_NOW)) puts("loaded");
+}
+
+SCENARIO(work_then_fault) {
+    work();
+    scenario_fault(0);
+}
+
+SCENARIO(two_kernels) {
+    CUfunction idle = stub_kernel("idle", 0);
+    LAUNCH("poke", 16); /* the first of two */
+    for (int i = 0; i < 300; i++) cuLaunchKernel(idle, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL); /* the second of two */
+    cuCtxSynchronize();
+}
+
+SCENARIO(latched) {
+    CUmodule module;
+    OK(cuModuleLoadData(&module, ".version 8.0\n.target sm_75\n.entry poke() { ret; }"));
+    CUdeviceptr buffer = allocate(64);
+    LAUNCH("poke", buffer);
+    LAUNCH("lone", 16); /* the latched launch */
+    LAUNCH("poke", buffer);
+    cuCtxSynchronize();
+}
+
+SCENARIO(overrun) {
+    poke(allocate(64), 64);
+    printf("%d\n", cuCtxSynchronize());
+}
+
 SCENARIO(hang) {
     LAUNCH("spin", 0); /* the endless launch */
     announce();

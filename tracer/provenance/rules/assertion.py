@@ -11,7 +11,8 @@ _ASSERT_ERROR = 710
 
 def device_assert(case: Case) -> Judgement | None:
     failed, scope = case.trace.assertion if case.trace else None, case.scope
-    by_error = not case.exception and any(event.result == _ASSERT_ERROR for event in case.events)
+    printed = case.evidence.assertion
+    by_error = not case.exception and (printed or any(event.result == _ASSERT_ERROR for event in case.events))
     if not failed and "assert" not in case.exception and not by_error:
         return None
     found, operands = [], []
@@ -30,9 +31,10 @@ def device_assert(case: Case) -> Judgement | None:
             found += leads.for_value_argument(case, Term(argument, scope))[:2]
     found += leads.from_steps(case.sources.feeding(case.frames), "set", None)[:2]
     found += leads.device_callers(case, "called the function that asserts")
-    message = f" `{failed.message}`" if failed and failed.message else ""
+    condition = (failed and failed.message) or (printed and printed.condition)
+    message = f" `{condition}`" if condition else ""
     found += leads.at_fault(case, "asserted it")
-    for suspect in case.suspects[-1:]:
+    for suspect in filter(None, [case.common_suspect]):
         found += leads.at_launch(suspect, "launched the kernel")
         if suspect.launch and case.is_library(suspect.launch):
             found += leads.callers_of(case, suspect.launch, "led to the launch")
@@ -40,7 +42,16 @@ def device_assert(case: Case) -> Judgement | None:
         cause="device-assert",
         firm=True,
         summary=f"the assertion{message} failed" + (f": {wording.listed(operands)}" if operands else ""),
-        evidence=[] if operands else ["its operands could not be recovered"],
+        evidence=[] if operands else ["its operands could not be recovered", *_printed_place(case)],
         leads=found,
         remedy="fix the value where it is made; the assert only reports it",
     )
+
+
+def _printed_place(case: Case) -> list[str]:
+    printed = case.evidence.assertion
+    if printed is None or case.frames:
+        return []
+    return [
+        f"the driver placed it in `{wording.short_name(printed.function)}`, at {printed.file}:{printed.line}"
+    ]

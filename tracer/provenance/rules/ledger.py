@@ -49,7 +49,7 @@ def slack_write(case: Case) -> Judgement | None:
 
 def suspicious_argument(case: Case) -> Judgement | None:
     """A launch that was given a freed or a host pointer, or null after a failed allocation."""
-    for scope in case.suspects[-_SUSPECTS_EXAMINED:]:
+    for scope in case.distinct_suspects[-_SUSPECTS_EXAMINED:] + case.suspects[-_SUSPECTS_EXAMINED:]:
         for term in pointer_arguments(scope):
             target = classify(case, term.node.value, case.addresses_at(scope.moment))
             field = case.formulas(scope).field_of(term.node)
@@ -89,7 +89,9 @@ def unknown(case: Case) -> Judgement:
         summary=reason,
         leads=leads.for_index(case, case.frames, [])[:1]
         + leads.at_fault(case, "faulted")
-        + _launches(case.suspects, "launched the kernel" if case.scope else "may have launched the kernel"),
+        + _launches(
+            case.distinct_suspects, "launched the kernel" if case.scope else "may have launched the kernel"
+        ),
     )
 
 

@@ -191,3 +191,9 @@ def test_daemon_of_a_clean_program_is_left_alone(tracer, method):
 def test_orphans_do_not_pile_up_as_zombies(tracer, app):
     script = "orphan=$(sleep 0.1 & echo $!); while [ -e /proc/$orphan ]; do sleep 0.01; done"
     tracer("run", "--timeout", "20", "sh", "-c", script)
+
+
+def test_a_clean_run_imports_neither_the_debugger_nor_the_analysis(tracer, app):
+    imports = tracer("run", app, "clean", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "tracer.capture.run" in imports
+    assert not [name for name in ("pygdbmi", "networkx", "numpy", "rich") if f" {name}" in imports]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tracer.debugger import targets
+from tracer.debugger import leftovers, targets
 from tracer.debugger.channel import Channel, RefusedError
 from tracer.debugger.mi import parse_line, quoted
 from tracer.errors import DebuggerError
@@ -103,6 +103,6 @@ def test_only_the_drivers_leftovers_are_removed(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
     for file in (f"{gone}/session1/NvDebugAgent", f"{gone}/results"):
         (tmp_path / file).touch()
-    targets.remove_leftovers(tmp_path, gone, since=0)
+    leftovers.remove_files(tmp_path, gone, since=0)
     left = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*")}
     assert left == {str(gone), f"{gone}/results", "cuda-dbg", f"cuda-dbg/{ours}"}

@@ -95,7 +95,7 @@ def compare(tmp_path):
         ("results.cu", NATIVE, 3),
         ("keep.py", "", 7),
         ("runs_ahead.cu 20000", NATIVE, 4),
-        *((f"queues.cu {work}", NATIVE, 6) for work in ("pinned", "pageable", "memsets", "graphs")),
+        *((f"queues.cu {work}", NATIVE, 6) for work in ("pinned", "pageable", "memsets")),
         *((f"queues.cu {work}", NATIVE, 6) for work in ("arguments", "streams")),
         *((f"errors.cu {kind}", NATIVE, 8 + n) for n, kind in enumerate(["wild", "misaligned", "assert"])),
         *((f"errors.cu {kind}", NATIVE, 11 + n) for n, kind in enumerate(["trap", "shared"])),
@@ -129,6 +129,12 @@ def test_a_correct_program_gives_the_same_results(compare, program, flags):
 )
 def test_guards_change_none_of_these(compare, program, flags, faulty):
     compare(compare.command(program, flags), "--memcheck=guard", faulty=faulty)
+
+
+def test_graphs_that_run_ahead_of_a_fault_get_the_error(compare):
+    """With driver 580, this program dies alone before it can print anything."""
+    status, (printed, _), errors = compare.traced(compare.command("queues.cu graphs"))
+    assert (status, printed, compare.report["fault"]["line"]) == (70, "FAILED line 35\n", 6), errors
 
 
 def test_guards_leave_room_for_the_stream_ordered_pool(compare):

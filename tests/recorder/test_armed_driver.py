@@ -2,7 +2,7 @@
 
 import pytest
 
-from tracer.session.ledger import Launch
+from tracer.session.ledger import Call, Launch
 
 ARMED = {"env": {"CUDA_DEVICE_WAITS_ON_EXCEPTION": "1"}, "armed": True}
 
@@ -69,3 +69,8 @@ def test_pacing_keeps_the_launch_queue_from_filling(plain, work, paces):
 
 def test_pacing_lets_through_what_the_queue_would_hold(plain):
     assert plain.run("armed gpu_waits_for_host", paces=True, **ARMED).recording.launches == 1021
+
+
+def test_a_wait_vouches_for_no_launch_that_another_thread_has_yet_to_submit(plain):
+    waits = plain.run("armed wait_beside_a_launch", paces=True, **ARMED).events(Call)
+    assert [wait.result for wait in waits if wait.api == "cuStreamSynchronize"] == [0, 600]

@@ -87,7 +87,7 @@ def assert_barriers(before, after):
             if is_exposed or old != new:
                 back = [] if old == "EXIT" else [f"BRA {index + 1}"]
                 stub = after[name][int(new.removeprefix("BRA ")) :]
-                assert "EXIT" in old and stub[: 2 + len(back)] == ["ERRBAR", old, *back]
+                assert "EXIT" in old and stub[: 2 + len(back)] == [old.replace("EXIT", "ERRBAR"), old, *back]
                 redirected += 1
         assert redirected, name
     assert len(after["many_exits"]) > len(before["many_exits"])

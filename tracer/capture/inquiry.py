@@ -23,6 +23,7 @@ from tracer.session.memory import Memory
 _ANALYSIS_SECONDS = 5.0
 _DRIVER_CORE_SECONDS, _SANITIZER_CORE_SECONDS = 5.0, 20.0
 _POLL_SECONDS = 0.02
+_importing = threading.Lock()  # two threads that import a package with cycles can each get half of it
 
 
 class Inquiry:
@@ -151,9 +152,10 @@ class Inquiry:
         evidence = self._evidence
         try:
             attaching = self._opened(self._open_early)
-            self._examiner.prepare()
+            with _importing:
+                self._examiner.prepare()
 
-            from tracer.capture.gathering import gather
+                from tracer.capture.gathering import gather
 
             capture = gather(
                 evidence,

@@ -6,7 +6,7 @@ from pathlib import Path
 from tracer import processes, recorder, toolchain
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.capture.program import users_environment
-from tracer.debugger.channel import patience
+from tracer.debugger.patience import patience
 from tracer.errors import TracerError
 from tracer.session.evidence import Method
 
@@ -64,7 +64,7 @@ def environment_for(options: RunOptions, method: Method, folder: Path) -> dict[s
     if method == "attach":
         environment[_WAIT] = "1"
         if os.uname().machine == "x86_64":  # longer queues are known to hang Jetson's driver
-            environment.setdefault(_SCALE, "4x")
+            environment.setdefault(_SCALE, "2x")
     elif method == "driver-core":
         environment[_DUMP] = "1"
         environment["CUDA_COREDUMP_FILE"] = str(core_of("%p", folder))

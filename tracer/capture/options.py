@@ -1,12 +1,16 @@
 """What a run is asked to do, and what it hands back."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from __future__ import annotations
 
-from tracer.debugger.gpu import Gpu
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.memory import Memory
 from tracer.session.places import Dim3
+
+if TYPE_CHECKING:
+    from tracer.debugger.gpu import Gpu
 
 
 @dataclass(frozen=True)

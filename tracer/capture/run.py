@@ -3,28 +3,33 @@
 A clean run must cost next to nothing, so what only a fault needs is imported when one comes.
 """
 
+from __future__ import annotations
+
 import os
 import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tracer import processes, recorder, scratch
 from tracer.capture import sanitizer, summaries
-from tracer.capture.autostep import Autostep
-from tracer.capture.inquiry import Inquiry
 from tracer.capture.methods import choose_method, environment_for
 from tracer.capture.options import Capture, Examiner, RunOptions
 from tracer.capture.program import NativeProgram, locate
 from tracer.capture.signals import Signals
 from tracer.capture.watch import Ending, Watch
-from tracer.debugger import leftovers, targets
 from tracer.session.evidence import Evidence, Outcome, Process, printable
 from tracer.session.memory import Memory
 
+if TYPE_CHECKING:
+    from tracer.capture.autostep import Autostep
+    from tracer.capture.inquiry import Inquiry
+    from tracer.debugger.targets import DebuggedProgram
+
 # After a signal that asks tracer to end: for the debugger, and for everything.
-_DEBUGGERS_GRACE_SECONDS, _GRACE_SECONDS = 1.1, 1.6
+_DEBUGGERS_GRACE_SECONDS, _GRACE_SECONDS = 1.0, 1.5
 _MOST_AT_ONCE = 8
 
 
@@ -58,20 +63,18 @@ class _Run:
         self._ending_all.callback(self._family.end)
         # A debugger that has started a program, and the sanitizer, cannot let it go on.
         self._stops_at_fault = options.kill_on_fault or method in ("launch", "sanitizer")
-        self._inquiries: list[Inquiry] = []
+        self._examined: list[int] = []  # the process of every inquiry so far
         self._waiting: list[Inquiry] = []
-        self._tidied = 0
+        self._inquiries: list[Inquiry] = []  # that have started, until they are tidied away
+        self._failure: BaseException | None = None
+        self._left_work = False
         self._unexamined: list[recorder.Notice] = []
 
         self._started = time.time()
-        self._program: NativeProgram | targets.DebuggedProgram
+        self._program: NativeProgram | DebuggedProgram
         self._autostep: Autostep | None = None
         if method == "launch":
-            self._program = debugged = targets.DebuggedProgram(options.command, environment, options.stdin)
-            cleanup.callback(debugged.gpu.channel.close)
-            targets.wait_until_open(debugged.gpu)
-            self._autostep = Autostep(debugged, options.autostep)
-            debugged.start()
+            self._program = self._start_in_debugger(environment, cleanup)
         else:
             checked = method == "sanitizer"
             command = sanitizer.command_for(options.command, folder) if checked else options.command
@@ -88,6 +91,17 @@ class _Run:
             self._autostep.claims if self._autostep else lambda _: False,
         )
 
+    def _start_in_debugger(self, environment: dict[str, str], cleanup: ExitStack) -> DebuggedProgram:
+        from tracer.capture.autostep import Autostep
+        from tracer.debugger import targets
+
+        program = targets.DebuggedProgram(self._options.command, environment, self._options.stdin)
+        cleanup.callback(program.gpu.channel.close)
+        targets.wait_until_open(program.gpu)
+        self._autostep = Autostep(program, self._options.autostep)
+        program.start()
+        return program
+
     def finish(self) -> RunEnd:
         while (ending := self._watch.ending) is None:
             self._step()
@@ -95,20 +109,14 @@ class _Run:
         while self._is_busy():
             self._step()
         self._tidy()
-        left_work = any(inquiry.was_abandoned for inquiry in self._inquiries)
-        if ending.kind == "exit" and not left_work and not (self._stops_at_fault and self._inquiries):
+        was_stopped = self._stops_at_fault and self._examined
+        if ending.kind == "exit" and not self._left_work and not was_stopped:
             self._ending_all.pop_all()  # what a program leaves running on purpose is its own business
-        for inquiry in self._inquiries:
-            if inquiry.failure and not inquiry.was_abandoned:
-                raise inquiry.failure
-        asked = self._watch.asked_to_end
-        was_hurried = asked and any(inquiry.started < asked[1] for inquiry in self._inquiries)
-        return RunEnd(
-            ending.status,
-            ending.kind == "timeout",
-            ending.kind == "interrupted" or bool(was_hurried),
-            left_work,
-        )
+        if self._failure:
+            raise self._failure
+        faulted_and_asked = self._examined and self._watch.asked_to_end
+        was_interrupted = ending.kind == "interrupted" or bool(faulted_and_asked)
+        return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, self._left_work)
 
     def _is_busy(self) -> bool:
         return bool(self._waiting) or any(inquiry.is_active for inquiry in self._inquiries)
@@ -121,17 +129,23 @@ class _Run:
             self._examine_notice(notice)
         active = [inquiry for inquiry in self._inquiries if inquiry.is_active]
         if self._waiting and (len(active) < _MOST_AT_ONCE or self._watch.is_hurried):
-            self._waiting.pop(0).start()
+            self._inquiries.append(self._waiting.pop(0))
+            self._inquiries[-1].start()
         for inquiry in active:
             inquiry.keep_time()
             self._hurry(inquiry)
 
     def _tidy(self) -> None:
         """Only between inquiries, whose debuggers need their agents and whose tools' statuses are theirs."""
+        for inquiry in self._inquiries:
+            self._left_work |= inquiry.was_abandoned
+            self._failure = self._failure or (None if inquiry.was_abandoned else inquiry.failure)
         if self._method == "launch":
             return
-        if self._tidied < len(self._inquiries):
-            self._tidied = len(self._inquiries)
+        if self._inquiries:
+            from tracer.debugger import leftovers
+
+            self._inquiries.clear()
             leftovers.end_agents()
         self._family.reap(sparing=self._program.pid)
 
@@ -149,10 +163,10 @@ class _Run:
             inquiry.let_go(reason)
 
     def _examine_notice(self, notice: recorder.Notice) -> None:
-        same = (inquiry for inquiry in self._inquiries if inquiry.pid == notice.pid)
+        same = (inquiry for inquiry in (*self._inquiries, *self._waiting) if inquiry.pid == notice.pid)
         if inquiry := next(same, None):
             inquiry.hold(notice)
-        elif self._stops_at_fault and self._inquiries:
+        elif self._stops_at_fault and self._examined:
             self._unexamined.append(notice)  # held until the job is ended
         elif self._method == "sanitizer" and sanitizer.first_error(self._folder):
             notice.release()
@@ -170,22 +184,21 @@ class _Run:
         program = self._program
         if ending.kind == "sanitizer":
             self._inquire(ending.pid, "gpu-fault", ends_job=True).by_core()
-        elif ending.kind == "debugger" and isinstance(program, targets.DebuggedProgram):
+        elif ending.kind == "debugger" and not isinstance(program, NativeProgram):
             self._inquire(ending.pid, "gpu-fault", ends_job=True).by_debugger(program, self._autostep)
-        elif ending.kind == "timeout" and not self._inquiries:
+        elif ending.kind == "timeout" and not self._examined:
             self._examine_timeout()
         elif ending.status is not None:
-            examined = {inquiry.pid for inquiry in self._inquiries}
             for pid in summaries.faulted_processes(self._folder):
-                if pid not in examined:
+                if pid not in self._examined:
                     self._inquire(pid, "gpu-fault", ends_job=False)
-            if not self._inquiries:
+            if not self._examined:
                 self._examine_exit(ending)
 
     def _examine_timeout(self) -> None:
         program, hung = self._program, summaries.hung_process(self._folder)
         inquiry = self._inquire(hung or program.pid, "timeout", ends_job=True)
-        if isinstance(program, targets.DebuggedProgram):
+        if not isinstance(program, NativeProgram):
             if hung == program.pid and not self._options.autostep:
                 inquiry.by_debugger(program, None)
         elif hung and self._method == "attach":
@@ -202,10 +215,13 @@ class _Run:
 
     def _inquire(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
         """It starts at the next step."""
+        from tracer.capture.inquiry import Inquiry
+        from tracer.debugger import leftovers, targets
+
         evidence, end_job = self._blank_evidence(outcome, pid), self._family.kill if ends_job else None
         inquiry = Inquiry(evidence, pid, self._folder, self._new_examiner(), end_job)
         self._after_ending.callback(leftovers.remove_files, targets.scratch_of(pid), pid, self._started)
-        self._inquiries.append(inquiry)
+        self._examined.append(pid)
         self._waiting.append(inquiry)
         return inquiry
 

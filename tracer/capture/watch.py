@@ -1,18 +1,22 @@
 """Waiting for what happens in a run: a fault in any descendant, the program's exit, or the time limit."""
 
+from __future__ import annotations
+
 import select
 import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tracer import processes, recorder
 from tracer.capture import sanitizer
 from tracer.capture.program import NativeProgram
 from tracer.capture.signals import ORPHANED, Signals
-from tracer.debugger.targets import DebuggedProgram
+
+if TYPE_CHECKING:
+    from tracer.debugger.targets import DebuggedProgram
 
 _POLL_SECONDS = 0.02
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -54,16 +58,15 @@ class Watch:
     def wait(self, *, is_busy: bool) -> recorder.Notice | None:
         """Returns soon if `is_busy`, and else when anything has happened. It may set `ending`."""
         program = self._program
-        is_debugged = isinstance(program, DebuggedProgram) and not self.ending
-        if isinstance(program, DebuggedProgram) and is_debugged:
-            self._follow_debugger(program)
+        debugged = None if self.ending or isinstance(program, NativeProgram) else program
+        if debugged:
+            self._follow_debugger(debugged)
         status = None if self.ending else program.status()
         remaining = None if self._deadline is None or is_busy else max(self._deadline - time.monotonic(), 0)
-        polls = is_busy or is_debugged or self._sanitizer_logs
+        polls = is_busy or debugged or self._sanitizer_logs
         seconds = 0 if status is not None else _POLL_SECONDS if polls else remaining
         watched = [self._signals.fileno(), self._listener.fileno()]
-        if isinstance(program, DebuggedProgram) and is_debugged:
-            watched += program.gpu.channel.descriptors()
+        watched += debugged.gpu.channel.descriptors() if debugged else []
         if self._listener.fileno() in select.select(watched, [], [], seconds)[0]:
             return self._listener.accept()
         self._take_signals(forward=status is None and not (self.ending and self.ending.status is not None))

@@ -70,11 +70,10 @@ def execute(arguments: argparse.Namespace) -> int:
         options = replace(options, kill_on_fault=True)
     if rank is not None and not os.isatty(0):
         options = replace(options, launchers_group=leave_launchers_group())
-    reports = RunReports(arguments, options.command, interactive=interactive)
-    conclusion = Investigation(options, arguments.output, arguments.thorough, reports).conduct()
+    with contextlib.closing(RunReports(arguments, options.command, interactive=interactive)) as reports:
+        conclusion = Investigation(options, arguments.output, arguments.thorough, reports).conduct()
     status = _exit_status(conclusion.evidence, arguments.error_exitcode)
     if conclusion.left_work:
-        reports.progress("")
         saved = f"; run `tracer replay {shell_word(conclusion.session)}`" if conclusion.session else ""
         say(f"asked to end before the analysis had finished{saved}")
         _exit_at_once(status)

@@ -14,6 +14,7 @@ from tracer.investigation.conduct import Examination
 from tracer.investigation.passes import Pass
 from tracer.provenance.endings import poisoning
 from tracer.provenance.finding import Finding, OtherFault
+from tracer.provenance.wording import counted
 from tracer.report.progress import Progress
 from tracer.report.terminal import print_report
 from tracer.report.wording import kind_of_fault, visible
@@ -27,6 +28,9 @@ class RunReports:
         self._lock = threading.Lock()  # processes that fault together are reported one by one
         self._shown: set[object] = set()
         self._program_goes_on = False
+
+    def close(self) -> None:
+        self._progress.close()
 
     def progress(self, text: str) -> None:
         self._progress.update(text)
@@ -49,6 +53,9 @@ class RunReports:
 
             offer_prompt(live, finding, session)
 
+    def postpone(self, finding: Finding) -> None:
+        say(f"{finding.headline}; the report follows a further run, once the program has ended")
+
     def report_another(self, finding: Finding, session: Path | None) -> None:
         self._print(finding, session)
 
@@ -64,10 +71,16 @@ class RunReports:
     def conclude(self, finding: Finding, faults: Sequence[Examination], end: RunEnd) -> None:
         self._progress.close()
         finding.other_faults = tuple(_other_fault(each, finding) for each in faults[1:])
+        if others := finding.other_faults:
+            repeats = sum(other.is_repeat for other in others)
+            finding.notes.append(
+                f"{counted(len(others), 'more process')} faulted, {repeats} of them in the same way"
+            )
         try:
             if len(faults) > 1:
                 _print_groups(faults)
-            for warning in poisoning(faults[0].evidence) if faults and faults[0].evidence else ():
+            evidence = faults[0].evidence if faults else None
+            for warning in poisoning(evidence) if evidence and not evidence.passes else ():
                 say(warning)
             if self._program_goes_on and (end.status is not None or end.timed_out):
                 how = "then timed out" if end.status is None else f"then ended with status {end.status}"

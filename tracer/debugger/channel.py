@@ -20,14 +20,13 @@ from pathlib import Path
 
 from tracer import toolchain
 from tracer.debugger.mi import Record, parse_line, quoted
-from tracer.errors import DebuggerError, UsageError
+from tracer.debugger.patience import PATIENCE_VARIABLE, patience
+from tracer.errors import DebuggerError
 from tracer.processes import die_with_parent
 from tracer.resources import bundled
 from tracer.scratch import private_folder
 
 FOLDER_VARIABLE = "TRACER_PROMPT"
-_PATIENCE_VARIABLE = "TRACER_GDB_TIMEOUT"
-_PATIENCE_SECONDS = 45.0
 # While a program waits for its error: from the start, and for each answer after that.
 _HURRIED_SECONDS, _HURRIED_ANSWER_SECONDS = 7.0, 2.0
 GAVE_UP = "gave-up"
@@ -44,15 +43,6 @@ class RefusedError(DebuggerError):
 class Reply:
     fields: Record
     text: str
-
-
-def patience() -> float:
-    """The seconds that cuda-gdb may take to open a target or to answer."""
-    text = os.environ.get(_PATIENCE_VARIABLE) or str(_PATIENCE_SECONDS)
-    with contextlib.suppress(ValueError):
-        if float(text) > 0:
-            return float(text)
-    raise UsageError(f"{_PATIENCE_VARIABLE} is {text!r}", "set it to a positive number of seconds")
 
 
 class Channel:
@@ -73,7 +63,7 @@ class Channel:
         program = toolchain.require("cuda-gdb")
         self._patience = patience()
         self._patient_until = 0.0
-        if hurried and not os.environ.get(_PATIENCE_VARIABLE):
+        if hurried and not os.environ.get(PATIENCE_VARIABLE):
             self._patience, self._patient_until = _HURRIED_ANSWER_SECONDS, time.monotonic() + _HURRIED_SECONDS
         self._waiting_since = 0.0
         self._unread = b""
@@ -240,7 +230,7 @@ class Channel:
         if remaining <= 0:
             self._failure = DebuggerError(
                 f"cuda-gdb hung on {self._doing}, for {deadline - self._waiting_since:.0f} s",
-                f"give it more seconds with {_PATIENCE_VARIABLE}, or {_REMEDY}",
+                f"give it more seconds with {PATIENCE_VARIABLE}, or {_REMEDY}",
             )
             raise self._failure
         self._receive(min(remaining, 0.2))

@@ -15,6 +15,8 @@ from tracer.provenance.finding import Finding
 from tracer.saving import SessionWriter, load_analysis, name_for
 from tracer.session.evidence import Evidence
 
+_BEST = "gave this report"
+_POISONED = "; it poisoned fresh GPU memory, which can change its results"
 _BEYOND_EVERY_PASS = ("races", "faults that depend on timing or on other input")
 
 
@@ -58,6 +60,9 @@ class Audience(Protocol):
         self, finding: Finding, session: Path | None, further: Pass | None, live: Capture | None
     ) -> None:
         """The best finding so far. `live` is given while its process is still stopped."""
+
+    def postpone(self, finding: Finding) -> None:
+        """A fault whose report waits for the program to end, and for a further pass."""
 
     def report_another(self, finding: Finding, session: Path | None) -> None:
         """A fault in a further process of the same run."""
@@ -107,7 +112,9 @@ class Investigation:
         def on_finding(examination: Examination, capture: Capture) -> None:
             if examination is examinations[0]:
                 self._take_lead(examination, capture, this)
-            elif saves and examination.finding and not self._thorough:
+                return
+            examination.evidence = None  # it is saved, and a job may have a thousand faults
+            if saves and examination.finding and not self._thorough:
                 self._audience.report_another(examination.finding, examination.session)
 
         def new_examination() -> Examination:
@@ -127,7 +134,7 @@ class Investigation:
         assert lead.finding
         earlier = self._best
         if earlier is None or standing(lead.finding) > standing(earlier[1]):
-            self._best, result = (capture.evidence, lead.finding), "gave this report"
+            self._best, result = (capture.evidence, lead.finding), _BEST
         elif lead.finding.verdict:
             result = "added nothing"
         else:
@@ -135,9 +142,12 @@ class Investigation:
         assert self._best
         evidence, best = self._best
         if this:
+            if evidence is capture.evidence:
+                self._made = {
+                    name: note.replace(_BEST, "found the fault") for name, note in self._made.items()
+                }
             ledger = capture.evidence.ledger
-            poisoned = evidence is not capture.evidence and ledger and ledger.poison is not None
-            caveat = "; it poisoned fresh GPU memory, which can change its results" if poisoned else ""
+            caveat = _POISONED if ledger and ledger.poison is not None else ""
             self._made[this.name] = f"a further run ({this.name}) {result}{caveat}"
             best.notes = [note for note in best.notes if note not in evidence.passes] + [*self._made.values()]
             evidence.passes = [*self._made.values()]
@@ -148,6 +158,8 @@ class Investigation:
             self._further = next_pass(self._first, evidence, best, set(self._made))
         if not (self._further and self._thorough):
             self._report(capture if evidence is capture.evidence else None)
+        elif lead.finding.verdict and earlier is None:
+            self._audience.postpone(lead.finding)
 
     def _report(self, live: Capture | None) -> None:
         if self._best and not self._is_reported:

@@ -41,7 +41,7 @@ class Header(NamedTuple):
     command: bytes
 
 
-HEADER = Struct("<8s2I5Q32sQ2i2I7iI16s1024s2048s8192s16384s")
+HEADER = Struct("<8s2I5Q32sQ2i2I7iI16s1024s4096s8192s16384s")
 LIMITS = Struct("<4Q")
 TALLY = Struct("<Q56s")
 CHUNK = Struct("<I12x")

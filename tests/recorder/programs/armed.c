@@ -91,6 +91,23 @@ SCENARIO(count_probes) {
     printf("%ld\n", stub_state()->probes);
 }
 
+static void *launch_ahead(void *unused) {
+    CUfunction idle = stub_kernel("idle", 0);
+    for (int i = 0; i < 1000; i++) OK(launch(idle, STREAM, 0, 0));
+    return unused;
+}
+
+/* The other thread's launch is logged, and then held back by the pacing. */
+SCENARIO(wait_beside_a_launch) {
+    pthread_t thread;
+    OK(cuStreamSynchronize(STREAM) | launch(stub_kernel("spin", 0), STREAM, 0, 0));
+    CHECK(!pthread_create(&thread, NULL, launch_ahead, NULL));
+    usleep(300000);
+    CHECK(!pthread_create(&(pthread_t){0}, NULL, end_spin_soon, NULL));
+    OK(cuStreamSynchronize(STREAM));
+    pthread_join(thread, NULL);
+}
+
 /* A host that runs ahead */
 
 static long submitted;

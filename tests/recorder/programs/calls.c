@@ -122,6 +122,7 @@ SCENARIO(host_lookup) {
     CHECK(!FIND(cuMemFree_v2, "cuMemFree", 3020, 0));
     OK(((__typeof__(&cuMemFree_v2))dlsym(driver, "cuMemFree_v2"))(buffer));
     CHECK(!dlsym(driver, "cuMemcpyDtoA_v2") && dlerror());
+    CHECK(!dlsym(RTLD_DEFAULT, "cuArrayDestroy")); /* the recorder has a gate for it, and the stub lacks it */
     /* What follows this program is the recorder itself; what follows the recorder is the driver. */
     Dl_info next;
     CHECK(dladdr(dlsym(RTLD_NEXT, "cuInit"), &next) && strstr(next.dli_fname, "recorder"));

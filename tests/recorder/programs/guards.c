@@ -16,8 +16,6 @@ static void make_many(void) {
     for (int i = 0; i < 1500; i++) OK(cuMemFree_v2(allocate(64)));
 }
 
-static void *end_spin_soon(void *unused) { return usleep(100000), stub_end_spin(), unused; }
-
 /* Placement */
 
 SCENARIO(sizes) {

@@ -29,6 +29,8 @@ static inline CUresult launch(CUfunction kernel, CUstream stream, CUdeviceptr ba
 
 static inline void poke(CUdeviceptr base, int offset) { OK(launch(stub_kernel("poke", 0), NULL, base, offset)); }
 
+static inline void *end_spin_soon(void *unused) { return usleep(100000), stub_end_spin(), unused; }
+
 int main(int count, char **words) {
     char name[64];
     snprintf(name, sizeof name, "scenario_%s", words[1]);

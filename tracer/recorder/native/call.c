@@ -10,8 +10,6 @@
 #include "recent_stacks.h"
 #include "store.h"
 
-PER_PROCESS int launches_under_way;
-
 bool call_enter(Call *call, Api api, void *const *frame) {
     if (this_thread.in_hook || !settings()->directory[0] || gates_have_failed()) return false;
     this_thread.in_hook = true;
@@ -45,7 +43,6 @@ CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
     if (fatal) record_fatal(call, result);
     finish_pending(call, result == CUDA_SUCCESS && call->is_inconclusive ? CUDA_ERROR_NOT_READY : result);
-    if (call->is_launch) ADD(launches_under_way, -1);
     if (fatal) notices_fatal();
     this_thread.in_hook = false;
     return result;
@@ -79,17 +76,12 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     call_take_stacks(call);
     *draft = call_event(call, type, PENDING);
     uint64_t launch = 0;
-    if ((type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) && !call->graph) call->is_launch = ADD(launches_under_way, 1);
     store_lock();
     call->pending = history_add(draft, size);
     if (call->graph && type != EVENT_FREE) graphs_keep(call->graph, call->node, call->pending);
-    else if (type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) launch = ++store_header()->launches;
+    else if (type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) launch = store_header()->launches + 1;
     else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
+    if (launch) STORE(store_header()->launches, launch);
     store_unlock();
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
-}
-
-void call_log_wait(Call *call) {
-    call_log_plain(call);
-    call->is_inconclusive = LOAD(launches_under_way);
 }

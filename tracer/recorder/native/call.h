@@ -13,7 +13,7 @@ typedef struct {
     Event *pending;      /* gets the call's result */
     struct Buffer *freeing;
     Ref stack, python;
-    bool has_stacks, fatal_is_logged, is_launch, is_inconclusive;
+    bool has_stacks, fatal_is_logged, is_inconclusive;
     bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
     size_t queue_entries; /* that its copies and memsets take */
 } Call;
@@ -32,9 +32,6 @@ Event call_event(const Call *call, EventType type, CUresult result);
 
 /* Fill in the head of a draft and log it. It is pending until the call returns. */
 void call_log(Call *call, EventType type, Event *draft, size_t size);
-
-/* Log a wait. It shows nothing about a launch that another thread has logged, and has yet to submit. */
-void call_log_wait(Call *call);
 
 static inline void call_log_plain(Call *call) { call_log(call, EVENT_CALL, &(Event){0}, sizeof(Event)); }
 

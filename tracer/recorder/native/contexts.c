@@ -13,6 +13,7 @@ enum { SPIN_NS = 1000000 };
 
 PER_PROCESS Context contexts[MAX_CONTEXTS];
 PER_PROCESS size_t used;
+PER_PROCESS uint64_t launched_without_context;
 
 Context *context_at(size_t index) { return LOAD(contexts[index].handle) ? &contexts[index] : NULL; }
 
@@ -81,6 +82,15 @@ CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limi
         if (result != CUDA_ERROR_NOT_READY || waited > limit_ns) return result;
         if (waited > SPIN_NS) sleep_us(50);
     }
+}
+
+void context_count_launch(Context *context) { ADD(*(context ? &context->launched : &launched_without_context), 1); }
+
+void contexts_log_wait(Call *call) {
+    uint64_t submitted = LOAD(launched_without_context);
+    call_log_plain(call);
+    for (size_t i = 0, count = LOAD(used); i < count; i++) submitted += LOAD(contexts[i].launched);
+    call->is_inconclusive = submitted != LOAD(store_header()->launches);
 }
 
 CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument) {

@@ -37,6 +37,12 @@ void context_end_visit(Visit visit);
 /* Ask a stream or an event until it is ready, or the time is up. The driver has no such wait. */
 CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limit_ns);
 
+/* The driver has been given a launch that was logged. `context` may be NULL. */
+void context_count_launch(Context *context);
+
+/* Log a wait. It shows nothing about a launch that another thread has logged, and has yet to submit. */
+void contexts_log_wait(Call *call);
+
 /* Call `wait`, a cuCtxSynchronize of either form, and note what has finished. */
 CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument);
 

@@ -4,6 +4,7 @@
 
 #include "gates.h"
 #include "loader.h"
+#include "modules.h"
 
 enum { NEWEST_CHECKED_VERSION = 13000 };
 _Static_assert(API_COUNT <= 256, "Event.api is one byte");
@@ -52,7 +53,7 @@ void *driver_hook_for(void *handle, const char *symbol) {
     if (!function || function != real_dlsym(handle, symbol)) return NULL;
     for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++)
         if (entry->hook && !strcmp(entry->symbol, symbol)) return wrap(entry, function);
-    return gate_for(symbol, function);
+    return module_is_driver((uintptr_t)function) ? gate_for(symbol, function) : NULL; /* cuFile's names look alike */
 }
 
 static const Entry *entry_for(const char *api, int version, cuuint64_t flags) {

@@ -1,6 +1,7 @@
 /* No instruction moves, so offsets, relocations and line tables stay right: an EXIT becomes a branch to
  * a stub that follows the function. The branch is never predicated, as compilers assume that a warp stays
- * converged across a predicated EXIT; the stub then holds the predicate. */
+ * converged across a predicated EXIT; the stub then holds the predicate, on its barrier too, so that a
+ * warp that goes on does not wait. */
 #include "exit_barriers.h"
 
 enum { OPCODE = 0xFFF, PREDICATE = 0xF000, ALWAYS = 0x7000, BRANCH_SIGN = 0x20000 };
@@ -11,7 +12,7 @@ typedef struct __attribute__((packed)) {
 } Instruction;
 
 static const uint64_t SCHEDULING = ~0ull << 41, PLAIN_BRANCH = 0x03800000, SETTLED = 0x000FEA0000000000;
-static const Instruction ERRBAR = {0x79AB, 0x000FEC0000000000}, FILLER = {NOP | ALWAYS, 0x000FC00000000000};
+static const Instruction ERRBAR = {0x09AB, 0x000FEC0000000000}, FILLER = {NOP | ALWAYS, 0x000FC00000000000};
 
 static Instruction branch(size_t from, size_t to, uint64_t scheduling, int major) {
     int64_t bytes = ((int64_t)to - (int64_t)from - 1) * (int64_t)sizeof(Instruction);
@@ -61,7 +62,7 @@ static size_t place_stubs(const Instruction *code, size_t length, int major, Ins
         if (stub == next) next += is_plain ? 2 : 3;
         if (!changed) continue;
         changed[at] = branch(at, stub, exit.high & SCHEDULING, major);
-        changed[stub] = ERRBAR;
+        changed[stub] = (Instruction){ERRBAR.low | (exit.low & PREDICATE), ERRBAR.high};
         changed[stub + 1] = (Instruction){exit.low, SETTLED | (exit.high & ~SCHEDULING)};
         if (!is_plain) changed[stub + 2] = branch(stub + 2, at + 1, SETTLED, major);
     }

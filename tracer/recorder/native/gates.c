@@ -28,12 +28,12 @@ PER_PROCESS Visitor *visitors;
 PER_PROCESS int state; /* 0, CLOSED, or the error */
 PER_PROCESS bool insisting;
 
-/* As measured with driver 580: these work after a fault. cuTexRef's take floats, which a gate would lose. */
+/* As measured with driver 580: these work after a fault. The last two take floats, which a gate would lose. */
 static const char *const UNGATED[] = {
     "cuInit", "cuGet", "cuDriverGet", "cuDeviceGet", "cuDeviceCan", "cuDeviceCompute", "cuDeviceTotalMem",
     "cuDevicePrimaryCtxGetState", "cuDevicePrimaryCtxRetain", "cuCtxGetCurrent", "cuCtxSetCurrent", "cuCtxPushCurrent",
     "cuCtxPopCurrent", "cuCtxGetDevice", "cuCtxGetApiVersion", "cuCtxGetFlags", "cuCtxGetId", "cuPointerGet",
-    "cuThreadExchange", "cuTexRef", NULL};
+    "cuThreadExchange", "cuTexRef", "cuParamSetf", NULL};
 
 /* So do these, but a held driver would never finish them. */
 static const char *const SUCCEEDING[] = {"cuDevicePrimaryCtxRe", "cuCtxDestroy", "cuGraphDestroy", "cuMemAddressFree", NULL};

@@ -51,6 +51,7 @@ CUresult guards_free_in_order(Call *call, Guard *guard) {
 }
 
 void guards_before_launch(Call *call, const void *arguments, size_t size) {
+    if (!pending_ticket()) return;
     pending_await_arguments(call, arguments, size);
     pending_release_finished(call, &(Progress){0});
     pending_count_exposed();

@@ -30,12 +30,12 @@ HOOK(cuCtxSetLimit, (CUlimit limit, size_t value), (limit, value)) {
 CUresult cuCtxSynchronize(void) {
     Call call;
     if (!call_enter(&call, API_cuCtxSynchronize, __builtin_frame_address(0))) return REAL(cuCtxSynchronize)();
-    call_log_wait(&call);
+    contexts_log_wait(&call);
     return call_leave(&call, context_wait(context_current(), NULL, NULL));
 }
 
 HOOK(cuCtxSynchronize_v2, (CUcontext handle), (handle)) {
-    call_log_wait(call);
+    contexts_log_wait(call);
     return context_wait(handle ? context_find(handle) : context_current(), real, handle);
 }
 

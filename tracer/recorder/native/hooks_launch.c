@@ -26,8 +26,8 @@ static Context *launching(Call *call, CUstream stream, const Shape *shape) {
     return admit(call, 1 + facts.argument_bytes / QUEUE_BYTES_PER_ENTRY, facts.may_hide_fault);
 }
 
-static CUresult launched(Context *context, CUresult result) {
-    if (context) ADD(context->launched, 1);
+static CUresult launched(const Call *call, Context *context, CUresult result) {
+    if (!call->graph) context_count_launch(context);
     ending_watch();
     return result;
 }
@@ -37,7 +37,7 @@ STREAM_HOOK(cuLaunchKernel, _ptsz,
              unsigned shared, CUstream stream, void **values, void **extra),
             (kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra)) {
     Context *context = launching(call, stream, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, extra});
-    return launched(context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra));
+    return launched(call, context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra));
 }
 
 STREAM_HOOK(cuLaunchCooperativeKernel, _ptsz,
@@ -45,7 +45,7 @@ STREAM_HOOK(cuLaunchCooperativeKernel, _ptsz,
              unsigned shared, CUstream stream, void **values),
             (kernel, gx, gy, gz, bx, by, bz, shared, stream, values)) {
     Context *context = launching(call, stream, &(Shape){kernel, gx, gy, gz, bx, by, bz, shared, values, NULL});
-    return launched(context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values));
+    return launched(call, context, real(kernel, gx, gy, gz, bx, by, bz, shared, stream, values));
 }
 
 STREAM_HOOK(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction kernel, void **values, void **extra),
@@ -54,7 +54,7 @@ STREAM_HOOK(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction k
     Context *context = launching(call, config->hStream,
                                  &(Shape){kernel, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
                                           config->blockDimY, config->blockDimZ, config->sharedMemBytes, values, extra});
-    return launched(context, real(config, kernel, values, extra));
+    return launched(call, context, real(config, kernel, values, extra));
 }
 
 STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream)) {
@@ -62,5 +62,5 @@ STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (ex
     if (!call->graph) guards_before_launch(call, NULL, 0);
     graphs_log_launch(call, executable);
     Context *context = admit(call, ENTRIES_PER_GRAPH, kernels_in_graphs_may_hide_faults());
-    return launched(context, real(executable, stream));
+    return launched(call, context, real(executable, stream));
 }

@@ -17,7 +17,7 @@ static void before_showing(Call *call, CUstream stream) {
 
 STREAM_HOOK(cuStreamSynchronize, _ptsz, (CUstream stream), (stream)) {
     before_showing(call, stream);
-    call_log_wait(call);
+    contexts_log_wait(call);
     return real(stream);
 }
 

@@ -33,7 +33,7 @@ typedef struct {
     uint32_t command_size;
     char rank[16];
     Tally unguarded[TALLY_SLOTS];
-    char driver_errors[2048]; /* the first that it printed to standard error */
+    char driver_errors[4096]; /* the first that it printed to standard error */
     char api_names[8192]; /* in the order of Event.api, each ended by NUL */
     char command[16384];
 } Header;

@@ -34,6 +34,12 @@ def test_errors_that_no_debugger_stops_at_are_faults(tracer, app, error):
     assert {226: "peer GPU", 702: "watchdog"}[error] in done.stderr
 
 
+def test_the_gpu_is_read_when_the_error_comes_before_the_drivers_stop(tracer, app, cuda_gdb, core):
+    tracer.use_stand_in(target=(cuda_gdb, core))
+    done = tracer("run", app, "handled_fault", env={"STUB_ERROR": "717"}, status=70)
+    assert done.stdout == "error 717\n" and "expert_router.cu:44" in done.stderr
+
+
 def test_a_script_goes_on_as_it_would(tracer, app):
     assert tracer("run", "sh", "-c", '"$0" fault >&2; echo "went on after $?"', app, status=70).stdout == (
         "went on after 1\n"

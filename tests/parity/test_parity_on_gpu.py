@@ -208,7 +208,7 @@ def test_a_ranks_evidence_survives_the_launchers_kill(compare, inside):
     command = compare.command("two_ranks.py 1 leave")
     tracer = [*COMMAND, "run", "-o", compare.folder, "--json", compare.folder / "report.json"]
     compare.observe("job", [*MPIRUN, *tracer, *command] if inside else [*tracer, *MPIRUN, *command])
-    assert wait_for(lambda: any(compare.folder.glob("report*.json")))
+    assert wait_for(lambda: any(compare.folder.glob("report.json" if not inside else "*rank1.json")))
     (session,) = compare.sessions
     assert (session.process.rank, session.stop.grids[0].name) == (1, "peek")
 

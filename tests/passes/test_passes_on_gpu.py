@@ -27,7 +27,7 @@ def trace(tmp_path):
 
 
 def test_autostep_confirms_an_address_that_the_first_run_lost(trace):
-    report, _, text = trace("event_queue")
+    report, _, text = trace("event_queue", "--memcheck=guard")
     assert report["fault"]["address_certainty"] in ("unknown", "inferred") and "--thorough" in text
     report, misses, text = trace("event_queue", "--thorough")
     assert report["fault"]["address_certainty"] in ("confirmed", "observed") and not misses
@@ -35,7 +35,7 @@ def test_autostep_confirms_an_address_that_the_first_run_lost(trace):
 
 
 def test_a_window_set_by_hand_stops_at_the_instruction(trace):
-    report, misses, _ = trace("event_queue", "--autostep", "event_queue.cu:20")
+    report, misses, _ = trace("event_queue", "--memcheck=guard", "--autostep", "event_queue.cu:20")
     assert report["fault"]["address_certainty"] in ("confirmed", "observed") and not misses
 
 

@@ -33,6 +33,14 @@ def test_with_no_error_from_the_debugger_the_drivers_own_words_decide(plain, var
     assert run.recording.driver_errors == run.errors
 
 
+def test_an_error_that_comes_before_the_drivers_stop_is_held_and_kept(rig):
+    with rig.start("armed later_calls", env={"STUB_ERROR": "717"}, armed=True) as run:
+        notice = run.notice()
+        assert notice.kind == "fatal" and run.is_held()
+        notice.release(700)
+        assert (run.finish(), run.output.split()) == (0, ["717", "717", "717", "0", "0"])
+
+
 def test_a_callback_behind_the_fault_is_called_with_the_error(rig):
     assert released(rig, "callbacks").output == "0 700\n"
 

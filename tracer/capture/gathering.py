@@ -20,6 +20,7 @@ from tracer.session.code import Code
 from tracer.session.device import Stop
 from tracer.session.evidence import Evidence
 from tracer.session.history import suspect_launches
+from tracer.session.ledger import FATAL_ERRORS
 from tracer.session.memory import Memory, Snapshot
 
 _DEVICE_FACTS_SECONDS = 2.0
@@ -84,7 +85,9 @@ def _snapshot(gpu: Gpu, evidence: Evidence, *, of_own_program: bool) -> bool:
     try:
         targets.wait_until_open(gpu)
         if has_faulted and gpu.focus() is None:  # whichever kernel is running is not the one that faulted
-            evidence.is_latched = gpu.channel.usable and not targets.complaint(gpu)
+            evidence.is_latched = (
+                gpu.channel.usable and not targets.complaint(gpu) and not _has_error(evidence)
+            )
             raise DebuggerError(_NO_WARP)
         take_snapshot(gpu, evidence)
         if evidence.method == "driver-core":
@@ -97,6 +100,13 @@ def _snapshot(gpu: Gpu, evidence: Evidence, *, of_own_program: bool) -> bool:
             evidence.is_latched, problem = True, _NO_WARP
         evidence.gaps.append(f"the GPU's state: {targets.complaint(gpu) or problem}")
     return evidence.stop is not None and gpu.channel.usable
+
+
+def _has_error(evidence: Evidence) -> bool:
+    """A latched fault stops the process before any call can fail."""
+    return evidence.ledger is not None and any(
+        event.result in FATAL_ERRORS for event in evidence.ledger.events
+    )
 
 
 def _check_whose_warp(gpu: Gpu, evidence: Evidence) -> None:

@@ -173,9 +173,9 @@ class _Run:
         else:
             inquiry = self._inquire(notice.pid, "gpu-fault", ends_job=self._stops_at_fault)
             inquiry.hold(notice)
-            if notice.kind == "exception" and self._method == "attach":
+            if self._method == "attach":
                 inquiry.by_attaching()
-            elif notice.kind == "core":
+            elif self._method == "driver-core":
                 inquiry.by_core()
             if self._stops_at_fault:
                 self._watch.ending = Ending("kill-on-fault", notice.pid)

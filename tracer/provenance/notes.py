@@ -151,7 +151,7 @@ def _missing(case: Case) -> Iterator[str]:
         )
     elif not evidence.stop and case.surfacing_call:
         yield "the GPU was not stopped at the fault, so this comes from the recorded calls alone"
-    if evidence.method == "driver-core":
+    if evidence.method == "driver-core" and evidence.stop:
         yield "ptrace is forbidden here, so this comes from a small core, which has no global memory"
     is_bulk = bool(case.trace and case.trace.access and not case.trace.access.size)
     if case.trace and case.trace.certainty not in ("confirmed", "observed") and not is_bulk:

@@ -30,8 +30,8 @@ class Notice:
         self._connection = connection
 
     def release(self, error: int | None = None) -> None:
-        """Lets the process go on. Unless the notice is `fatal`, its calls then fail with `error`, a CUresult,
-        or else with the likeliest one. No debugger may still be attached."""
+        """Lets the process go on. If its driver is armed, its calls then fail: with the error that it
+        has given, or with `error`, or with the likeliest. No debugger may still be attached."""
         with contextlib.suppress(OSError):  # it has ended, or been released, already
             self._connection.send(struct.pack("H", error or 0), socket.MSG_NOSIGNAL)
         self._connection.close()

@@ -79,10 +79,6 @@ static void dump_core(void) {
 }
 
 static void *announce(void *unused) {
-    if (getenv("STUB_ASSERTS")) {
-        fprintf(stderr, "%s:%u", "kernel.cu", 12);
-        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5);
-    }
     if (getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) dump_core();
     else if (is_armed()) fprintf(stderr, "%s: hit a device error, and CUDA_DEVICE_WAITS_ON_EXCEPTION is set\n", "stub");
     return NULL;
@@ -92,6 +88,10 @@ static void *announce(void *unused) {
 static void fault(void) {
     sticky = getenv("STUB_ERROR") ? atoi(getenv("STUB_ERROR")) : getenv("STUB_ASSERTS") ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
     if (getenv("STUB_ERROR")) return;
+    if (getenv("STUB_ASSERTS")) {
+        fprintf(stderr, "%s:%u", "kernel.cu", 12);
+        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5);
+    }
     pthread_t thread;
     pthread_create(&thread, NULL, announce, NULL);
     pthread_join(thread, NULL);

@@ -17,7 +17,7 @@ static bool is_drivers(const char *text, void *caller) {
     return settings()->directory[0] && (module_is_driver((uintptr_t)caller) || module_is_driver((uintptr_t)text));
 }
 
-/* An assertion's line comes in pieces, from one thread. */
+/* An assertion's line comes in pieces, from the driver's own thread or from one that is waiting in it. */
 static void keep_error(const char *format, va_list arguments) {
     char *kept = store_header()->driver_errors;
     size_t length = strlen(kept);
@@ -29,7 +29,7 @@ static void keep_error(const char *format, va_list arguments) {
 
 static int print(FILE *stream, int flag, const char *format, va_list arguments, void *caller) {
     if (strstr(format, "CUDA_DEVICE_WAITS_ON_EXCEPTION") && is_drivers(format, caller)) return notices_exception(DRIVER_WAITS), 0;
-    if (stream == stderr && store_exists() && !this_thread.in_hook && is_drivers(format, caller)) keep_error(format, arguments);
+    if (stream == stderr && store_exists() && is_drivers(format, caller)) keep_error(format, arguments);
     return __vfprintf_chk(stream, flag, format, arguments);
 }
 

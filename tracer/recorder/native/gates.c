@@ -83,7 +83,7 @@ CUresult gate_pass(GATE_PARAMETERS) {
     /* The driver's own debugger support must keep working while the gates are closed. */
     if (!visitor || visitor->inside || (LOAD(state) && module_is_driver((uintptr_t)__builtin_return_address(0))))
         return function(GATE_ARGUMENTS);
-    if (sigsetjmp(visitor->way_out, 0)) return refuse(gate);
+    if (sigsetjmp(visitor->way_out, 0)) return interruption_left(), refuse(gate);
     STORE(visitor->inside, true);
     if (LOAD(state)) return refuse(gate);
     CUresult result = function(GATE_ARGUMENTS);
@@ -121,7 +121,9 @@ bool gates_have_failed(void) { return LOAD(state) > 0; }
 
 /* A thread that is at work in the C library may hold one of its locks, and is left for another try. */
 static void leave_driver(bool is_in_c_library) {
-    if (own && own->inside && (!is_in_c_library || LOAD(insisting))) siglongjmp(own->way_out, 1);
+    if (!own || !own->inside || (is_in_c_library && !LOAD(insisting))) return;
+    STORE(own->inside, false);
+    siglongjmp(own->way_out, 1);
 }
 
 static bool interrupt_visitors(void) {

@@ -50,8 +50,13 @@ void interruptions_begin(void (*action)(bool)) {
     module_at(getauxval(AT_BASE), &loader);
     /* glibc sets its handler as it starts a second thread, with the restorer that the kernel may need. */
     syscall(SYS_rt_sigaction, SIGNAL_OF_GLIBC, NULL, &glibcs, sizeof glibcs.mask);
-    KernelAction ours = {on_signal, glibcs.flags | SA_SIGINFO | SA_NODEFER | SA_RESTART, glibcs.restorer, 0};
+    KernelAction ours = {on_signal, glibcs.flags | SA_SIGINFO | SA_RESTART, glibcs.restorer, 0};
     syscall(SYS_rt_sigaction, SIGNAL_OF_GLIBC, &ours, NULL, sizeof ours.mask);
+}
+
+void interruption_left(void) {
+    uint64_t signals = 1ULL << (SIGNAL_OF_GLIBC - 1);
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, NULL, sizeof signals);
 }
 
 bool interrupt_thread(uint32_t thread) {

@@ -7,5 +7,8 @@
  * the C library or the loader; waiting in a system call does not count. */
 void interruptions_begin(void (*action)(bool is_in_c_library));
 
+/* Call after such a jump. Until then more interruptions wait, as nested ones could overflow the stack. */
+void interruption_left(void);
+
 /* False when there is no such thread. */
 bool interrupt_thread(uint32_t thread);

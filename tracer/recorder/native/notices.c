@@ -16,8 +16,6 @@
 #include "holding.h"
 #include "store.h"
 
-enum { FATAL_RESULT = 'f' };
-
 PER_PROCESS bool sent_exception, sent_fatal;
 
 static int send_notice(char kind) {
@@ -52,37 +50,39 @@ void notices_wait(void) {
 
 bool notices_sent(void) { return LOAD(sent_exception) || LOAD(sent_fatal); }
 
-void notices_fatal(void) {
-    if (LOAD(sent_exception)) return; /* the error comes from the gates */
-    hold_begin();
-    int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
-    if (settings()->hold) await_answer(connection);
-    else if (connection >= 0) close(connection);
-    hold_end();
-    if (settings()->hold) notices_wait();
-}
-
 static CUresult likeliest_error(void) {
-    const Header *header = store_header();
-    if (strstr(header->driver_errors, "] Assertion `")) return CUDA_ERROR_ASSERT;
-    return LOAD(header->fatal_result) ? header->fatal_result : CUDA_ERROR_ILLEGAL_ADDRESS;
+    return strstr(store_header()->driver_errors, "] Assertion `") ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
 /* The hold ends first: the program may set its own signal handlers as soon as it has the error. */
 static void *release(void *connection) {
-    CUresult error = await_answer((int)(intptr_t)connection);
-    if (!error) error = likeliest_error();
-    REPLACE(store_header()->fatal_result, 0, error);
+    CUresult answer = await_answer((int)(intptr_t)connection);
+    REPLACE(store_header()->fatal_result, 0, answer ? answer : likeliest_error());
+    CUresult error = LOAD(store_header()->fatal_result); /* one that the driver has given comes first */
     hold_end();
     gates_fail_with(error);
     callbacks_fail_with(error);
     return NULL;
 }
 
-void notices_exception(DriverNotice kind) {
+void notices_exception(NoticeKind kind) {
     if (EXCHANGE(sent_exception, true)) return;
     hold_begin();
     gates_close();
     void *connection = (void *)(intptr_t)send_notice(kind);
     if (!start_thread(release, connection)) release(connection);
+}
+
+/* An armed driver may return error 717 first, and only then stop for the debugger. */
+void notices_fatal(void) {
+    if (settings()->armed) {
+        notices_exception(FATAL_RESULT);
+    } else if (!LOAD(sent_exception)) {
+        hold_begin();
+        int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
+        if (settings()->hold) await_answer(connection);
+        else if (connection >= 0) close(connection);
+        hold_end();
+    }
+    if (settings()->hold) notices_wait();
 }

@@ -3,10 +3,10 @@
 
 #include "process.h"
 
-typedef enum { DRIVER_WAITS = 'e', DRIVER_DUMPS_CORE = 'c' } DriverNotice;
+typedef enum { DRIVER_WAITS = 'e', DRIVER_DUMPS_CORE = 'c', FATAL_RESULT = 'f' } NoticeKind;
 
 /* The driver has stopped at a fault. Its calls wait until the controller answers, and then fail. */
-void notices_exception(DriverNotice kind);
+void notices_exception(NoticeKind kind);
 
 /* A call has returned a fatal error. Unless holding is off, wait for the controller's answer. */
 void notices_fatal(void);

@@ -116,7 +116,8 @@ def test_launchers_signal_does_not_end_a_capture_at_once(tracer, capturing, numb
 def test_ctrl_c_gives_up_on_the_debugger_and_keeps_the_rest(tracer, capturing):
     process, _, _ = capturing
     os.killpg(process.pid, signal.SIGINT)
-    assert "interrupted by Ctrl-C" in tracer.finish(process, 70).stderr
+    tracer.finish(process, 70)
+    assert "interrupted by Ctrl-C" in "".join(saved(tracer).gaps)
     assert kernels_in(saved(tracer)) == {"poke"}
 
 

@@ -1,0 +1,90 @@
+"""Replays the sessions of mutants, and finds where each report ranks the changed line."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from os.path import normpath
+
+_REPLAY_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Score:
+    program: str
+    name: str
+    answer: dict
+    verdict: dict
+    seconds: float
+
+    @property
+    def rank(self):
+        """From 1 to 3, or None. A deleted line cannot be named, so there the right cause counts as 1."""
+        if self.answer["causes"]:
+            return 1 if self.verdict.get("cause") in self.answer["causes"] else None
+        origins = enumerate(self.verdict.get("origins", [])[:3], 1)
+        return next((rank for rank, origin in origins if self._is_changed_line(origin)), None)
+
+    def _is_changed_line(self, place):
+        path = normpath(place["file"] or "")
+        is_file = path == self.answer["file"] or path.endswith(f"/{self.program}/{self.answer['file']}")
+        return is_file and place["line"] == self.answer["line"]
+
+    @property
+    def is_confirmed(self):
+        return self.verdict.get("confidence") == "confirmed"
+
+
+def replay(session):
+    """A session that cannot be replayed has no verdict, and counts as a miss."""
+    command = [sys.executable, "-m", "tracer", "replay", session, "--json", "-"]
+    started = time.perf_counter()
+    try:
+        report = subprocess.run(command, capture_output=True, check=True, timeout=_REPLAY_SECONDS).stdout
+        verdict = json.loads(report)["verdict"] or {}
+    except subprocess.SubprocessError:
+        verdict = {}
+    answer = json.loads(session.with_suffix(".json").read_text())
+    return Score(session.parent.name, session.stem, answer, verdict, time.perf_counter() - started)
+
+
+def table(scores):
+    """Programs that are set aside show only in their total."""
+    tuning = [score for score in scores if not score.answer["set_aside"]]
+    lines = [_miss(score) for score in tuning if score.rank != 1]
+    lines.append(f"{'':20} {'mutants':>7} {'first':>6} {'top three':>9}  confirmed and first")
+    for key in (lambda score: score.answer["kind"], lambda score: score.program):
+        groups = defaultdict(list)
+        for score in tuning:
+            groups[key(score)].append(score)
+        lines += [_totals(title, group) for title, group in sorted(groups.items())]
+    aside = [score for score in scores if score.answer["set_aside"]]
+    for title, group in (("FOR TUNING", tuning), ("SET ASIDE", aside)):
+        changed = [score for score in group if not score.answer["causes"]]
+        lines += [
+            _totals(name, part) for name, part in ((title, group), ("  not deletions", changed)) if part
+        ]
+    seconds = [score.seconds for score in scores]
+    lines.append(
+        f"replay: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s, "
+        f"{sum(not score.verdict for score in scores)} with no verdict"
+    )
+    return "\n".join(lines)
+
+
+def _miss(score):
+    answer = score.answer
+    return (
+        f"{score.program}/{score.name} rank {score.rank or '-'} {score.verdict.get('cause', 'no verdict')} "
+        f"{answer['file']}:{answer['line']}\n  - {answer['before']}\n  + {answer['after']}"
+    )
+
+
+def _totals(title, scores):
+    first = sum(score.rank == 1 for score in scores) / len(scores)
+    top_three = sum(score.rank is not None for score in scores) / len(scores)
+    confirmed = [score.rank == 1 for score in scores if score.is_confirmed]
+    return f"{title:20} {len(scores):7} {first:6.0%} {top_three:9.0%}  {sum(confirmed)} of {len(confirmed)}"

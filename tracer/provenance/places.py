@@ -39,6 +39,7 @@ class Places:
         self._evidence = evidence
         self._sources = sources
         self._stacks: dict[int | None, Stack] = {}
+        self._host_stacks: dict[tuple[int | None, str | None], Stack] = {}
         self._lines = cache(lambda file: evidence.sources.get(file, "").split("\n"))
 
     def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
@@ -51,6 +52,12 @@ class Places:
 
     def host_stack(self, event: Event) -> Stack:
         """Without the driver, the runtime and nvcc's launch stub, which stands at the kernel's own line."""
+        key = (event.stack, event.kernel if isinstance(event, Launch) else None)
+        if key not in self._host_stacks:
+            self._host_stacks[key] = self._without_plumbing(event)
+        return self._host_stacks[key]
+
+    def _without_plumbing(self, event: Event) -> Stack:
         stack = self._recorded_stack(event)
         shown_from = 0
         for index, frame in enumerate(stack):

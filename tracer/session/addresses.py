@@ -1,10 +1,16 @@
-"""Who owns an address at the end of the run, according to the ledger and the host's memory map."""
+"""Who owns an address, according to the ledger and the host's memory map."""
 
-from bisect import bisect_right
+import math
+import sys
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
 
 from tracer.session.evidence import Evidence, HostRegion
-from tracer.session.ledger import Allocation, Free
+from tracer.session.ledger import Allocation, Event, Free
 
 
 @dataclass(frozen=True)
@@ -30,36 +36,46 @@ class Buffer:
         return self.start <= address and address + size <= self.end
 
 
-class AddressMap:
-    """`before` is an event number: later allocations and frees are left out."""
+@dataclass
+class _Life:
+    buffer: Buffer
+    ended: float = math.inf  # the number of the event that freed it, or took its address
+    freed: Free | None = None
 
-    def __init__(self, evidence: Evidence, before: int | None = None) -> None:
+
+class AddressMap:
+    """As at the end of the run; `before` gives an earlier moment without reading the ledger again."""
+
+    def __init__(self, evidence: Evidence) -> None:
         self.has_ledger = evidence.ledger is not None
         self._host_map = evidence.host_map
-        self.freed: list[Buffer] = []
-        blocks: dict[int, Allocation] = {}
-        tensors: dict[int, Allocation] = {}
-        for event in evidence.ledger.events if evidence.ledger else ():
-            if before is not None and event.number >= before:
-                break
-            if event.result != 0:
-                continue
-            if isinstance(event, Allocation) and event.address:
-                (tensors if event.kind == "tensor" else blocks)[event.address] = event
-            elif isinstance(event, Free):
-                # A pool block and its first tensor share an address; only the driver frees the block.
-                owners = blocks if event.api.startswith("cu") else tensors
-                if event.address in owners:
-                    self.freed.append(Buffer(owners.pop(event.address), event))
-        self._layers = [_Layer(tensors), _Layer(blocks)]
+        self._moment: float = sys.maxsize
+        lives = _lives(evidence.ledger.events if evidence.ledger else ())
+        self._freed = [Buffer(life.buffer.allocation, life.freed) for life in lives if life.freed]
+        self._freed.sort(key=_when_freed)
+        self._lives = sorted(lives, key=lambda life: life.buffer.start)
+        self._furthest_ends = list(accumulate((life.buffer.end for life in self._lives), max))
+        self._ever_at = cache(self._ever_holding)
+
+    def before(self, moment: int | None) -> "AddressMap":
+        """`moment` is an event number: allocations and frees from then on are left out."""
+        earlier = copy(self)
+        earlier._moment = self._moment if moment is None else moment
+        return earlier
 
     @property
     def live(self) -> list[Buffer]:
-        return [buffer for layer in self._layers for buffer in layer.buffers]
+        buffers = (life.buffer for life in self._lives if self._is_live(life))
+        return sorted(buffers, key=lambda buffer: buffer.allocation.kind != "tensor")
+
+    @property
+    def freed(self) -> list[Buffer]:
+        return self._freed[: bisect_left(self._freed, self._moment, key=_when_freed)]
 
     def live_at(self, address: int) -> Buffer | None:
         """The innermost live buffer that holds `address`: a tensor before its pool block."""
-        return next(filter(None, (layer.at(address) for layer in self._layers)), None)
+        holders = [life.buffer for life in self._ever_at(address) if self._is_live(life)]
+        return max(holders, key=lambda b: (b.allocation.kind == "tensor", b.start), default=None)
 
     def freed_at(self, address: int) -> Buffer | None:
         return next((b for b in reversed(self.freed) if b.holds(address)), None)
@@ -70,14 +86,33 @@ class AddressMap:
             (r for r in self._host_map if r.start <= address < r.end and r.permissions.startswith("r")), None
         )
 
+    def _ever_holding(self, address: int) -> list[_Life]:
+        first = bisect_right(self._furthest_ends, address)
+        last = bisect_right(self._lives, address, key=lambda life: life.buffer.start)
+        return [life for life in self._lives[first:last] if life.buffer.holds(address)]
 
-class _Layer:
-    """Buffers that do not overlap, in address order."""
+    def _is_live(self, life: _Life) -> bool:
+        return life.buffer.allocation.number < self._moment <= life.ended
 
-    def __init__(self, allocations: dict[int, Allocation]) -> None:
-        self._starts = sorted(allocations)
-        self.buffers = [Buffer(allocations[start]) for start in self._starts]
 
-    def at(self, address: int) -> Buffer | None:
-        index = bisect_right(self._starts, address) - 1
-        return self.buffers[index] if index >= 0 and self.buffers[index].holds(address) else None
+def _when_freed(buffer: Buffer) -> int:
+    assert buffer.freed
+    return buffer.freed.number
+
+
+def _lives(events: Iterable[Event]) -> list[_Life]:
+    lives: list[_Life] = []
+    current: dict[tuple[bool, int], _Life] = {}  # by whether it is a tensor, and its address
+    for event in (event for event in events if event.result == 0):
+        if isinstance(event, Allocation) and event.address:
+            key = (event.kind == "tensor", event.address)
+            if key in current:
+                current[key].ended = event.number
+            current[key] = _Life(Buffer(event))
+            lives.append(current[key])
+        # A pool block and its first tensor share an address; only the driver frees the block.
+        elif isinstance(event, Free) and (
+            life := current.pop((not event.api.startswith("cu"), event.address), None)
+        ):
+            life.ended, life.freed = event.number, event
+    return lives

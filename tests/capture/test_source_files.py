@@ -62,12 +62,23 @@ def test_source_newer_than_its_program_is_flagged(tmp_path):
     assert [gap.partition(":")[0] for gap in evidence.gaps] == [f"{tmp_path}/new.cu"]
 
 
+def test_script_edited_during_the_run_is_flagged(tmp_path):
+    for name, modified in (("before.py", 980), ("during.py", 995)):
+        (tmp_path / name).write_text(TEXT)
+        os.utime(tmp_path / name, (modified, modified))
+    evidence = naming(tmp_path / "before.py", tmp_path / "during.py")
+    evidence.time, evidence.run_seconds = 1000.0, 10.0
+    add_sources(evidence)
+    assert evidence.gaps == [f"{tmp_path}/during.py: changed since the program started, so lines may be off"]
+
+
 def test_supplied_folder_is_matched_by_the_longest_tail(tmp_path):
     (tmp_path / "filters").mkdir()
     (tmp_path / "kernel.cu").write_text("other")
     (tmp_path / "filters/kernel.cu").write_text(TEXT)
     supply_sources(evidence := naming("/build/filters/kernel.cu"), [tmp_path])
     assert evidence.sources == {"/build/filters/kernel.cu": TEXT}
+    assert evidence.gaps == ["kernel.cu: read from --source, so lines are off if edited since the build"]
 
 
 def test_session_cannot_name_files_outside_the_supplied_folder(tmp_path):

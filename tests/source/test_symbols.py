@@ -72,6 +72,11 @@ def test_other_frames_pass_through(tmp_path):
     assert symbolise({1: stack}) == {1: stack}
 
 
+def test_a_very_long_name_is_demangled():
+    name = "_Z1f" + "N1a5AlphaE" * 120
+    assert demangle([name]) == {name: f"f({', '.join(['a::Alpha'] * 120)})"}
+
+
 def test_demangling_leaves_plain_names():
     assert demangle(["_Z4stepPfi", "f", "_Zbroken"]) == {
         "_Z4stepPfi": "step(float*, int)",

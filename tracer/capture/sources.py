@@ -38,6 +38,7 @@ def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> No
     frames = [frame for frame in _frames(evidence) if is_users(frame.file)]
     built = {frame.file: frame.module for frame in frames if frame.module}
     pending = list(dict.fromkeys(frame.file for frame in frames if frame.file))
+    unchecked = []
     for file in pending:
         if file in evidence.sources or len(evidence.sources) >= _MAX_FILES:
             continue
@@ -53,8 +54,24 @@ def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> No
             text = evidence.sources[file] = _text(path)
             folder = os.path.dirname(file)
             pending += [os.path.normpath(os.path.join(folder, name)) for name in _LOCAL_INCLUDE.findall(text)]
-            if path == recorded and file in built and path.stat().st_mtime > os.stat(built[file]).st_mtime:
-                evidence.gaps.append(f"{file}: changed since the program was built, so lines may be off")
+            if path != recorded:
+                unchecked.append(os.path.basename(file))
+            elif event := _edited_since(path, built.get(file), evidence):
+                evidence.gaps.append(f"{file}: changed since the program {event}, so lines may be off")
+    if unchecked:
+        evidence.gaps.append(
+            f"{', '.join(unchecked)}: read from --source, so lines are off if edited since the build"
+        )
+
+
+def _edited_since(path: Path, module: str | None, evidence: Evidence) -> str | None:
+    """Python, and code that is compiled during the run, has no module whose age could be compared."""
+    modified = path.stat().st_mtime
+    if module:
+        return "was built" if modified > os.stat(module).st_mtime else None
+    if evidence.time and evidence.run_seconds:
+        return "started" if modified > evidence.time - evidence.run_seconds else None
+    return None
 
 
 def _on_disk(file: str) -> Path:

@@ -57,7 +57,8 @@ def demangle(names: Iterable[str]) -> dict[str, str]:
     readable = {name: name for name in names}
     mangled = [name for name in readable if name.startswith("_Z") and "\n" not in name]
     if mangled:
-        readable.update(zip(mangled, _ask(["c++filt"], mangled), strict=False))
+        # Its limit leaves any name of over 1,024 characters as it is.
+        readable.update(zip(mangled, _ask(["c++filt", "--no-recurse-limit"], mangled), strict=False))
     return readable
 
 

@@ -1,7 +1,7 @@
 """Everything that the rules and the story need to know about one fault, worked out once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import takewhile
 
@@ -48,7 +48,7 @@ class Case:
         self.sources = Sources({file: text for file, text in evidence.sources.items() if is_users(file)})
         self.places = Places(evidence, self.sources)
         self._progress = progress
-        self.addresses_at = cache(lambda moment: AddressMap(evidence, moment))
+        self.addresses_at = AddressMap(evidence).before
         self.host_names = HostNames(self.places, self.sources, self.addresses_at)
         self.formulas = cache(lambda scope: Formulas(scope, evidence.code, memory, self._floats))
         self.writer_of = cache(self._writer_of)
@@ -257,7 +257,10 @@ class Case:
             address, base = symbol.address + address - variable.address, None
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
-        return self._writers.last(address, size, load.value, scope, base.value if base else None)
+        writing = self._writers.last(address, size, load.value, scope, base.value if base else None)
+        if scope is not self.scope:
+            return writing
+        return replace(writing, overwriter=self._writers.overtaking(address, scope))
 
     @cached_property
     def _sighted_pc(self) -> int | None:

@@ -96,7 +96,13 @@ class Phrases:
         return self._case.places.runtime_call(event) if isinstance(event, Call) else event.api
 
     def writer(self, writing: Writing) -> str:
-        event, verb = writing.event, "possibly written" if writing.candidate else "last written"
+        if not writing.overwriter:
+            return self._writer(writing, "last written")
+        later = f"the {self.event(writing.overwriter)} at {self.called_at(writing.overwriter)}"
+        return f"{self._writer(writing, 'written')}; {later}, on another stream, may have overwritten it"
+
+    def _writer(self, writing: Writing, verb: str) -> str:
+        event, verb = writing.event, "possibly written" if writing.candidate else verb
         if writing.operator and event:
             place = self.where(self._case.places.host(event))
             return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
@@ -112,7 +118,8 @@ class Phrases:
             return f"{verb} by a {self.event(event)} at {self.called_at(event)}"
         if writing.kind == "unknown":
             return f"writer unknown: {writing.reason}"
-        text = "never written since it was allocated" if writing.kind == "nothing" else "its initial value"
+        unwritten = "never written" if writing.poisoned else "written by no recorded call"
+        text = f"{unwritten} since it was allocated" if writing.kind == "nothing" else "its initial value"
         if (fill := writing.nearest_fill) and writing.buffer:
             start = fill.destination - writing.buffer.start
             end = start + fill.size + (fill.rows - 1) * fill.destination_pitch

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ class Reach:
     lowest: int
     end: int
     first_bad: tuple[Dim3, Dim3] | None  # block and thread; None when the launch was only sampled
+    is_whole: bool  # no thread was left out, and the line has no other such instruction, as unrolling makes
 
 
 class _Unevaluable(Exception):
@@ -66,7 +68,10 @@ class _Unevaluable(Exception):
 
 def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | None:
     checks = conditions(access)
-    used = {n.name for root in (access.address, *checks) for n in walk(root) if isinstance(n, Builtin)}
+    tests = [turn.condition for turn in nodes_of(access.address, Turn) if turn.condition]
+    used = {
+        n.name for root in (access.address, *checks, *tests) for n in walk(root) if isinstance(n, Builtin)
+    }
     extents = dict(zip(_AXES, (*scope.grid[::-1], *scope.block[::-1]), strict=True))
     axes = {
         name: np.arange(extent if name in used else 1) if extent <= _MAX_POINTS else _ends(extent)
@@ -74,7 +79,8 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
     }
     whole = max(extents.values()) <= _MAX_POINTS
     try:
-        turns = _turn_axes(access.address)
+        loops = nodes_of(access.address, Turn)
+        turns = {turn.pcs: np.arange(2) for turn in loops}  # its first and its last
         while math.prod(map(len, (*axes.values(), *turns.values()))) > _MAX_POINTS:
             longest = max(
                 axes,
@@ -88,6 +94,7 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
             axes[longest], whole = _ends(extents[longest]), False
         keys = [*axes, *turns]
         points = dict(zip(keys, np.meshgrid(*axes.values(), *turns.values(), indexing="ij"), strict=True))
+        points |= {turn.pcs: points[turn.pcs] * _last_turn(turn, points) for turn in loops}
         offsets = np.broadcast_to(_evaluate(access.address, points, {}) - start, points[_AXES[0]].shape)
     except _Unevaluable:
         return None
@@ -103,7 +110,8 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
     if whole and bad.any() and not turns:
         bz, by, bx, tz, ty, tx = (int(points[name].flat[bad.argmax()]) for name in _AXES)
         first = (bx, by, bz), (tx, ty, tz)
-    return Reach(int(offsets[running].min()), int(offsets[running].max()) + access.size, first)
+    lowest, end = int(offsets[running].min()), int(offsets[running].max()) + access.size
+    return Reach(lowest, end, first, whole and _is_alone_on_its_line(access.pc, scope))
 
 
 def address_for(access: Access, block: Dim3, thread: Dim3) -> int | None:
@@ -119,20 +127,40 @@ def _ends(extent: int) -> Values:
     return np.unique(np.r_[:_ENDS_SAMPLED, extent - _ENDS_SAMPLED : extent].clip(0, extent - 1))
 
 
-def _turn_axes(address: Expression) -> dict[tuple[int, ...], Values]:
-    """The first and last turn of each loop that moves the address, as the faulting thread would run it."""
-    axes = {}
-    for turn in nodes_of(address, Turn):
-        counters = nodes_of(turn.condition, Turn) if turn.condition else []
-        if not turn.condition or len(counters) != 1 or None in (turn.value, counters[0].value):
-            raise _Unevaluable
-        ahead = np.arange(_MAX_TURNS)
-        going = _evaluate(turn.condition, {counters[0].pcs: ahead + (counters[0].value or 0)}, {})
-        stops = np.flatnonzero((going != 0) != bool(turn.condition.value))
+def _is_alone_on_its_line(pc: int, scope: Scope) -> bool:
+    function = scope.function
+    if function is None or not function.address <= pc < function.end:
+        return False
+    lines = function.chain_of or [-1] * len(function.instructions)
+    opcodes = (re.sub(r"^@\S+ ", "", text).split(" ")[0].split(".")[0] for text in function.instructions)
+    kinds = list(zip(lines, opcodes, strict=True))
+    return kinds.count(kinds[function.index_of(pc)]) == 1
+
+
+def _last_turn(turn: Turn, points: dict[Any, Any]) -> Any:
+    """Of each thread: where a loop's test depends on the thread, some leave before others."""
+    test = turn.condition
+    counters = nodes_of(test, Turn) if test else []
+    if not test or len(counters) != 1 or turn.value is None or counters[0].value is None:
+        raise _Unevaluable
+    lag = turn.value - counters[0].value
+
+    def admits(turns: Values, threads: dict[Any, Any]) -> Any:
+        return (_evaluate(test, {**threads, counters[0].pcs: turns - lag}, {}) != 0) == bool(test.value)
+
+    if not any(builtin.name in _AXES for builtin in nodes_of(test, Builtin)):
+        stops = np.flatnonzero(~admits(turn.value + np.arange(_MAX_TURNS), {}))
         if not len(stops):
             raise _Unevaluable
-        axes[turn.pcs] = np.array([0, turn.value + stops[0] - 1])
-    return axes
+        return turn.value + stops[0] - 1
+    if not isinstance(test, Operation) or test.operator not in ("<", "<=", ">", ">="):
+        raise _Unevaluable
+    last = np.zeros_like(points[turn.pcs])
+    for bit in reversed(range((turn.value + _MAX_TURNS).bit_length())):  # a binary search in every thread
+        last += admits(last + (1 << bit), points) << bit
+    if admits(last + 1, points).any():
+        raise _Unevaluable
+    return last
 
 
 def _evaluate(node: Expression, points: dict[Any, Any], known: dict[Expression, Any]) -> Any:

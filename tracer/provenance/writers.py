@@ -15,7 +15,7 @@ from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
-from tracer.session.history import executed
+from tracer.session.history import aligned_words, executed
 from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
 from tracer.session.memory import Memory
 from tracer.session.places import Dim3
@@ -45,6 +45,7 @@ class Writing:
     operator: str | None = None  # the framework's call that made the whole array
     moved: bool = False  # that operator took the value from its input, and did not compute it
     nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
+    overwriter: Copy | Memset | None = None  # a later call that may have run before the read
     variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
     poisoned: bool = False
     reason: str = ""
@@ -80,6 +81,21 @@ class Writers:
         order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
         return self._before(order, address, size, value, base, hops)
 
+    def overtaking(self, address: int, faulting: Scope) -> Copy | Memset | None:
+        """A call on another stream need not wait for the kernel, and the ledger does not say if it did."""
+        sent = faulting.replay or faulting.launch
+        for event in self._evidence.ledger.events if sent and self._evidence.ledger else ():
+            assert sent
+            is_beside = event.number > sent.number and event.stream != sent.stream and event.graph is None
+            if (
+                is_beside
+                and isinstance(event, Copy | Memset)
+                and not event.result
+                and _offset_within(event, address)
+            ):
+                return event
+        return None
+
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""
         where = {"space": "shared", "block_index": block}
@@ -100,7 +116,7 @@ class Writers:
         skipped: list[Writing] = []
         candidates: list[Writing] = []
         fills: list[Copy | Memset] = []
-        found = None
+        found = unread = None
         maker = self._operators.maker_of(buffer) if buffer else None
         for event, replay in executed(self._evidence):
             position = (replay.number, event.number) if replay else (event.number, -1)
@@ -116,25 +132,38 @@ class Writers:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
             elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
                 fills.append(event)
-            elif isinstance(event, Launch) and len(candidates) + len(skipped) < _KERNELS_TRIED:
-                kernel = self._kernel(self._scope_of(event, replay), buffer, address, size, value, base, hops)
+            elif isinstance(event, Launch):
+                scope = self._scope_of(event, replay)
+                is_tried = len(candidates) + len(skipped) < _KERNELS_TRIED
+                kernel = self._kernel(scope, buffer, address, size, value, base, hops) if is_tried else None
                 if kernel and kernel.store:
                     found = kernel
                 elif kernel:
                     (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
+                elif not unread and not (is_tried and scope.function) and _is_given(event, buffer, address):
+                    unread = scope
             if found:
                 break
+        fills = [] if unread and not poisoned else fills
         nearest = min(fills, key=lambda fill: abs(fill.destination - address), default=None)
         found = found or replace(
-            self._no_writer(buffer, address, None if value is None else poisoned), nearest_fill=nearest
+            self._no_writer(buffer, address, None if value is None else poisoned, unread),
+            nearest_fill=nearest,
         )
         for candidate in reversed(candidates):
             found = replace(candidate, earlier=found)
         return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
 
-    def _no_writer(self, buffer: Buffer | None, address: int, poisoned: bool | None) -> Writing:
+    def _no_writer(
+        self, buffer: Buffer | None, address: int, poisoned: bool | None, unread: Scope | None
+    ) -> Writing:
+        """`unread` is a kernel that could reach the address, and whose stores were not examined."""
         if poisoned:
             return Writing(kind="nothing", poisoned=True)
+        if unread:
+            return Writing(
+                kind="unknown", reason=f"{unread.name} was given the buffer, and its code was not examined"
+            )
         variable = self._evidence.code.global_at(address)
         if name := (variable.name if variable else buffer.allocation.name if buffer else None):
             return Writing(kind="initial", variable=name_in_symbol(name))
@@ -205,7 +234,8 @@ class Writers:
             at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end
         }
         if function is None:
-            return self._opaque_kernel(scope, [at for at in into if into[at] <= address], address, base, hops)
+            offsets = [at for at in into if into[at] <= address]
+            return self._opaque_kernel(scope, offsets, address, base, hops) if offsets else None
         sites = [site for offset in into for site in sass.store_sites(code, function, offset)]
         if variable := self._evidence.code.global_at(address):
             sites += sass.store_sites(code, function, variable=variable.address)
@@ -264,6 +294,12 @@ class Writers:
             self.last(word, 1, None, scope, word, hops + 1) for word in list(others)[:2] if hops < _MAX_HOPS
         ]
         return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=tuple(inputs))
+
+
+def _is_given(launch: Launch, buffer: Buffer | None, address: int) -> bool:
+    return buffer is not None and any(
+        buffer.start <= word <= address for word in aligned_words(launch.arguments)
+    )
 
 
 def _offset_within(event: Copy | Memset, address: int) -> tuple[int, int] | None:

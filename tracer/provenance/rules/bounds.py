@@ -59,13 +59,17 @@ def _bad_index(
     distance = f"{wording.amount(past)} past the end" if past > 0 else "just past the end"
     if position < 0:
         distance = f"{wording.amount(-position)} before the buffer"
+    where, room = f"byte {position:,}", wording.exact_amount(size)
+    if overrun.declared_element:
+        where, room = (
+            f"element {position // element:,}",
+            f"{wording.counted(size // element, 'element')} in {room}",
+        )
     return Judgement(
         cause="index-out-of-range",
         adjective="out-of-bounds",
         firm=firm,
-        summary=f"element {position // element:,} of `{overrun.name}` is {distance}; it has "
-        f"{wording.counted(size // element, 'element')} in "
-        f"{wording.exact_amount(size)}{overrun.allocated_at}",
+        summary=f"{where} of `{overrun.name}` is {distance}; it has {room}{overrun.allocated_at}",
         evidence=[
             *([clue] if clue else []),
             *overrun.facts(),

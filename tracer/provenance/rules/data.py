@@ -198,7 +198,7 @@ def _uninitialised(case: Case, term: Term, writing: Writing, role: str) -> Judge
         adjective="out-of-bounds" if role == "index" else "illegal",
         firm=poisoned,
         summary=f"the {role} loaded from `{element}` "
-        + ("may never have been written" if doubtful else "was never written"),
+        + ("was never written" if poisoned else "may never have been written"),
         evidence=evidence,
         leads=leads.for_loaded(case, term)[: 3 if origin.nearest_fill else 2]
         + (leads.for_unwritten(case, allocation) if allocation else [])

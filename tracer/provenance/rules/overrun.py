@@ -25,7 +25,9 @@ class Overrun:
         self.name = case.text(base)
         self.path = heaviest_path(tuple((c, part.node) for c, part in pointer.parts))
         self.heaviest = next((part for _, part in pointer.parts if part.node in self.path[:1]), None)
-        self.element = self._element_size()
+        field = case.formulas(base.scope).field_of(base.node)
+        self.declared_element = field.pointee_size if field else None
+        self.element = self.declared_element or self._smallest_step()
         self.reach: Reach | None = None
         self.limits: list[Limit] = []
         if base.scope is case.scope:
@@ -66,6 +68,7 @@ class Overrun:
                 block, thread = map(wording.coordinates, self.reach.first_bad)
                 first = f"; the first thread outside is {thread} of block {block}"
             span = f"bytes {self.reach.lowest:,} to {self.reach.end:,}"
+            span = span if self.reach.is_whole else f"at least {span}"
             facts.append(f"over the whole launch this line spans {span}{first} (inferred)")
         early = self.case.trace.first_overrun if self.case.trace else None
         if early and early.visit is not None and self.access.visit is not None:
@@ -110,10 +113,8 @@ class Overrun:
             return leads.from_steps(mentions[:1], "computed", heaviest.node) + executed
         return leads.for_index(self.case, self.case.frames, self.path, self.name)
 
-    def _element_size(self) -> int:
-        field = self.case.formulas(self.base.scope).field_of(self.base.node)
-        if field and field.pointee_size:
-            return field.pointee_size
+    def _smallest_step(self) -> int:
+        """It stands in for the element's size, but a vector access takes several elements at a time."""
         steps = [abs(c * inner) for c, part in self.pointer.parts for inner, _ in linear_terms(part.node)]
         size = self.access.size
         return max(min(steps, default=size), size if self.position % size == 0 else 1)

@@ -136,7 +136,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
     verdict.summary = (
         f"the launch asked for {wording.counted(dynamic, 'byte')} of dynamic shared memory, "
         "and this line needs "
-        f"{'' if reach else 'at least '}{needed:,}"
+        f"{'' if reach and reach.is_whole else 'at least '}{needed:,}"
     )
     counts = [scope.slot(offset).name for offset, value in scope.words(4).items() if value == dynamic > 1]
     if counts and access.size > 1:

@@ -54,7 +54,7 @@ def too_small(overrun: Overrun, clue: str) -> Judgement:
         adjective="out-of-bounds",
         summary=f"`{overrun.name}` has {wording.exact_amount(overrun.size)}{overrun.allocated_at}, "
         "and the index "
-        f"needs {'' if reach else 'at least '}{wording.exact_amount(needed)}",
+        f"needs {'' if reach and reach.is_whole else 'at least '}{wording.exact_amount(needed)}",
         evidence=[clue, *overrun.facts()],
         leads=sized[:2] + (overrun.bound_leads()[:1] or overrun.index_leads()[:1]) + sized[2:],
         remedy=f"size `{overrun.name}` from the same values that the kernel is given",
@@ -77,7 +77,7 @@ def _wrapped(overrun: Overrun, size: Operand | None) -> Judgement | None:
             allocation = overrun.buffer.allocation if overrun.buffer else None
             verdict.leads = leads.from_steps(steps[:1], "sized", allocation) + verdict.leads
             verdict.firm = True
-            verdict.remedy = "compute the size in `size_t`: widen the first factor before the multiplication"
+            verdict.remedy = "keep the size in `size_t` all the way, from its first factor to the allocation"
             return verdict
     return None
 

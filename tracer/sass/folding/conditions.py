@@ -47,7 +47,9 @@ class Conditions:
             relation = _OPPOSITES[relation] if inverted else relation
             if not a.terms and b.terms:
                 relation, a, b = _MIRRORED[relation], b, a
-            return self._predicate(node, relation, (a, b), inverted, signed)
+            holds_now = None if node.value is None else bool(node.value) != inverted
+            if node.op == "fcompare" or _agrees(relation, a, b, signed, holds_now):
+                return self._predicate(node, relation, (a, b), inverted, signed)
         if node.op == "constant":
             return number((node.value or 0) ^ inverted, 1)
         if node.op == "select" and node.args[0].value is not None and depth < 6:
@@ -99,8 +101,11 @@ class Conditions:
                 self._fold(node.args[1]),
             )
         _, lower, upper = node.args
-        a, b = (self._join(low, high) for low, high in zip(lower.args, upper.args, strict=True))
-        return upper.detail[0], upper.detail[1], a, b
+        # The low words decide a tie, so their relation is the whole's. The high ones may face the other way.
+        is_mirrored = {lower.detail[0][0], upper.detail[0][0]} == {"<", ">"}
+        highs = upper.args[::-1] if is_mirrored else upper.args
+        a, b = (self._join(low, high) for low, high in zip(lower.args, highs, strict=True))
+        return lower.detail[0], upper.detail[1], a, b
 
     def _predicate(
         self,
@@ -158,6 +163,15 @@ def _deciding_part(node: Node, holds: bool | None) -> tuple[Node, bool | None]:
         if deciding is None:
             return node, holds
         node = deciding
+
+
+def _agrees(relation: str, a: Form, b: Form, signed: bool | None, outcome: bool | None) -> bool:
+    """An idiom that was misread must not pass for the comparison."""
+    if a.value is None or b.value is None or outcome is None:
+        return True
+    left, right = (to_signed(a.value, a.bits), to_signed(b.value, b.bits)) if signed else (a.value, b.value)
+    order = "<" if left < right else ">" if left > right else "="
+    return (order != "=" if relation == "!=" else order in relation) == outcome
 
 
 def _is_flag(word: Node) -> bool:

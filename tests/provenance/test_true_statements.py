@@ -1,0 +1,44 @@
+"""Sessions that release 0.1.0 saved on an H200, byte for byte, and about which it said something false."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+import recorded
+
+from tracer.replaying import replay
+
+
+@cache
+def report(name):
+    return recorded.text_of(replay(Path(__file__).parent / "misread" / f"{name}.tracer"))
+
+
+def test_a_wide_comparison_whose_halves_face_opposite_ways_bounds_its_loop():
+    assert f"the index needs {4 * 32900**2:,} bytes" in report("kernel_gram")
+
+
+def test_each_thread_leaves_a_loop_at_its_own_turn():
+    assert f"this line needs {4 * (256 + 2 * 5):,} " in report("seismic_smooth")
+
+
+def test_a_vector_access_is_not_counted_as_an_element():
+    assert "byte 81,414,144 of `transfer_ptr` is 77.6 MB past the end; it has 16,384 bytes" in report(
+        "terrace_runoff"
+    )
+
+
+def test_one_copy_of_an_unrolled_access_is_not_the_whole_line():
+    assert "this line spans at least bytes 2,048 to" in report("terrace_runoff")
+
+
+@pytest.mark.parametrize("claim", ["never", "filled only"])
+def test_bytes_that_an_unexamined_kernel_could_reach_have_an_unknown_writer(claim):
+    story = report("hashed_lookup").partition("note: tracer 0.1.0 first called")[0]
+    assert "writer unknown: loop_multiply_fusion was given the buffer" in story and claim not in story
+
+
+def test_a_later_copy_on_another_stream_is_named():
+    text = report("token_prefetch")
+    assert "at line 16, through `aten::to`, on another stream, may have overwritten it" in text
+    assert "last written" not in text

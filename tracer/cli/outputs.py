@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
+from tracer import whole_files
 from tracer.errors import TracerError, UsageError
 from tracer.provenance.finding import Finding
 from tracer.report import formats
@@ -114,19 +115,9 @@ def write(path: Path, text: str) -> None:
         if _is_stream(path):
             path.write_bytes(data)
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            whole_files.replace(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise TracerError(f"cannot write {path}: {error.strerror}", _ELSEWHERE) from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".tracer-{os.urandom(6).hex()}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _is_stream(path: Path) -> bool:

@@ -13,7 +13,7 @@ import signal
 from dataclasses import replace
 from typing import NoReturn, get_args
 
-from tracer import launchers, processes, scratch
+from tracer import launchers, processes, scratch, whole_files
 from tracer.capture.options import LineWindow, RunOptions
 from tracer.capture.shelter import leave_launchers_group
 from tracer.cli import outputs
@@ -85,6 +85,7 @@ def _exit_at_once(status: int) -> NoReturn:
     for pid in processes.descendants(os.getpid()):
         processes.send(pid, signal.SIGKILL)
     scratch.remove_folders_in_use()
+    whole_files.stop_writing()
     os._exit(status)
 
 

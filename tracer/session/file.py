@@ -1,14 +1,13 @@
 """The `.tracer` file: a magic string, a format number, and the evidence as zlib-compressed MessagePack."""
 
-import os
 import struct
-import tempfile
 import zlib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from tracer import whole_files
 from tracer.errors import SessionError
 from tracer.session.evidence import Evidence, printable
 
@@ -24,15 +23,7 @@ def save(evidence: Evidence, path: Path) -> None:
     """Replace `path` in one step, with a file that only its owner can read."""
     packed = _HEADER.pack(MAGIC, FORMAT) + _pack(evidence)
     try:
-        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".tracer-", suffix=".partial")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(packed)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(partial, path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        whole_files.replace(path, packed, 0o600)
     except OSError as error:
         raise SessionError(
             f"cannot write {path}: {error.strerror}", "choose another place with -o"

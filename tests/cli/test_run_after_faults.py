@@ -136,6 +136,18 @@ def test_sigterm_ends_a_stalled_analysis_with_the_session_saved(tracer, app):
     assert file.load(tracer.folder / "app.tracer").ledger.launches == 1
 
 
+def test_a_hurried_exit_spares_a_process_that_tracer_did_not_start(tracer, app):
+    tracer.add_tool("addr2line", "sh", "-c", f"echo $$ >{tracer.tools}/naming; exec sleep 1000")
+    inherit = ["sh", "-c", 'sleep 1000 >/dev/null 2>&1 & echo $! >stranger; exec "$@"', "sh"]
+    process = tracer.start("run", app, "fault", before=inherit)
+    assert wait_for((tracer.tools / "naming").exists)
+    process.terminate()
+    tracer.finish(process, 70)
+    stranger = int((tracer.folder / "stranger").read_text())
+    assert not wait_for(lambda: not is_running(stranger), seconds=0.3)
+    os.kill(stranger, signal.SIGKILL)
+
+
 def test_a_ranks_whole_evidence_survives_the_kill_of_its_process_group(tracer, app, cuda_gdb, core):
     tracer.use_stand_in("pause", "-cuda-info-kernels", (cuda_gdb, core))
     process = tracer.start("run", app, "fault", env=RANK)

@@ -9,7 +9,6 @@ Options go before PROGRAM. Only --break-on-fault is also taken after it, and aft
 import argparse
 import contextlib
 import os
-import signal
 from dataclasses import replace
 from typing import NoReturn, get_args
 
@@ -70,20 +69,20 @@ def execute(arguments: argparse.Namespace) -> int:
         options = replace(options, kill_on_fault=True)
     if rank is not None and not os.isatty(0):
         options = replace(options, launchers_group=leave_launchers_group())
+    family = processes.Family()
     with contextlib.closing(RunReports(arguments, options.command, interactive=interactive)) as reports:
         conclusion = Investigation(options, arguments.output, arguments.thorough, reports).conduct()
     status = _exit_status(conclusion.evidence, arguments.error_exitcode)
     if conclusion.left_work:
         saved = f"; run `tracer replay {shell_word(conclusion.session)}`" if conclusion.session else ""
         say(f"asked to end before the analysis had finished{saved}")
-        _exit_at_once(status)
+        _exit_at_once(status, family)
     return status
 
 
-def _exit_at_once(status: int) -> NoReturn:
+def _exit_at_once(status: int, family: processes.Family) -> NoReturn:
     """Python's own exit would wait for the threads that are still at work."""
-    for pid in processes.descendants(os.getpid()):
-        processes.send(pid, signal.SIGKILL)
+    family.kill()
     scratch.remove_folders_in_use()
     whole_files.stop_writing()
     os._exit(status)

@@ -90,8 +90,6 @@ class Case:
         if assertion := self.evidence.assertion:
             name = name_in_symbol(assertion.function)
             return [scope for scope in scopes if name_in_symbol(scope.symbol) == name] or scopes
-        if self.evidence.is_latched:
-            return list(filter(self._was_given_freed_memory, scopes)) or scopes
         return scopes
 
     @cached_property
@@ -272,12 +270,6 @@ class Case:
             f for f in self.evidence.code.functions if short_name(f.name) == short_name(seen.function or "")
         )
         return next(named, kernel).address + seen.offset
-
-    def _was_given_freed_memory(self, scope: Scope) -> bool:
-        addresses = self.addresses_at(scope.moment)
-        return any(
-            addresses.freed_at(word) and not addresses.live_at(word) for word in scope.words(8).values()
-        )
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

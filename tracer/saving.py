@@ -52,15 +52,15 @@ class SessionWriter:
 
     def sibling(self) -> "SessionWriter":
         """For another process of the same run: a numbered name beside this one's."""
-        output = self._output
-        is_named = output is not None and not output.is_dir()
-        sibling = (
-            SessionWriter(output.parent, output.stem)
-            if output and is_named
-            else SessionWriter(output, self._name)
-        )
-        sibling._has_own_name = not is_named
+        if not (named := self._named_file):
+            return SessionWriter(self._output, self._name)
+        sibling = SessionWriter(named.parent, named.stem)
+        sibling._has_own_name = False
         return sibling
+
+    @property
+    def _named_file(self) -> Path | None:
+        return None if self._output is None or self._output.is_dir() else self._output
 
     def explain_and_save(self, capture: Capture, progress: Callable[[str], object]) -> Finding:
         self.save(capture.evidence)
@@ -70,8 +70,7 @@ class SessionWriter:
 
     def save(self, evidence: Evidence, finding: Finding | None = None) -> None:
         """A run that ended well is saved only when a file was named for it."""
-        is_named = self._output is not None and not self._output.is_dir()
-        if evidence.outcome in ("no-fault-seen", "interrupted") and not is_named:
+        if evidence.outcome in ("no-fault-seen", "interrupted") and not self._named_file:
             return
         if finding and (verdict := finding.verdict):
             evidence.first_verdict = FirstVerdict(
@@ -79,9 +78,7 @@ class SessionWriter:
             )
         with self._lock:
             try:
-                self._write(
-                    evidence, self.path or (self._output if is_named else None), self._output or Path()
-                )
+                self._write(evidence, self.path or self._named_file, self._output or Path())
             except SessionError as error:
                 self._rescue(evidence, error)
 

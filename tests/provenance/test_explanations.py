@@ -6,8 +6,8 @@ import recorded
 SAYS = {
     "nms_mask": [
         "in the cudaMemcpy at line 74; it belongs to the earlier launch of `overlap_mask`",
-        "`mask` has 131,072 bytes, allocated at nms_mask.cu:62",
-        "the index needs at least 112,560,000 bytes",
+        "`mask` has 131,072 bytes, allocated at nms_mask.cu:62, "
+        "and the index needs at least 112,560,000 bytes",
         "mask + 8*(row*((count + 63) / 64) + blockIdx.x)",
     ],
     "wind_advect": [

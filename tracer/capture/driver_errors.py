@@ -3,16 +3,17 @@
 import re
 
 from tracer.session.evidence import Evidence, PrintedAssertion
+from tracer.session.ledger import ASSERT_ERROR
 
 _ASSERTION = re.compile(
     r"^(?P<file>.*?):(?P<line>\d+): (?P<function>.*?): block: \[(\d+),(\d+),(\d+)\], "
     r"thread: \[(\d+),(\d+),(\d+)\] Assertion `(?P<condition>.*)` failed\.$",
     re.M,
 )
-_ASSERT, _ILLEGAL_ADDRESS, _LAUNCH_FAILED = 710, 700, 719
+_ILLEGAL_ADDRESS, _LAUNCH_FAILED = 700, 719
 # By words of cuda-gdb's name for the exception. The others are all about an address, and give 700.
 _ERRORS = {
-    "assert": _ASSERT,
+    "assert": ASSERT_ERROR,
     "hardware stack": 714,
     "illegal instruction": 715,
     "misaligned address": 716,
@@ -39,5 +40,5 @@ def error_for(evidence: Evidence) -> int | None:
         return None
     exception = evidence.stop.exception.lower()
     if exception == "none" and evidence.assertion:
-        return _ASSERT
+        return ASSERT_ERROR
     return next((error for words, error in _ERRORS.items() if words in exception), _ILLEGAL_ADDRESS)

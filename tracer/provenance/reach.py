@@ -2,7 +2,6 @@
 
 import math
 import operator
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from tracer.provenance.limits import conditions
 from tracer.provenance.scope import Scope
 from tracer.provenance.terms import nodes_of, signed, walk, wrapped
+from tracer.sass.decode import decode
 from tracer.sass.expression import Builtin, CallResult, Expression, Opaque, Operation, Sum, Turn
 from tracer.sass.results import Access
 from tracer.session.places import Dim3
@@ -68,7 +68,8 @@ class _Unevaluable(Exception):
 
 def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | None:
     checks = conditions(access)
-    tests = [turn.condition for turn in nodes_of(access.address, Turn) if turn.condition]
+    loops = nodes_of(access.address, Turn)
+    tests = [turn.condition for turn in loops if turn.condition]
     used = {
         n.name for root in (access.address, *checks, *tests) for n in walk(root) if isinstance(n, Builtin)
     }
@@ -79,7 +80,6 @@ def reach_of(access: Access, scope: Scope, start: int, size: int) -> Reach | Non
     }
     whole = max(extents.values()) <= _MAX_POINTS
     try:
-        loops = nodes_of(access.address, Turn)
         turns = {turn.pcs: np.arange(2) for turn in loops}  # its first and its last
         while math.prod(map(len, (*axes.values(), *turns.values()))) > _MAX_POINTS:
             longest = max(
@@ -132,9 +132,12 @@ def _is_alone_on_its_line(pc: int, scope: Scope) -> bool:
     if function is None or not function.address <= pc < function.end:
         return False
     lines = function.chain_of or [-1] * len(function.instructions)
-    opcodes = (re.sub(r"^@\S+ ", "", text).split(" ")[0].split(".")[0] for text in function.instructions)
-    kinds = list(zip(lines, opcodes, strict=True))
-    return kinds.count(kinds[function.index_of(pc)]) == 1
+    index = function.index_of(pc)
+    own = decode(function.instructions[index]).opcode
+    on_its_line = (
+        text for text, line in zip(function.instructions, lines, strict=True) if line == lines[index]
+    )
+    return sum(decode(text).opcode == own for text in on_its_line) == 1
 
 
 def _last_turn(turn: Turn, points: dict[Any, Any]) -> Any:

@@ -83,18 +83,12 @@ class Writers:
 
     def overtaking(self, address: int, faulting: Scope) -> Copy | Memset | None:
         """A call on another stream need not wait for the kernel, and the ledger does not say if it did."""
-        sent = faulting.replay or faulting.launch
-        for event in self._evidence.ledger.events if sent and self._evidence.ledger else ():
-            assert sent
-            is_beside = event.number > sent.number and event.stream != sent.stream and event.graph is None
-            if (
-                is_beside
-                and isinstance(event, Copy | Memset)
-                and not event.result
-                and _offset_within(event, address)
-            ):
-                return event
-        return None
+        sent, ledger = faulting.replay or faulting.launch, self._evidence.ledger
+        if sent is None or ledger is None:
+            return None
+        beside = (e for e in ledger.events if e.number > sent.number and e.stream != sent.stream)
+        writes = (e for e in beside if isinstance(e, Copy | Memset) and e.graph is None and not e.result)
+        return next((write for write in writes if _offset_within(write, address)), None)
 
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from importlib import import_module
 
-import msgspec
-
 from tracer.provenance.finding import Finding
 
 MODULES = {
@@ -20,8 +18,6 @@ MODULES = {
 def render(finding: Finding, extension: str, *, with_arguments: bool = False) -> str:
     """Only the JSON is for the user's own scripts. The rest get passed around, and arguments hold secrets."""
     if extension != ".json" and not with_arguments:
-        finding = replace(
-            finding, process=msgspec.structs.replace(finding.process, command=finding.process.command[:1])
-        )
+        finding = replace(finding, process=finding.process.without_arguments())
     text: str = import_module(f"tracer.report.{MODULES[extension]}").render(finding)
     return text

@@ -55,11 +55,10 @@ def redacted_session(evidence: Evidence, whole: Finding) -> Evidence:
 
 
 def _without_text(evidence: Evidence) -> Evidence:
-    process = msgspec.structs.replace(evidence.process, command=evidence.process.command[:1])
     printed = evidence.assertion and msgspec.structs.replace(evidence.assertion, condition="")
     return msgspec.structs.replace(
         evidence,
-        process=process,
+        process=evidence.process.without_arguments(),
         sources={},
         assertion=printed,
         first_verdict=None,

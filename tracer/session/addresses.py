@@ -1,6 +1,5 @@
 """Who owns an address, according to the ledger and the host's memory map."""
 
-import math
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -11,6 +10,8 @@ from itertools import accumulate
 
 from tracer.session.evidence import Evidence, HostRegion
 from tracer.session.ledger import Allocation, Event, Free
+
+_END = sys.maxsize  # later than any event
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Buffer:
 @dataclass
 class _Life:
     buffer: Buffer
-    ended: float = math.inf  # the number of the event that freed it, or took its address
+    ended: int = _END  # the number of the event that freed it, or took its address
     freed: Free | None = None
 
 
@@ -49,7 +50,7 @@ class AddressMap:
     def __init__(self, evidence: Evidence) -> None:
         self.has_ledger = evidence.ledger is not None
         self._host_map = evidence.host_map
-        self._moment: float = sys.maxsize
+        self._moment = _END
         lives = _lives(evidence.ledger.events if evidence.ledger else ())
         self._freed = [Buffer(life.buffer.allocation, life.freed) for life in lives if life.freed]
         self._freed.sort(key=_when_freed)

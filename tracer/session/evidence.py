@@ -3,7 +3,7 @@
 import os
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from tracer.session.code import Code
 from tracer.session.device import DeviceFacts, Stop
@@ -23,6 +23,9 @@ class Process(Struct, omit_defaults=True):
     rank: int | None = None
     command: list[str] = field(default_factory=list)
     status: int | None = None  # as a shell gives it; None when tracer ended the process
+
+    def without_arguments(self) -> "Process":
+        return structs.replace(self, command=self.command[:1])
 
 
 class HostRegion(Struct, frozen=True):

@@ -6,12 +6,13 @@ from msgspec import Struct, field
 
 from tracer.session.places import Dim3, Stack
 
+ASSERT_ERROR = 710
 # The errors after which a context is unusable, by CUresult.
 FATAL_ERRORS = {
     226: "an invalid access to a peer GPU, or a hardware error",
     700: "an illegal memory access",
     702: "a kernel that ran past the watchdog's limit",
-    710: "a failed device-side assert",
+    ASSERT_ERROR: "a failed device-side assert",
     714: "a hardware stack error",
     715: "an illegal instruction",
     716: "a misaligned address",

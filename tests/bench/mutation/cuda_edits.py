@@ -6,18 +6,10 @@ from itertools import pairwise
 import tree_sitter_cuda
 from tree_sitter import Language, Parser
 
-from mutation.edit import (
-    COPY,
-    NOT_COPIED,
-    OTHER_STRICTNESS,
-    RELEASE,
-    REPORTING,
-    Edit,
-    causes_of_dropped_guard,
-    swap,
-)
+from mutation.edit import COPY, NOT_COPIED, RELEASE, REPORTING, Edit, causes_of_dropped_guard, swap
 
 _CUDA = Language(tree_sitter_cuda.language())
+_OTHER_STRICTNESS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _NARROWER = [
     (re.compile(rb"(std::)?(size_t|uint64_t)|unsigned long( long)?"), b"unsigned"),
     (re.compile(rb"(std::)?(ptrdiff_t|int64_t)|long( long)?"), b"int"),
@@ -83,8 +75,8 @@ def _operation(node, source):
     left, sign, right = _parts(node, "left", "operator", "right")
     if _is_floating(node):
         return
-    if sign.type in OTHER_STRICTNESS:
-        yield _replace("off-by-one", sign, OTHER_STRICTNESS[sign.type].encode())
+    if sign.type in _OTHER_STRICTNESS:
+        yield _replace("off-by-one", sign, _OTHER_STRICTNESS[sign.type].encode())
     if sign.type in ("+", "-"):
         yield _replace("off-by-one", node, left.text if right.text == b"1" else node.text + b" + 1")
     if sign.type in ("-", "/", "%"):

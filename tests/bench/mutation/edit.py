@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 OUT_OF_RANGE = ("index-out-of-range", "shared-out-of-range", "local-out-of-range")
 NOT_COPIED = ("uninitialized-data", "bad-index-data")
-OTHER_STRICTNESS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 RELEASE = re.compile(r"free|release|dealloc|destroy", re.IGNORECASE)
 COPY = re.compile(r"memcpy|memset|copy|upload|fill|zero", re.IGNORECASE)
 # Changing these alters a message or a check, and not what the program does with its memory.

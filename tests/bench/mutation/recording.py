@@ -14,9 +14,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from mutation.program import in_turns
+from tracer.cli.run import FAULT_STATUS, TIMEOUT_STATUS
 from tracer.session import file
 
-_FAULTED, _TIMED_OUT = 70, 124
 _BUILD_SECONDS = 1800
 
 
@@ -84,7 +84,7 @@ class Recorder:
         if _run(["sh", "-c", program.build], copy, output, _BUILD_SECONDS):
             return "unbuilt", None
         status = self._trace(program, copy, "off", output)
-        if status in (_FAULTED, _TIMED_OUT) or not _session_of(copy).exists():
+        if status in (FAULT_STATUS, TIMEOUT_STATUS) or not _session_of(copy).exists():
             return _RESULTS.get(status, "failed"), "off"
         guards = "tensors" if file.load(_session_of(copy)).uses_pool else "guard"
         guarded = self._trace(program, copy, guards, output)
@@ -101,7 +101,7 @@ class Recorder:
             return _run(command, copy, output, self._seconds + 60)
 
 
-_RESULTS = {0: "clean", _FAULTED: "kept", _TIMED_OUT: "timed out"}
+_RESULTS = {0: "clean", FAULT_STATUS: "kept", TIMEOUT_STATUS: "timed out"}
 _PROBLEMS = {"unbuilt": "does not build", "kept": "faults", "timed out": "times out", "failed": "fails"}
 
 
@@ -119,4 +119,4 @@ def _run(command, folder, output, seconds):
         except subprocess.TimeoutExpired:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            return _TIMED_OUT
+            return TIMEOUT_STATUS

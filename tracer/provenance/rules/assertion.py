@@ -5,14 +5,13 @@ from tracer.provenance.case import Case, Term
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.terms import nodes_of
 from tracer.sass.expression import Argument, Load
-
-_ASSERT_ERROR = 710
+from tracer.session.ledger import ASSERT_ERROR
 
 
 def device_assert(case: Case) -> Judgement | None:
     failed, scope = case.trace.assertion if case.trace else None, case.scope
     printed = case.evidence.assertion
-    by_error = not case.exception and (printed or any(event.result == _ASSERT_ERROR for event in case.events))
+    by_error = not case.exception and (printed or any(event.result == ASSERT_ERROR for event in case.events))
     if not failed and "assert" not in case.exception and not by_error:
         return None
     found, operands = [], []

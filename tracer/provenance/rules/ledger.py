@@ -49,7 +49,8 @@ def slack_write(case: Case) -> Judgement | None:
 
 def suspicious_argument(case: Case) -> Judgement | None:
     """A launch that was given a freed or a host pointer, or null after a failed allocation."""
-    for scope in case.distinct_suspects[-_SUSPECTS_EXAMINED:] + case.suspects[-_SUSPECTS_EXAMINED:]:
+    examined = case.distinct_suspects[-_SUSPECTS_EXAMINED:] + case.suspects[-_SUSPECTS_EXAMINED:]
+    for scope in dict.fromkeys(examined):
         for term in pointer_arguments(scope):
             target = classify(case, term.node.value, case.addresses_at(scope.moment))
             field = case.formulas(scope).field_of(term.node)

@@ -1,6 +1,7 @@
 """Which source files join a session, and as what text."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -87,3 +88,33 @@ def test_session_cannot_name_files_outside_the_supplied_folder(tmp_path):
     evidence = naming(tmp_path / "private.cu", "../private.cu", f"/{tmp_path}/private.cu")
     supply_sources(evidence, [tmp_path / "src"])
     assert evidence.sources == {}
+
+
+@pytest.mark.parametrize("dwarf", ["-gdwarf-4", "-gdwarf-5"])
+def test_files_that_no_stack_names_come_from_the_binary(tmp_path, dwarf):
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include/sizes.h").write_text("struct Sizes { int rows; };\nint rows(struct Sizes);\n")
+    (tmp_path / "sizes.c").write_text("#include <sizes.h>\nint rows(struct Sizes s) { return s.rows; }\n")
+    (tmp_path / "main.c").write_text('#include <stdio.h>\nint main(void) { return puts(""); }\n')
+    (tmp_path / "unrelated.c").write_text("int secret;\n")
+    subprocess.run(["cc", dwarf, "-Iinclude", "main.c", "sizes.c", "-o", "app"], cwd=tmp_path, check=True)
+    add_sources(evidence := naming(tmp_path / "main.c", module=str(tmp_path / "app")))
+    assert set(evidence.sources) == {
+        f"{tmp_path}/{name}" for name in ("main.c", "sizes.c", "include/sizes.h")
+    }
+    assert evidence.gaps == []
+
+
+def test_a_script_brings_the_modules_that_it_imports(tmp_path):
+    files = {
+        "main.py": "import os, plan as p\nfrom model import layers\n",
+        "plan.py": "",
+        "model/__init__.py": "",
+        "model/layers.py": "from .shapes import (\n    ROWS,\n)\n",
+        "model/shapes.py": "",
+    }
+    (tmp_path / "model").mkdir()
+    for name, text in {**files, "unrelated.py": ""}.items():
+        (tmp_path / name).write_text(text)
+    add_sources(evidence := naming(tmp_path / "main.py"))
+    assert set(evidence.sources) == {f"{tmp_path}/{name}" for name in files}

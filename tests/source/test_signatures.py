@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tracer.capture.signatures import read_signatures
+from tracer.session.places import Frame
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_gcc = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
@@ -30,6 +31,10 @@ def program(tmp_path_factory):
     return path
 
 
+def signatures_of(program, kernels):
+    return read_signatures(program, dict.fromkeys(kernels, ()))
+
+
 def build_stubs(folder, *flags):
     (folder / "stubs.cpp").write_text(STUBS)
     subprocess.run(["g++", "-std=c++17", "-O3", *flags, "stubs.cpp", "-o", "stubs"], check=True, cwd=folder)
@@ -38,7 +43,7 @@ def build_stubs(folder, *flags):
 
 @needs_nvcc
 def test_a_struct_is_flattened_with_its_bases_arrays_and_references(program):
-    volume, out, mode, count = read_signatures(program, [BLUR])[BLUR]
+    volume, out, mode, count = signatures_of(program, [BLUR])[BLUR]
     assert [(p.name, p.type) for p in (volume, out, mode, count)] == [
         ("volume", "Volume"),
         ("out", "float*"),
@@ -68,7 +73,7 @@ def test_a_struct_is_flattened_with_its_bases_arrays_and_references(program):
     ],
 )
 def test_plain_kernels_have_types_but_none_of_the_names_that_nvcc_makes_up(program, kernel, types):
-    signature = read_signatures(program, [kernel, "absent"])
+    signature = signatures_of(program, [kernel, "absent"])
     assert list(signature) == [kernel]
     assert [(p.name, p.type) for p in signature[kernel]] == [(None, type) for type in types]
 
@@ -76,15 +81,29 @@ def test_plain_kernels_have_types_but_none_of_the_names_that_nvcc_makes_up(progr
 @needs_gcc
 @pytest.mark.parametrize("flags", [["-gdwarf-4"], ["-gdwarf-5"], ["-g", "-gz"]])
 def test_packs_and_static_functions_in_namespaces(tmp_path, flags):
-    signatures = read_signatures(build_stubs(tmp_path, *flags), [APPLY, DEEP])
+    signatures = signatures_of(build_stubs(tmp_path, *flags), [APPLY, DEEP])
     assert [p.type for p in signatures[APPLY]] == ["Scale", "int", "char"]
-    assert len(signatures[DEEP][0].fields) == 512
+    assert [(f.path, f.count, f.stride) for f in signatures[DEEP][0].fields] == [("bytes[]", 100000, 1)]
 
 
 @needs_gcc
 def test_a_module_that_tells_nothing_gives_nothing(tmp_path):
-    assert read_signatures(build_stubs(tmp_path), [APPLY]) == {}
+    assert signatures_of(build_stubs(tmp_path), [APPLY]) == {}
     whole = build_stubs(tmp_path, "-g").read_bytes()
     (tmp_path / "cut").write_bytes(whole[: len(whole) // 2])
     for name in ("cut", "stubs.cpp", "missing", "."):
-        assert read_signatures(tmp_path / name, [APPLY]) == {}
+        assert signatures_of(tmp_path / name, [APPLY]) == {}
+
+
+@needs_nvcc
+def test_the_captures_of_a_lambda_are_found_through_the_stack_of_its_launch(tmp_path):
+    (tmp_path / "each.cu").write_text(
+        "template <class F> __global__ void each(F f) { f(threadIdx.x); }\n"
+        "int main(int n, char**) { float* a = 0; each<<<1, 1>>>([=] __device__(int i) { a[i] = n; }); }"
+    )
+    subprocess.run(["nvcc", "-g", "--extended-lambda", "each.cu", "-o", "each"], check=True, cwd=tmp_path)
+    symbols = subprocess.check_output(["nm", "-C", tmp_path / "each"], text=True).splitlines()
+    address, _, name = next(s for s in symbols if " t __device_stub__" in s).split(maxsplit=2)
+    stack = (Frame(name, offset=int(address, 16)),)
+    (closure,) = read_signatures(tmp_path / "each", {"kernel": stack})["kernel"]
+    assert [(f.path, f.offset, f.type) for f in closure.fields] == [("f1", 0, "float*"), ("f2", 8, "int")]

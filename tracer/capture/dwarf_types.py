@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from elftools.dwarf.die import DIE
+from msgspec.structs import replace
 
 from tracer.session.signatures import Field, Parameter
 
 MAX_FIELDS = 512
 """Of one argument; a pointee gets a share that shrinks with each level."""
 MAX_POINTEE_FIELDS = (64, 16, 8)
+_MAX_LISTED_ELEMENTS = 32
 
 # Only a template's stub keeps the names of its parameters.
-_MADE_UP_NAME = re.compile(r"__cuda_\d+|__T\d+|.*#\d+")
+_MADE_UP_NAME = re.compile(r"__cuda_\d+|__par\d+|__T\d+|.*#\d+")
 _QUALIFIERS = {"DW_TAG_const_type": "const", "DW_TAG_volatile_type": "volatile"}
 _TRANSPARENT = {*_QUALIFIERS, "DW_TAG_restrict_type", "DW_TAG_atomic_type", "DW_TAG_typedef"}
 _POINTERS = {"DW_TAG_pointer_type": "*", "DW_TAG_reference_type": "&", "DW_TAG_rvalue_reference_type": "&&"}
@@ -31,9 +33,14 @@ _SPELLINGS = {
 }
 
 
-def describe_parameter(parameter: DIE) -> Parameter:
-    """Paths lead from the argument to a member, so that of a plain scalar or pointer is empty."""
+def describe_parameter(parameter: DIE, by_reference: bool = False) -> Parameter:
+    """Paths lead from the argument to a member, so that of a plain scalar or pointer is empty.
+
+    With `by_reference`, a reference stands for an object that the kernel gets by value.
+    """
     name, type = _name(parameter), referent(parameter)
+    if by_reference and type and type.tag == "DW_TAG_reference_type":
+        type = referent(type)
     fields = islice(_fields(type, "", 0, 0), MAX_FIELDS)
     return Parameter(None if _MADE_UP_NAME.fullmatch(name or "") else name, _spell(type), tuple(fields))
 
@@ -57,8 +64,12 @@ def _fields(declared: DIE | None, path: str, offset: int, level: int) -> Iterato
         )
     elif type.tag == "DW_TAG_array_type":
         element = referent(type)
-        indices = product(*(range(min(extent, MAX_FIELDS)) for extent in _extents(type)))
-        for position, index in enumerate(islice(indices, MAX_FIELDS)):
+        extents = _extents(type)
+        if math.prod(extents) > _MAX_LISTED_ELEMENTS:
+            first = _fields(element, path + "[]", offset, level)
+            yield from (replace(f, count=math.prod(extents), stride=_size(element) or 0) for f in first)
+            return
+        for position, index in enumerate(product(*map(range, extents))):
             subscripts = "".join(f"[{i}]" for i in index)
             yield from _fields(element, path + subscripts, offset + position * (_size(element) or 0), level)
     elif type.tag in _RECORDS and _name(type) not in _FLOAT_RECORDS:
@@ -102,7 +113,7 @@ def _extents(array: DIE) -> list[int]:
 def _spell(type: DIE | None) -> str:
     if type is None:
         return "void"
-    if name := _name(type):
+    if (name := _name(type)) and name != "type":  # a trait's result, such as that of a lambda's capture
         return _SPELLINGS.get(name, name)
     inner = _spell(referent(type))
     if type.tag in _POINTERS:

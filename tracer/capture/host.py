@@ -11,6 +11,7 @@ from tracer.errors import LedgerError
 from tracer.scratch import lack_of_room
 from tracer.session.evidence import Evidence, HostRegion, printable
 from tracer.session.ledger import Launch, Ledger
+from tracer.session.places import Stack
 
 _KERNELS_NAMED = 12
 _CRASH_STACK = -1
@@ -55,12 +56,12 @@ def add_names(evidence: Evidence) -> None:
         evidence.signatures.update(read_signatures(module, kernels))
 
 
-def launching_modules(ledger: Ledger, needs_lines: bool) -> dict[Path, list[str]]:
+def launching_modules(ledger: Ledger, needs_lines: bool) -> dict[Path, dict[str, Stack]]:
     """The kernels launched last, by the binary that most likely holds each: the first past the runtime."""
     latest = {event.kernel: event for event in ledger.events if isinstance(event, Launch)}
-    modules: dict[Path, list[str]] = {}
+    modules: dict[Path, dict[str, Stack]] = {}
     for launch in sorted(latest.values(), key=lambda launch: -launch.number)[:_KERNELS_NAMED]:
         paths = (Path(f.module) for f in ledger.stack_of(launch) if f.module and (f.line or not needs_lines))
         if module := next((p for p in paths if not p.name.startswith(("libcuda.", "libcudart"))), None):
-            modules.setdefault(module, []).append(launch.kernel)
+            modules.setdefault(module, {})[launch.kernel] = ledger.stack_of(launch)
     return modules

@@ -8,7 +8,7 @@ outermost entries of the stub's own compilation unit are decoded.
 import mmap
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from elftools.common.exceptions import DWARFError, ELFError
@@ -21,16 +21,17 @@ from elftools.elf.elffile import ELFFile
 
 from tracer.capture.dwarf_types import describe_parameter, referent
 from tracer.capture.symbols import FunctionTable
+from tracer.session.places import Stack
 from tracer.session.signatures import Signature
 
 MAX_DWARF_BYTES = 1 << 30
 MAX_NAMESPACES = 6
 TIME_LIMIT_S = 3.0
 
-_DAMAGE = (
+DAMAGED_DWARF = (
     OSError,
     ValueError,
-    KeyError,
+    LookupError,
     AssertionError,
     RecursionError,
     ELFError,
@@ -40,8 +41,8 @@ _DAMAGE = (
 _STATIC_PREFIX = re.compile(r"^__nv_static_\d+_.*?_(?=_Z)")
 
 
-def read_signatures(module: Path, kernels: Iterable[str]) -> dict[str, Signature]:
-    """The signatures of those kernels, by linker name, that the module's DWARF describes."""
+def read_signatures(module: Path, kernels: Mapping[str, Stack]) -> dict[str, Signature]:
+    """Those that the module's DWARF describes. `kernels` has a launch's stack for each linker name."""
     deadline = time.monotonic() + TIME_LIMIT_S
     signatures: dict[str, Signature] = {}
     if not module.is_file():
@@ -49,17 +50,28 @@ def read_signatures(module: Path, kernels: Iterable[str]) -> dict[str, Signature
     try:
         with module.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
             elf = ELFFile(file)
-            sizes = {s.name: s.data_size for s in elf.iter_sections() if s.name.startswith(".debug_")}
-            if ".debug_info" not in sizes or sum(sizes.values()) > MAX_DWARF_BYTES:
+            dwarf = readable_dwarf(elf)
+            if dwarf is None:
                 return signatures
             functions = FunctionTable(elf, image)
             stubs = {address: kernel for kernel in kernels if (address := _stub_address(functions, kernel))}
-            dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
             for address, stub in _functions_at(dwarf, set(stubs), deadline):
                 signatures[stubs[address]] = tuple(map(describe_parameter, _parameters(stub)))
-    except _DAMAGE:
+            for kernel, stack in kernels.items():
+                if kernel not in signatures and (launcher := _launcher(dwarf, stack, deadline)):
+                    signatures[kernel] = tuple(
+                        describe_parameter(each, by_reference=True) for each in _parameters(launcher)
+                    )
+    except DAMAGED_DWARF:
         pass  # names are a nicety: keep those read so far
     return signatures
+
+
+def readable_dwarf(elf: ELFFile) -> DWARFInfo | None:
+    sizes = {s.name: s.data_size for s in elf.iter_sections() if s.name.startswith(".debug_")}
+    if ".debug_info" not in sizes or sum(sizes.values()) > MAX_DWARF_BYTES:
+        return None
+    return elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
 
 
 def _stub_address(functions: FunctionTable, kernel: str) -> int | None:
@@ -81,6 +93,22 @@ def _functions_at(dwarf: DWARFInfo, addresses: set[int], deadline: float) -> Ite
             if entry.tag == "DW_TAG_subprogram" and (address := _start(unit, entry)) in addresses:
                 addresses = addresses - {address}
                 yield address, entry
+
+
+def _launcher(dwarf: DWARFInfo, stack: Stack, deadline: float) -> DIE | None:
+    """A lambda's type has another name on the host, so only the stack tells which stub is its kernel's."""
+    frame = next((f for f in stack if (f.function or "").startswith("__device_stub__")), None)
+    index = dwarf.get_aranges()
+    offset = index.cu_offset_at_addr(frame.offset) if index and frame and frame.offset else None
+    if frame is None or offset is None:
+        return None
+    wanted = (frame.function or "").partition("(")[0].encode()
+    for entry in _outer_entries(dwarf.get_CU_at(offset).get_top_DIE()):
+        if time.monotonic() > deadline:
+            break
+        if (name := entry.attributes.get("DW_AT_name")) and name.value == wanted:
+            return entry
+    return None
 
 
 def _outer_entries(scope: DIE) -> Iterator[DIE]:

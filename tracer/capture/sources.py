@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from tracer.capture.built_from import built_from
 from tracer.errors import TracerError
 from tracer.session.evidence import Evidence
 from tracer.session.places import Frame, is_users
@@ -14,12 +15,22 @@ from tracer.session.places import Frame, is_users
 MAX_FILE_BYTES = 1 << 20
 _MAX_FILES = 64
 _LOCAL_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"\n]+)"', re.M)
+_IMPORT = re.compile(r"^[ \t]*(?:from +(\.*)([\w.]*) +import +\(?\s*|import +)([\w., ]+)", re.M)
 _SPELLED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 def add_sources(evidence: Evidence, folders: Sequence[Path] = ()) -> None:
-    """Reads each missing file at its recorded path, and the headers beside it that it includes."""
-    _add(evidence, lambda path: [path, *_under(folders, path)])
+    """Reads each missing file at its recorded path, and the rest of the program that it belongs to."""
+
+    def candidates(path: Path) -> list[Path]:
+        return [path, *_under(folders, path)]
+
+    _add(evidence, candidates)
+    # A size or an index is often computed in a file that calls no CUDA function, and so is in no stack.
+    modules = dict.fromkeys(f.module for f in _frames(evidence) if f.module and is_users(f.file))
+    others = {file: module for module in modules for file in built_from(_on_disk(module))}
+    held = {Path(file).stem for file in evidence.sources}
+    _add(evidence, candidates, dict(sorted(others.items(), key=lambda item: Path(item[0]).stem not in held)))
 
 
 def supply_sources(evidence: Evidence, folders: Sequence[Path]) -> None:
@@ -34,10 +45,15 @@ def check_folders(folders: Sequence[Path]) -> None:
             raise TracerError(f"{folder} is not a folder", "give --source the folder that holds the sources")
 
 
-def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> None:
+def _add(
+    evidence: Evidence, candidates: Callable[[Path], Iterable[Path]], modules: dict[str, str] | None = None
+) -> None:
+    """`modules` has the binary of each file that is wanted in place of those that frames name."""
     frames = [frame for frame in _frames(evidence) if is_users(frame.file)]
-    built = {frame.file: frame.module for frame in frames if frame.module}
-    pending = list(dict.fromkeys(frame.file for frame in frames if frame.file))
+    built = modules or {frame.file: frame.module for frame in frames if frame.file and frame.module}
+    named = [frame.file for frame in frames if frame.file] if modules is None else modules
+    pending = list(dict.fromkeys(named))
+    roots = list(dict.fromkeys(os.path.dirname(file) for file in pending if file.endswith(".py")))
     unchecked = []
     for file in pending:
         if file in evidence.sources or len(evidence.sources) >= _MAX_FILES:
@@ -52,8 +68,7 @@ def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> No
                 evidence.gaps.append(f"{file}: over the limit of {MAX_FILE_BYTES >> 20} MB for a source file")
                 continue
             text = evidence.sources[file] = _text(path)
-            folder = os.path.dirname(file)
-            pending += [os.path.normpath(os.path.join(folder, name)) for name in _LOCAL_INCLUDE.findall(text)]
+            pending += map(os.path.normpath, _referred_to(file, text, roots))
             if path != recorded:
                 unchecked.append(os.path.basename(file))
             elif event := _edited_since(path, built.get(file), evidence):
@@ -62,6 +77,20 @@ def _add(evidence: Evidence, candidates: Callable[[Path], Iterable[Path]]) -> No
         evidence.gaps.append(
             f"{', '.join(unchecked)}: read from --source, so lines are off if edited since the build"
         )
+
+
+def _referred_to(file: str, text: str, roots: Sequence[str]) -> Iterator[str]:
+    """Where its headers or imports may lie. Absolute imports are sought beside the scripts that ran."""
+    folder = os.path.dirname(file)
+    if not file.endswith(".py"):
+        yield from (os.path.join(folder, name) for name in _LOCAL_INCLUDE.findall(text))
+        return
+    for dots, package, names in _IMPORT.findall(text):
+        modules = [package, *(f"{package}.{name.split()[0]}" for name in names.split(",") if name.strip())]
+        for root in [os.path.join(folder, *[".."] * (len(dots) - 1))] if dots else roots:
+            for module in filter(None, modules):
+                stem = os.path.join(root, *module.split("."))
+                yield from (f"{stem}.py", f"{stem}/__init__.py")
 
 
 def _edited_since(path: Path, module: str | None, evidence: Evidence) -> str | None:

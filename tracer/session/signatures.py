@@ -17,6 +17,9 @@ class Field(Struct, frozen=True, omit_defaults=True):
     is_pointer: bool = False  # references too
     pointee_size: int | None = None
     pointee: tuple[Field, ...] = ()  # the members of what it points to, a few levels deep
+    # A long array has one field for all its elements, with "[]" in the path where the index goes.
+    count: int = 1
+    stride: int = 0
 
 
 class Parameter(Struct, frozen=True, omit_defaults=True):

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracer.errors import TracerError
-from tracer.provenance.finding import Fault, Origin, Verdict
+from tracer.report.finding import Fault, Origin, Verdict
 
 if TYPE_CHECKING:
     import networkx as nx

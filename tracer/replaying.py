@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tracer.capture.sources import supply_sources
 from tracer.errors import TracerError
-from tracer.provenance.explain import explain
-from tracer.provenance.finding import Finding
+from tracer.report.explain import explain
+from tracer.report.finding import Finding
 from tracer.session import file
 from tracer.session.memory import Memory
 

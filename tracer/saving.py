@@ -12,8 +12,8 @@ from pathlib import Path, PurePath
 from tracer import __version__
 from tracer.capture.options import Capture
 from tracer.errors import SessionError
-from tracer.provenance.explain import explain
-from tracer.provenance.finding import Finding
+from tracer.report.explain import explain
+from tracer.report.finding import Finding
 from tracer.session import file
 from tracer.session.evidence import Evidence, FirstVerdict
 
@@ -35,7 +35,7 @@ def for_rank(path: Path, rank: int) -> Path:
 
 def load_analysis() -> None:
     """Imports what explaining a fault needs, for a caller that would otherwise only wait for cuda-gdb."""
-    for module in ("tracer.provenance.faults", "tracer.report.diagnostic"):
+    for module in ("tracer.report.faults", "tracer.report.diagnostic"):
         import_module(module)
 
 

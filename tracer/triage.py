@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tracer.errors import TracerError
 from tracer.processes import die_with_parent
-from tracer.provenance.finding import Finding, Place, Verdict
 from tracer.replaying import replay
+from tracer.report.finding import Finding, Place, Verdict
 from tracer.report.wording import kind_of_fault, stopping_place
 from tracer.session.evidence import Outcome, Process
 

@@ -17,11 +17,11 @@ from pathlib import Path
 
 from tracer import recorder
 from tracer.capture.program import users_environment
+from tracer.graph.pointers import follow
+from tracer.graph.reach import address_for
+from tracer.graph.terms import nodes_of, signed
+from tracer.graph.writers import is_poison
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import follow
-from tracer.provenance.reach import address_for
-from tracer.provenance.terms import nodes_of, signed
-from tracer.provenance.writers import is_poison
 from tracer.sass.expression import Argument, Load
 from tracer.session import file
 from tracer.session.ledger import Launch

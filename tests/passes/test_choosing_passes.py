@@ -6,7 +6,7 @@ from answers import SESSIONS
 from tracer import toolchain
 from tracer.capture.options import RunOptions
 from tracer.investigation.passes import next_pass
-from tracer.provenance.explain import explain
+from tracer.report.explain import explain
 from tracer.session import file
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory

@@ -17,7 +17,7 @@ import sys
 from pathlib import Path
 from tracer.capture.core import open_core
 from tracer.cli.prompt import offer_prompt
-from tracer.provenance.explain import explain
+from tracer.report.explain import explain
 with open_core(Path(sys.argv[1]), []) as capture:
     offer_prompt(capture, explain(capture.evidence, capture.memory), None)
 """

@@ -4,7 +4,7 @@ import pytest
 import recorded
 
 from tracer import sass
-from tracer.provenance.explain import explain
+from tracer.report.explain import explain
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot
 

@@ -2,7 +2,7 @@
 
 import networkx as nx
 
-from tracer.provenance.finding import (
+from tracer.report.finding import (
     FAULT_NODE,
     Branch,
     Extent,

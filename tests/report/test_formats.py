@@ -10,8 +10,8 @@ import networkx as nx
 import pytest
 from markdown_it import MarkdownIt
 
-from tracer.provenance.finding import Cause, Fault
 from tracer.report import formats
+from tracer.report.finding import Cause, Fault
 
 
 def as_json(finding, extension=".json"):

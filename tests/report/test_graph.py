@@ -4,7 +4,7 @@ import networkx as nx
 import recorded
 from recorded import marked_line
 
-from tracer.provenance.statements import statement_of
+from tracer.report.statements import statement_of
 from tracer.sass.expression import Argument, Builtin, Constant, Load, Operation, Sum
 
 

@@ -3,7 +3,7 @@ import random
 import made_up
 import pytest
 
-from tracer.provenance.finding import FAULT_NODE, Extent, Place
+from tracer.report.finding import FAULT_NODE, Extent, Place
 from tracer.report.page import render
 
 

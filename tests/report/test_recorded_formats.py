@@ -12,8 +12,8 @@ import pytest
 import recorded
 from markdown_it import MarkdownIt
 
-from tracer.provenance.finding import Cause, Certainty, NodeKind
 from tracer.report import formats
+from tracer.report.finding import Cause, Certainty, NodeKind
 from tracer.report.stepping import step_through
 
 every_session = pytest.mark.parametrize("name", recorded.ALL)

@@ -4,7 +4,7 @@ import made_up
 import pytest
 import recorded
 
-from tracer.provenance.explain import explain
+from tracer.report.explain import explain
 from tracer.report.page import render
 from tracer.session.memory import Memory
 

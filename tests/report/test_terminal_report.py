@@ -12,8 +12,8 @@ import pytest
 import recorded
 from rich.cells import cell_len
 
-from tracer.provenance.finding import Fault, Finding, Place
 from tracer.report import stacks
+from tracer.report.finding import Fault, Finding, Place
 from tracer.report.progress import Progress
 from tracer.report.terminal import print_report
 from tracer.report.wording import shell_word, source_lines
@@ -168,7 +168,7 @@ def test_a_clean_run_is_brief_and_imports_no_heavy_library():
     script = """
 import sys
 from tracer.cli import outputs
-from tracer.provenance.finding import Finding
+from tracer.report.finding import Finding
 from tracer.report import document, progress
 from tracer.session.evidence import Process
 finding = Finding(outcome="no-fault-seen", headline="no fault", process=Process(), unchecked=("a", "b"))

@@ -3,8 +3,8 @@
 import re
 from textwrap import dedent
 
-from tracer.provenance.source import Sources
 from tracer.session.places import Frame
+from tracer.source import Sources
 
 
 class Marked:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tracer.provenance.source import Sources
-from tracer.provenance.source.program import MAX_FILE_CHARACTERS
 from tracer.session.places import Frame
+from tracer.source import Sources
+from tracer.source.program import MAX_FILE_CHARACTERS
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 TRUTH = json.loads((SAMPLES / "truth.json").read_text())

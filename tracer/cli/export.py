@@ -19,9 +19,9 @@ from tracer.capture.sources import supply_sources
 from tracer.cli import outputs
 from tracer.cli.replay import add_session
 from tracer.errors import UsageError
-from tracer.provenance.finding import Finding
 from tracer.replaying import replay
 from tracer.report import formats, redaction
+from tracer.report.finding import Finding
 from tracer.report.progress import Progress
 from tracer.report.wording import visible
 from tracer.session import file

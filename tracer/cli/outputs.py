@@ -8,8 +8,8 @@ from typing import TextIO
 
 from tracer import whole_files
 from tracer.errors import TracerError, UsageError
-from tracer.provenance.finding import Finding
 from tracer.report import formats
+from tracer.report.finding import Finding
 from tracer.report.terminal import print_report
 
 STDOUT = Path("-")

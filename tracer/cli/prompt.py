@@ -7,10 +7,10 @@ from pathlib import Path
 from tracer.capture.options import Capture
 from tracer.debugger import console
 from tracer.errors import TracerError
-from tracer.provenance import queries
 from tracer.provenance.case import Case
-from tracer.provenance.finding import Finding
 from tracer.replaying import replay
+from tracer.report import queries
+from tracer.report.finding import Finding
 from tracer.report.terminal import print_branches, print_report
 from tracer.session import file
 from tracer.session.memory import Memory

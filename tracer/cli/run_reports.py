@@ -12,10 +12,10 @@ from tracer.capture.run import RunEnd
 from tracer.cli import outputs
 from tracer.investigation.conduct import Examination
 from tracer.investigation.passes import Pass
-from tracer.provenance.endings import poisoning
-from tracer.provenance.finding import Finding, OtherFault
-from tracer.provenance.wording import counted
+from tracer.report.endings import poisoning
+from tracer.report.finding import Finding, OtherFault
 from tracer.report.progress import Progress
+from tracer.report.quantities import counted
 from tracer.report.terminal import print_report
 from tracer.report.wording import kind_of_fault, visible
 from tracer.session.evidence import printable

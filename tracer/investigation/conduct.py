@@ -10,8 +10,8 @@ from typing import Protocol
 from tracer.capture.options import Capture, RunOptions
 from tracer.capture.run import RunEnd, run
 from tracer.investigation.passes import Pass, next_pass, shortfall, standing
-from tracer.provenance.explain import explain
-from tracer.provenance.finding import Finding
+from tracer.report.explain import explain
+from tracer.report.finding import Finding
 from tracer.saving import SessionWriter, load_analysis, name_for
 from tracer.session.evidence import Evidence
 

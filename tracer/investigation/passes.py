@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tracer import toolchain
 from tracer.capture.options import InstructionWindow, RunOptions
-from tracer.provenance.finding import Finding
+from tracer.report.finding import Finding
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches

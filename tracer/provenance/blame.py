@@ -2,14 +2,14 @@
 
 import networkx as nx
 
+from tracer.graph.places import place_of
+from tracer.graph.pointers import follow
+from tracer.graph.terms import heaviest_path, split
 from tracer.provenance.case import Case, Term
-from tracer.provenance.finding import FAULT_NODE, Cause, NodeKind, Place
 from tracer.provenance.leads import Lead
-from tracer.provenance.nodes import Nodes
-from tracer.provenance.places import place_of
-from tracer.provenance.pointers import follow
-from tracer.provenance.terms import heaviest_path, split
-from tracer.provenance.views import EVENT_KINDS, traced_value
+from tracer.report.finding import FAULT_NODE, Cause, NodeKind, Place
+from tracer.report.nodes import Nodes
+from tracer.report.views import EVENT_KINDS, traced_value
 from tracer.sass.expression import Argument, Builtin, Expression
 from tracer.session.ledger import Allocation, Event, Free, Launch
 

@@ -6,17 +6,15 @@ from functools import cache, cached_property, partial
 from itertools import takewhile
 
 from tracer import sass
-from tracer.provenance.finding import Place
-from tracer.provenance.formulas import Formulas
-from tracer.provenance.host_names import HostNames
-from tracer.provenance.places import Places, place_of, users_frames
-from tracer.provenance.reach import reach_of
-from tracer.provenance.scope import Scope
-from tracer.provenance.source import CopySite, Sources
-from tracer.provenance.source.type_names import name_in_symbol
-from tracer.provenance.terms import nodes_of, split
-from tracer.provenance.wording import short_name
-from tracer.provenance.writers import NO_RECORD, Writers, Writing
+from tracer.graph.host_names import HostNames
+from tracer.graph.places import Places, place_of, users_frames
+from tracer.graph.reach import reach_of
+from tracer.graph.scope import Scope
+from tracer.graph.terms import nodes_of, split
+from tracer.graph.writers import NO_RECORD, Writers, Writing
+from tracer.report.finding import Place
+from tracer.report.formulas import Formulas
+from tracer.report.quantities import short_name
 from tracer.sass.expression import Expression, Load, Operation
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap
@@ -27,6 +25,8 @@ from tracer.session.history import executed, suspect_launches
 from tracer.session.ledger import FATAL_ERRORS, Allocation, Copy, Event, GraphLaunch, Launch, Memset
 from tracer.session.memory import Memory, Space
 from tracer.session.places import Dim3, Frame, Stack, is_users
+from tracer.source import CopySite, Sources
+from tracer.source.type_names import name_in_symbol
 
 Progress = Callable[[str], object]
 # Other warps only add a sentence, so they get a fraction of the effort.

@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tracer.provenance import wording
+from tracer.graph.places import place_of, users_frames
+from tracer.graph.pointers import passed_by_parent
+from tracer.graph.scope import Scope
+from tracer.graph.terms import heaviest_path, moved_from
+from tracer.graph.writers import Writing
 from tracer.provenance.case import Case, Term
-from tracer.provenance.finding import Place
-from tracer.provenance.formulas import REMAINDER
-from tracer.provenance.places import place_of, users_frames
-from tracer.provenance.pointers import passed_by_parent
-from tracer.provenance.scope import Scope
-from tracer.provenance.source import Step
-from tracer.provenance.terms import heaviest_path, moved_from
-from tracer.provenance.writers import Writing
+from tracer.report import quantities
+from tracer.report.finding import Place
+from tracer.report.formulas import REMAINDER
 from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
 from tracer.session.addresses import Buffer
 from tracer.session.ledger import Copy, Event
 from tracer.session.places import Stack
+from tracer.source import Step
 
 _THREAD_INDEX = re.compile(r"threadIdx|blockIdx|cuda\.grid|program_id")
 _BARE_CALL = re.compile(r"\s*(sys\.exit\()?\w+\(\)\)?\s*")
@@ -107,7 +107,7 @@ def for_value_argument(case: Case, term: Term) -> list[Lead]:
     """Where a count or an offset got its value: a line that computed it, or else the launch."""
     if inner := passed_by_parent(term):
         return for_computation(case, [inner]) + at_launch(term.scope, f"passed `{case.text(term)}`")
-    launch = at_launch(term.scope, f"passed `{case.text(term)}` = {wording.number(term.node.value)}")
+    launch = at_launch(term.scope, f"passed `{case.text(term)}` = {quantities.number(term.node.value)}")
     steps = deciding(argument_steps(term))
     found = from_steps(steps, "set", term.node)
     # A constant is seldom wrong where it is defined, but is easily passed in the wrong place.
@@ -119,7 +119,7 @@ def for_size(case: Case, buffer: Buffer, name: str) -> list[Lead]:
     allocation = buffer.allocation
     stack = case.places.host_stack(allocation)
     site = case.sources.allocation(stack)
-    role = f"allocated `{name}` with {wording.counted(buffer.size, 'byte')}"
+    role = f"allocated `{name}` with {quantities.counted(buffer.size, 'byte')}"
     sizing = users_frames(stack[case.sources.sizing_frame(stack) :])
     call = (
         [Lead(place_of(sizing[0]), role, anchor=allocation)] if sizing else at_event(case, allocation, role)
@@ -279,7 +279,7 @@ def _spells(step: Step, value: int | None) -> bool:
     """Whether the line writes this very value as a constant. 0 and 1 are everywhere, and prove nothing."""
     if value is None or value in (0, 1):
         return False
-    named = wording.number(value).partition(" ")[2].strip("()")
+    named = quantities.number(value).partition(" ")[2].strip("()")
     same = step.number is not None and (step.number - value) % (1 << 32) == 0
     return same or value in step.literals or bool(named and named in step.value)
 

@@ -6,8 +6,8 @@ from typing import TextIO
 
 from rich.text import Text
 
-from tracer.provenance.finding import Branch, Finding, Place, Verdict
 from tracer.report import stacks, workings
+from tracer.report.finding import Branch, Finding, Place, Verdict
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import counted, full_place, shell_word, source_line, stopping_place
 

@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from tracer import __version__
-from tracer.provenance.finding import Certainty, Fault, Finding
-from tracer.provenance.wording import short_name
+from tracer.report.finding import Certainty, Fault, Finding
+from tracer.report.quantities import short_name
 from tracer.session.places import Stack, is_users
 
 SCHEMA = 1

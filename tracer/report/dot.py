@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from tracer.provenance.finding import Finding
+from tracer.report.finding import Finding
 from tracer.report.wording import visible
 
 _SHAPES = {

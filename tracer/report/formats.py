@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib import import_module
 
-from tracer.provenance.finding import Finding
+from tracer.report.finding import Finding
 
 MODULES = {
     ".html": "page",

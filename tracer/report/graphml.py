@@ -4,8 +4,8 @@ import io
 
 import networkx as nx
 
-from tracer.provenance.finding import Finding
 from tracer.report.document import Json, document
+from tracer.report.finding import Finding
 from tracer.report.wording import visible
 
 _NODE_FIELDS = ("kind", "label", "value", "certainty", "detail", "guilty", "rank", "from_source")

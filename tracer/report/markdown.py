@@ -7,7 +7,7 @@ not stop them. So everything that could come from the program stands in code spa
 import io
 import re
 
-from tracer.provenance.finding import Finding
+from tracer.report.finding import Finding
 from tracer.report.terminal import print_report
 from tracer.report.wording import pieces, visible
 

@@ -15,8 +15,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from tracer.provenance.finding import Finding, Place
 from tracer.report.document import document
+from tracer.report.finding import Finding, Place
 from tracer.report.terminal import print_report
 from tracer.report.wording import source_lines, visible
 

@@ -9,8 +9,8 @@ import dataclasses
 import msgspec
 
 from tracer import __version__
-from tracer.provenance.explain import explain
-from tracer.provenance.finding import Finding, Origin, Verdict
+from tracer.report.explain import explain
+from tracer.report.finding import Finding, Origin, Verdict
 from tracer.session.evidence import Evidence, FirstVerdict
 from tracer.session.ledger import SlackWrite
 from tracer.session.memory import Memory, Snapshot

@@ -10,8 +10,8 @@ from urllib.parse import quote
 import networkx as nx
 
 from tracer import __version__
-from tracer.provenance.finding import FAULT_NODE, Cause, Fault, Finding, Place, Verdict
 from tracer.report.document import Json
+from tracer.report.finding import FAULT_NODE, Cause, Fault, Finding, Place, Verdict
 from tracer.report.wording import visible
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"

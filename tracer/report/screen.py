@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from tracer.provenance.finding import Place
+from tracer.report.finding import Place
 from tracer.report.wording import pieces, source_lines, visible
 
 # Only the terminal's own palette, which its user has made readable on their background.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from tracer.provenance.wording import short_name
+from tracer.report.quantities import short_name
 from tracer.report.wording import counted, frame_place
 from tracer.session.places import Frame, Stack, is_users
 

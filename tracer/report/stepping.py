@@ -13,8 +13,8 @@ from typing import TextIO
 import networkx as nx
 from rich.text import Text
 
-from tracer.provenance.finding import FAULT_NODE, Finding
 from tracer.report import stacks, workings
+from tracer.report.finding import FAULT_NODE, Finding
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import full_place
 

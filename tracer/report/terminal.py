@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from tracer.provenance.finding import Branch, Finding
+from tracer.report.finding import Branch, Finding
 from tracer.report.wording import visible
 
 

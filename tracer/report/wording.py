@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tracer.provenance.finding import Finding, Place
+from tracer.report.finding import Finding, Place
 from tracer.session.places import Dim3, Frame, is_users
 
 # Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from rich.text import Text
 
-from tracer.provenance.finding import Finding, Instruction, LaneView
 from tracer.report import stacks
+from tracer.report.finding import Finding, Instruction, LaneView
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import triple
 

@@ -1,7 +1,7 @@
 """One small rule for each cause. The first that applies gives the verdict."""
 
+from tracer.graph.pointers import follow
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import follow
 from tracer.provenance.rules import (
     alignment,
     assertion,

@@ -1,10 +1,11 @@
 """An access was wider than its address was aligned."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer
+from tracer.graph.terms import linear_terms, nodes_of
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import linear_terms, nodes_of
+from tracer.report import quantities
 from tracer.sass.expression import Argument, Load
 from tracer.sass.results import Access
 
@@ -47,7 +48,7 @@ def misaligned(case: Case, access: Access, pointer: Pointer) -> Judgement | None
     where = (
         "the address is not on one"
         if address is None
-        else f"{wording.pointer(address)} is {address % size} past one"
+        else f"{quantities.pointer(address)} is {address % size} past one"
     )
     return Judgement(
         cause="misaligned-cast",

@@ -1,9 +1,10 @@
 """A device-side assert failed."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.terms import nodes_of
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import nodes_of
+from tracer.report import quantities
 from tracer.sass.expression import Argument, Load
 from tracer.session.ledger import ASSERT_ERROR
 
@@ -40,7 +41,7 @@ def device_assert(case: Case) -> Judgement | None:
     return Judgement(
         cause="device-assert",
         firm=True,
-        summary=f"the assertion{message} failed" + (f": {wording.listed(operands)}" if operands else ""),
+        summary=f"the assertion{message} failed" + (f": {quantities.listed(operands)}" if operands else ""),
         evidence=[] if operands else ["its operands could not be recovered", *_printed_place(case)],
         leads=found,
         remedy="fix the value where it is made; the assert only reports it",
@@ -52,5 +53,5 @@ def _printed_place(case: Case) -> list[str]:
     if printed is None or case.frames:
         return []
     return [
-        f"the driver placed it in `{wording.short_name(printed.function)}`, at {printed.file}:{printed.line}"
+        f"the driver placed it in `{quantities.short_name(printed.function)}`, at {printed.file}:{printed.line}"
     ]

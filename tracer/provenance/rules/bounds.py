@@ -2,17 +2,18 @@
 
 import re
 
-from tracer.provenance import leads, wording
+from tracer.graph.limits import conditions, inequalities
+from tracer.graph.places import users_frames
+from tracer.graph.pointers import Pointer
+from tracer.graph.terms import factors, linear_terms, nodes_of
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
-from tracer.provenance.limits import conditions, inequalities
-from tracer.provenance.places import users_frames
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.rules.overrun import Overrun
 from tracer.provenance.rules.sizes import sized_for_less
-from tracer.provenance.terms import factors, linear_terms, nodes_of
+from tracer.report import quantities
+from tracer.report.finding import Place
 from tracer.sass.expression import Argument, Expression
 from tracer.sass.results import Access
 
@@ -56,14 +57,14 @@ def _bad_index(
         )
     firm |= position < 0
     past = position - size
-    distance = f"{wording.amount(past)} past the end" if past > 0 else "just past the end"
+    distance = f"{quantities.amount(past)} past the end" if past > 0 else "just past the end"
     if position < 0:
-        distance = f"{wording.amount(-position)} before the buffer"
-    where, room = f"byte {position:,}", wording.exact_amount(size)
+        distance = f"{quantities.amount(-position)} before the buffer"
+    where, room = f"byte {position:,}", quantities.exact_amount(size)
     if overrun.declared_element:
         where, room = (
             f"element {position // element:,}",
-            f"{wording.counted(size // element, 'element')} in {room}",
+            f"{quantities.counted(size // element, 'element')} in {room}",
         )
     return Judgement(
         cause="index-out-of-range",
@@ -192,7 +193,7 @@ def _offset_argument(overrun: Overrun) -> Judgement | None:
     passed, name = leads.for_value_argument(case, term), case.text(term)
     return _bad_index(
         overrun,
-        f"`{name}` = {wording.number(leaf.value)} alone takes it out of the buffer",
+        f"`{name}` = {quantities.number(leaf.value)} alone takes it out of the buffer",
         passed[:2] + (overrun.index_leads()[:1] or leads.at_fault(case, "indexed the buffer")),
         f"check the value passed for `{name}`, and its unit",
     )

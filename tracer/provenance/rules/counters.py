@@ -2,11 +2,12 @@
 
 import math
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer
+from tracer.graph.terms import carriers, heaviest_path
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import carriers, heaviest_path
+from tracer.report import quantities
 from tracer.sass.expression import Load, Operation
 from tracer.sass.results import Access
 from tracer.session.ledger import Copy, Memset
@@ -26,7 +27,7 @@ def counter_past_capacity(case: Case, access: Access, pointer: Pointer) -> Judge
         return None
     name = case.text(base)
     counter = case.text(Term(ticket, base.scope))
-    got = "" if ticket.value is None else f" is {wording.number(ticket.value)}, and"
+    got = "" if ticket.value is None else f" is {quantities.number(ticket.value)}, and"
     taken = leads.at_node(case, ticket, "took the next slot from the counter")
     sized, fault = leads.for_size(case, buffer, name), leads.at_fault(case, "used the slot")
     filled, evidence = [], ["nothing stops the counter at the buffer's capacity"]
@@ -58,7 +59,7 @@ def counter_past_capacity(case: Case, access: Access, pointer: Pointer) -> Judge
         cause="index-out-of-range",
         adjective="out-of-bounds",
         summary=f"the slot from `{counter}`{got} lies past the end of `{name}`, which has "
-        f"{wording.exact_amount(buffer.size)}, allocated at {case.places.host(buffer.allocation)}",
+        f"{quantities.exact_amount(buffer.size)}, allocated at {case.places.host(buffer.allocation)}",
         evidence=evidence,
         leads=filled + sized[:1] + taken + sized[1:2] + fault + sized[2:],
         remedy="compare the slot with the capacity before the store, "
@@ -82,7 +83,7 @@ def lost_index(case: Case, access: Access, pointer: Pointer) -> Judgement | None
     return Judgement(
         cause="index-out-of-range",
         adjective="out-of-bounds",
-        summary=f"`{name}` points into a live buffer of {wording.exact_amount(buffer.size)}, "
+        summary=f"`{name}` points into a live buffer of {quantities.exact_amount(buffer.size)}, "
         "so the index left it; "
         "its value could not be recovered",
         evidence=[f"`{case.text(term)}` is unknown" for term in unknown[:1] if isinstance(term.node, Load)],

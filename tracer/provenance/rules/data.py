@@ -1,11 +1,12 @@
 """An index or a pointer that came out of memory was bad, or had never been written."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer, follow
+from tracer.graph.terms import carriers, factors, heaviest_path, nodes_of
+from tracer.graph.writers import Writing, is_poison
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import Pointer, follow
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import carriers, factors, heaviest_path, nodes_of
-from tracer.provenance.writers import Writing, is_poison
+from tracer.report import quantities
 from tracer.sass.expression import Load, Operation, Turn
 from tracer.sass.results import Access
 
@@ -23,7 +24,7 @@ def bad_loaded_pointer(case: Case, access: Access, pointer: Pointer) -> Judgemen
     return Judgement(
         cause="bad-index-data",
         summary=f"the pointer loaded from `{case.formulas(base.scope).element(base.node)}` is "
-        f"{wording.pointer(base.node.value)}, which lies in no buffer",
+        f"{quantities.pointer(base.node.value)}, which lies in no buffer",
         leads=leads.for_loaded(case, base) + leads.at_node(case, base.node, "loaded the pointer"),
         remedy="check what writes that element, and that the kernel reads it with the same type and layout",
     )
@@ -42,13 +43,13 @@ def bad_index_data(case: Case, access: Access, pointer: Pointer) -> Judgement | 
         return None
     value, target = term.node.value or 0, pointer.target
     element = case.formulas(term.scope).element(term.node)
-    summary = f"an index loaded from `{element}` is {wording.number(term.node.value)}"
+    summary = f"an index loaded from `{element}` is {quantities.number(term.node.value)}"
     room = target.size // abs(stride) if stride and target.kind == "live" else None
     if room is not None and 0 <= value < room:
         summary += ", which is past the end of its row"
     elif room is not None and pointer.base:
         unit = "element" if abs(stride) <= access.size else "row"
-        summary += f"; `{case.text(pointer.base)}` has room for {wording.counted(room, unit)}"
+        summary += f"; `{case.text(pointer.base)}` has room for {quantities.counted(room, unit)}"
     # A value just past the end is as easily the buffer's fault.
     is_wild = value < 0 or (room is not None and value > 16 * room)
     sized = (
@@ -142,7 +143,7 @@ def _compared_with_nan(case: Case, writing: Writing) -> list[str]:
     test = stored.inputs[0]
     if not isinstance(test, Operation) or not test.float_inputs or not test.pcs:
         return []
-    if all(wording.real(operand.value, operand.bits) != "nan" for operand in test.inputs):
+    if all(quantities.real(operand.value, operand.bits) != "nan" for operand in test.inputs):
         return []
     return [f"it was chosen by a comparison with NaN at {case.places.device(test.pcs[0])} (inferred)"]
 
@@ -153,7 +154,7 @@ def _other_reading(load: Load, room: int | None) -> list[str]:
     low, high = bits & 0xFFFFFFFF, bits >> 32
     if room and high and max(low, high) < room and (low or high == 1):
         return [f"read as two 32-bit numbers it is {low} and {high}, both in range: the types may differ"]
-    real = float(wording.real(bits, load.bits)) if load.bits in (32, 64) else 0
+    real = float(quantities.real(bits, load.bits)) if load.bits in (32, 64) else 0
     if 1e-3 <= abs(real) <= 1e6:
         return [f"read as a floating-point number it is {real:g}: the bytes may be of another type"]
     return []
@@ -187,7 +188,7 @@ def _uninitialised(case: Case, term: Term, writing: Writing, role: str) -> Judge
     evidence = [f"it {held}: {(load.value or 0) % (1 << load.bits):#x}"]
     evidence += [] if poisoned else _other_reading(load, None)
     if skipping:
-        evidence.append(f"{wording.listed(skipping)} stores to this buffer, but not to every element")
+        evidence.append(f"{quantities.listed(skipping)} stores to this buffer, but not to every element")
     if poisoned:
         evidence.append(
             "without tracer it holds whatever was there before, often zero, so the program may seem to work"

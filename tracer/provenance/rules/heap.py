@@ -3,11 +3,12 @@
 import math
 import re
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer
+from tracer.graph.scope import Scope
+from tracer.provenance import leads
 from tracer.provenance.case import Case
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.scope import Scope
+from tracer.report import quantities
 from tracer.sass.expression import CallResult
 from tracer.sass.results import Access
 from tracer.session.ledger import Limit
@@ -33,7 +34,7 @@ def device_heap_exhausted(case: Case, access: Access, pointer: Pointer) -> Judge
     spelled = "new" if re.search(r"\bnew\b", line.partition("//")[0]) else "malloc"
     limit = limit_set(case, HEAP_LIMIT)
     heap = limit.value if limit else _DEFAULT_HEAP_BYTES if case.addresses.has_ledger else None
-    named = f"{wording.amount(heap)} {'' if limit else 'default '}device heap" if heap else "device heap"
+    named = f"{quantities.amount(heap)} {'' if limit else 'default '}device heap" if heap else "device heap"
 
     each = call.inputs[0].value if call.inputs else None
     threads, basis = _threads_in_flight(case, pointer.base.scope)
@@ -42,15 +43,15 @@ def device_heap_exhausted(case: Case, access: Access, pointer: Pointer) -> Judge
         need = each * threads
         wanted = max(wanted, 1 << (need + need // 4).bit_length())
         evidence.append(
-            f"{wording.counted(each, 'byte')} per thread * {threads:,} threads in flight ({basis}) "
-            f"= {wording.amount(need)}"
+            f"{quantities.counted(each, 'byte')} per thread * {threads:,} threads in flight ({basis}) "
+            f"= {quantities.amount(need)}"
         )
         if heap and need <= heap // 2:
             evidence.append("that alone would fit, so earlier blocks that were never freed may hold the rest")
         elif heap and each:
             evidence.append(f"the heap has room for {heap // each:,} such blocks at most")
     if limit:
-        evidence.append(f"the limit was set to {wording.amount(limit.value)} at {case.places.host(limit)}")
+        evidence.append(f"the limit was set to {quantities.amount(limit.value)} at {case.places.host(limit)}")
     return Judgement(
         cause="device-heap-exhausted",
         adjective="null-pointer",
@@ -79,5 +80,5 @@ def _threads_in_flight(case: Case, scope: Scope) -> tuple[int, str]:
         else None
     )
     if resident:
-        return resident * per_block, f"{wording.counted(resident, 'block')} were on the GPU at the fault"
+        return resident * per_block, f"{quantities.counted(resident, 'block')} were on the GPU at the fault"
     return launched, "if the whole launch is on the GPU at once"

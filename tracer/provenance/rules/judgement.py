@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tracer.provenance.finding import Cause
 from tracer.provenance.leads import Lead
+from tracer.report.finding import Cause
 
 
 @dataclass(kw_only=True)

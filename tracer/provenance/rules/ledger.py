@@ -1,13 +1,14 @@
 """What can still be said when the faulting address is unknown."""
 
 from tracer import sass
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import classify
+from tracer.graph.scope import Scope
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
 from tracer.provenance.leads import Lead
-from tracer.provenance.pointers import classify
 from tracer.provenance.rules import pointers
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.scope import Scope
+from tracer.report import quantities
 from tracer.sass.expression import Argument
 from tracer.session.addresses import Buffer
 from tracer.session.ledger import Allocation, SlackWrite
@@ -32,13 +33,13 @@ def slack_write(case: Case) -> Judgement | None:
         for site in sass.store_sites(case.evidence.code, scope.function, offset)
     ]
     past = write.offset - buffer.size
-    side = f"{wording.counted(past, 'byte') if past else 'just'} past the end"
+    side = f"{quantities.counted(past, 'byte') if past else 'just'} past the end"
     if write.offset < 0:
-        side = f"{wording.counted(-write.offset, 'byte')} before the start"
+        side = f"{quantities.counted(-write.offset, 'byte')} before the start"
     return Judgement(
         cause="index-out-of-range",
         adjective="out-of-bounds",
-        summary=f"something wrote {side} of `{name}`, which has {wording.exact_amount(buffer.size)}",
+        summary=f"something wrote {side} of `{name}`, which has {quantities.exact_amount(buffer.size)}",
         evidence=[f"the padding there no longer holds tracer's poison, but {write.data[:16].hex(' ')}"],
         leads=stores[:2]
         + leads.for_size(case, buffer, name)

@@ -1,12 +1,13 @@
 """An index wrapped around in 32 bits."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer
+from tracer.graph.terms import carriers, factors, linear_terms, nodes_of, wrapped
+from tracer.graph.writers import is_poison
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.data import guilty_load
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.terms import carriers, factors, linear_terms, nodes_of, wrapped
-from tracer.provenance.writers import is_poison
+from tracer.report import quantities
 from tracer.sass.expression import Argument, Load, Sum
 from tracer.sass.results import Access
 
@@ -110,7 +111,7 @@ def _judge(
     base = case.text(pointer.base) if pointer.base else "the pointer"
     if pointer.offset is not None:
         side = "before" if pointer.offset < 0 else "past"
-        evidence.append(f"the access lands {wording.amount(abs(pointer.offset))} {side} `{base}`")
+        evidence.append(f"the access lands {quantities.amount(abs(pointer.offset))} {side} `{base}`")
     launch = term.scope is not case.scope
     folded = leads.for_index(case, term.scope.launch_stack if launch else case.frames, [node])
     here = leads.at_node(case, node, "the arithmetic wrapped here")

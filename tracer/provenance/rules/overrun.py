@@ -4,14 +4,15 @@ import math
 import re
 from itertools import combinations
 
-from tracer.provenance import leads, wording
+from tracer.graph.limits import Limit, driving_axis, is_checked, limits
+from tracer.graph.pointers import Pointer
+from tracer.graph.reach import Reach
+from tracer.graph.scope import Slot
+from tracer.graph.terms import heaviest_path, linear_terms, nodes_of
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
 from tracer.provenance.leads import Lead
-from tracer.provenance.limits import Limit, driving_axis, is_checked, limits
-from tracer.provenance.pointers import Pointer
-from tracer.provenance.reach import Reach
-from tracer.provenance.scope import Slot
-from tracer.provenance.terms import heaviest_path, linear_terms, nodes_of
+from tracer.report import quantities
 from tracer.sass.expression import Builtin
 from tracer.sass.results import Access
 
@@ -65,7 +66,7 @@ class Overrun:
         if self.reach:
             first = ""
             if self.reach.first_bad:
-                block, thread = map(wording.coordinates, self.reach.first_bad)
+                block, thread = map(quantities.coordinates, self.reach.first_bad)
                 first = f"; the first thread outside is {thread} of block {block}"
             span = f"bytes {self.reach.lowest:,} to {self.reach.end:,}"
             span = span if self.reach.is_whole else f"at least {span}"

@@ -1,10 +1,11 @@
 """The pointer itself is wrong: null, the host's, freed, or into nothing."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer, Target
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
 from tracer.provenance.leads import Lead
-from tracer.provenance.pointers import Pointer, Target
 from tracer.provenance.rules.judgement import Judgement
+from tracer.report import quantities
 from tracer.sass.expression import Argument, Load
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
@@ -25,7 +26,7 @@ def null_pointer(case: Case, access: Access, pointer: Pointer) -> Judgement | No
         return Judgement(
             cause="null-pointer",
             adjective="null-pointer",
-            summary=f"the address {wording.pointer(access.address.value)} is null or just above it",
+            summary=f"the address {quantities.pointer(access.address.value)} is null or just above it",
             leads=leads.for_index(case, case.frames, []) + leads.at_fault(case, "used the pointer"),
             remedy="give the pointer a buffer before it is used",
         )
@@ -74,7 +75,7 @@ def host_base(case: Case, base: Term, target: Target) -> Judgement:
     return Judgement(
         cause="host-pointer",
         firm=not target.by_appearance,
-        summary=f"`{name}` = {wording.pointer(base.node.value)} {verb} a host {place} address"
+        summary=f"`{name}` = {quantities.pointer(base.node.value)} {verb} a host {place} address"
         f"{_carrier(case, base)}",
         evidence=[]
         if target.by_appearance
@@ -111,7 +112,7 @@ def freed_base(case: Case, base: Term, buffer: Buffer) -> Judgement:
     assert buffer.freed
     name, scope = case.text(base), base.scope
     evidence = [
-        f"{wording.exact_amount(buffer.size)} were allocated at {case.places.host(buffer.allocation)}, "
+        f"{quantities.exact_amount(buffer.size)} were allocated at {case.places.host(buffer.allocation)}, "
         f"freed at {case.places.host(buffer.freed)}, and then used by `{scope.name}`"
     ]
     remedy = "free the buffer only after its last use, and take pointers anew after a reallocation"
@@ -147,7 +148,7 @@ def stray_pointer(case: Case, access: Access, pointer: Pointer) -> Judgement | N
     dropped = case.evidence.ledger and case.evidence.ledger.dropped
     return Judgement(
         cause="unknown",
-        summary=f"`{case.text(base)}` = {wording.pointer(base.node.value)} lies in no buffer that "
+        summary=f"`{case.text(base)}` = {quantities.pointer(base.node.value)} lies in no buffer that "
         "was recorded"
         f"{_carrier(case, base)}",
         evidence=["it may never have been set, or have been overwritten or moved far from its buffer"]
@@ -179,8 +180,8 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
     why = "out of memory" if failure.result == _OUT_OF_MEMORY else f"error {failure.result}"
     total = case.evidence.device.memory_bytes
     evidence = [
-        f"it asked for {wording.exact_amount(failure.size)}"
-        + (f"; the GPU has {wording.amount(total)}" if total else "")
+        f"it asked for {quantities.exact_amount(failure.size)}"
+        + (f"; the GPU has {quantities.amount(total)}" if total else "")
     ]
     if site and site.checked is False:
         evidence.append("nothing looks at the status that it returned")
@@ -193,7 +194,7 @@ def _ignored_failure(case: Case, base: Term, failure: Allocation, tied: bool) ->
         f"and the allocation at {case.places.host(failure)} "
         f"had failed ({why})",
         evidence=evidence,
-        leads=leads.at_event(case, failure, f"failed to allocate {wording.amount(failure.size)}")
+        leads=leads.at_event(case, failure, f"failed to allocate {quantities.amount(failure.size)}")
         + leads.for_size(case, Buffer(failure), case.text(base))
         + _birth(case, base, "passed the null pointer"),
         remedy="check the allocation's status, and ask for less at a time",

@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 
-from tracer.provenance import leads, wording
+from tracer.graph.limits import limits
+from tracer.graph.pointers import Pointer
+from tracer.graph.reach import reach_of
+from tracer.graph.terms import heaviest_path, signed
+from tracer.provenance import leads
 from tracer.provenance.case import Case, Term
-from tracer.provenance.finding import Place
 from tracer.provenance.leads import Lead
-from tracer.provenance.limits import limits
-from tracer.provenance.pointers import Pointer
-from tracer.provenance.reach import reach_of
 from tracer.provenance.rules.heap import limit_set
 from tracer.provenance.rules.judgement import Judgement
-from tracer.provenance.source import ArrayDeclaration
-from tracer.provenance.terms import heaviest_path, signed
+from tracer.report import quantities
+from tracer.report.finding import Place
 from tracer.sass.expression import Argument, Load, Turn
 from tracer.sass.results import Access
 from tracer.session.code import RESERVED_SHARED_BYTES
+from tracer.source import ArrayDeclaration
 
 STACK_LIMIT = 0  # CU_LIMIT_STACK_SIZE
 _STACK_REMEDY = (
@@ -50,16 +51,16 @@ def stack_overflow(case: Case, access: Access, pointer: Pointer) -> Judgement | 
     evidence = []
     if used and depth:
         evidence.append(
-            f"{wording.counted(used, 'byte')} of stack were in use, about {used // depth:,} for each call"
+            f"{quantities.counted(used, 'byte')} of stack were in use, about {used // depth:,} for each call"
         )
     if allowed:
         source = f"set at {case.places.host(limit)}" if limit else "the driver's default"
-        evidence.append(f"each thread may have {wording.counted(allowed, 'byte')} ({source})")
+        evidence.append(f"each thread may have {quantities.counted(allowed, 'byte')} ({source})")
     return Judgement(
         cause="stack-overflow",
         adjective="stack-overflowing",
         firm=bool(recursive) or "stack overflow" in case.exception,
-        summary=f"the thread's stack ran out in `{function}`, {wording.counted(depth, 'call')} deep",
+        summary=f"the thread's stack ran out in `{function}`, {quantities.counted(depth, 'call')} deep",
         evidence=evidence,
         leads=[Lead(place, "calls itself") for place in recursive[:2]]
         + leads.at_fault(case, "needed one more frame")
@@ -87,7 +88,7 @@ def local_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgemen
     array = next((a for a in case.sources.arrays_at(case.frames) if not a.is_shared), None)
     frame = case.scope.function.frame_size if case.scope and case.scope.function else 0
     at = "an unknown byte" if pointer.offset is None else f"byte {pointer.offset + frame:,}"
-    summary = f"the access is at {at} of a frame of {wording.counted(frame, 'byte')} in local memory"
+    summary = f"the access is at {at} of a frame of {quantities.counted(frame, 'byte')} in local memory"
     evidence = []
     early = case.trace.first_overrun if case.trace else None
     if early and early.visit is not None and access.visit is not None:
@@ -123,7 +124,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
         adjective="out-of-bounds",
         firm=True,
         summary=summary
-        + ("" if dynamic is None else f", which has {wording.counted(static + dynamic, 'byte')}"),
+        + ("" if dynamic is None else f", which has {quantities.counted(static + dynamic, 'byte')}"),
         evidence=[_capacity(array)] if array and not array.is_extern else [],
         leads=_ranked(case, access, pointer, array),
         remedy="keep the index inside the array, or enlarge the array",
@@ -134,7 +135,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
     reach = reach_of(access, scope, reserved + static, dynamic)
     needed = reach.end if reach else at - static + access.size
     verdict.summary = (
-        f"the launch asked for {wording.counted(dynamic, 'byte')} of dynamic shared memory, "
+        f"the launch asked for {quantities.counted(dynamic, 'byte')} of dynamic shared memory, "
         "and this line needs "
         f"{'' if reach and reach.is_whole else 'at least '}{needed:,}"
     )
@@ -146,7 +147,7 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
     operand = scope.site.shared if scope.site else None
     steps = leads.deciding(operand.flow()) if operand else []
     asked = leads.from_steps(steps, "sized the shared memory with", scope.launch)
-    launch = leads.at_launch(scope, f"asked for {wording.counted(dynamic, 'byte')} of shared memory")
+    launch = leads.at_launch(scope, f"asked for {quantities.counted(dynamic, 'byte')} of shared memory")
     verdict.leads = (
         asked[:1] + launch if operand and re.fullmatch(r"[\w.>()-]+", operand.text) else launch + asked[:1]
     ) + verdict.leads
@@ -155,7 +156,9 @@ def shared_out_of_range(case: Case, access: Access, pointer: Pointer) -> Judgeme
 
 
 def _capacity(array: ArrayDeclaration) -> str:
-    extent = wording.counted(array.extent, "element") if array.extent else f"`{array.extent_text}` elements"
+    extent = (
+        quantities.counted(array.extent, "element") if array.extent else f"`{array.extent_text}` elements"
+    )
     return f"`{array.name}` has room for {extent}"
 
 

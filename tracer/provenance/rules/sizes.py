@@ -1,12 +1,13 @@
 """Clues that a buffer is too small for an index that is right."""
 
-from tracer.provenance import leads, wording
+from tracer.graph.pointers import Pointer
+from tracer.provenance import leads
 from tracer.provenance.case import Case
-from tracer.provenance.pointers import Pointer
 from tracer.provenance.rules.judgement import Judgement
 from tracer.provenance.rules.overrun import Overrun
-from tracer.provenance.source import Operand
+from tracer.report import quantities
 from tracer.sass.results import Access
+from tracer.source import Operand
 
 
 def wrong_size(case: Case, access: Access, pointer: Pointer) -> Judgement | None:
@@ -52,9 +53,9 @@ def too_small(overrun: Overrun, clue: str) -> Judgement:
     return Judgement(
         cause="allocation-too-small",
         adjective="out-of-bounds",
-        summary=f"`{overrun.name}` has {wording.exact_amount(overrun.size)}{overrun.allocated_at}, "
+        summary=f"`{overrun.name}` has {quantities.exact_amount(overrun.size)}{overrun.allocated_at}, "
         "and the index "
-        f"needs {'' if reach and reach.is_whole else 'at least '}{wording.exact_amount(needed)}",
+        f"needs {'' if reach and reach.is_whole else 'at least '}{quantities.exact_amount(needed)}",
         evidence=[clue, *overrun.facts()],
         leads=sized[:2] + (overrun.bound_leads()[:1] or overrun.index_leads()[:1]) + sized[2:],
         remedy=f"size `{overrun.name}` from the same values that the kernel is given",

@@ -1,0 +1,1 @@
+"""Evidence as one graph of values, built with no verdict in mind."""

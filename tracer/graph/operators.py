@@ -1,0 +1,113 @@
+"""PyTorch's operators as wholes. Their kernels come with no source, but each tensor has a known life."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tracer.graph.places import Places
+from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.evidence import Evidence
+from tracer.session.history import aligned_words
+from tracer.session.ledger import Copy, Event, Launch
+from tracer.session.memory import GLOBAL, Memory
+from tracer.session.places import Stack
+
+_MAX_SEARCHED_BYTES = 256 << 10
+# Every value in the result of one of these was in its first input.
+_REARRANGING = frozenset(
+    f"aten::{name}"
+    for name in [
+        "sort",
+        "clone",
+        "contiguous",
+        "reshape",
+        "flatten",
+        "flip",
+        "roll",
+        "repeat",
+        "tile",
+        "index",
+        "index_select",
+        "gather",
+        "take",
+        "masked_select",
+        "cat",
+        "stack",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class OperatorCall:
+    name: str
+    work: tuple[Launch | Copy, ...]
+    inputs: tuple[Buffer, ...]  # largest first
+
+    @property
+    def rearranges(self) -> bool:
+        return self.name in _REARRANGING
+
+
+def writes_in_place(operator: str) -> bool:
+    return operator.endswith(("_", "_out"))
+
+
+class Operators:
+    def __init__(
+        self,
+        evidence: Evidence,
+        memory: Memory,
+        places: Places,
+        addresses_at: Callable[[int | None], AddressMap],
+    ) -> None:
+        self._events = evidence.ledger.events if evidence.ledger else []
+        self._memory = memory
+        self._places = places
+        self._addresses_at = addresses_at
+
+    def maker_of(self, tensor: Buffer) -> OperatorCall | None:
+        """The operator that allocated a tensor for its result, and filled it on the GPU."""
+        birth, line = tensor.allocation.number, self._python_stack(tensor.allocation)
+        work: list[Launch | Copy] = []
+        name = None
+        for event in self._events if line else ():
+            if event.number < birth or not isinstance(event, Launch | Copy):
+                continue
+            called = self._places.library_call(event)
+            if self._python_stack(event) != line or not called or name not in (None, called):
+                break
+            if isinstance(event, Launch) and any(
+                isinstance(earlier, Launch) and earlier.kernel == event.kernel for earlier in work
+            ):
+                break  # the same operator again, further along the line
+            if isinstance(event, Copy) and event.direction != "on-device":
+                break
+            if work or any(map(tensor.holds, _pointers(event))):
+                name = called
+                work.append(event)
+        if name is None or not name.startswith("aten::"):
+            return None
+        before = self._addresses_at(birth)
+        given = (
+            before.live_at(word) for event in work for word in _pointers(event) if not tensor.holds(word)
+        )
+        inputs = {b.start: b for b in given if b and not self._places.is_pool_block(b.allocation)}
+        return OperatorCall(name, tuple(work), tuple(sorted(inputs.values(), key=lambda b: -b.size)))
+
+    def find(self, tensor: Buffer, value: int, size: int) -> int | None:
+        """An address at which a tensor still holds `value`."""
+        now = self._addresses_at(None).live_at(tensor.start)
+        if now is None or now.allocation is not tensor.allocation or tensor.size > _MAX_SEARCHED_BYTES:
+            return None
+        data = self._memory.read(GLOBAL, tensor.start, tensor.size)
+        if not isinstance(data, bytes):
+            return None
+        pattern = (value % (1 << 8 * size)).to_bytes(size, "little")
+        offsets = (at for at in range(0, tensor.size, size) if data.startswith(pattern, at))
+        return next((tensor.start + at for at in offsets), None)
+
+    def _python_stack(self, event: Event) -> Stack:
+        return tuple(frame for frame in self._places.host_stack(event) if frame.language == "python")
+
+
+def _pointers(event: Launch | Copy) -> list[int]:
+    return aligned_words(event.arguments) if isinstance(event, Launch) else [event.destination, event.source]

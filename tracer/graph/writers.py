@@ -1,0 +1,310 @@
+"""Who last wrote some bytes of GPU memory, before a given launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from tracer import sass
+from tracer.graph.operators import OperatorCall, Operators, writes_in_place
+from tracer.graph.places import Places
+from tracer.graph.scope import Scope
+from tracer.sass.results import Access, SkippedStore, StoreSite
+from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.code import Function
+from tracer.session.evidence import Evidence
+from tracer.session.history import aligned_words, executed
+from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
+from tracer.session.memory import Memory
+from tracer.session.places import Dim3
+from tracer.source.type_names import name_in_symbol
+
+_STORE_BUDGET = 60_000
+_KERNELS_TRIED = 4
+_MAX_HOPS = 6
+NO_RECORD = "there is no record of earlier copies and launches"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """`earlier` is the writer of a device copy's source, or the one that a candidate may have left alone."""
+
+    kind: Literal["copy", "memset", "kernel", "nothing", "initial", "unknown"]
+    buffer: Buffer | None = None
+    address: int = 0
+    event: Copy | Memset | Launch | None = None
+    scope: Scope | None = None
+    candidate: bool = False  # it could have written them, and was not shown to
+    sites: tuple[StoreSite, ...] = ()
+    store: Access | None = None  # the very store, when re-execution found it
+    earlier: Writing | None = None
+    inputs: tuple[Writing, ...] = ()  # the writers of what a kernel with no code was given
+    skipped: tuple[Writing, ...] = ()  # kernels that store to the buffer, but not to these bytes
+    passed_by: SkippedStore | None = None  # the thread whose element it is, when that stored nothing
+    operator: str | None = None  # the framework's call that made the whole array
+    moved: bool = False  # that operator took the value from its input, and did not compute it
+    nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
+    overwriter: Copy | Memset | None = None  # a later call that may have run before the read
+    variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
+    poisoned: bool = False
+    reason: str = ""
+
+
+def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
+    poison, size = evidence.ledger.poison if evidence.ledger else None, max(bits // 8, 1)
+    return poison is not None and value is not None and value % (1 << 8 * size) == _repeated(poison, 1, size)
+
+
+class Writers:
+    def __init__(
+        self,
+        evidence: Evidence,
+        memory: Memory,
+        places: Places,
+        scope_of: Callable[[Launch, GraphLaunch | None], Scope],
+        addresses_at: Callable[[int | None], AddressMap],
+    ) -> None:
+        self._evidence = evidence
+        self._memory = memory
+        self._places = places
+        self._operators = Operators(evidence, memory, places, addresses_at)
+        self._scope_of = scope_of
+        self._addresses_at = addresses_at
+
+    def last(
+        self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
+    ) -> Writing:
+        """`base` is the pointer that the reader went through, which tells arrays in one pool block apart."""
+        if reader.moment is None or self._evidence.ledger is None:
+            return Writing(kind="unknown", reason=NO_RECORD)
+        order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
+        return self._before(order, address, size, value, base, hops)
+
+    def overtaking(self, address: int, faulting: Scope) -> Copy | Memset | None:
+        """A call on another stream need not wait for the kernel, and the ledger does not say if it did."""
+        sent, ledger = faulting.replay or faulting.launch, self._evidence.ledger
+        if sent is None or ledger is None:
+            return None
+        beside = (e for e in ledger.events if e.number > sent.number and e.stream != sent.stream)
+        writes = (e for e in beside if isinstance(e, Copy | Memset) and e.graph is None and not e.result)
+        return next((write for write in writes if _offset_within(write, address)), None)
+
+    def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
+        """The thread of the same block that stored to a shared address."""
+        where = {"space": "shared", "block_index": block}
+        store = scope.function and self._find_store(scope, scope.function, address, size, value, **where)
+        if not isinstance(store, Access):
+            return Writing(kind="unknown", reason="no thread of the block was found to store it")
+        site = StoreSite(pc=store.pc, kind=store.kind, conditional=False)
+        unproven = store.stored is None or store.stored.value is None
+        return Writing(
+            kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store, candidate=unproven
+        )
+
+    def _before(
+        self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int
+    ) -> Writing:
+        buffer = self._addresses_at(order[0]).live_at(address)
+        poisoned = bool(buffer and buffer.allocation.poisoned) and is_poison(self._evidence, value, 8 * size)
+        skipped: list[Writing] = []
+        candidates: list[Writing] = []
+        fills: list[Copy | Memset] = []
+        found = unread = None
+        maker = self._operators.maker_of(buffer) if buffer else None
+        for event, replay in executed(self._evidence):
+            position = (replay.number, event.number) if replay else (event.number, -1)
+            if position >= order or event.result not in (0, None):
+                continue
+            if buffer and buffer.allocation.kind != "symbol" and position[0] < buffer.allocation.number:
+                break
+            if maker and any(event is work for work in maker.work):
+                found = self._operator(maker, position, size, value, hops)
+            elif isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
+                found = self._transfer(event, position, offset, size, value, hops)
+                if isinstance(event, Memset) and value is not None and not found.reason:
+                    skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
+            elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
+                fills.append(event)
+            elif isinstance(event, Launch):
+                scope = self._scope_of(event, replay)
+                is_tried = len(candidates) + len(skipped) < _KERNELS_TRIED
+                kernel = self._kernel(scope, buffer, address, size, value, base, hops) if is_tried else None
+                if kernel and kernel.store:
+                    found = kernel
+                elif kernel:
+                    (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
+                elif not unread and not (is_tried and scope.function) and _is_given(event, buffer, address):
+                    unread = scope
+            if found:
+                break
+        fills = [] if unread and not poisoned else fills
+        nearest = min(fills, key=lambda fill: abs(fill.destination - address), default=None)
+        found = found or replace(
+            self._no_writer(buffer, address, None if value is None else poisoned, unread),
+            nearest_fill=nearest,
+        )
+        for candidate in reversed(candidates):
+            found = replace(candidate, earlier=found)
+        return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
+
+    def _no_writer(
+        self, buffer: Buffer | None, address: int, poisoned: bool | None, unread: Scope | None
+    ) -> Writing:
+        """`unread` is a kernel that could reach the address, and whose stores were not examined."""
+        if poisoned:
+            return Writing(kind="nothing", poisoned=True)
+        if unread:
+            return Writing(
+                kind="unknown", reason=f"{unread.name} was given the buffer, and its code was not examined"
+            )
+        variable = self._evidence.code.global_at(address)
+        if name := (variable.name if variable else buffer.allocation.name if buffer else None):
+            return Writing(kind="initial", variable=name_in_symbol(name))
+        if buffer is None or (buffer.allocation.poisoned and poisoned is False):
+            return Writing(kind="unknown", reason="no recorded call was found to write there")
+        if buffer.allocation.kind in ("managed", "pinned", "registered"):
+            return Writing(
+                kind="unknown", reason="the host writes such memory directly, with no call to record"
+            )
+        return Writing(kind="nothing")
+
+    def _operator(
+        self, call: OperatorCall, position: tuple[int, int], size: int, value: int | None, hops: int
+    ) -> Writing:
+        start = min(position, (call.work[0].number, -1))
+        launch = next((event for event in reversed(call.work) if isinstance(event, Launch)), None)
+        made = Writing(
+            kind="kernel" if launch else "copy",
+            event=launch or call.work[-1],
+            scope=self._scope_of(launch, None) if launch else None,
+            operator=call.name,
+            moved=call.rearranges,
+        )
+        if hops >= _MAX_HOPS:
+            return made
+        for tensor in call.inputs if value is not None and call.rearranges else ():
+            if (address := self._operators.find(tensor, value or 0, size)) is not None:
+                return replace(made, inputs=(self._before(start, address, size, value, None, hops + 1),))
+        inputs = (self._before(start, tensor.start, 1, None, None, hops + 1) for tensor in call.inputs[:2])
+        return replace(made, inputs=tuple(inputs))
+
+    def _transfer(
+        self,
+        event: Copy | Memset,
+        position: tuple[int, int],
+        offset: tuple[int, int],
+        size: int,
+        value: int | None,
+        hops: int,
+    ) -> Writing:
+        if isinstance(event, Memset):
+            holds = value is None or value % (1 << 8 * size) == _repeated(
+                event.value, event.element_size, size
+            )
+            reason = "" if holds else "the bytes no longer hold its pattern"
+            return Writing(kind="memset", event=event, candidate=not holds, reason=reason)
+        row, column = offset
+        source = event.source + row * event.source_pitch + column
+        on_device = self._addresses_at(position[0]).live_at(source)
+        if on_device is None or on_device.allocation.kind in ("pinned", "registered") or hops >= _MAX_HOPS:
+            return Writing(kind="copy", event=event)
+        return Writing(
+            kind="copy", event=event, earlier=self._before(position, source, size, value, None, hops + 1)
+        )
+
+    def _kernel(
+        self,
+        scope: Scope,
+        buffer: Buffer | None,
+        address: int,
+        size: int,
+        value: int | None,
+        base: int | None,
+        hops: int,
+    ) -> Writing | None:
+        code, function = self._evidence.code, scope.function
+        into = {
+            at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end
+        }
+        if function is None:
+            offsets = [at for at in into if into[at] <= address]
+            return self._opaque_kernel(scope, offsets, address, base, hops) if offsets else None
+        sites = [site for offset in into for site in sass.store_sites(code, function, offset)]
+        if variable := self._evidence.code.global_at(address):
+            sites += sass.store_sites(code, function, variable=variable.address)
+        if not sites:
+            return None
+        outcome = self._find_store(scope, function, address, size, value)
+        return Writing(
+            kind="kernel",
+            event=scope.launch,
+            scope=scope,
+            candidate=not isinstance(outcome, Access),
+            sites=tuple(dict.fromkeys(sites)),
+            store=outcome if isinstance(outcome, Access) else None,
+            passed_by=outcome if isinstance(outcome, SkippedStore) else None,
+        )
+
+    def _find_store(
+        self, scope: Scope, kernel: Function, address: int, size: int, value: int | None, **where: Any
+    ) -> Access | SkippedStore | None:
+        outcome = sass.find_store(
+            self._evidence,
+            self._memory,
+            self._addresses_at(scope.moment),
+            kernel=kernel,
+            grid=scope.grid,
+            block=scope.block,
+            arguments=scope.arguments,
+            shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
+            address=address,
+            size=size,
+            budget=_STORE_BUDGET,
+            **where,
+        )
+        # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
+        store = outcome if isinstance(outcome, Access) else None
+        stored = store.stored.value if store and store.stored and store.size == size else None
+        differs = stored is not None and value is not None and (stored - value) % (1 << 8 * size)
+        return None if differs else outcome
+
+    def _opaque_kernel(
+        self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int
+    ) -> Writing | None:
+        """With no code to read, go by convention: a library's kernel takes its output before its inputs."""
+        operator = self._places.library_call(scope.launch) if scope.launch else None
+        addresses = self._addresses_at(scope.moment)
+        buffer = addresses.live_at(address)
+        is_tensor = buffer is not None and not self._places.is_pool_block(buffer.allocation)
+        if is_tensor and operator and operator.startswith("aten::") and not writes_in_place(operator):
+            return None
+        pointers = {at: word for at, word in scope.words(8).items() if addresses.live_at(word)}
+        first = next(iter(pointers), None)
+        if first not in offsets or (base is not None and not base <= pointers[first] <= address):
+            return None
+        others = dict.fromkeys(word for word in pointers.values() if word != pointers[first])
+        inputs = [
+            self.last(word, 1, None, scope, word, hops + 1) for word in list(others)[:2] if hops < _MAX_HOPS
+        ]
+        return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=tuple(inputs))
+
+
+def _is_given(launch: Launch, buffer: Buffer | None, address: int) -> bool:
+    return buffer is not None and any(
+        buffer.start <= word <= address for word in aligned_words(launch.arguments)
+    )
+
+
+def _offset_within(event: Copy | Memset, address: int) -> tuple[int, int] | None:
+    """The row and the byte in it."""
+    offset = address - event.destination
+    row, column = (
+        divmod(offset, event.destination_pitch) if event.rows > 1 and event.destination_pitch else (0, offset)
+    )
+    return (row, column) if offset >= 0 and row < event.rows and column < event.size else None
+
+
+def _repeated(value: int, element_size: int, size: int) -> int:
+    pattern = (value % (1 << 8 * element_size)).to_bytes(element_size, "little") * size
+    return int.from_bytes(pattern[:size], "little")

@@ -1,0 +1,306 @@
+"""Expressions as source-like text, with the program's own names."""
+
+import re
+from math import gcd
+
+from tracer.graph.scope import Scope
+from tracer.graph.terms import nodes_of, split
+from tracer.report import quantities
+from tracer.report.thread_numbers import ASSIGNMENT, ThreadNumbers
+from tracer.sass.expression import (
+    Argument,
+    Builtin,
+    CallResult,
+    Constant,
+    Expression,
+    Load,
+    Operation,
+    Sum,
+    Turn,
+)
+from tracer.session.code import RESERVED_SHARED_BYTES, Code, Variable
+from tracer.session.memory import GLOBAL, Memory
+from tracer.session.signatures import Field
+from tracer.source.type_names import name_in_symbol
+
+_PRECEDENCE = {
+    operator: level
+    for level, group in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"])
+    for operator in group.split()
+}
+REMAINDER = re.compile(r"%\s*([\w.>-]+|\([^()]*\))\s*$")
+_ATOM = 10
+_MAX_DEPTH = 10
+_MAX_TERM_CHARACTERS = 150
+_ADDRESS_BANK = 4
+
+
+class Formulas:
+    def __init__(self, scope: Scope, code: Code, memory: Memory, floats: set[Expression]) -> None:
+        self._scope = scope
+        self._code = code
+        self._memory = memory
+        self._floats = floats
+        self._threads = ThreadNumbers(scope.places)
+        self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
+
+    def text(self, node: Expression) -> str:
+        """By its name, if the source gives it one."""
+        return self._term(node, 0)[0]
+
+    def definition(self, node: Expression) -> str:
+        if isinstance(node, Sum) and self.variable_name(node):
+            return self._sum(list(node.terms), 0, 0, regroup=False)[0]
+        return self._spelled(node, 0)[0]
+
+    def value(self, node: Expression) -> str:
+        field = self.field_of(node)
+        if (
+            (isinstance(node, Operation) and node.is_float)
+            or (field and field.is_float)
+            or node in self._floats
+        ):
+            return quantities.real(node.value, node.bits)
+        is_pointer = field.is_pointer if field else node.bits == 64 and (node.value or 0) >> 32 > 0
+        return quantities.pointer(node.value) if is_pointer else quantities.number(node.value)
+
+    def variable_name(self, node: Expression) -> str | None:
+        return self._threads.name(node)
+
+    def result_name(self, node: Expression) -> str | None:
+        """The variable that a quotient or a remainder went into, if its line ends with that operation."""
+        if not isinstance(node, Operation) or not _divides(node) or not node.pcs:
+            return None
+        line = self._scope.places.line_text(self._scope.places.device(node.pcs[0]))
+        done = ""
+        while isinstance(node, Operation) and _divides(node):
+            done, node = node.operator + done, node.inputs[0]
+        for name, value in ASSIGNMENT.findall(line.partition("//")[0]):
+            written = re.sub(r"\([^()]*\)|->|[^-+*/%?<&|^]", "", value)
+            if (
+                written
+                and value.count("(") == value.count(")")
+                and done.endswith(written)
+                and (done[-1] == "%" or written == done)
+            ):
+                return str(name)
+        return None
+
+    def parts(self, root: Expression) -> list[Expression]:
+        """The nodes that `root`'s text spells, nearest first, but not those inside names and loads."""
+        found = [root]
+        for node in found:
+            if not isinstance(node, Load) and not self.variable_name(node):
+                inner = list(node.operands)
+                if isinstance(node, Sum):
+                    inner = [term for _, term in self._threads.regrouped(node.terms)]
+                elif isinstance(node, Operation) and node.operator == "select":
+                    inner = inner[1:]
+                found += [part for part in dict.fromkeys(inner) if part not in found]
+        return found
+
+    def field_of(self, node: Expression) -> Field | None:
+        """The declared type of an argument, or of something loaded through one."""
+        if isinstance(node, Argument):
+            return self._scope.slot(node.offset).field
+        if not isinstance(node, Load):
+            return None
+        parts, holder = split(node.address), self._holder(node)
+        if holder is None or not holder.pointee_size:
+            return None
+        if any(c % holder.pointee_size for c, term in parts.terms if not isinstance(term, Constant)):
+            return None
+        variable, at = self.variable_holding(node), node.address.value
+        offset = (
+            at - variable.address if variable and at is not None else parts.constant
+        ) % holder.pointee_size
+        return next((f for f in holder.pointee if f.offset == offset and 8 * f.size == node.bits), None)
+
+    def variable_of(self, node: Expression) -> Variable | None:
+        """The __device__ variable whose address this is."""
+        if not isinstance(node, Constant) and not (isinstance(node, Load) and node.bank == _ADDRESS_BANK):
+            return None
+        return next(
+            (v for v in self._code.variables if v.space == "global" and v.address == node.value), None
+        )
+
+    def variable_holding(self, load: Load) -> Variable | None:
+        """The __constant__ or __shared__ variable that a load reads."""
+        at = load.address.value
+        candidates = (v for v in self._code.variables if v.space == load.space != "global")
+        return next((v for v in candidates if at is not None and 0 <= at - v.address < v.size), None)
+
+    def element(self, load: Load) -> str:
+        """The load with its index as a number: `choice[125]`."""
+        return self._load(load, 0, numeric=True)
+
+    def _term(self, node: Expression, depth: int) -> tuple[str, int]:
+        if (node, depth) not in self._texts:
+            name = self.variable_name(node) or self.result_name(node)
+            text, level = (name, _ATOM) if name else self._spelled(node, depth)
+            if depth and len(text) > _MAX_TERM_CHARACTERS - 12 * depth:
+                text, level = self._elided(node)
+            self._texts[node, depth] = text, level
+        return self._texts[node, depth]
+
+    def _elided(self, node: Expression) -> tuple[str, int]:
+        if isinstance(node, Load):
+            return self._load(node, _MAX_DEPTH, numeric=True), _ATOM
+        return f"(… = {self.value(node)})", _ATOM
+
+    def _spelled(self, node: Expression, depth: int) -> tuple[str, int]:
+        if variable := self.variable_of(node):
+            return quantities.short_name(variable.name), _ATOM
+        if depth >= _MAX_DEPTH and node.operands:
+            return self._elided(node)
+        match node:
+            case Constant():
+                return quantities.number(node.value).partition(" ")[0], _ATOM
+            case Builtin():
+                return node.name, _ATOM
+            case Argument():
+                return self._scope.slot(node.offset).name, _ATOM
+            case Turn():
+                return "turn", _ATOM
+            case Load():
+                return self._load(node, depth, numeric=False), _ATOM
+            case Sum():
+                base = split(node).base if node.bits == 64 else None
+                return self._sum(
+                    sorted(node.terms, key=lambda term: term[1] is not base), node.constant, depth
+                )
+            case Operation():
+                return self._operation(node, depth)
+            case CallResult():
+                return (
+                    f"{node.function}({', '.join(self._term(i, depth + 1)[0] for i in node.inputs)})",
+                    _ATOM,
+                )
+        return ("?" if node.value is None else f"(? = {self.value(node)})"), _ATOM
+
+    def _operand(self, node: Expression, depth: int, least: int) -> str:
+        text, level = self._term(node, depth + 1)
+        return text if level >= least else f"({text})"
+
+    def _sum(
+        self, terms: list[tuple[int, Expression]], constant: int, depth: int, regroup: bool = True
+    ) -> tuple[str, int]:
+        terms = self._threads.regrouped(terms) if regroup else terms
+        if len(terms) == 1 and terms[0][0] == 1 and not constant:
+            return self._term(terms[0][1], depth + 1)
+        pieces = []
+        for coefficient, term in sorted(terms, key=_place_in_sum):
+            plain = coefficient == 1
+            least = _PRECEDENCE["+"] if plain else _ATOM if _divides(term) else _PRECEDENCE["*"]
+            scale = "" if abs(coefficient) == 1 else f"{abs(coefficient)}*"
+            pieces.append(("- " if coefficient < 0 else "+ ") + scale + self._operand(term, depth, least))
+        if constant or not pieces:
+            pieces.append(
+                ("- " if constant < 0 else "+ ") + quantities.number(abs(constant)).partition(" ")[0]
+            )
+        text = re.sub(r"^\+ |(?<=^-) ", "", " ".join(pieces))
+        return text, _PRECEDENCE["+" if len(pieces) > 1 else "*"]
+
+    def _operation(self, node: Operation, depth: int) -> tuple[str, int]:
+        def operand(inner: Expression, least: int) -> str:
+            if isinstance(inner, Constant) and node.float_inputs:
+                return quantities.real(inner.value, inner.bits)
+            return self._operand(inner, depth, least)
+
+        level = _PRECEDENCE.get(node.operator)
+        if node.operator == "atomic" and node.inputs:
+            counter = Load(
+                space="global", address=node.inputs[0], value=None, bits=node.bits, certainty="unknown"
+            )
+            return f"atomic({self._load(counter, depth, numeric=False)})", _ATOM
+        if node.operator == "select" and len(node.inputs) == 2:
+            return self._term(node.inputs[1], depth + 1)
+        if level is None or len(node.inputs) < 2:
+            return f"{node.operator}({', '.join(operand(i, 0) for i in node.inputs)})", _ATOM
+        # Nobody remembers how the bitwise operators bind, so their operands get brackets.
+        least = level if node.operator in ("*", "/", "%") else _PRECEDENCE["+"] if level in (5, 6) else _ATOM
+        first, *rest = node.inputs
+        texts = [operand(first, least)]
+        texts += [operand(i, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
+        return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
+
+    def _holder(self, load: Load) -> Field | None:
+        """The type of the pointer that a load goes through, or of the variable that it reads."""
+        base = split(load.address).base
+        if variable := self.variable_holding(load) or (base and self.variable_of(base)):
+            return self._scope.sources.layout(name_in_symbol(variable.name), variable.size)
+        return self.field_of(base) if base else None
+
+    def _only_shared_array(self, load: Load) -> str | None:
+        """An array that fills all the block's shared memory starts where that does."""
+        scope = self._scope
+        if load.space != "shared" or not load.pcs or scope.function is None:
+            return None
+        arrays = [a for a in scope.sources.arrays_at(scope.places.device_stack(load.pcs[0])) if a.is_shared]
+        static = scope.function.static_shared
+        sizes = (static, max(static - RESERVED_SHARED_BYTES, 0))
+        return next((a.name for a in arrays if (a.extent or 0) * (a.element_size or 0) in sizes), None)
+
+    def _is_low_word(self, load: Load, steps: list[int]) -> bool:
+        """Python frameworks keep indices in 64 bits, and a kernel that needs only 32 loads only those."""
+        from_python = any(frame.language == "python" for frame in self._scope.launch_stack)
+        if not from_python or load.bits != 32 or gcd(*steps) % 8 or not load.value or not load.address.value:
+            return False
+        return (
+            self._memory.read(GLOBAL, load.address.value + 4, 4) == (b"\xff" if load.value < 0 else b"\0") * 4
+        )
+
+    def _load(self, load: Load, depth: int, numeric: bool) -> str:
+        parts, stride = split(load.address), max(load.bits // 8, 1)
+        variable = self.variable_holding(load)
+        constant, start = parts.constant, parts.base.value if parts.base else 0
+        if variable:
+            name = name_in_symbol(variable.name)
+            constant, start = constant + (start or 0) - variable.address, variable.address
+        elif array := self._only_shared_array(load):
+            name = array
+        elif parts.base:
+            name = self._operand(parts.base, depth, _ATOM)
+        else:
+            name = f"c[{load.bank}]" if load.space == "constant" else load.space
+        terms = [(c, term) for c, term in parts.terms if not isinstance(term, Constant)]
+        constant += sum(c * (term.value or 0) for c, term in parts.terms if isinstance(term, Constant))
+        holder = self._holder(load)
+        member = self.field_of(load)
+        if holder and member and holder.pointee_size:
+            stride = holder.pointee_size
+            constant -= member.offset
+        elif not holder and self._is_low_word(load, [constant, *(coefficient for coefficient, _ in terms)]):
+            stride = 8
+        suffix = f".{member.path}" if member and member.path else ""
+        at = load.address.value
+        # The strides inside a library's argument structs say less than the position that they lead to.
+        slots = (self._scope.slot(n.offset) for _, term in terms for n in nodes_of(term, Argument))
+        numeric |= any(slot.in_aggregate and not slot.is_named for slot in slots) and at is not None
+        on_element = numeric and at is not None and start is not None and (at - start) % stride == 0
+        if not on_element and gcd(constant, *(coefficient for coefficient, _ in terms)) % stride:
+            return f"*({name} + {self._sum(terms, constant, depth)[0]})"
+        if not terms and not constant:
+            scalar = variable or (parts.base and self.variable_of(parts.base))
+            if scalar and scalar.size == stride:
+                return name + suffix
+            if suffix and not scalar:
+                return name + (suffix if holder and holder.type.endswith("&") else f"->{suffix[1:]}")
+        if numeric and at is not None and start is not None:
+            return f"{name}[{(at - start) // stride}]{suffix}"
+        index = (
+            "…" if numeric else self._sum([(c // stride, t) for c, t in terms], constant // stride, depth)[0]
+        )
+        return f"{name}[{index}]{suffix}"
+
+
+def _divides(node: Expression) -> bool:
+    return isinstance(node, Operation) and node.operator in ("/", "%")
+
+
+def _place_in_sum(scaled: tuple[int, Expression]) -> tuple[bool, bool]:
+    """As people write it: the pointer, then `row*width`, then `column`, then what is subtracted."""
+    coefficient, term = scaled
+    is_product = abs(coefficient) > 1 or (isinstance(term, Operation) and term.operator == "*")
+    is_pointer = term.bits == 64 or (isinstance(term, Builtin) and term.name in ("stack", "shared"))
+    return coefficient < 0, not is_product and not is_pointer

@@ -1,0 +1,236 @@
+"""The detail behind a verdict: lanes, registers, code, neighbouring buffers and a timeline."""
+
+import heapq
+import re
+import struct
+from collections.abc import Hashable
+from typing import Literal
+
+from tracer.graph.pointers import Pointer, classify
+from tracer.graph.scope import Scope
+from tracer.graph.terms import walk
+from tracer.provenance.case import Case, Term
+from tracer.provenance.rules.ledger import pointer_arguments
+from tracer.report import quantities
+from tracer.report.finding import Extent, Instruction, LaneView, Moment, MomentKind
+from tracer.report.phrases import Phrases
+from tracer.sass.expression import Argument, Builtin, Load
+from tracer.session.addresses import Buffer
+from tracer.session.code import INSTRUCTION_SIZE
+from tracer.session.device import WARP_SIZE
+from tracer.session.history import aligned_words
+from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+
+_LISTED_BEFORE, _LISTED_AFTER = 12, 4
+_NEIGHBOURS = 2
+_MAX_MOMENTS = 40
+EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
+    Allocation: "allocation",
+    Free: "free",
+    Copy: "copy",
+    Memset: "memset",
+    Launch: "launch",
+    GraphLaunch: "launch",
+    Limit: "limit",
+}
+
+
+def traced_value(case: Case) -> Term | None:
+    root = case.trace and case.trace.root
+    return Term(root, case.scope) if root and case.scope else None
+
+
+def instruction_at(case: Case, pc: int) -> Instruction | None:
+    function = case.evidence.code.function_at(pc)
+    if function is None:
+        return None
+    faulting = case.site is not None and pc == case.site[0]
+    return Instruction(
+        pc - function.address, function.instructions[function.index_of(pc)], case.places.device(pc), faulting
+    )
+
+
+def listing(case: Case) -> tuple[Instruction, ...]:
+    function = case.evidence.code.function_at(case.site[0]) if case.site else None
+    if function is None or case.site is None:
+        return ()
+    pcs = (case.site[0] + INSTRUCTION_SIZE * step for step in range(-_LISTED_BEFORE, _LISTED_AFTER + 1))
+    return tuple(
+        filter(None, (instruction_at(case, pc) for pc in pcs if function.address <= pc < function.end))
+    )
+
+
+def registers(case: Case) -> dict[str, int]:
+    """Of the guilty lane, or with none known, of the first that was running."""
+    stop, found = case.evidence.stop, case.trace and (case.trace.access or case.trace.assertion)
+    lanes = stop.warps[0].lanes if stop and stop.warps else []
+    lane = next((lane for lane in lanes if (lane.index == found.lane if found else lane.active)), None)
+    words = struct.iter_unpack("<I", lane.registers[: len(lane.registers) // 4 * 4]) if lane else ()
+    return {f"R{index}": word for index, (word,) in enumerate(words)}
+
+
+def registers_named(case: Case, pcs: tuple[int, ...]) -> dict[str, int]:
+    """Those that the instructions mention, if they are the stopped kernel's."""
+    function = case.scope.function if case.scope else None
+    texts = (
+        case.evidence.code.text_at(pc) or ""
+        for pc in pcs
+        if function and function.address <= pc < function.end
+    )
+    names = {
+        f"R{int(number) + half}"
+        for text in texts
+        for number, pair in re.findall(r"\bR(\d+)(\.64)?", text)
+        for half in range(1 + bool(pair))
+    }
+    return {name: value for name, value in registers(case).items() if name in names} if names else {}
+
+
+def lanes(case: Case) -> tuple[LaneView, ...]:
+    stop, trace = case.evidence.stop, case.trace
+    if not stop or not stop.warps or not trace or not trace.guilty:
+        return ()
+    threads = {lane.index: lane.thread for lane in stop.warps[0].lanes}
+
+    def view(index: int) -> LaneView:
+        address, thread = trace.addresses.get(index), threads.get(index)
+        if index in trace.guilty:
+            return LaneView(index, "guilty", thread, address)
+        if index in trace.addresses:
+            return LaneView(index, "innocent", thread, address)
+        return LaneView(index, "inactive" if thread else "exited", thread)
+
+    return tuple(map(view, range(WARP_SIZE)))
+
+
+def extents(case: Case, pointer: Pointer | None) -> tuple[Extent, ...]:
+    if pointer is None or pointer.base is None:
+        return ()
+    target = pointer.target
+    if isinstance(pointer.base.node, Builtin):
+        return _private_extent(case, pointer.base.node, pointer.base.scope)
+    if target.kind == "host" and target.size:
+        return (Extent(f"host {target.region}", target.start, target.size, "base"),)
+    if target.kind not in ("live", "freed", "outside"):
+        return ()
+    others = [
+        buffer
+        for buffer in case.addresses.live
+        if buffer.end <= target.start or buffer.start >= target.start + target.size
+    ]
+    near = {
+        buffer.start: buffer
+        for centre in (target.start, target.start + (pointer.position or 0))
+        for buffer in heapq.nsmallest(_NEIGHBOURS, others, key=lambda buffer: abs(buffer.start - centre))
+    }
+    passed = {term.node.value: case.text(term) for term in pointer_arguments(pointer.base.scope)}
+    return (
+        Extent(case.text(pointer.base), target.start, target.size, "base", target.kind == "freed"),
+        *(
+            Extent(passed.get(start) or case.host_names.of_buffer(buffer), start, buffer.size, "neighbour")
+            for start, buffer in near.items()
+        ),
+    )
+
+
+def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ...]:
+    """The block's shared memory, or the kernel's own frame in the thread's local memory."""
+    function, start = scope.function, base.value
+    if function is None or start is None:
+        return ()
+    if base.name == "shared" and scope.launch:
+        size = max(function.static_shared - start, 0) + scope.launch.shared_bytes
+        return (Extent("shared memory", start, size, "base"),)
+    if base.name == "stack" and function.frame_size and case.site and not case.site[1]:
+        return (Extent("local frame", start - function.frame_size, function.frame_size, "base"),)
+    return ()
+
+
+def described(case: Case, event: Event) -> str:
+    """An event as the graph and the timeline name it, where no story gives it a context."""
+    text = Phrases(case).event(event)
+    if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
+        text = f"{event.kind} allocation of {quantities.counted(event.size, 'byte')}".removeprefix("device ")
+    elif isinstance(event, Free) and not event.api.startswith("cu"):
+        text = "tensor returned to its pool"
+    elif isinstance(event, Launch) and (through := case.places.library_call(event)):
+        text = f"{through} launches {case.scope_of(event, None).name}"
+    return text if event.graph is None else f"{text}, captured into a graph"
+
+
+def timeline(case: Case) -> tuple[Moment, ...]:
+    """A call that was repeated appears once, where it was last made."""
+    buffers = _involved(case)
+    faulting = case.scope.moment if case.scope else None
+    calls: dict[Hashable, list[Event]] = {}
+    touching: dict[int, tuple[str, ...]] = {}
+    for event in case.events:
+        user = (case.scope.launch or event) if case.scope and event is case.scope.replay else event
+        touched = tuple(name for name, buffer in buffers.items() if touches(user, buffer))
+        is_single = event.number == faulting or event is case.surfacing_call or isinstance(event, Limit)
+        if touched or is_single:
+            touching[event.number] = touched
+            key = event.number if is_single or event.stack is None else (event.api, event.stack, touched)
+            calls.setdefault(key, []).append(event)
+
+    def moment(repeats: list[Event]) -> Moment:
+        event = repeats[-1]
+        text = described(case, event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
+        if event.number == faulting:
+            text += ", which faulted"
+        elif event is case.surfacing_call:
+            text += ", where the error surfaces" if event.api != "exit" else ", with no wait for the GPU"
+        kind: MomentKind = "fault" if event.number == faulting else EVENT_KINDS.get(type(event)) or "wait"
+        return Moment(event.number, kind, text, case.places.host(event), touching[event.number])
+
+    ordered = sorted(calls.values(), key=lambda repeats: repeats[-1].number)
+    essential = [
+        repeats
+        for repeats in ordered[:-_MAX_MOMENTS]
+        if isinstance(repeats[-1], Allocation | Free) or repeats[-1].number == faulting
+    ]
+    return tuple(map(moment, essential + ordered[-_MAX_MOMENTS:]))
+
+
+def checks(case: Case) -> tuple[str, ...]:
+    trace, stop = case.trace, case.evidence.stop
+    lines = [f"{seen.by}: {seen.text}" for seen in stop.observations] if stop else []
+    if trace and trace.method == "re-executed":
+        compared = "it left no register that could be compared with the GPU's"
+        if trace.registers_matched or trace.registers_differing:
+            compared = (
+                f"{trace.registers_matched:,} register values matched the GPU's "
+                f"and {trace.registers_differing:,} did not"
+            )
+        lines.append(f"re-executed {quantities.counted(trace.instructions, 'warp instruction')}; {compared}")
+    elif trace and trace.method == "recomputed":
+        lines.append("recomputed backwards from the registers that survived")
+    return (*lines, *(trace.obstacles if trace else ()))
+
+
+def _involved(case: Case) -> dict[str, Buffer]:
+    if root := traced_value(case):
+        scope = root.scope
+        terms = [Term(n, scope) for n in walk(root.node) if isinstance(n, Argument | Load) and n.bits == 64]
+        terms += pointer_arguments(scope.parent) if scope.parent else []
+    else:
+        terms = [term for suspect in case.suspects[-1:] for term in pointer_arguments(suspect)]
+    targets = ((term, classify(case, term.node.value, case.addresses)) for term in terms[:16])
+    return {case.text(term): target.buffer for term, target in targets if target.buffer}
+
+
+def touches(event: Event, buffer: Buffer) -> bool:
+    if event.number < buffer.allocation.number and buffer.allocation.kind != "symbol":
+        return False
+    match event:
+        case Allocation():
+            return event is buffer.allocation
+        case Free():
+            return event.address == buffer.start
+        case Copy():
+            return buffer.holds(event.destination) or buffer.holds(event.source)
+        case Memset():
+            return buffer.holds(event.destination)
+        case Launch():
+            return any(map(buffer.holds, aligned_words(event.arguments)))
+    return False

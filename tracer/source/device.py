@@ -1,0 +1,191 @@
+"""What the source says about a statement of device code, for the lines that the optimiser folded away."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tracer.source.activations import Activation
+from tracer.source.constants import constant_value
+from tracer.source.flow import Query, Step, trace
+from tracer.source.model import Block, Expr, Statement, Variable
+from tracer.source.program import Program
+from tracer.source.reaching import Point, Reaching
+from tracer.source.storage import ELEMENT, Storage, is_subscript, peel, storage_of
+
+MAX_POINTERS = 100
+
+_LOADS = ("load", "__ld")
+_STORES = ("store", "atomic", "__st")
+
+
+@dataclass(frozen=True)
+class ArrayDeclaration:
+    name: str
+    file: str
+    line: int
+    element_type: str
+    element_size: int | None
+    extent_text: str  # "kRows * kColumns" for two dimensions; empty for an extern array
+    extent: int | None  # the count of elements over all dimensions
+    is_shared: bool
+    is_extern: bool
+    steps: list[Step]  # the constants in the extent
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A condition that decides whether a statement runs."""
+
+    file: str
+    line: int
+    text: str
+    names: tuple[str, ...]  # the variables and members that it mentions
+    holds: bool  # whether it was true; false for an early return or an else
+    is_loop: bool = False
+
+
+def feeding(program: Program, activation: Activation, pointer: str) -> list[Step]:
+    """A statement with no subscript, such as an assertion, is fed by all that it mentions."""
+    operands = _address_operands(activation, pointer)
+    if not operands:
+        expressions = [expr for statement in activation.statements() for expr in statement.expressions]
+        inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
+        inner |= {write.target for write in activation.function.writes if write.target.kind == "name"}
+        operands = [expr for expr in expressions if expr not in inner]
+    return trace(program, [Query(operand, (), activation) for operand in operands])
+
+
+def stored_value(program: Program, activation: Activation) -> list[Step]:
+    statements = activation.statements()
+    writes = [write for write in activation.function.writes if write.statement in statements]
+    stores = [write for write in writes if write.target.kind != "name"] or writes
+    values = [write.value for write in stores if write.value]
+    values += [
+        call.positional[-1] for call in activation.calls() if _is_named(call, _STORES) and call.positional[1:]
+    ]
+    return trace(program, [Query(value, (), activation) for value in values])
+
+
+def arrays_at(program: Program, activation: Activation) -> list[ArrayDeclaration]:
+    reaching = Reaching(program)
+    pending = deque((pointer, activation) for pointer, *_ in _accesses(activation))
+    arrays: dict[Variable, Activation] = {}
+    for _ in range(MAX_POINTERS):
+        if not pending:
+            break
+        pointer, where = pending.popleft()
+        expr, path = peel(pointer, (ELEMENT,))
+        members = tuple(selector for selector in path if not is_subscript(selector))
+        storage = storage_of(program, expr, members)
+        if expr.kind == "choice":
+            pending += [(arm, where) for arm in expr.parts[1:]]
+        elif storage and (array := _array_in(program, storage)):
+            arrays.setdefault(array, where)
+        elif storage:
+            found = reaching.definitions(storage, Point.at(expr), where)
+            pending += [(d.value, d.activation) for d in found if d.value and d.replaces and not d.path]
+    return list(
+        {(a.name, a.line): a for a in (_describe(reaching, *each) for each in arrays.items())}.values()
+    )
+
+
+def _array_in(program: Program, storage: Storage) -> Variable | None:
+    """The local or shared array that is the variable, or a member of it."""
+    root = member = storage.variable
+    function = root.function
+    if not root.is_shared and (not function.parent or root in (function.this, *function.parameters)):
+        return None
+    for name in storage.path:
+        field = program.field(program.record(member.type, function.unit), name)
+        if field is None or member.is_pointer or member.is_reference:
+            return None
+        member = field
+    if not member.extents:
+        return None
+    return replace(member, name=".".join([root.name, *storage.path]), is_shared=root.is_shared)
+
+
+def guards(activation: Activation) -> list[Guard]:
+    """Innermost first, through the callers too."""
+    found: list[Guard] = []
+    for level in activation.outwards():
+        # Of `if (i < n) x[i] = 0;` it is the store that is meant.
+        if statements := [statement for statement in level.statements() if statement.expressions]:
+            found += _guards_of(max(statements, key=_prominence))
+    return list(dict.fromkeys(found))
+
+
+def _prominence(statement: Statement) -> tuple[bool, int]:
+    accesses_memory = any(expr.kind in ("index", "call") for expr in statement.expressions)
+    return accesses_memory, len(statement.block.outwards())
+
+
+def _guards_of(statement: Statement) -> Iterator[Guard]:
+    for expr in statement.expressions:
+        if expr.kind == "choice" or expr.name in ("&&", "||"):
+            guarded = [term for part in expr.parts[1:] for term in part.walk() if term.kind == "index"]
+            if guarded:
+                holds = guarded[0] in expr.parts[1].walk() and expr.name != "||"
+                yield _guard(expr.parts[0], holds)
+        elif _is_named(expr, _LOADS + _STORES) and (mask := expr.argument(None, "mask")):
+            yield _guard((mask.variable and mask.variable.only_value) or mask, True)
+    start = min((expr.order for expr in statement.expressions), default=0)
+    for block in statement.block.outwards():
+        exits = [b for b in statement.function.blocks if b.parent is block and _is_exit(b) and b.end < start]
+        yield from (_guard(b.condition, b.is_else) for b in reversed(exits) if b.condition)
+        if block.condition and block.condition.statement is not statement:
+            yield _guard(block.condition, not block.is_else, block.is_loop)
+
+
+def _is_exit(block: Block) -> bool:
+    return bool(block.leaves_by) and not block.is_loop
+
+
+def _guard(condition: Expr, holds: bool, is_loop: bool = False) -> Guard:
+    terms = sorted(condition.walk(), key=lambda term: term.order)
+    names = tuple(dict.fromkeys(term.text for term in terms if term.kind in ("name", "member")))
+    return Guard(condition.function.unit.file, condition.line, condition.text, names, holds, is_loop)
+
+
+def _is_named(call: Expr, prefixes: tuple[str, ...]) -> bool:
+    family = call.receiver.name if call.receiver else ""  # as in Numba's cuda.atomic.add
+    return call.kind == "call" and (call.name.startswith(prefixes) or family in prefixes)
+
+
+def _accesses(activation: Activation) -> Iterator[tuple[Expr, ...]]:
+    """The pointer and then the subscripts of each memory access on the line."""
+    for statement in activation.statements():
+        for expr in statement.expressions:
+            if expr.kind == "index" and expr.name != "unpack":
+                yield expr.parts
+            elif _is_named(expr, _LOADS + _STORES) and expr.parts:
+                yield expr.parts[: 2 if expr.receiver and expr.receiver.name == "atomic" else 1]
+
+
+def _address_operands(activation: Activation, pointer: str) -> list[Expr]:
+    accesses = list(_accesses(activation))
+    accesses = [access for access in accesses if access[0].text.partition("[")[0] == pointer] or accesses
+    return [subscript for _, *subscripts in accesses for subscript in subscripts] + [a[0] for a in accesses]
+
+
+def _describe(reaching: Reaching, array: Variable, activation: Activation) -> ArrayDeclaration:
+    program, unit = reaching.program, array.function.unit
+    if array.function is not activation.function:
+        activation = Activation(array.function)
+    extents = [extent for extent in array.extents if extent]
+    counts = [constant_value(reaching, extent, activation) for extent in extents]
+    known = [count for count in counts if count is not None]
+    texts = [f"({e.text})" if len(extents) > 1 and e.kind == "operation" else e.text for e in extents]
+    return ArrayDeclaration(
+        name=array.name,
+        file=unit.file,
+        line=array.line,
+        element_type=array.type,
+        element_size=program.size_of(array.type, unit),
+        extent_text=" * ".join(texts),
+        extent=math.prod(known) if len(known) == len(array.extents) else None,
+        is_shared=array.is_shared,
+        is_extern=array.is_extern,
+        steps=trace(program, [Query(extent, (), activation) for extent in extents]),
+    )

@@ -1,0 +1,185 @@
+"""Follows a value back through the source, definition by definition."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from tracer.source import library
+from tracer.source.activations import Activation
+from tracer.source.constants import LIMITS, constant_value
+from tracer.source.model import Expr, StepKind
+from tracer.source.operands import contributing, record_made, selected
+from tracer.source.program import Program
+from tracer.source.reaching import Definition, Point, Reaching
+from tracer.source.storage import (
+    ELEMENT,
+    MAX_PATH,
+    Path,
+    Storage,
+    peel,
+    storage_of,
+    wants_elements,
+)
+
+MAX_DEPTH = 10
+MAX_STEPS = 40
+MAX_LITERALS = 64
+MAX_DEFINITIONS = 400
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line that fed a value, as read from the source and not observed."""
+
+    file: str
+    line: int
+    name: str | None  # what the line gives a value to
+    text: str  # the line
+    kind: StepKind
+    depth: int  # 0 for a line that feeds the expression directly
+    value: str = ""  # the expression on the line that matters
+    literals: tuple[int, ...] = ()  # the integers written in `value`
+    literal: bool = False  # `value` depends on no variable
+    number: int | None = None  # what `value` comes to, if the source alone fixes it
+    mentions_sizeof: bool = False
+    computes: bool = False  # `value` is arithmetic, and does not just hand something on
+
+
+class Query(NamedTuple):
+    """Asks for `path` within the value of `expr`."""
+
+    expr: Expr
+    path: Path
+    activation: Activation
+
+
+def trace(program: Program, queries: Iterable[Query], writers_only: bool = False) -> list[Step]:
+    """The lines that fed the queries, nearest first.
+
+    With `writers_only`, lines that only hand a buffer on are passed through without a step.
+    """
+    flow = _Flow(program, writers_only)
+    pending = deque((definition, 0) for query in queries for definition in flow.sources(query))
+    seen: set[Definition] = set()
+    steps: dict[tuple[str, int, str | None], Step] = {}
+    while pending and len(steps) < MAX_STEPS and len(seen) < MAX_DEFINITIONS:
+        definition, depth = pending.popleft()
+        if definition in seen or depth > MAX_DEPTH:
+            continue
+        seen.add(definition)
+        definition = flow.narrowed(definition)
+        value, path, activation = definition.value, definition.path, definition.activation
+        feeding = list(flow.sources(Query(value, path, activation))) if value else []
+        if writers_only and flow.hands_on(definition):
+            pending.extendleft((each, depth) for each in reversed(feeding))
+        else:
+            step = flow.step(definition, depth)
+            steps.setdefault((step.file, step.line, step.name), step)
+            pending.extend((each, depth + 1) for each in feeding)
+    return list(steps.values())
+
+
+class _Flow:
+    def __init__(self, program: Program, writers_only: bool) -> None:
+        self.program = program
+        self.writers_only = writers_only
+        self.reaching = Reaching(program)
+        self.arithmetic = Reaching(program)  # with a budget of its own
+
+    def sources(self, query: Query) -> Iterator[Definition]:
+        """The definitions that an expression reads directly."""
+        whole, _, activation = query
+        expr, path = peel(whole, query.path)
+        if len(path) > MAX_PATH:
+            return
+        if item := selected(self.program, expr, path):
+            yield from self.sources(Query(*item, activation))
+        elif expr.kind == "name":
+            if storage := storage_of(self.program, expr, path):
+                yield from self.reaching.definitions(storage, Point.at(expr), activation)
+        elif expr.kind in ("call", "list") and (callee := self.program.callee(expr)):
+            yield from self._results(Activation(callee, expr, activation), path)
+        elif path and (field := self.program.field(record_made(self.program, expr, path), path[0])):
+            yield from self.reaching.field_default(field, path)
+        else:
+            for operand, inner_path in contributing(expr, path):
+                yield from self.sources(Query(operand, inner_path, activation))
+        while whole is not expr and not (self.writers_only and query.path):
+            for subscript in whole.parts if whole.receiver else whole.parts[1:]:
+                yield from self.sources(Query(subscript, (), activation))
+            whole = whole.receiver or whole.parts[0]
+
+    def _results(self, callee: Activation, path: Path) -> Iterator[Definition]:
+        function, call = callee.function, callee.call
+        if function.is_constructor and function.this:
+            yield from self.reaching.at_exit(Storage(function.this, path), callee)
+            indexers = self.program.methods(self.program.owner(function), "__getitem__")
+            for indexer in indexers if wants_elements(path) else []:
+                yield from self._results(Activation(indexer), path[1:])
+        elif len(callee.outwards()) < 40:
+            yield from (Definition(value, None, "return", value, path, callee) for value in function.returns)
+        if call and callee.caller and wants_elements(path) and call.receiver and library.viewed(call):
+            # A container of the user's own is written through its operator[], and read through data().
+            yield from self.sources(Query(call.receiver, path, callee.caller))
+
+    def narrowed(self, definition: Definition) -> Definition:
+        """Keeps only the part of the value that was asked for, and says better what kind of line it is."""
+        value, path, kind = definition.value, definition.path, definition.kind
+        if value is None:
+            return replace(definition, kind="allocation") if wants_elements(path) else definition
+        made = value.uncast()
+        if library.allocates(made) and (value.function.unit.language == "cpp" or not path):
+            kind = "allocation"
+        elif value.kind == "cast" and value.name.endswith("*") and not path:
+            kind = "cast"
+        for _ in range(MAX_PATH):
+            inner, inner_path = peel(value, path)
+            item = selected(self.program, inner, inner_path)
+            if item is None:
+                break
+            if self.writers_only and inner_path[0] == ELEMENT and len(item[1]) < len(inner_path):
+                kind = "element"
+            value, path = item
+        narrow = replace(definition, value=value, path=path, kind=kind)
+        if self.writers_only and wants_elements(path) and kind != "allocation" and not self.hands_on(narrow):
+            is_scalar = constant_value(self.arithmetic, value, definition.activation) is not None
+            return narrow if is_scalar else replace(narrow, kind="element")
+        return narrow
+
+    def hands_on(self, definition: Definition) -> bool:
+        """Whether a definition only gives a buffer another name."""
+        if definition.value is None or definition.kind in ("element", "allocation") or not definition.path:
+            return False
+        expr, _ = peel(definition.value, definition.path)
+        while expr.kind == "call" and (operand := library.viewed(expr)):
+            if "dtype" in expr.labels and peel(operand, ())[0].kind != "name":
+                return False
+            expr, _ = peel(operand, definition.path)
+        if expr.kind in ("call", "list"):
+            is_empty = not expr.parts and not expr.receiver
+            return is_empty or self.program.callee(expr) is not None
+        return expr.kind in ("name", "choice")
+
+    def step(self, definition: Definition, depth: int) -> Step:
+        site, value = definition.site, definition.value
+        file, line = site.function.unit.file, site.line
+        if value and site.statement.end_line > site.statement.line + 1:
+            line = value.line  # one item of a long list
+        step = Step(file, line, definition.name, self.program.line_text(file, line), definition.kind, depth)
+        if value is None:
+            return step
+        terms = sorted(value.walk(), key=lambda term: term.order)
+        is_update = not definition.replaces and definition.kind != "element"
+        is_whole = not definition.path and not is_update
+        number = constant_value(self.arithmetic, value, definition.activation) if is_whole else None
+        names = [term for term in terms if term.kind in ("name", "call")]
+        return replace(
+            step,
+            value=value.text,
+            literals=tuple(int(t.name) for t in terms if t.kind == "number" and t.text)[:MAX_LITERALS],
+            literal=not names or (number is not None and all(name.name in LIMITS for name in names)),
+            number=number,
+            mentions_sizeof=any(term.kind == "sizeof" for term in terms),
+            computes=is_update or any(term.kind == "operation" and term.parts for term in terms),
+        )

@@ -19,9 +19,11 @@ from tracer import recorder
 from tracer.capture.program import users_environment
 from tracer.graph.pointers import follow
 from tracer.graph.reach import address_for
+from tracer.graph.records import Records
+from tracer.graph.scope import Term
+from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of, signed
 from tracer.graph.writers import is_poison
-from tracer.provenance.case import Case, Term
 from tracer.sass.expression import Argument, Load
 from tracer.session import file
 from tracer.session.ledger import Launch
@@ -54,25 +56,25 @@ def sanitize(program):
 
 def compare(session, program):
     evidence = file.load(session)
-    case = Case(evidence, Memory(evidence.memory), lambda _: None)
-    access = case.trace and case.trace.access
+    stopped = Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))
+    access = stopped.trace and stopped.trace.access
     if not access or access.address.value is None:
         return None, "tracer gives no address"
     if any(is_poison(evidence, load.value, load.bits) for load in nodes_of(access.address, Load)):
         return None, "the index is tracer's poison; record the session with --memcheck=off"
-    base = follow(case, Term(access.address, case.scope)).base
+    base = follow(stopped.records, Term(access.address, stopped.scope)).base
     is_passed = base and isinstance(base.node, Argument) and base.scope.launch
     if base and not is_passed and base.node.value and access.space != "shared":
         return None, "the base is no argument, so it cannot be found in another run"
     seen, launches = sanitize(program)
     ours, theirs = 0, 0
     if is_passed:
-        position = [e for e in case.events if isinstance(e, Launch)].index(base.scope.launch)
+        position = [e for e in stopped.records.events if isinstance(e, Launch)].index(base.scope.launch)
         if position >= len(launches):
             return None, "the sanitizer stopped before this launch"
         ours, at = base.node.value, base.node.offset
         theirs = int.from_bytes(launches[position].arguments[at : at + 8], "little")
-    for found in filter(None, [case.trace.first_overrun, access]):
+    for found in filter(None, [stopped.trace.first_overrun, access]):
         instruction = found.pc - evidence.code.function_at(found.pc).address
         if (address := seen.get((instruction, found.block, found.thread))) is not None:
             return _verdict("the blamed thread", found.address.value - ours, address - theirs)

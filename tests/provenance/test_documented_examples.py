@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 import recorded
 
-from tracer.report.finding import Cause
+from tracer.diagnosis.causes import Cause
 
 ROOT = Path(__file__).parents[2]
 CAUSES = re.findall(

@@ -12,11 +12,10 @@ from tracer.report.finding import (
     LaneView,
     Moment,
     Origin,
-    Place,
     Verdict,
 )
 from tracer.session.evidence import Process
-from tracer.session.places import Frame
+from tracer.session.places import Frame, Place
 
 FILE = "/src/gather.cu"
 SOURCE = """\

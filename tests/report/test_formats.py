@@ -10,8 +10,9 @@ import networkx as nx
 import pytest
 from markdown_it import MarkdownIt
 
+from tracer.diagnosis.causes import Cause
 from tracer.report import formats
-from tracer.report.finding import Cause, Fault
+from tracer.report.finding import Fault
 
 
 def as_json(finding, extension=".json"):

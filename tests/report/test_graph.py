@@ -3,8 +3,8 @@
 import networkx as nx
 import recorded
 from recorded import marked_line
-
 from tracer.report.statements import statement_of
+
 from tracer.sass.expression import Argument, Builtin, Constant, Load, Operation, Sum
 
 

@@ -3,8 +3,9 @@ import random
 import made_up
 import pytest
 
-from tracer.report.finding import FAULT_NODE, Extent, Place
+from tracer.report.finding import FAULT_NODE, Extent
 from tracer.report.page import render
+from tracer.session.places import Place
 
 
 def node(page, name):

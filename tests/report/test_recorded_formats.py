@@ -12,8 +12,10 @@ import pytest
 import recorded
 from markdown_it import MarkdownIt
 
+from tracer.diagnosis.causes import Cause
+from tracer.graph.model import NodeKind
 from tracer.report import formats
-from tracer.report.finding import Cause, Certainty, NodeKind
+from tracer.report.finding import Certainty
 from tracer.report.stepping import step_through
 
 every_session = pytest.mark.parametrize("name", recorded.ALL)

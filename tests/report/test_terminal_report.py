@@ -13,12 +13,12 @@ import recorded
 from rich.cells import cell_len
 
 from tracer.report import stacks
-from tracer.report.finding import Fault, Finding, Place
+from tracer.report.finding import Fault, Finding
 from tracer.report.progress import Progress
 from tracer.report.terminal import print_report
 from tracer.report.wording import shell_word, source_lines
 from tracer.session.evidence import Process
-from tracer.session.places import Frame
+from tracer.session.places import Frame, Place
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 HERE = Path(__file__).parent

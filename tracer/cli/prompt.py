@@ -7,7 +7,8 @@ from pathlib import Path
 from tracer.capture.options import Capture
 from tracer.debugger import console
 from tracer.errors import TracerError
-from tracer.provenance.case import Case
+from tracer.graph.records import Records
+from tracer.graph.stopped import Stopped
 from tracer.replaying import replay
 from tracer.report import queries
 from tracer.report.finding import Finding
@@ -42,14 +43,14 @@ def _answer(session: Path, question: str, words: list[str]) -> None:
         print_report(replay(session), sys.stdout, verbose=True)
         return
     evidence = file.load(session)
-    case = Case(evidence, Memory(evidence.memory), lambda _: None)
+    stopped = Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))
     if question == "allocations":
-        branches = queries.allocations(case)
+        branches = queries.allocations(stopped)
     elif question == "address":
-        branches = queries.address(case, int(words[0]))
+        branches = queries.address(stopped, int(words[0]))
     elif register := re.fullmatch(r"\$?[Rr](\d+)", words[0]):
         bx, by, bz, tx, ty, tz = map(int, words[1:])
-        branches = queries.register(case, int(register[1]), (bx, by, bz), (tx, ty, tz))
+        branches = queries.register(stopped, int(register[1]), (bx, by, bz), (tx, ty, tz))
     else:
         raise TracerError(f"{words[0]} is not a register such as R4")
     print_branches(branches, evidence.sources, sys.stdout)

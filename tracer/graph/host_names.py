@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from tracer.graph.places import Places, users_frames
-from tracer.report import quantities
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.ledger import Allocation, Launch
 from tracer.source import Sources
@@ -17,7 +16,7 @@ class HostNames:
         self._addresses_at = addresses_at
 
     def of_buffer(self, buffer: Buffer) -> str:
-        return self._variable_for(buffer.allocation) or quantities.pointer(buffer.start)
+        return self._variable_for(buffer.allocation) or hex(buffer.start)
 
     def of_pointer(self, launch: Launch, value: int) -> str | None:
         """The host's name for the buffer there. One made on the launch's own line may be a temporary."""

@@ -1,6 +1,5 @@
 """Which thread index or loop drives an address, and what the kernel checks it against."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from tracer.graph.terms import factors, nodes_of
@@ -39,12 +38,6 @@ def strides(root: Expression) -> dict[Axis, tuple[int, int]]:
     return found
 
 
-def driving_axis(access: Access) -> Axis | None:
-    """The index that has moved the address furthest."""
-    moved = Counter({axis: abs(stride * value) for axis, (stride, value) in strides(access.address).items()})
-    return next((axis for axis, distance in moved.most_common(1) if distance), None)
-
-
 def limits(access: Access) -> list[Limit]:
     """The checks against arguments that hold the address in, the one that moves it furthest first."""
     moves, found = strides(access.address), []
@@ -61,7 +54,13 @@ def limits(access: Access) -> list[Limit]:
     return sorted(found, key=lambda limit: -abs(limit.stride * (limit.counter.value or 0)))
 
 
-def is_checked(access: Access, axis: str) -> bool:
+def unchecked_axes(access: Access, address: Expression) -> list[str]:
+    """The thread and block indices that have moved an address, and that nothing compares."""
+    moved = (axis for axis, (stride, value) in strides(address).items() if stride * value)
+    return [axis for axis in moved if isinstance(axis, str) and not _is_checked(access, axis)]
+
+
+def _is_checked(access: Access, axis: str) -> bool:
     used = {_axis(node) for condition in conditions(access) for node in nodes_of(condition, Expression)}
     return axis in used
 

@@ -7,13 +7,11 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from tracer.report.finding import Place
-from tracer.report.quantities import short_name
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Event, Launch
-from tracer.session.places import Frame, Stack, is_pool, is_users
+from tracer.session.places import Frame, Place, Stack, is_pool, is_users
 from tracer.source import Sources
-from tracer.source.type_names import name_in_symbol
+from tracer.source.type_names import name_in_symbol, short_name
 
 _RUNTIME_FUNCTION = re.compile(r"cu[A-Z]|cuda[A-Z]|_*(lib)?cudart|__(wrapper__)?device_stub")
 _DRIVER_LIBRARY = re.compile(r"libcuda(rt)?\.|libsanitizer")

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tracer.graph.records import Records
+from tracer.graph.scope import Term
 from tracer.graph.terms import signed, split
 from tracer.graph.writers import is_poison
-from tracer.provenance.case import Case, Term
 from tracer.sass.expression import Argument, Expression, Operation
-from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.addresses import Buffer
 from tracer.session.evidence import HostRegion
 
 _NULL_PAGE = 1 << 16
@@ -44,7 +45,7 @@ class Pointer:
         return self.base.node.value + self.offset - self.target.start
 
 
-def follow(case: Case, address: Term) -> Pointer:
+def follow(records: Records, address: Term) -> Pointer:
     parts: list[tuple[int, Term]] = []
     base: Term | None = None
     inner: Term | None = address
@@ -55,8 +56,8 @@ def follow(case: Case, address: Term) -> Pointer:
         inner = base and _behind(base)
     value, start = address.node.value, base.node.value if base else None
     offset = None if value is None or start is None else signed(value - start)
-    addresses = case.addresses_at(base.scope.moment) if base else case.addresses
-    return Pointer(base, tuple(parts), offset, classify(case, start if base else value, addresses))
+    target = classify(records, start if base else value, (base or address).scope.moment)
+    return Pointer(base, tuple(parts), offset, target)
 
 
 def passed_by_parent(term: Term) -> Term | None:
@@ -66,11 +67,12 @@ def passed_by_parent(term: Term) -> Term | None:
     return None
 
 
-def classify(case: Case, value: int | None, addresses: AddressMap) -> Target:
+def classify(records: Records, value: int | None, moment: int | None) -> Target:
+    addresses, evidence = records.addresses_at(moment), records.evidence
     if value is None:
         return Target("unknown")
     value %= 1 << 64
-    if variable := case.evidence.code.global_at(value):
+    if variable := evidence.code.global_at(value):
         return Target("live", variable.address, variable.size, addresses.live_at(value))
     if buffer := addresses.live_at(value):
         return Target("live", buffer.start, buffer.size, buffer)
@@ -78,7 +80,7 @@ def classify(case: Case, value: int | None, addresses: AddressMap) -> Target:
         return Target("freed", buffer.start, buffer.size, buffer)
     if value < _NULL_PAGE:
         return Target("null")
-    if is_poison(case.evidence, value, 64):
+    if is_poison(evidence, value, 64):
         return Target("poison")
     if region := addresses.host_region_at(value):
         return Target("host", region.start, region.end - region.start, region=_region_name(region))
@@ -86,7 +88,7 @@ def classify(case: Case, value: int | None, addresses: AddressMap) -> Target:
         guard = buffer.allocation.guard
         if value == buffer.end or (guard and guard.reserved_start <= value < guard.reserved_end):
             return Target("outside", buffer.start, buffer.size, buffer)
-    if not case.evidence.host_map and (value in _MAIN_STACK or value in _PROGRAM_HEAP):
+    if not evidence.host_map and (value in _MAIN_STACK or value in _PROGRAM_HEAP):
         return Target("host", region="stack" if value in _MAIN_STACK else "heap", by_appearance=True)
     return Target("wild" if addresses.has_ledger else "unknown")
 

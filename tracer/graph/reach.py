@@ -29,7 +29,7 @@ def _quotient(left: Values, right: Values) -> Any:
     return np.sign(left) * np.sign(right) * (abs(left) // np.maximum(abs(right), 1))
 
 
-_OPERATORS: dict[str, Callable[..., Any]] = {
+OPERATORS: dict[str, Callable[..., Any]] = {
     "*": lambda *factors: math.prod(factors),
     "/": _quotient,
     "%": lambda left, right: left - _quotient(left, right) * right,
@@ -185,9 +185,9 @@ def _compute(node: Expression, points: dict[Any, Any], known: dict[Expression, A
     if isinstance(node, Sum) and not wrapped(node):
         parts = (np.int64(signed(c)) * _evaluate(term, points, known) for c, term in node.terms)
         return sum(parts, np.int64(signed(node.constant)))
-    if isinstance(node, Operation) and node.operator in _OPERATORS and not node.is_float:
+    if isinstance(node, Operation) and node.operator in OPERATORS and not node.is_float:
         inputs = (_evaluate(operand, points, known) for operand in node.inputs)
-        return np.asarray(_OPERATORS[node.operator](*inputs), np.int64)
+        return np.asarray(OPERATORS[node.operator](*inputs), np.int64)
     raise _Unevaluable
 
 

@@ -7,17 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from tracer.graph.places import Places
-from tracer.report.quantities import short_name
+from tracer.sass.expression import Argument, Expression
 from tracer.sass.results import DeviceLaunch
 from tracer.session.code import Function
 from tracer.session.ledger import GraphLaunch, Launch
 from tracer.session.places import Dim3, Stack
 from tracer.session.signatures import Field, Signature
 from tracer.source import LaunchSite, Operand, SourceParameter, Sources
-from tracer.source.type_names import name_in_symbol
+from tracer.source.type_names import name_in_symbol, short_name
 
 _TRITON_SCRATCH_ARGUMENTS = 2
+_CAPTURE = re.compile(r"f(\d+)\b")  # as nvcc names the fields of an extended lambda
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Scope:
     name_of_pointer: Callable[[int], str | None] = lambda _: None
     sources: Sources = field(repr=False)
     places: Places = field(repr=False)
+    _captured: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> str:
@@ -85,8 +89,14 @@ class Scope:
         inside = offset - start
         parameter = self.signature[index] if len(self.signature) == len(self.layout) > 0 else None
         fields = parameter.fields if parameter else ()
-        member = next((f for f in fields if f.offset <= inside < f.offset + f.size), None)
+        member = next(filter(None, (_member_at(f, inside) for f in fields)), None)
         written, source_index = self._written_names.get(index, (None, None))
+        if member and (position := _CAPTURE.match(member.path)):
+            names = self._captures(source_index, fields)
+            path = f"{names[int(position[1]) - 1]}{member.path[position.end() :]}" if names else member.path
+            member = replace(member, path=path)
+            if names:
+                return Slot(index, inside, path, path, member, True, source_index)
         declared = written or (parameter.name if parameter else None)
         name = declared or f"arg{index + 1}"
         word = int.from_bytes(self.arguments[offset : offset + 8], "little")
@@ -112,6 +122,22 @@ class Scope:
         index = slot.source_index
         return written[index] if index is not None and index < len(written) else None
 
+    def word(self, offset: int) -> Term:
+        value = int.from_bytes(self.arguments[offset : offset + 8], "little")
+        return Term(Argument(value=value, bits=64, certainty="observed", offset=offset), self)
+
+    def pointers(self) -> list[Term]:
+        """The arguments that are pointers, or with no types to go by, that may be."""
+        fields = ((offset, self.slot(offset).field) for offset in self.words(8))
+        return [self.word(at) for at, typed in fields if (typed.is_pointer if typed else not self.signature)]
+
+    def counts(self) -> dict[str, int]:
+        """The arguments that may be lengths, by name."""
+        slots = ((self.slot(offset), value) for offset, value in self.words(4).items() if value > 1)
+        return {
+            s.name: value for s, value in slots if not (s.field and (s.field.is_pointer or s.field.is_float))
+        }
+
     def passed_numbers(self) -> dict[str, int]:
         """The values of the 32-bit arguments, by what the launch line wrote for each."""
         slots = (
@@ -132,6 +158,17 @@ class Scope:
             )
         }
 
+    def _captures(self, index: int | None, fields: tuple[Field, ...]) -> list[str]:
+        """The source's names for a lambda's fields, if there are as many of each."""
+        written = self.site.arguments if self.site else []
+        if index is None or index >= len(written):
+            return []
+        if index not in self._captured:
+            names = written[index].captures()
+            count = max(int(found[1]) for f in fields if (found := _CAPTURE.match(f.path)))
+            self._captured[index] = names if len(names) == count else []
+        return self._captured[index]
+
     @cached_property
     def _written_names(self) -> dict[int, tuple[str | None, int]]:
         """For each argument that the GPU sees, its name and position in the source."""
@@ -147,6 +184,14 @@ class Scope:
         return dict(enumerate(names)) if fits else {}
 
 
+@dataclass(frozen=True)
+class Term:
+    """An expression, and the launch in which it was computed."""
+
+    node: Expression
+    scope: Scope
+
+
 def _numba_names(symbol: str, parameters: list[SourceParameter]) -> list[tuple[str | None, int]]:
     """Numba passes each array as its header's fields, and puts the types in the kernel's name."""
     first_array = re.search(r"5ArrayI", symbol)
@@ -160,3 +205,11 @@ def _numba_names(symbol: str, parameters: list[SourceParameter]) -> list[tuple[s
         parts = [".meminfo", ".parent", ".size", ".itemsize", "", *axes] if rank else [""]
         names += [(f"{parameter.name}{part}", index) for part in parts]
     return names
+
+
+def _member_at(member: Field, offset: int) -> Field | None:
+    """The field, or the element of a long array, that holds a byte of its argument."""
+    index, inside = divmod(offset - member.offset, member.stride or member.size or 1)
+    if not (0 <= index < member.count and inside < member.size):
+        return None
+    return replace(member, path=member.path.replace("[]", f"[{index}]"), offset=offset - inside)

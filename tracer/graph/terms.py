@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 from tracer.sass.expression import Builtin, Constant, Expression, Load, Operation, Sum
@@ -11,6 +12,7 @@ _Kind = TypeVar("_Kind", bound=Expression)
 # Through these, a value that is too large makes a result that is too large.
 _CARRIERS = {"*", "/", "<<", ">>", "|", "min", "max", "abs", "select", "shuffle", "int"}
 _LOWEST_POINTER = 1 << 32
+ADDRESS_BANK = 4  # the constant bank that holds the addresses of __device__ variables
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,26 @@ def walk(root: Expression, into_loads: bool = True) -> Iterator[Expression]:
 def nodes_of(root: Expression, kind: type[_Kind]) -> list[_Kind]:
     """Those that make up the value itself, and not the address of something loaded."""
     return [node for node in walk(root, into_loads=False) if isinstance(node, kind)]
+
+
+@lru_cache(maxsize=256)
+def counter_of(atomic: Operation) -> Load:
+    """An atomic's read. The value is left open, as other threads have changed it since the launch began."""
+    return Load(
+        space="global",
+        address=atomic.inputs[0],
+        value=None,
+        bits=atomic.bits,
+        certainty="unknown",
+        pcs=atomic.pcs,
+    )
+
+
+def read_by(node: Expression) -> Load | None:
+    """The read of memory that gave a node its value."""
+    if isinstance(node, Operation) and node.operator == "atomic" and node.inputs:
+        return counter_of(node)
+    return node if isinstance(node, Load) and node.bank != ADDRESS_BANK else None
 
 
 def wrapped(node: Expression) -> bool:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from tracer import sass
 from tracer.graph.operators import OperatorCall, Operators, writes_in_place
-from tracer.graph.places import Places
+from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.sass.results import Access, SkippedStore, StoreSite
-from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.addresses import Buffer
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed
-from tracer.session.ledger import Copy, GraphLaunch, Launch, Memset
-from tracer.session.memory import Memory
+from tracer.session.ledger import Copy, Launch, Memset
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
 _STORE_BUDGET = 60_000
+_STORE_SEARCHES = 8  # for one fault; past that, a kernel is only a candidate
 _KERNELS_TRIED = 4
 _MAX_HOPS = 6
 NO_RECORD = "there is no record of earlier copies and launches"
@@ -57,20 +56,14 @@ def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
 
 
 class Writers:
-    def __init__(
-        self,
-        evidence: Evidence,
-        memory: Memory,
-        places: Places,
-        scope_of: Callable[[Launch, GraphLaunch | None], Scope],
-        addresses_at: Callable[[int | None], AddressMap],
-    ) -> None:
-        self._evidence = evidence
-        self._memory = memory
-        self._places = places
-        self._operators = Operators(evidence, memory, places, addresses_at)
-        self._scope_of = scope_of
-        self._addresses_at = addresses_at
+    def __init__(self, records: Records) -> None:
+        self._evidence = records.evidence
+        self._memory = records.memory
+        self._places = records.places
+        self._scope_of = records.scope_of
+        self._addresses_at = records.addresses_at
+        self._operators = Operators(self._evidence, self._memory, self._places, self._addresses_at)
+        self._searches_left = _STORE_SEARCHES
 
     def last(
         self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
@@ -249,6 +242,9 @@ class Writers:
     def _find_store(
         self, scope: Scope, kernel: Function, address: int, size: int, value: int | None, **where: Any
     ) -> Access | SkippedStore | None:
+        self._searches_left -= 1
+        if self._searches_left < 0:
+            return None
         outcome = sass.find_store(
             self._evidence,
             self._memory,

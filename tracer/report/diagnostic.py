@@ -7,9 +7,10 @@ from typing import TextIO
 from rich.text import Text
 
 from tracer.report import stacks, workings
-from tracer.report.finding import Branch, Finding, Place, Verdict
+from tracer.report.finding import Branch, Finding, Verdict
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import counted, full_place, shell_word, source_line, stopping_place
+from tracer.session.places import Place
 
 _ORIGINS_SHOWN = 3
 _FRAMES_SHOWN = 10

@@ -12,8 +12,8 @@ import msgspec
 
 from tracer import __version__
 from tracer.report.finding import Certainty, Fault, Finding
-from tracer.report.quantities import short_name
 from tracer.session.places import Stack, is_users
+from tracer.source.type_names import short_name
 
 SCHEMA = 1
 Json = dict[str, Any]

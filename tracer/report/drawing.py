@@ -1,279 +1,194 @@
-"""The provenance graph: edges run from where a value came from to where it was used."""
+"""The graph as it is shown: one node for each source line, and the source only where it leads to an origin."""
 
+from collections import Counter
 from collections.abc import Hashable
 from itertools import pairwise
 
 import networkx as nx
 
-from tracer.graph.pointers import classify, passed_by_parent
-from tracer.graph.scope import Scope
-from tracer.graph.terms import heaviest_path, nodes_of, split, wrapped
-from tracer.graph.writers import Writing
-from tracer.provenance.blame import mark_origins
-from tracer.provenance.case import Case, Term
-from tracer.provenance.leads import Lead
-from tracer.provenance.rules.heap import HEAP_LIMIT, limit_set
-from tracer.provenance.rules.ledger import pointer_arguments
-from tracer.provenance.rules.private import STACK_LIMIT
+from tracer.diagnosis.ranking import Hypothesis, line_of
+from tracer.diagnosis.verdict import Diagnosis
+from tracer.graph.model import Caller, Dimensions, Provenance, Role, Value
+from tracer.graph.scope import Term
+from tracer.graph.terms import read_by, wrapped
 from tracer.report import quantities
-from tracer.report.finding import FAULT_NODE, Cause, Fault, NodeKind
-from tracer.report.nodes import Nodes
+from tracer.report.finding import FAULT_NODE, Fault
+from tracer.report.labels import Label, label_of
+from tracer.report.origins import role_of
 from tracer.report.phrases import Phrases
-from tracer.report.statements import Statement, statement_of
-from tracer.report.views import traced_value
-from tracer.sass.expression import (
-    Argument,
-    Builtin,
-    CallResult,
-    Constant,
-    Expression,
-    Load,
-    Opaque,
-    Operation,
-    Sum,
-    Turn,
-)
-from tracer.session.addresses import Buffer
+from tracer.report.views import instruction_at, registers_named
+from tracer.sass.expression import Argument, Builtin, Operation, Sum
+from tracer.session.places import Place
+from tracer.source import Step
 
 _MAX_NODES = 600
-_MAX_DEPTH = 24
-_LOADS_FOLLOWED = 12
+_GUILTY_ORIGINS = 3
+_CALLERS_KEPT = 3
+_INSTRUCTIONS_KEPT = 40
 _PARTS_KEPT = 12
-_LIMITS = {"device-heap-exhausted": HEAP_LIMIT, "stack-overflow": STACK_LIMIT}
-_KINDS: dict[type[Expression], NodeKind] = {
-    Argument: "argument",
-    Builtin: "thread-index",
-    Constant: "constant",
-    Load: "load",
-    Opaque: "unknown",
-}
-_REGIONS = {"stack": "the top of the thread's stack", "shared": "the start of the block's shared memory"}
-_Lines = tuple[Hashable, ...]
+_TURNS_KEPT = 2
+_ASIDE: set[Role] = {"guard", "extent", "shaped the grid"}  # drawn only on the way from an origin
 
 
-def build_graph(
-    case: Case, fault: Fault, headline: str, cause: Cause, leads: list[Lead]
+def draw(
+    phrases: Phrases,
+    provenance: Provenance,
+    diagnosis: Diagnosis,
+    origins: list[Hypothesis],
+    fault: Fault,
+    title: str,
 ) -> "nx.DiGraph[str]":
-    nodes = Nodes(case)
-    builder = _Builder(case, nodes, leads)
-    builder.add_fault(fault, headline)
-    if cause in _LIMITS:
-        builder.add_limit(_LIMITS[cause])
-    mark_origins(case, nodes, cause, leads)
-    return nodes.graph
+    drawing = _Drawing(phrases, provenance, {origin.values[0] for origin in origins})
+    address = None if fault.address is None else hex(fault.address)
+    drawing.add(provenance.fault, Label(title, address, fault.exception or ""), fault.place)
+    for rank, origin in enumerate(origins, 1):
+        drawing.add_origin(origin, diagnosis.path_from(origin), rank)
+    drawing.add_the_rest()
+    return drawing.graph
 
 
-class _Builder:
-    def __init__(self, case: Case, nodes: Nodes, leads: list[Lead]) -> None:
-        self._case = case
-        self._nodes = nodes
-        self._phrases = Phrases(case)
-        self._blamed = {
-            lead.anchor for lead in leads if isinstance(lead.anchor, Expression) and not lead.from_source
-        }
-        self._anchors = {lead.anchor for lead in leads if isinstance(lead.anchor, Expression)}
-        self._followed: set[Hashable] = set()
+class _Drawing:
+    def __init__(self, phrases: Phrases, provenance: Provenance, origins: set[Value]) -> None:
+        self.graph: nx.DiGraph[str] = nx.DiGraph()
+        self._phrases = phrases
+        self._provenance = provenance
+        self._origins = origins
+        self._names: dict[Value, str] = {}
 
-    def add_fault(self, fault: Fault, headline: str) -> None:
-        case, nodes, root = self._case, self._nodes, traced_value(self._case)
-        nodes.add(
-            FAULT_NODE,
-            "access",
-            headline,
-            value=None if fault.address is None else hex(fault.address),
-            certainty=case.trace.certainty if case.trace else "unknown",
-            place=fault.place,
-            detail=fault.exception or "",
-            pcs=case.site[:1] if case.site else (),
-            stack=case.frames,
+    def add(self, value: Value, label: Label | None = None, place: Place | None = None) -> str:
+        if value in self._names:
+            return self._names[value]
+        name = self._names[value] = (
+            FAULT_NODE if value.kind == "access" else f"{value.kind}-{len(self.graph)}"
         )
-        if root:
-            role = "address" if case.trace and case.trace.access else "condition"
-            nodes.link(self._term(root, (), role), FAULT_NODE, role)
-        for suspect in case.distinct_suspects[-3:]:
-            launch = nodes.launch(suspect)
-            for term in () if root else pointer_arguments(suspect)[:16]:
-                nodes.link(self._term(term, ()), FAULT_NODE, "may be the base")
-            if launch and not nx.has_path(nodes.graph, launch, FAULT_NODE):
-                nodes.link(launch, FAULT_NODE, "ran")
-
-    def add_limit(self, which: int) -> None:
-        name = "device heap" if which == HEAP_LIMIT else "stack of each thread"
-        nodes, ledger = self._nodes, self._case.evidence.ledger
-        if limit := limit_set(self._case, which):
-            node = nodes.event(limit, f"limit on the {name}", quantities.amount(limit.value))
-        else:
-            size = ledger.device_limits.get(which) if ledger else None
-            node = nodes.add(
-                "limit",
-                "limit",
-                f"{'default ' if ledger else ''}limit on the {name}",
-                value=quantities.amount(size) if size else None,
-                certainty="observed" if size else "unknown",
+        uses = self._provenance.graph.succ[value].values() if value in self._provenance.graph else ()
+        label = label or label_of(
+            self._phrases, value, any(use["role"] in ("address", "base") for use in uses)
+        )
+        term, place = value.subject, place or value.place
+        if isinstance(term, Term) and isinstance(term.node, Argument):
+            place = next(
+                (launch.place for launch, role in self._provenance.inputs(value) if role == "passed"), None
             )
-        calls = (name for key, name in nodes.ids.items() if isinstance(key, CallResult))
-        nodes.link(node, next(calls, FAULT_NODE) if which == HEAP_LIMIT else FAULT_NODE, "bounds")
-
-    def _term(self, term: Term, below: _Lines, role: str = "operand") -> str:
-        """`below` has the line of each node between this one and the fault."""
-        node, nodes = term.node, self._nodes
-        key = _identity(term)
-        if key in nodes.ids:
-            return nodes.ids.setdefault(node, nodes.ids[key])
-        lines = (*below, self._line(node))
-        statement = self._statement(term, lines, is_address=role in ("address", "base"))
-        name = nodes.ids[node] = self._describe(term, key, statement, role)
-        for part in statement.parts:
-            nodes.ids.setdefault((part, "part"), name)
-        if len(nodes.graph) < _MAX_NODES and len(lines) < _MAX_DEPTH:
-            # Where two ways back are equally short, blame and the walk take the first: the largest term.
-            heavy = heaviest_path(split(node).terms)
-            for operand, use in sorted(statement.inputs.items(), key=lambda pair: pair[0] not in heavy):
-                nodes.link(self._term(Term(operand, term.scope), lines, use), name, use)
-            self._add_past(term, name, lines, role)
-        elif statement.inputs:
-            reason = f"the graph stops at {_MAX_NODES} nodes, and at {_MAX_DEPTH} steps from the fault"
-            cut = nodes.add((key, "cut"), "unknown", "earlier steps", certainty="unknown", detail=reason)
-            nodes.link(cut, name, "operand")
+        self.graph.add_node(
+            name,
+            kind=value.kind,
+            label=label.text,
+            value=label.value,
+            certainty=value.certainty,
+            place=None if place == Place() else place,
+            detail=label.detail,
+            parts=(),
+            guilty=name == FAULT_NODE,
+            rank=None,
+            from_source=value.is_from_source,
+            stack=value.stack,
+        )
+        self._set_code(name, value.pcs)
         return name
 
-    def _statement(self, term: Term, lines: _Lines, *, is_address: bool) -> Statement:
-        formulas = self._case.formulas(term.scope)
+    def add_origin(self, origin: Hypothesis, path: list[Value], rank: int) -> None:
+        """`path` runs from the origin's value to the fault."""
+        shown = [
+            value for at, value in enumerate(path) if not at or self._stays_on_path(value, path[at + 1 :])
+        ]
+        names = [self.add(value) for value in shown]
+        for (value, name), (_, use) in pairwise(zip(shown, names, strict=True)):
+            self._link(name, use, self._provenance.graph.edges[value, path[path.index(value) + 1]]["role"])
+        if self.graph.nodes[names[0]]["place"] != origin.place:  # a line that was folded into another's value
+            folded = Value(kind="operation", place=origin.place, certainty=path[0].certainty)
+            names.insert(0, self.add(folded, Label(role_of(self._phrases, path[0], origin.side))))
+            self._link(names[0], names[1], "operand")
+        self.graph.nodes[names[0]]["rank"] = rank
+        for name in names if rank <= _GUILTY_ORIGINS else ():
+            self.graph.nodes[name]["guilty"] = True
 
-        def stands_alone(node: Expression) -> bool:
-            if node in self._blamed or wrapped(node) or formulas.variable_name(node):
-                return True
-            # A line that comes again is an earlier turn of a loop. A load's label spells its address.
-            is_own_address = isinstance(term.node, Load) and node is term.node.address
-            return bool(node.pcs) and self._line(node) not in (None, *lines) and not is_own_address
+    def add_the_rest(self) -> None:
+        pending = list(self._names)
+        for value in pending:
+            if value not in self._provenance.graph:
+                continue
+            if len(self.graph) >= _MAX_NODES:
+                cut = Label("earlier steps", detail=f"the drawing stops at {_MAX_NODES} nodes")
+                self._link(
+                    self.add(Value(kind="unknown", certainty="unknown"), cut), self._names[value], "operand"
+                )
+                return
+            for origin, role in self._inputs(value):
+                pending += [] if origin in self._names else [origin]
+                self._link(self.add(origin), self._names[value], role)
 
-        def site(node: Expression) -> Hashable:
-            if node in self._anchors or not isinstance(node, Load | Opaque):
-                return node
-            base = split(node.address).base if isinstance(node, Load) else None
-            return self._line(node), base and _identity(Term(base, term.scope))
+    def _inputs(self, use: Value) -> list[tuple[Value, Role]]:
+        """Past the operations of the use's own line, which become its parts."""
+        pending, seen, sites = self._provenance.inputs(use), {use}, Counter[Hashable]()
+        found, parts = [], []
+        for value, role in pending:
+            if value in seen or (value not in self._names and self._is_left_out(value, role, use)):
+                continue
+            seen.add(value)
+            if value not in self._names and self._is_part(value, use):
+                parts.append(value)
+                pending += [
+                    (v, role if how == "operand" else how) for v, how in self._provenance.inputs(value)
+                ]
+                continue
+            sites[site := _site(value)] += 1
+            if sites[site] <= _TURNS_KEPT or value in self._names:
+                found.append((value, role))
+        self._set_parts(use, parts, sum(max(count - _TURNS_KEPT, 0) for count in sites.values()))
+        return found
 
-        return statement_of(term.node, is_address=is_address, stands_alone=stands_alone, site=site)
+    def _is_left_out(self, value: Value, role: Role, use: Value) -> bool:
+        if isinstance(value.subject, Dimensions):
+            return use.kind not in ("access", "store")
+        is_far_caller = isinstance(value.subject, Caller) and value.subject.depth > _CALLERS_KEPT
+        return value.is_from_source or role in _ASIDE or is_far_caller
 
-    def _line(self, node: Expression) -> Hashable:
-        place = self._case.places.device(node.pcs[0]) if node.pcs else None
-        return (place.file, place.line) if place and place.line else None
+    def _stays_on_path(self, value: Value, onward: list[Value]) -> bool:
+        if isinstance(value.subject, Step):
+            return value in self._origins or value.subject.computes
+        return not onward or not self._is_part(value, onward[0]) or isinstance(value.subject, Dimensions)
 
-    def _describe(self, term: Term, key: Hashable, statement: Statement, role: str) -> str:
-        node, formulas = term.node, self._case.formulas(term.scope)
-        label, detail = formulas.definition(node), self._phrases.detail(term)
-        kind = _KINDS.get(type(node), "operation")
-        if (name := formulas.variable_name(node)) and name != label:
-            label = f"{name} = {label}"
-        elif isinstance(node, Load) and not formulas.variable_of(node) and node.address.value is not None:
-            label = formulas.element(node)
-        elif isinstance(node, Operation) and node.operator == "select":
-            label = f"chosen: {label}"
-        elif isinstance(node, Opaque):
-            label = "not followed further"
-        elif isinstance(node, Builtin) and node.name in _REGIONS:
-            kind, detail = "constant", _REGIONS[node.name]
-        if statement.repeats:
-            detail += f"; {quantities.counted(statement.repeats, 'more input')} like these not drawn"
-        parts = ((formulas.definition(part), formulas.value(part)) for part in statement.parts[:_PARTS_KEPT])
-        value = quantities.pointer(node.value) if role in ("address", "base") else formulas.value(node)
-        if isinstance(node, Sum) and wrapped(node):
-            value += f", wrapped from {node.exact}"
-        place = None
-        if isinstance(node, Argument) and (launch := self._nodes.launch(term.scope)):
-            place = self._nodes.graph.nodes[launch]["place"]
-        elif node.pcs and not isinstance(node, Argument | Builtin | Constant):
-            place = self._case.places.device(node.pcs[0])
-        return self._nodes.add(
-            key,
-            kind,
-            label,
-            value=None if node.value is None else value,
-            certainty=node.certainty,
-            place=place,
-            detail=detail,
-            pcs=tuple(pc for part in (node, *statement.parts) for pc in part.pcs),
-            parts=tuple(dict.fromkeys(parts)),
-        )
-
-    def _add_past(self, term: Term, user: str, lines: _Lines, role: str) -> None:
-        """What a leaf of the expression has behind it: a loop's bound, a launch, a buffer or a writer."""
-        node, scope, nodes = term.node, term.scope, self._nodes
-        if isinstance(node, Turn) and node.condition:
-            for bound in nodes_of(node.condition, Argument):
-                nodes.link(self._term(Term(bound, scope), lines), user, "bounds the loop")
-        if inner := passed_by_parent(term):
-            nodes.link(self._term(inner, lines, role), user, "passed by the parent")
-        elif isinstance(node, Argument | Load) and node.bits == 64:
-            target = classify(self._case, node.value, self._case.addresses_at(scope.moment))
-            if target.buffer:
-                nodes.link(self._buffer(target.buffer), user, "buffer")
-            elif target.kind == "host":
-                like = "like " if target.by_appearance else ""
-                nodes.graph.nodes[user]["value"] += f", {like}host {target.region}"
-        if isinstance(node, Argument):
-            nodes.link(nodes.launch(scope), user, "passed")
-        if isinstance(node, Load) and node.bank != 4 and self._is_worth_following(node, scope):
-            self._add_writer(self._case.writer_of(node, scope), user, lines)
-
-    def _is_worth_following(self, load: Load, scope: Scope) -> bool:
-        """Finding a writer re-executes a kernel, so in an earlier kernel one load speaks for its buffer."""
-        base = split(load.address).base
-        key = _identity(Term(base, scope)) if base and scope is not self._case.scope else load
-        if load not in self._anchors and (key in self._followed or len(self._followed) >= _LOADS_FOLLOWED):
+    def _is_part(self, value: Value, use: Value) -> bool:
+        term = value.subject
+        if not isinstance(term, Term) or not isinstance(term.node, Sum | Operation) or read_by(term.node):
+            return isinstance(term, Dimensions)
+        if value in self._origins or wrapped(term.node) or not isinstance(use.subject, Term):
             return False
-        self._followed.add(key)
-        return True
+        if self._phrases.formulas(term.scope).variable_name(term.node):
+            return False
+        # A load's label spells its address.
+        is_on_its_line = not (value.place and value.place.line and use.place) or line_of(
+            value.place
+        ) == line_of(use.place)
+        return is_on_its_line or use.kind == "load"
 
-    def _add_writer(self, writing: Writing, reader: str, lines: _Lines) -> None:
-        node = self._writer(writing, reader, lines)
-        role = "may have written" if writing.candidate else "wrote"
-        self._nodes.link(node, reader, "left unwritten" if writing.kind == "nothing" else role)
-        for skipped in writing.skipped:
-            self._nodes.link(self._writer(skipped, reader, lines), reader, "skipped this element")
-        for source in (*filter(None, [writing.earlier]), *writing.inputs):
-            instead = writing.candidate and source is writing.earlier
-            self._add_writer(source, reader if instead else node, lines)
-
-    def _writer(self, writing: Writing, reader: str, lines: _Lines) -> str:
-        nodes, event, scope, store = self._nodes, writing.event, writing.scope, writing.store
-        if writing.kind == "nothing" and writing.buffer:
-            return nodes.event(writing.buffer.allocation)
-        if event is None:
-            return nodes.add(
-                (reader, "writer"), "unknown", "writer unknown", certainty="unknown", detail=writing.reason
-            )
-        if not scope or not writing.sites:
-            return (scope and nodes.launch(scope)) or nodes.event(event)
-        pc, callers = (store.pc, store.callers) if store else (writing.sites[0].pc, ())
-        stored = store.stored if store else None
-        node = nodes.add(
-            (event.number, pc, writing.address if store else None),
-            "store",
-            f"store in {scope.name}",
-            value=self._case.formulas(scope).value(stored) if stored and stored.value is not None else None,
-            certainty="inferred",
-            place=self._case.places.device(pc, callers),
-            detail=f"by block {quantities.coordinates(store.block)} thread {quantities.coordinates(store.thread)}"
-            if store
-            else "",
-            pcs=(pc,),
-            stack=self._case.places.device_stack(pc, callers),
+    def _set_parts(self, use: Value, parts: list[Value], repeats: int) -> None:
+        node = self.graph.nodes[self._names[use]]
+        terms = [part.subject for part in parts if isinstance(part.subject, Term)][:_PARTS_KEPT]
+        spelled = ((self._phrases.formulas(term.scope), term.node) for term in terms)
+        node["parts"] = tuple(dict.fromkeys((f.definition(part), f.value(part)) for f, part in spelled))
+        node["detail"] += (
+            f"; {quantities.counted(repeats, 'more input')} like these not drawn" if repeats else ""
         )
-        nodes.link(nodes.launch(scope), node, "ran")
-        if stored:
-            nodes.link(self._term(Term(stored, scope), (*lines, None)), node, "value")
-        return node
+        if parts:
+            self._set_code(self._names[use], tuple(pc for part in (use, *parts) for pc in part.pcs))
 
-    def _buffer(self, buffer: Buffer) -> str:
-        life = [self._nodes.event(event) for event in (buffer.allocation, buffer.freed) if event]
-        for allocated, freed in pairwise(life):
-            self._nodes.link(allocated, freed, "buffer")
-        return life[-1]
+    def _set_code(self, name: str, pcs: tuple[int, ...]) -> None:
+        stopped, pcs = self._phrases.stopped, tuple(sorted(list(dict.fromkeys(pcs))[:_INSTRUCTIONS_KEPT]))
+        self.graph.nodes[name]["instructions"] = tuple(
+            filter(None, (instruction_at(stopped, pc) for pc in pcs))
+        )
+        self.graph.nodes[name]["registers"] = registers_named(stopped, pcs)
+
+    def _link(self, origin: str, use: str, role: str) -> None:
+        if not self.graph.has_edge(origin, use) and not nx.has_path(self.graph, use, origin):
+            self.graph.add_edge(origin, use, role=role)
 
 
-def _identity(term: Term) -> Hashable:
-    """An argument or a built-in is one node, however often it was read."""
-    if isinstance(term.node, Argument):
-        return term.scope, term.node.offset
-    return (term.scope, term.node.name, term.node.value) if isinstance(term.node, Builtin) else term.node
+def _site(value: Value) -> Hashable:
+    """Equal for one step in several turns of a loop."""
+    term = value.subject
+    if not isinstance(term, Term) or isinstance(term.node, Argument | Builtin):
+        return value
+    return value.pcs[0] if value.pcs else (value.kind, value.place)

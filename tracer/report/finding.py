@@ -5,67 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from tracer.diagnosis.causes import Cause, Confidence
 from tracer.session.evidence import Outcome, Process
-from tracer.session.places import Dim3, Stack
+from tracer.session.places import Dim3, Place, Stack
 
 if TYPE_CHECKING:
     import networkx as nx
 
 Certainty = Literal["observed", "confirmed", "inferred", "unknown"]
-Confidence = Literal["confirmed", "likely", "unknown"]
-Cause = Literal[
-    "allocation-too-small",
-    "index-out-of-range",
-    "index-overflow",
-    "bad-index-data",
-    "uninitialized-data",
-    "use-after-free",
-    "host-pointer",
-    "null-pointer",
-    "failed-allocation",
-    "device-heap-exhausted",
-    "misaligned-cast",
-    "shared-out-of-range",
-    "local-out-of-range",
-    "stack-overflow",
-    "device-assert",
-    "unknown",
-]
-NodeKind = Literal[
-    "access",
-    "operation",
-    "load",
-    "argument",
-    "thread-index",
-    "constant",
-    "frame",
-    "launch",
-    "allocation",
-    "free",
-    "copy",
-    "memset",
-    "store",
-    "limit",
-    "host-value",
-    "unknown",
-]
 MomentKind = Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
 FAULT_NODE = "fault"
-
-
-@dataclass(frozen=True)
-class Place:
-    """A source line; with no line information, a function and an offset in it or in its module."""
-
-    file: str | None = None
-    line: int | None = None
-    function: str | None = None
-    offset: int | None = None
-
-    def __str__(self) -> str:
-        if self.file and self.line:
-            return f"{self.file.rpartition('/')[2]}:{self.line}"
-        return (self.function or "an unknown place") + ("" if self.offset is None else f"+{self.offset:#x}")
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import re
 from math import gcd
 
+from tracer.graph.declared import field_of, holder_of, variable_holding, variable_of
 from tracer.graph.scope import Scope
-from tracer.graph.terms import nodes_of, split
+from tracer.graph.terms import counter_of, nodes_of, split
 from tracer.report import quantities
 from tracer.report.thread_numbers import ASSIGNMENT, ThreadNumbers
 from tracer.sass.expression import (
@@ -18,21 +19,18 @@ from tracer.sass.expression import (
     Sum,
     Turn,
 )
-from tracer.session.code import RESERVED_SHARED_BYTES, Code, Variable
+from tracer.session.code import RESERVED_SHARED_BYTES, Code
 from tracer.session.memory import GLOBAL, Memory
-from tracer.session.signatures import Field
-from tracer.source.type_names import name_in_symbol
+from tracer.source.type_names import name_in_symbol, short_name
 
 _PRECEDENCE = {
     operator: level
     for level, group in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"])
     for operator in group.split()
 }
-REMAINDER = re.compile(r"%\s*([\w.>-]+|\([^()]*\))\s*$")
 _ATOM = 10
 _MAX_DEPTH = 10
 _MAX_TERM_CHARACTERS = 150
-_ADDRESS_BANK = 4
 
 
 class Formulas:
@@ -54,7 +52,7 @@ class Formulas:
         return self._spelled(node, 0)[0]
 
     def value(self, node: Expression) -> str:
-        field = self.field_of(node)
+        field = field_of(self._code, self._scope, node)
         if (
             (isinstance(node, Operation) and node.is_float)
             or (field and field.is_float)
@@ -99,37 +97,6 @@ class Formulas:
                 found += [part for part in dict.fromkeys(inner) if part not in found]
         return found
 
-    def field_of(self, node: Expression) -> Field | None:
-        """The declared type of an argument, or of something loaded through one."""
-        if isinstance(node, Argument):
-            return self._scope.slot(node.offset).field
-        if not isinstance(node, Load):
-            return None
-        parts, holder = split(node.address), self._holder(node)
-        if holder is None or not holder.pointee_size:
-            return None
-        if any(c % holder.pointee_size for c, term in parts.terms if not isinstance(term, Constant)):
-            return None
-        variable, at = self.variable_holding(node), node.address.value
-        offset = (
-            at - variable.address if variable and at is not None else parts.constant
-        ) % holder.pointee_size
-        return next((f for f in holder.pointee if f.offset == offset and 8 * f.size == node.bits), None)
-
-    def variable_of(self, node: Expression) -> Variable | None:
-        """The __device__ variable whose address this is."""
-        if not isinstance(node, Constant) and not (isinstance(node, Load) and node.bank == _ADDRESS_BANK):
-            return None
-        return next(
-            (v for v in self._code.variables if v.space == "global" and v.address == node.value), None
-        )
-
-    def variable_holding(self, load: Load) -> Variable | None:
-        """The __constant__ or __shared__ variable that a load reads."""
-        at = load.address.value
-        candidates = (v for v in self._code.variables if v.space == load.space != "global")
-        return next((v for v in candidates if at is not None and 0 <= at - v.address < v.size), None)
-
     def element(self, load: Load) -> str:
         """The load with its index as a number: `choice[125]`."""
         return self._load(load, 0, numeric=True)
@@ -149,8 +116,8 @@ class Formulas:
         return f"(… = {self.value(node)})", _ATOM
 
     def _spelled(self, node: Expression, depth: int) -> tuple[str, int]:
-        if variable := self.variable_of(node):
-            return quantities.short_name(variable.name), _ATOM
+        if variable := variable_of(self._code, node):
+            return short_name(variable.name), _ATOM
         if depth >= _MAX_DEPTH and node.operands:
             return self._elided(node)
         match node:
@@ -209,10 +176,7 @@ class Formulas:
 
         level = _PRECEDENCE.get(node.operator)
         if node.operator == "atomic" and node.inputs:
-            counter = Load(
-                space="global", address=node.inputs[0], value=None, bits=node.bits, certainty="unknown"
-            )
-            return f"atomic({self._load(counter, depth, numeric=False)})", _ATOM
+            return f"atomic({self._load(counter_of(node), depth, numeric=False)})", _ATOM
         if node.operator == "select" and len(node.inputs) == 2:
             return self._term(node.inputs[1], depth + 1)
         if level is None or len(node.inputs) < 2:
@@ -223,13 +187,6 @@ class Formulas:
         texts = [operand(first, least)]
         texts += [operand(i, _ATOM if _divides(i) or _divides(node) else least) for i in rest]
         return (node.operator if node.operator == "*" else f" {node.operator} ").join(texts), level
-
-    def _holder(self, load: Load) -> Field | None:
-        """The type of the pointer that a load goes through, or of the variable that it reads."""
-        base = split(load.address).base
-        if variable := self.variable_holding(load) or (base and self.variable_of(base)):
-            return self._scope.sources.layout(name_in_symbol(variable.name), variable.size)
-        return self.field_of(base) if base else None
 
     def _only_shared_array(self, load: Load) -> str | None:
         """An array that fills all the block's shared memory starts where that does."""
@@ -252,7 +209,7 @@ class Formulas:
 
     def _load(self, load: Load, depth: int, numeric: bool) -> str:
         parts, stride = split(load.address), max(load.bits // 8, 1)
-        variable = self.variable_holding(load)
+        variable = variable_holding(self._code, load)
         constant, start = parts.constant, parts.base.value if parts.base else 0
         if variable:
             name = name_in_symbol(variable.name)
@@ -265,8 +222,8 @@ class Formulas:
             name = f"c[{load.bank}]" if load.space == "constant" else load.space
         terms = [(c, term) for c, term in parts.terms if not isinstance(term, Constant)]
         constant += sum(c * (term.value or 0) for c, term in parts.terms if isinstance(term, Constant))
-        holder = self._holder(load)
-        member = self.field_of(load)
+        holder = holder_of(self._code, self._scope, load)
+        member = field_of(self._code, self._scope, load)
         if holder and member and holder.pointee_size:
             stride = holder.pointee_size
             constant -= member.offset
@@ -281,7 +238,7 @@ class Formulas:
         if not on_element and gcd(constant, *(coefficient for coefficient, _ in terms)) % stride:
             return f"*({name} + {self._sum(terms, constant, depth)[0]})"
         if not terms and not constant:
-            scalar = variable or (parts.base and self.variable_of(parts.base))
+            scalar = variable or (parts.base and variable_of(self._code, parts.base))
             if scalar and scalar.size == stride:
                 return name + suffix
             if suffix and not scalar:

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
+from tracer.graph.declared import variable_of
 from tracer.graph.pointers import Target, classify, passed_by_parent
-from tracer.graph.scope import Scope
+from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import heaviest_path, moved_from, signed, split, wrapped
 from tracer.graph.writers import Writing
-from tracer.provenance.case import Case, Term
-from tracer.provenance.rules.ledger import pointer_arguments, word_argument
 from tracer.report import quantities
 from tracer.report.finding import Branch, Certainty
 from tracer.report.phrases import Phrases
@@ -19,31 +18,31 @@ _MAX_OPERATORS = 4
 
 
 class Narrator:
-    def __init__(self, case: Case) -> None:
-        self._case = case
-        self._phrases = Phrases(case)
+    def __init__(self, phrases: Phrases) -> None:
+        self._stopped = phrases.stopped
+        self._phrases = phrases
         self._told: set[object] = set()
 
     def story(self) -> tuple[Branch, ...]:
-        case, trace, scope = self._case, self._case.trace, self._case.scope
+        stopped, trace, scope = self._stopped, self._stopped.trace, self._stopped.scope
         if trace and scope:
             root = trace.root
             if root and not (isinstance(root, Opaque) and root.value is None):
                 title = "address =" if trace.access else "failed because"
                 return (self.value_story(title, Term(root, scope), trace.certainty),)
-        return tuple(self._launch_story(suspect) for suspect in case.distinct_suspects[-3:])
+        return tuple(self._launch_story(suspect) for suspect in stopped.distinct_suspects[-3:])
 
     def value_story(self, title: str, term: Term, certainty: Certainty) -> Branch:
-        text = f"{title} {self._case.formulas(term.scope).definition(term.node)}"
+        text = f"{title} {self._phrases.formulas(term.scope).definition(term.node)}"
         return Branch(text, certainty=certainty, children=self._parts(term, 0))
 
     def _launch_story(self, scope: Scope) -> Branch:
-        addresses, formulas = self._case.addresses_at(scope.moment), self._case.formulas(scope)
-        declared = {term.node.value for term in pointer_arguments(scope) if scope.signature}
+        formulas = self._phrases.formulas(scope)
+        declared = {term.node.value for term in scope.pointers() if scope.signature}
         shown = {
-            offset: word_argument(scope, offset, value)
+            offset: scope.word(offset)
             for offset, value in scope.words(8).items()
-            if (value and value in declared) or classify(self._case, value, addresses).buffer
+            if (value and value in declared) or classify(self._stopped.records, value, scope.moment).buffer
         }
         scalars = [
             Argument(value=signed(value, 8 * size), bits=8 * size, certainty="observed", offset=offset)
@@ -66,7 +65,7 @@ class Narrator:
 
     def _parts(self, root: Term, hops: int) -> tuple[Branch, ...]:
         """The base pointer first, then what moved it furthest, then the rest."""
-        formulas, pieces = self._case.formulas(root.scope), split(root.node)
+        formulas, pieces = self._phrases.formulas(root.scope), split(root.node)
         first = [*filter(None, [pieces.base]), *heaviest_path(pieces.terms)]
         spelled = formulas.parts(root.node)
         nodes = list(dict.fromkeys([*(node for node in first if node in spelled), *spelled]))
@@ -93,9 +92,9 @@ class Narrator:
 
     def _leaf(self, term: Term, hops: int) -> Branch:
         node, scope = term.node, term.scope
-        formulas = self._case.formulas(scope)
-        is_variable = formulas.variable_of(node) is not None
-        name = self._case.text(term)
+        formulas = self._phrases.formulas(scope)
+        is_variable = variable_of(self._stopped.evidence.code, node) is not None
+        name = self._phrases.text(term)
         if isinstance(node, Opaque):
             name = "?"
         elif formulas.result_name(node):
@@ -105,7 +104,7 @@ class Narrator:
             self._told.add(scope)
             detail += f", {self._phrases.launched(scope)}"
         if inner := passed_by_parent(term):
-            spelled = self._case.formulas(inner.scope).definition(inner.node)
+            spelled = self._phrases.formulas(inner.scope).definition(inner.node)
             if inner.node.operands:
                 children.append(
                     Branch(
@@ -116,14 +115,14 @@ class Narrator:
                     )
                 )
         elif node.bits == 64 and isinstance(node, Argument | Load):
-            target = classify(self._case, node.value, self._case.addresses_at(scope.moment))
+            target = classify(self._stopped.records, node.value, scope.moment)
             text = f"{name} = {quantities.pointer(node.value)}" if target.buffer else text
             text += self._extent(target, node)
             children += self._life(target)
         if isinstance(node, Load) and not is_variable and hops < _MAX_HOPS:
-            children += self._writing(self._case.writer_of(node, scope), hops)
+            children += self._writing(self._stopped.writer_of(node, scope), hops)
             holder = split(node.address).base
-            if isinstance(holder, Load) and not formulas.variable_of(holder):
+            if isinstance(holder, Load) and not variable_of(self._stopped.evidence.code, holder):
                 children.append(self._leaf(Term(holder, scope), hops + 1))
         certainty = node.certainty if node.certainty in ("inferred", "unknown") and not hops else None
         return Branch(
@@ -142,7 +141,7 @@ class Narrator:
         buffer = target.buffer
         if buffer is None or buffer.allocation.kind == "symbol":
             return []
-        pooled = self._case.places.is_pool_block(buffer.allocation)
+        pooled = self._stopped.records.places.is_pool_block(buffer.allocation)
         life = [
             Branch(
                 f"{'a pool block that may hold several arrays, ' if pooled else ''}allocated at "
@@ -163,14 +162,14 @@ class Narrator:
             f"{who}{kernel.scope.name} left it alone",
             self._phrases.launched(kernel.scope),
             "inferred",
-            excerpt=self._case.places.device(skip.pc if skip else kernel.sites[0].pc),
+            excerpt=self._stopped.records.places.device(skip.pc if skip else kernel.sites[0].pc),
         )
 
     def _writing(self, writing: Writing, hops: int) -> list[Branch]:
         store, scope = writing.store, writing.scope
         excerpt = None
         if store or writing.sites:
-            excerpt = self._case.places.device(
+            excerpt = self._stopped.records.places.device(
                 *((store.pc, store.callers) if store else (writing.sites[0].pc,))
             )
         if writing.event and (writing.event.number, store) in self._told:
@@ -190,7 +189,7 @@ class Narrator:
             and store.stored.operands
             and hops < _MAX_HOPS
         ):
-            spelled = self._case.formulas(scope).definition(store.stored)
+            spelled = self._phrases.formulas(scope).definition(store.stored)
             load = moved_from(store.stored)
             onward = (self._leaf(Term(load, scope), hops + 1),) if load else ()
             thread = (

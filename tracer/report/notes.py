@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+from tracer.diagnosis.causes import Cause
+from tracer.diagnosis.verdict import Diagnosis
+from tracer.graph.model import MAX_VALUES, Provenance
 from tracer.graph.pointers import Pointer, follow
+from tracer.graph.scope import Term
+from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of, signed, walk
-from tracer.provenance.case import Case, Term
-from tracer.provenance.rules.judgement import Judgement
 from tracer.report import quantities
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Argument, Operation
@@ -15,20 +18,22 @@ _NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
 
 
-def notes_for(case: Case, pointer: Pointer | None, judgement: Judgement) -> list[str]:
+def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) -> list[str]:
+    pointer, room = diagnosis.requirement.pointer, diagnosis.requirement.room
     return [
-        *_launch(case),
-        *_surfacing(case),
-        *([] if any("whole launch" in fact for fact in judgement.evidence) else _other_warps(case, pointer)),
-        *_own_part(case, pointer, judgement),
-        *_missing(case),
-        *case.evidence.passes,
-        *(f"not captured: {gap}" for gap in case.evidence.gaps),
+        *_launch(stopped),
+        *_surfacing(stopped),
+        *([] if room and room.reach else _other_warps(stopped, pointer)),
+        *(list(_moved_by_guard(stopped, diagnosis.cause)) or _caught_by_guard(pointer)),
+        *_missing(stopped),
+        *([f"the walk back stopped at its limit of {MAX_VALUES:,} values"] if provenance.is_cut else []),
+        *stopped.evidence.passes,
+        *(f"not captured: {gap}" for gap in stopped.evidence.gaps),
     ]
 
 
-def _launch(case: Case) -> Iterator[str]:
-    scope, phrases = case.scope, Phrases(case)
+def _launch(stopped: Stopped) -> Iterator[str]:
+    scope, phrases = stopped.scope, Phrases(stopped)
     if scope and scope.replay and scope.launch:
         yield (
             f"the kernel is a node of the graph replayed at {phrases.called_at(scope.replay)}; "
@@ -42,32 +47,41 @@ def _launch(case: Case) -> Iterator[str]:
             else "the thread that launched it could not be found"
         )
         yield f"`{scope.name}` was launched from the device by `{scope.parent.name}`; {how}"
-    rank = case.evidence.process.rank
+    rank = stopped.evidence.process.rank
     if rank is not None:
-        yield f"this is rank {rank}, process {case.evidence.process.pid} on {case.evidence.process.host}"
+        yield f"this is rank {rank}, process {stopped.evidence.process.pid} on {stopped.evidence.process.host}"
 
 
-def _surfacing(case: Case) -> Iterator[str]:
-    call = case.surfacing_call
+def _surfacing(stopped: Stopped) -> Iterator[str]:
+    call = stopped.surfacing_call
     if call is None:
         return
     if call.api == "exit":
         yield "the program never waits for this kernel, so it would have ended without seeing the error"
         return
-    name, place = case.places.runtime_call(call), Phrases(case).where(case.places.host(call))
-    called = case.library_call
-    kernel = f"the earlier launch of `{case.scope.name}`" if case.scope else "an earlier kernel"
+    name, place = (
+        stopped.records.places.runtime_call(call),
+        Phrases(stopped).where(stopped.records.places.host(call)),
+    )
+    called = stopped.library_call
+    kernel = f"the earlier launch of `{stopped.scope.name}`" if stopped.scope else "an earlier kernel"
     kernel = f"the earlier call of `{called}`" if called else kernel
     yield f"the program sees this error later, in the {name} at {place}; it belongs to {kernel}"
 
 
-def _other_warps(case: Case, pointer: Pointer | None) -> Iterator[str]:
-    if pointer is None or pointer.target.kind != "live" or case.scope is None or not case.trace:
+def _other_warps(stopped: Stopped, pointer: Pointer | None) -> Iterator[str]:
+    if pointer is None or pointer.target.kind != "live" or stopped.scope is None or not stopped.trace:
         return
     accesses = [
-        t.access for t in (case.trace, *case.other_traces) if t.access and t.access.address.value is not None
+        t.access
+        for t in (stopped.trace, *stopped.other_traces)
+        if t.access and t.access.address.value is not None
     ]
-    same = [a for a in accesses if follow(case, Term(a.address, case.scope)).target == pointer.target]
+    same = [
+        a
+        for a in accesses
+        if follow(stopped.records, Term(a.address, stopped.scope)).target == pointer.target
+    ]
     offsets = [signed((a.address.value or 0) - pointer.target.start) for a in same]
     if len(set(offsets)) > 1:
         first = min(same, key=lambda access: (access.block[::-1], access.thread[::-1]))
@@ -79,10 +93,10 @@ def _other_warps(case: Case, pointer: Pointer | None) -> Iterator[str]:
         )
 
 
-def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iterator[str]:
+def _moved_by_guard(stopped: Stopped, cause: Cause) -> Iterator[str]:
     """A guard moves a buffer to the end of its pages, which a program may notice."""
-    trace, scope = case.trace, case.scope
-    if scope is None or (case.evidence.align or 0) >= _PROMISED_ALIGNMENT:
+    trace, scope = stopped.trace, stopped.scope
+    if scope is None or (stopped.evidence.align or 0) >= _PROMISED_ALIGNMENT:
         return
     root = trace and trace.root
     masked = [
@@ -91,11 +105,9 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
         if isinstance(node, Operation) and node.operator in ("&", "%", "|", ">>")
         for argument in nodes_of(node, Argument)
     ]
-    unexplained = judgement.cause in ("unknown", "misaligned-cast") or (
-        judgement.cause == "device-assert" and not root
-    )
+    unexplained = cause in ("unknown", "misaligned-cast") or (cause == "device-assert" and not root)
     for offset, value in scope.words(8).items():
-        buffer = case.addresses.live_at(value)
+        buffer = stopped.addresses.live_at(value)
         if not buffer or not buffer.allocation.guard or buffer.start % _PROMISED_ALIGNMENT == 0:
             continue
         access = trace.access if trace else None
@@ -103,13 +115,15 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
         if {value, value % (1 << 32), signed(value, 32)} & set(masked) or (
             unexplained and not aligned_anyway
         ):
-            judgement.firm = False
             yield (
                 f"tracer's guard aligned `{scope.slot(offset).name}` to "
                 f"{buffer.start & -buffer.start} bytes, and "
                 "cudaMalloc promises 256; if the program relies on that, run it with --align 256"
             )
             return
+
+
+def _caught_by_guard(pointer: Pointer | None) -> Iterator[str]:
     buffer = pointer.target.buffer if pointer else None
     if pointer and buffer and buffer.allocation.guard and pointer.target.kind == "live":
         position = pointer.position
@@ -117,22 +131,22 @@ def _own_part(case: Case, pointer: Pointer | None, judgement: Judgement) -> Iter
             yield "this access hit tracer's guard; without tracer it may touch a neighbour silently"
 
 
-def _missing(case: Case) -> Iterator[str]:
-    evidence, function = case.evidence, case.scope.function if case.scope else None
+def _missing(stopped: Stopped) -> Iterator[str]:
+    evidence, function = stopped.evidence, stopped.scope.function if stopped.scope else None
     architecture, ledger = evidence.code.architecture, evidence.ledger
     if function and architecture not in _KNOWN_ARCHITECTURES:
         yield (
             f"tracer does not know sm_{architecture} code well: "
             "it may give the place and arguments, but no expression"
         )
-    launch = case.scope.launch if case.scope else None
-    is_library = launch is not None and case.is_library(launch)
+    launch = stopped.scope.launch if stopped.scope else None
+    is_library = launch is not None and stopped.records.is_library(launch)
     if function and not function.chains and not is_library:
         yield (
             "the kernel has no line information: build with `nvcc -g -lineinfo`, or in CMake, "
             "`target_compile_options(app PRIVATE -g $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)`; neither slows it"
         )
-    elif launch and not is_library and not case.places.host(launch).line:
+    elif launch and not is_library and not stopped.records.places.host(launch).line:
         yield "the host code has no line information: add `-g`, and do not strip the program"
     if ledger is None:
         yield (
@@ -149,10 +163,10 @@ def _missing(case: Case) -> Iterator[str]:
             "the faulting warp had exited before the GPU noticed, as it can with no exit barriers; "
             "this comes from the recorded calls alone"
         )
-    elif not evidence.stop and case.surfacing_call:
+    elif not evidence.stop and stopped.surfacing_call:
         yield "the GPU was not stopped at the fault, so this comes from the recorded calls alone"
     if evidence.method == "driver-core" and evidence.stop:
         yield "ptrace is forbidden here, so this comes from a small core, which has no global memory"
-    is_bulk = bool(case.trace and case.trace.access and not case.trace.access.size)
-    if case.trace and case.trace.certainty not in ("confirmed", "observed") and not is_bulk:
-        yield from (f"the address is not confirmed: {obstacle}" for obstacle in case.trace.obstacles[:1])
+    is_bulk = bool(stopped.trace and stopped.trace.access and not stopped.trace.access.size)
+    if stopped.trace and stopped.trace.certainty not in ("confirmed", "observed") and not is_bulk:
+        yield from (f"the address is not confirmed: {obstacle}" for obstacle in stopped.trace.obstacles[:1])

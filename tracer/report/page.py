@@ -16,9 +16,10 @@ from string import Template
 from typing import Any
 
 from tracer.report.document import document
-from tracer.report.finding import Finding, Place
+from tracer.report.finding import Finding
 from tracer.report.terminal import print_report
 from tracer.report.wording import source_lines, visible
+from tracer.session.places import Place
 
 _SCRIPTS = ("dom", "verdict", "pictures", "inspector", "layout", "viewport", "graph", "main")
 _LINES_AROUND = 3

@@ -1,27 +1,39 @@
 """Places, calls, terms and writers in a few words, as seen from the faulting line."""
 
+from functools import cache
+
+from tracer.graph.declared import variable_of
 from tracer.graph.places import place_of, users_frames
-from tracer.graph.scope import Scope
-from tracer.graph.terms import wrapped
+from tracer.graph.scope import Scope, Term
+from tracer.graph.stopped import Stopped
+from tracer.graph.terms import nodes_of, wrapped
 from tracer.graph.writers import Writing
-from tracer.provenance.case import Case, Term
 from tracer.report import quantities
-from tracer.report.finding import Place
-from tracer.sass.expression import Argument, Builtin, Load, Opaque, Sum, Turn
+from tracer.report.formulas import Formulas
+from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum, Turn
 from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.places import Place
 
 _MAX_OPERAND_CHARACTERS = 40
 
 
 class Phrases:
-    def __init__(self, case: Case) -> None:
-        self._case = case
-        self._home = case.place.file
-        self._kernel = place_of(case.frames[-1]).function if case.frames else None
+    def __init__(self, stopped: Stopped) -> None:
+        self.stopped = stopped
+        self.formulas = cache(self._formulas)
+        self._home = stopped.place.file
+        self._kernel = place_of(stopped.frames[-1]).function if stopped.frames else None
+
+    def text(self, term: Term) -> str:
+        """A loaded value goes by the element that it came from."""
+        node, formulas = term.node, self.formulas(term.scope)
+        if isinstance(node, Load) and not variable_of(self.stopped.evidence.code, node):
+            return formulas.element(node)
+        return formulas.text(node)
 
     def detail(self, term: Term) -> str:
         node, scope = term.node, term.scope
-        place = self._case.places.device(node.pcs[0]) if node.pcs else None
+        place = self.stopped.records.places.device(node.pcs[0]) if node.pcs else None
         at = f" at {self.where(place)}" if place else ""
         if isinstance(node, Argument):
             slot = scope.slot(node.offset)
@@ -37,7 +49,7 @@ class Phrases:
                 place
                 and place.file
                 and place.line
-                and self._case.sources.loop_variable(place.file, place.line)
+                and self.stopped.records.sources.loop_variable(place.file, place.line)
             )
             return (
                 f"turns done by the loop over {loop[0]} at line {loop[1]}"
@@ -57,7 +69,7 @@ class Phrases:
 
     def called_at(self, event: Event) -> str:
         """The user's line, and its caller when that line is in a helper."""
-        places = self._case.places
+        places = self.stopped.records.places
         frames = [place_of(frame) for frame in users_frames(places.host_stack(event))]
         library = places.library_call(event)
         through = f", through `{library}`" if library else ""
@@ -80,18 +92,19 @@ class Phrases:
                     "to-host": " to the host",
                     "on-device": " on the GPU",
                 }
-                return f"copy of {quantities.amount(event.size * event.rows)}{direction.get(event.direction, '')}"
+                size = quantities.amount(event.size * event.rows)
+                return f"copy of {size}{direction.get(event.direction, '')}"
             case Memset():
                 return f"memset of {quantities.amount(event.size * event.rows)} to {event.value:#x}"
             case Launch():
-                return f"launch of {self._case.scope_of(event, None).name}"
+                return f"launch of {self.stopped.records.scope_of(event, None).name}"
             case Limit():
                 return f"limit set to {quantities.amount(event.value)}"
             case GraphLaunch():
                 return "replay of a graph"
             case Free():
                 return "free"
-        return self._case.places.runtime_call(event) if isinstance(event, Call) else event.api
+        return self.stopped.records.places.runtime_call(event) if isinstance(event, Call) else event.api
 
     def writer(self, writing: Writing) -> str:
         if not writing.overwriter:
@@ -102,14 +115,14 @@ class Phrases:
     def _writer(self, writing: Writing, verb: str) -> str:
         event, verb = writing.event, "possibly written" if writing.candidate else verb
         if writing.operator and event:
-            place = self.where(self._case.places.host(event))
+            place = self.where(self.stopped.records.places.host(event))
             return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
         if writing.store and writing.store.space == "shared":
             return f"{verb} by another thread of the block"
         if writing.scope:
             return f"{verb} by {writing.scope.name}, {self.launched(writing.scope)}"
         if isinstance(event, Copy):
-            site = self._case.copy_site(event)
+            site = self.stopped.records.copy_site(event)
             source = f" from {site.source.text}" if site and site.source else ""
             return f"{verb} by a {self.event(event)}{source} at {self.called_at(event)}"
         if event:
@@ -137,21 +150,27 @@ class Phrases:
             return f"launched at {self.called_at(scope.launch)}"
         made = scope.device_launch
         if made and scope.parent:
-            place = self.where(self._case.places.device(made.pc, made.callers))
+            place = self.where(self.stopped.records.places.device(made.pc, made.callers))
             return (
                 f"launched at {place} by thread {quantities.coordinates(made.thread)} of {scope.parent.name}"
             )
         return f"launched by {scope.parent.name}" if scope.parent else "its launch was not recorded"
 
+    def _formulas(self, scope: Scope) -> Formulas:
+        root = self.stopped.root
+        operations = nodes_of(root.node, Operation) if root else []
+        floats = {operand for node in operations if node.float_inputs for operand in node.inputs}
+        return Formulas(scope, self.stopped.evidence.code, self.stopped.records.memory, floats)
+
     def _is_recursive(self) -> bool:
-        access = self._case.trace.access if self._case.trace else None
+        access = self.stopped.trace.access if self.stopped.trace else None
         return (
             access is not None and access.space == "local" and len(set(access.callers)) < len(access.callers)
         )
 
     def _equal_operand(self, term: Term, is_named: bool) -> str:
         """A library does not name its kernel's arguments, but its caller may have passed the same number."""
-        call = [] if is_named else self._case.sources.call(term.scope.launch_stack)
+        call = [] if is_named else self.stopped.records.sources.call(term.scope.launch_stack)
         operands = [operand for operand in call if not operand.text.isdigit()]
         same = list(
             dict.fromkeys(o.text for o in operands if o.number == term.node.value not in (None, 0, 1))

@@ -1,6 +1,5 @@
 """Numbers and names as a report words them."""
 
-import re
 import struct
 
 from tracer.session.places import Dim3
@@ -54,21 +53,6 @@ def real(bits: int | None, width: int) -> str:
 
 def coordinates(index: Dim3) -> str:
     return "({},{},{})".format(*index)
-
-
-def short_name(function: str) -> str:
-    """`ns::Grid::at` for `float ns::Grid<4>::at(int) const`."""
-    name = re.sub(
-        r"\(anonymous namespace\)::|(_INTERNAL|THRUST|CUB)_\w+::|\[abi:[^]]*\]| \[clone .*", "", function
-    )
-    operator = re.search(r"\boperator(\(\)|\[\]|[^\w(]+|\s[\w ]+(\[\])?)", name)
-    if operator:
-        name = name.replace(operator[0], "\0", 1)
-    removed = 1
-    while removed:
-        name, removed = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
-    name = name.strip(" &").rpartition(" ")[2].lstrip("*&")
-    return name.replace("\0", operator[0].strip() if operator else "") or function
 
 
 def listed(words: list[str]) -> str:

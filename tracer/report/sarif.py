@@ -10,9 +10,11 @@ from urllib.parse import quote
 import networkx as nx
 
 from tracer import __version__
+from tracer.diagnosis.causes import Cause
 from tracer.report.document import Json
-from tracer.report.finding import FAULT_NODE, Cause, Fault, Finding, Place, Verdict
+from tracer.report.finding import FAULT_NODE, Fault, Finding, Verdict
 from tracer.report.wording import visible
+from tracer.session.places import Place
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _RULES: dict[Cause, str] = {

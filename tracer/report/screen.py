@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from tracer.report.finding import Place
 from tracer.report.wording import pieces, source_lines, visible
+from tracer.session.places import Place
 
 # Only the terminal's own palette, which its user has made readable on their background.
 _ROLES = Theme(

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from tracer.report.quantities import short_name
 from tracer.report.wording import counted, frame_place
 from tracer.session.places import Frame, Stack, is_users
+from tracer.source.type_names import short_name
 
 _LONGEST_CYCLE = 8
 _LONGEST_NAME = 72

@@ -4,13 +4,12 @@ import heapq
 import re
 import struct
 from collections.abc import Hashable
-from typing import Literal
 
+from tracer.graph.host import EVENT_KINDS
 from tracer.graph.pointers import Pointer, classify
-from tracer.graph.scope import Scope
+from tracer.graph.scope import Scope, Term
+from tracer.graph.stopped import Stopped
 from tracer.graph.terms import walk
-from tracer.provenance.case import Case, Term
-from tracer.provenance.rules.ledger import pointer_arguments
 from tracer.report import quantities
 from tracer.report.finding import Extent, Instruction, LaneView, Moment, MomentKind
 from tracer.report.phrases import Phrases
@@ -19,61 +18,50 @@ from tracer.session.addresses import Buffer
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import WARP_SIZE
 from tracer.session.history import aligned_words
-from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset
 
 _LISTED_BEFORE, _LISTED_AFTER = 12, 4
 _NEIGHBOURS = 2
 _MAX_MOMENTS = 40
-EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
-    Allocation: "allocation",
-    Free: "free",
-    Copy: "copy",
-    Memset: "memset",
-    Launch: "launch",
-    GraphLaunch: "launch",
-    Limit: "limit",
-}
 
 
-def traced_value(case: Case) -> Term | None:
-    root = case.trace and case.trace.root
-    return Term(root, case.scope) if root and case.scope else None
-
-
-def instruction_at(case: Case, pc: int) -> Instruction | None:
-    function = case.evidence.code.function_at(pc)
+def instruction_at(stopped: Stopped, pc: int) -> Instruction | None:
+    function = stopped.evidence.code.function_at(pc)
     if function is None:
         return None
-    faulting = case.site is not None and pc == case.site[0]
+    faulting = stopped.site is not None and pc == stopped.site[0]
     return Instruction(
-        pc - function.address, function.instructions[function.index_of(pc)], case.places.device(pc), faulting
+        pc - function.address,
+        function.instructions[function.index_of(pc)],
+        stopped.records.places.device(pc),
+        faulting,
     )
 
 
-def listing(case: Case) -> tuple[Instruction, ...]:
-    function = case.evidence.code.function_at(case.site[0]) if case.site else None
-    if function is None or case.site is None:
+def listing(stopped: Stopped) -> tuple[Instruction, ...]:
+    function = stopped.evidence.code.function_at(stopped.site[0]) if stopped.site else None
+    if function is None or stopped.site is None:
         return ()
-    pcs = (case.site[0] + INSTRUCTION_SIZE * step for step in range(-_LISTED_BEFORE, _LISTED_AFTER + 1))
+    pcs = (stopped.site[0] + INSTRUCTION_SIZE * step for step in range(-_LISTED_BEFORE, _LISTED_AFTER + 1))
     return tuple(
-        filter(None, (instruction_at(case, pc) for pc in pcs if function.address <= pc < function.end))
+        filter(None, (instruction_at(stopped, pc) for pc in pcs if function.address <= pc < function.end))
     )
 
 
-def registers(case: Case) -> dict[str, int]:
+def registers(stopped: Stopped) -> dict[str, int]:
     """Of the guilty lane, or with none known, of the first that was running."""
-    stop, found = case.evidence.stop, case.trace and (case.trace.access or case.trace.assertion)
+    stop, found = stopped.evidence.stop, stopped.trace and (stopped.trace.access or stopped.trace.assertion)
     lanes = stop.warps[0].lanes if stop and stop.warps else []
     lane = next((lane for lane in lanes if (lane.index == found.lane if found else lane.active)), None)
     words = struct.iter_unpack("<I", lane.registers[: len(lane.registers) // 4 * 4]) if lane else ()
     return {f"R{index}": word for index, (word,) in enumerate(words)}
 
 
-def registers_named(case: Case, pcs: tuple[int, ...]) -> dict[str, int]:
+def registers_named(stopped: Stopped, pcs: tuple[int, ...]) -> dict[str, int]:
     """Those that the instructions mention, if they are the stopped kernel's."""
-    function = case.scope.function if case.scope else None
+    function = stopped.scope.function if stopped.scope else None
     texts = (
-        case.evidence.code.text_at(pc) or ""
+        stopped.evidence.code.text_at(pc) or ""
         for pc in pcs
         if function and function.address <= pc < function.end
     )
@@ -83,11 +71,11 @@ def registers_named(case: Case, pcs: tuple[int, ...]) -> dict[str, int]:
         for number, pair in re.findall(r"\bR(\d+)(\.64)?", text)
         for half in range(1 + bool(pair))
     }
-    return {name: value for name, value in registers(case).items() if name in names} if names else {}
+    return {name: value for name, value in registers(stopped).items() if name in names} if names else {}
 
 
-def lanes(case: Case) -> tuple[LaneView, ...]:
-    stop, trace = case.evidence.stop, case.trace
+def lanes(stopped: Stopped) -> tuple[LaneView, ...]:
+    stop, trace = stopped.evidence.stop, stopped.trace
     if not stop or not stop.warps or not trace or not trace.guilty:
         return ()
     threads = {lane.index: lane.thread for lane in stop.warps[0].lanes}
@@ -103,19 +91,20 @@ def lanes(case: Case) -> tuple[LaneView, ...]:
     return tuple(map(view, range(WARP_SIZE)))
 
 
-def extents(case: Case, pointer: Pointer | None) -> tuple[Extent, ...]:
+def extents(phrases: Phrases, pointer: Pointer | None) -> tuple[Extent, ...]:
+    stopped = phrases.stopped
     if pointer is None or pointer.base is None:
         return ()
     target = pointer.target
     if isinstance(pointer.base.node, Builtin):
-        return _private_extent(case, pointer.base.node, pointer.base.scope)
+        return _private_extent(stopped, pointer.base.node, pointer.base.scope)
     if target.kind == "host" and target.size:
         return (Extent(f"host {target.region}", target.start, target.size, "base"),)
     if target.kind not in ("live", "freed", "outside"):
         return ()
     others = [
         buffer
-        for buffer in case.addresses.live
+        for buffer in stopped.addresses.live
         if buffer.end <= target.start or buffer.start >= target.start + target.size
     ]
     near = {
@@ -123,17 +112,22 @@ def extents(case: Case, pointer: Pointer | None) -> tuple[Extent, ...]:
         for centre in (target.start, target.start + (pointer.position or 0))
         for buffer in heapq.nsmallest(_NEIGHBOURS, others, key=lambda buffer: abs(buffer.start - centre))
     }
-    passed = {term.node.value: case.text(term) for term in pointer_arguments(pointer.base.scope)}
+    passed = {term.node.value: phrases.text(term) for term in pointer.base.scope.pointers()}
     return (
-        Extent(case.text(pointer.base), target.start, target.size, "base", target.kind == "freed"),
+        Extent(phrases.text(pointer.base), target.start, target.size, "base", target.kind == "freed"),
         *(
-            Extent(passed.get(start) or case.host_names.of_buffer(buffer), start, buffer.size, "neighbour")
+            Extent(
+                passed.get(start) or stopped.records.host_names.of_buffer(buffer),
+                start,
+                buffer.size,
+                "neighbour",
+            )
             for start, buffer in near.items()
         ),
     )
 
 
-def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ...]:
+def _private_extent(stopped: Stopped, base: Builtin, scope: Scope) -> tuple[Extent, ...]:
     """The block's shared memory, or the kernel's own frame in the thread's local memory."""
     function, start = scope.function, base.value
     if function is None or start is None:
@@ -141,33 +135,35 @@ def _private_extent(case: Case, base: Builtin, scope: Scope) -> tuple[Extent, ..
     if base.name == "shared" and scope.launch:
         size = max(function.static_shared - start, 0) + scope.launch.shared_bytes
         return (Extent("shared memory", start, size, "base"),)
-    if base.name == "stack" and function.frame_size and case.site and not case.site[1]:
+    if base.name == "stack" and function.frame_size and stopped.site and not stopped.site[1]:
         return (Extent("local frame", start - function.frame_size, function.frame_size, "base"),)
     return ()
 
 
-def described(case: Case, event: Event) -> str:
+def described(phrases: Phrases, event: Event) -> str:
     """An event as the graph and the timeline name it, where no story gives it a context."""
-    text = Phrases(case).event(event)
+    stopped = phrases.stopped
+    text = phrases.event(event)
     if isinstance(event, Allocation) and not event.result:  # to the byte, as one too few may be the bug
         text = f"{event.kind} allocation of {quantities.counted(event.size, 'byte')}".removeprefix("device ")
     elif isinstance(event, Free) and not event.api.startswith("cu"):
         text = "tensor returned to its pool"
-    elif isinstance(event, Launch) and (through := case.places.library_call(event)):
-        text = f"{through} launches {case.scope_of(event, None).name}"
+    elif isinstance(event, Launch) and (through := stopped.records.places.library_call(event)):
+        text = f"{through} launches {stopped.records.scope_of(event, None).name}"
     return text if event.graph is None else f"{text}, captured into a graph"
 
 
-def timeline(case: Case) -> tuple[Moment, ...]:
+def timeline(phrases: Phrases) -> tuple[Moment, ...]:
     """A call that was repeated appears once, where it was last made."""
-    buffers = _involved(case)
-    faulting = case.scope.moment if case.scope else None
+    stopped = phrases.stopped
+    buffers = _involved(phrases)
+    faulting = stopped.scope.moment if stopped.scope else None
     calls: dict[Hashable, list[Event]] = {}
     touching: dict[int, tuple[str, ...]] = {}
-    for event in case.events:
-        user = (case.scope.launch or event) if case.scope and event is case.scope.replay else event
+    for event in stopped.records.events:
+        user = (stopped.scope.launch or event) if stopped.scope and event is stopped.scope.replay else event
         touched = tuple(name for name, buffer in buffers.items() if touches(user, buffer))
-        is_single = event.number == faulting or event is case.surfacing_call or isinstance(event, Limit)
+        is_single = event.number == faulting or event is stopped.surfacing_call or isinstance(event, Limit)
         if touched or is_single:
             touching[event.number] = touched
             key = event.number if is_single or event.stack is None else (event.api, event.stack, touched)
@@ -175,13 +171,13 @@ def timeline(case: Case) -> tuple[Moment, ...]:
 
     def moment(repeats: list[Event]) -> Moment:
         event = repeats[-1]
-        text = described(case, event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
+        text = described(phrases, event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
         if event.number == faulting:
             text += ", which faulted"
-        elif event is case.surfacing_call:
+        elif event is stopped.surfacing_call:
             text += ", where the error surfaces" if event.api != "exit" else ", with no wait for the GPU"
         kind: MomentKind = "fault" if event.number == faulting else EVENT_KINDS.get(type(event)) or "wait"
-        return Moment(event.number, kind, text, case.places.host(event), touching[event.number])
+        return Moment(event.number, kind, text, stopped.records.places.host(event), touching[event.number])
 
     ordered = sorted(calls.values(), key=lambda repeats: repeats[-1].number)
     essential = [
@@ -192,8 +188,8 @@ def timeline(case: Case) -> tuple[Moment, ...]:
     return tuple(map(moment, essential + ordered[-_MAX_MOMENTS:]))
 
 
-def checks(case: Case) -> tuple[str, ...]:
-    trace, stop = case.trace, case.evidence.stop
+def checks(stopped: Stopped) -> tuple[str, ...]:
+    trace, stop = stopped.trace, stopped.evidence.stop
     lines = [f"{seen.by}: {seen.text}" for seen in stop.observations] if stop else []
     if trace and trace.method == "re-executed":
         compared = "it left no register that could be compared with the GPU's"
@@ -208,15 +204,16 @@ def checks(case: Case) -> tuple[str, ...]:
     return (*lines, *(trace.obstacles if trace else ()))
 
 
-def _involved(case: Case) -> dict[str, Buffer]:
-    if root := traced_value(case):
+def _involved(phrases: Phrases) -> dict[str, Buffer]:
+    stopped = phrases.stopped
+    if root := stopped.root:
         scope = root.scope
         terms = [Term(n, scope) for n in walk(root.node) if isinstance(n, Argument | Load) and n.bits == 64]
-        terms += pointer_arguments(scope.parent) if scope.parent else []
+        terms += scope.parent.pointers() if scope.parent else []
     else:
-        terms = [term for suspect in case.suspects[-1:] for term in pointer_arguments(suspect)]
-    targets = ((term, classify(case, term.node.value, case.addresses)) for term in terms[:16])
-    return {case.text(term): target.buffer for term, target in targets if target.buffer}
+        terms = [term for suspect in stopped.suspects[-1:] for term in suspect.pointers()]
+    targets = ((term, classify(stopped.records, term.node.value, stopped.moment)) for term in terms[:16])
+    return {phrases.text(term): target.buffer for term, target in targets if target.buffer}
 
 
 def touches(event: Event, buffer: Buffer) -> bool:

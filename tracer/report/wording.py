@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tracer.report.finding import Finding, Place
-from tracer.session.places import Dim3, Frame, is_users
+from tracer.report.finding import Finding
+from tracer.session.places import Dim3, Frame, Place, is_users
 
 # Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -1,6 +1,7 @@
 """Places in source code, on the host and on the device alike."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -19,6 +20,21 @@ _LIBRARY_FILE = re.compile(
 def is_users(file: str | None) -> bool:
     """Whether a file is the user's own, and not the toolkit's, the system's or an installed package's."""
     return bool(file) and not _LIBRARY_FILE.search(file or "")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A source line; with no line information, a function and an offset in it or in its module."""
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        if self.file and self.line:
+            return f"{self.file.rpartition('/')[2]}:{self.line}"
+        return (self.function or "an unknown place") + ("" if self.offset is None else f"+{self.offset:#x}")
 
 
 class Frame(Struct, frozen=True, omit_defaults=True):

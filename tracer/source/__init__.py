@@ -1,12 +1,13 @@
 """Follows values through the text of C++ and Python programs. It reads no file and runs nothing."""
 
-from tracer.source.device import ArrayDeclaration, Guard
-from tracer.source.flow import Step
+from tracer.source.device import ArrayDeclaration, Guard, Wanted
+from tracer.source.flow import ASKED, Step
 from tracer.source.host import AllocationSite, CopySite, LaunchSite, Operand
 from tracer.source.model import StepKind
 from tracer.source.sources import SourceParameter, Sources
 
 __all__ = [
+    "ASKED",
     "AllocationSite",
     "ArrayDeclaration",
     "CopySite",
@@ -17,4 +18,5 @@ __all__ = [
     "Sources",
     "Step",
     "StepKind",
+    "Wanted",
 ]

@@ -11,6 +11,7 @@ from tracer.source.program import Program
 from tracer.source.type_names import name_in_symbol
 
 MAX_FRAMES = 32
+MAX_CALLERS = 4
 
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
@@ -24,6 +25,7 @@ class Activation:
     caller: Activation | None = None
     frame: int | None = None  # its index in the recorded stack
     line: int = 0  # where that frame stands
+    possible_calls: tuple[Expr, ...] = ()  # when the caller's line makes several that fit
 
     def outwards(self) -> list[Activation]:
         chain = [self]
@@ -54,7 +56,7 @@ class Activation:
 def activate(program: Program, stack: Stack) -> Activation | None:
     """The innermost frame in the user's files, linked to its callers."""
     frames = [(index, frame) for index, frame in enumerate(stack) if frame.file in program.files]
-    activation = None
+    activation: Activation | None = None
     for index, frame in reversed(frames[:MAX_FRAMES]):
         function = _function_of(program, frame)
         if function is None:
@@ -63,22 +65,27 @@ def activate(program: Program, stack: Stack) -> Activation | None:
         if frame.function in _COMPREHENSIONS and activation and activation.function is function:
             activation = replace(activation, frame=index, line=frame.line or 0)
             continue
-        call = _call_into(program, function, activation) if activation else None
-        activation = Activation(function, call, activation, index, frame.line or 0)
+        calls = _calls_into(program, function, activation) if activation else []
+        call = single(calls, activation.line) if activation else None
+        possible = () if call else tuple(calls[:MAX_CALLERS])
+        activation = Activation(function, call, activation, index, frame.line or 0, possible)
     return activation
 
 
-def with_caller(program: Program, activation: Activation) -> Activation:
-    """Where no stack tells who called, a function that has one caller in all the files still does."""
+def with_callers(program: Program, activation: Activation) -> list[Activation]:
+    """One for each call that may have led there. Where no stack tells, those are all the function's calls."""
     function = activation.function
+    if activation.possible_calls:
+        return [replace(activation, call=call, possible_calls=()) for call in activation.possible_calls]
     if activation.caller or function.is_kernel or not function.name:
-        return activation
+        return [activation]
     name = function.owner if function.is_constructor and function.owner else function.name
     units = program.units_naming(name, function.unit)
     calls = [c for unit in units for f in (unit.top, *unit.functions) for c in f.calls if c.name == name]
-    if len(calls) != 1 or program.callee(calls[0]) is not function:
-        return activation
-    return replace(activation, call=calls[0], caller=Activation(calls[0].function))
+    calls = [call for call in calls if program.callee(call) is function]
+    if not 0 < len(calls) <= MAX_CALLERS:
+        return [activation]
+    return [replace(activation, call=call, caller=Activation(call.function)) for call in calls]
 
 
 def single(calls: Iterable[Expr], line: int) -> Expr | None:
@@ -105,7 +112,14 @@ def _function_of(program: Program, frame: Frame) -> Function | None:
     return next(named, candidates[0]) if candidates else None
 
 
-def _call_into(program: Program, function: Function, caller: Activation) -> Expr | None:
+def _calls_into(program: Program, function: Function, caller: Activation) -> list[Expr]:
+    if function.name == "operator[]":
+        subscripts = (e for s in caller.statements() for e in s.expressions if e.kind == "index")
+        return [program.as_call(subscript) for subscript in subscripts if len(subscript.parts) > 1]
     names = {function.name, function.owner if function.is_constructor else None} - {"", None}
     calls = [call for call in caller.calls() if call.name in names or program.callee(call) is function]
-    return single(calls, caller.line)
+    if calls or not (function.made_by or function.name == "operator()"):
+        return calls
+    # A lambda or an object of a template's type goes by the name of whatever holds it.
+    unresolved = (call for call in caller.calls() if not program.callee(call))
+    return [call for call in unresolved if len(call.parts) <= len(function.parameters)]

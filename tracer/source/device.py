@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tracer.source.activations import Activation
 from tracer.source.constants import constant_value
@@ -42,13 +43,29 @@ class Guard:
     text: str
     names: tuple[str, ...]  # the variables and members that it mentions
     holds: bool  # whether it was true; false for an early return or an else
-    is_loop: bool = False
+    is_loop: bool
+    condition: Expr = field(compare=False)
+    steps: list[Step] = field(compare=False)  # the lines that fed it
 
 
-def feeding(program: Program, activation: Activation, pointer: str) -> list[Step]:
-    """A statement with no subscript, such as an assertion, is fed by all that it mentions."""
-    operands = _address_operands(activation, pointer)
-    if not operands:
+class Wanted(NamedTuple):
+    """Which access is meant, on a line that makes several."""
+
+    pointer: str = ""
+    is_store: bool | None = None
+    is_shared: bool | None = None
+
+
+def pointing(program: Program, activation: Activation, wanted: Wanted) -> list[Step]:
+    accesses = _meant(program, activation, wanted)
+    return trace(program, [Query(pointer, (), activation) for pointer, *_ in accesses])
+
+
+def feeding(program: Program, activation: Activation, wanted: Wanted) -> list[Step]:
+    """A statement with no access, such as an assertion, is fed by all that it mentions."""
+    accesses = _meant(program, activation, wanted)
+    operands = [subscript for _, *subscripts in accesses for subscript in subscripts]
+    if not accesses:
         expressions = [expr for statement in activation.statements() for expr in statement.expressions]
         inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
         inner |= {write.target for write in activation.function.writes if write.target.kind == "name"}
@@ -68,8 +85,12 @@ def stored_value(program: Program, activation: Activation) -> list[Step]:
 
 
 def arrays_at(program: Program, activation: Activation) -> list[ArrayDeclaration]:
+    return _arrays_behind(program, activation, [pointer for pointer, *_ in _accesses(activation)])
+
+
+def _arrays_behind(program: Program, activation: Activation, pointers: list[Expr]) -> list[ArrayDeclaration]:
     reaching = Reaching(program)
-    pending = deque((pointer, activation) for pointer, *_ in _accesses(activation))
+    pending = deque((pointer, activation) for pointer in pointers)
     arrays: dict[Variable, Activation] = {}
     for _ in range(MAX_POINTERS):
         if not pending:
@@ -97,22 +118,28 @@ def _array_in(program: Program, storage: Storage) -> Variable | None:
     if not root.is_shared and (not function.parent or root in (function.this, *function.parameters)):
         return None
     for name in storage.path:
-        field = program.field(program.record(member.type, function.unit), name)
-        if field is None or member.is_pointer or member.is_reference:
+        inner = program.field(program.record(member.type, function.unit), name)
+        if inner is None or member.is_pointer or member.is_reference:
             return None
-        member = field
+        member = inner
     if not member.extents:
         return None
     return replace(member, name=".".join([root.name, *storage.path]), is_shared=root.is_shared)
 
 
-def guards(activation: Activation) -> list[Guard]:
-    """Innermost first, through the callers too."""
+def guards(program: Program, activation: Activation, frames: int) -> list[Guard]:
+    """Innermost first, through the callers among the stack's first `frames` too."""
     found: list[Guard] = []
-    for level in activation.outwards():
+    for level in (level for level in activation.outwards() if (level.frame or 0) < frames):
         # Of `if (i < n) x[i] = 0;` it is the store that is meant.
         if statements := [statement for statement in level.statements() if statement.expressions]:
-            found += _guards_of(max(statements, key=_prominence))
+            for condition, holds, is_loop in _guards_of(max(statements, key=_prominence)):
+                terms = sorted(condition.walk(), key=lambda term: term.order)
+                names = tuple(dict.fromkeys(term.text for term in terms if term.kind in ("name", "member")))
+                file, steps = condition.function.unit.file, trace(program, [Query(condition, (), level)])
+                found.append(
+                    Guard(file, condition.line, condition.text, names, holds, is_loop, condition, steps)
+                )
     return list(dict.fromkeys(found))
 
 
@@ -121,31 +148,28 @@ def _prominence(statement: Statement) -> tuple[bool, int]:
     return accesses_memory, len(statement.block.outwards())
 
 
-def _guards_of(statement: Statement) -> Iterator[Guard]:
+def _guards_of(statement: Statement) -> Iterator[tuple[Expr, bool, bool]]:
+    """Each condition, whether it held, and whether it is a loop's."""
     for expr in statement.expressions:
         if expr.kind == "choice" or expr.name in ("&&", "||"):
-            guarded = [term for part in expr.parts[1:] for term in part.walk() if term.kind == "index"]
+            guarded = [
+                term for part in expr.parts[1:] for term in part.walk() if term.kind in ("index", "call")
+            ]
             if guarded:
                 holds = guarded[0] in expr.parts[1].walk() and expr.name != "||"
-                yield _guard(expr.parts[0], holds)
+                yield expr.parts[0], holds, False
         elif _is_named(expr, _LOADS + _STORES) and (mask := expr.argument(None, "mask")):
-            yield _guard((mask.variable and mask.variable.only_value) or mask, True)
+            yield (mask.variable and mask.variable.only_value) or mask, True, False
     start = min((expr.order for expr in statement.expressions), default=0)
     for block in statement.block.outwards():
         exits = [b for b in statement.function.blocks if b.parent is block and _is_exit(b) and b.end < start]
-        yield from (_guard(b.condition, b.is_else) for b in reversed(exits) if b.condition)
+        yield from ((b.condition, b.is_else, False) for b in reversed(exits) if b.condition)
         if block.condition and block.condition.statement is not statement:
-            yield _guard(block.condition, not block.is_else, block.is_loop)
+            yield block.condition, not block.is_else, block.is_loop
 
 
 def _is_exit(block: Block) -> bool:
     return bool(block.leaves_by) and not block.is_loop
-
-
-def _guard(condition: Expr, holds: bool, is_loop: bool = False) -> Guard:
-    terms = sorted(condition.walk(), key=lambda term: term.order)
-    names = tuple(dict.fromkeys(term.text for term in terms if term.kind in ("name", "member")))
-    return Guard(condition.function.unit.file, condition.line, condition.text, names, holds, is_loop)
 
 
 def _is_named(call: Expr, prefixes: tuple[str, ...]) -> bool:
@@ -163,10 +187,25 @@ def _accesses(activation: Activation) -> Iterator[tuple[Expr, ...]]:
                 yield expr.parts[: 2 if expr.receiver and expr.receiver.name == "atomic" else 1]
 
 
-def _address_operands(activation: Activation, pointer: str) -> list[Expr]:
+def _meant(program: Program, activation: Activation, wanted: Wanted) -> list[tuple[Expr, ...]]:
+    """Each thing that is known narrows the line's accesses down, unless it would leave none."""
+    writes = {write.target.parts[0]: write for write in activation.function.writes if write.target.parts}
+
+    def is_named(pointer: Expr) -> bool:
+        return pointer.text.partition("[")[0] == wanted.pointer
+
+    def has_direction(pointer: Expr) -> bool:
+        write = writes.get(pointer)
+        return write is not None if wanted.is_store else write is None or not write.replaces
+
+    def has_space(pointer: Expr) -> bool:
+        return any(a.is_shared for a in _arrays_behind(program, activation, [pointer])) == wanted.is_shared
+
     accesses = list(_accesses(activation))
-    accesses = [access for access in accesses if access[0].text.partition("[")[0] == pointer] or accesses
-    return [subscript for _, *subscripts in accesses for subscript in subscripts] + [a[0] for a in accesses]
+    for known, test in zip(wanted, (is_named, has_direction, has_space), strict=True):
+        if known is not None and len(accesses) > 1:
+            accesses = [access for access in accesses if test(access[0])] or accesses
+    return accesses
 
 
 def _describe(reaching: Reaching, array: Variable, activation: Activation) -> ArrayDeclaration:

@@ -1,14 +1,15 @@
 """Follows a value back through the source, definition by definition."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tracer.source import library
 from tracer.source.activations import Activation
 from tracer.source.constants import LIMITS, constant_value
-from tracer.source.model import Expr, StepKind
+from tracer.source.mentions import captures, narrow_variables
+from tracer.source.model import Expr, StepKind, Variable
 from tracer.source.operands import contributing, record_made, selected
 from tracer.source.program import Program
 from tracer.source.reaching import Definition, Point, Reaching
@@ -22,13 +23,15 @@ from tracer.source.storage import (
     wants_elements,
 )
 
-MAX_DEPTH = 10
-MAX_STEPS = 40
+MAX_DEPTH = 24
+MAX_STEPS = 100
 MAX_LITERALS = 64
 MAX_DEFINITIONS = 400
+ASKED = -1
+"""In `Step.feeds`, the expression that was asked about."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Step:
     """One line that fed a value, as read from the source and not observed."""
 
@@ -44,6 +47,10 @@ class Step:
     number: int | None = None  # what `value` comes to, if the source alone fixes it
     mentions_sizeof: bool = False
     computes: bool = False  # `value` is arithmetic, and does not just hand something on
+    expr: Expr | None = None  # `value`, parsed
+    identity: Hashable = None  # equal in two slices that pass through one run of the line
+    frame: int | None = None  # the innermost frame of the recorded stack that it runs under
+    feeds: list[int] = field(default_factory=list)  # positions in the slice
 
 
 class Query(NamedTuple):
@@ -60,24 +67,52 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
     With `writers_only`, lines that only hand a buffer on are passed through without a step.
     """
     flow = _Flow(program, writers_only)
-    pending = deque((definition, 0) for query in queries for definition in flow.sources(query))
-    seen: set[Definition] = set()
-    steps: dict[tuple[str, int, str | None], Step] = {}
+    steps: list[Step] = []
+    positions: dict[Hashable, int] = {}
+    seen: dict[Definition, int] = {}
+    pending: deque[tuple[Definition, int, int]] = deque()
+
+    def add(step: Step, user: int) -> int:
+        position = positions.setdefault(step.identity, len(steps))
+        steps.extend([step] if position == len(steps) else [])
+        steps[position].feeds.append(user)
+        return position
+
+    def follow(query: Query, depth: int, user: int) -> None:
+        pending.extend((each, depth, user) for each in flow.sources(query))
+        for variable in narrow_variables(program, query.expr, query.path):
+            add(flow.declaration(variable, depth), user)
+
+    for query in queries:
+        follow(query, 0, ASKED)
     while pending and len(steps) < MAX_STEPS and len(seen) < MAX_DEFINITIONS:
-        definition, depth = pending.popleft()
-        if definition in seen or depth > MAX_DEPTH:
+        whole, depth, user = pending.popleft()
+        if whole in seen and seen[whole] != ASKED:
+            steps[seen[whole]].feeds.append(user)
+        if whole in seen or depth > MAX_DEPTH:
             continue
-        seen.add(definition)
-        definition = flow.narrowed(definition)
+        definition = flow.narrowed(whole)
         value, path, activation = definition.value, definition.path, definition.activation
-        feeding = list(flow.sources(Query(value, path, activation))) if value else []
-        if writers_only and flow.hands_on(definition):
-            pending.extendleft((each, depth) for each in reversed(feeding))
-        else:
-            step = flow.step(definition, depth)
-            steps.setdefault((step.file, step.line, step.name), step)
-            pending.extend((each, depth + 1) for each in feeding)
-    return list(steps.values())
+        if value and writers_only and flow.hands_on(definition):
+            seen[whole] = ASKED
+            pending.extendleft(
+                (d, depth, user) for d in [*flow.sources(Query(value, path, activation))][::-1]
+            )
+            continue
+        position = seen[whole] = add(flow.step(definition, depth), user)
+        if value:
+            follow(Query(value, path, activation), depth + 1, position)
+        if definition.kind != "argument" and (test := _deciding(definition.site)):
+            pending.append((Definition(test, None, "condition", test, (), activation), depth + 1, position))
+    return steps
+
+
+def _deciding(site: Expr) -> Expr | None:
+    """The test of the loop whose counter this sets, or of the branch that it stands in."""
+    blocks, block = site.function.blocks, site.statement.block
+    loop = next((b for b in blocks if b.is_loop and b.counter and b.counter is site.variable), None)
+    test = (loop or block).condition
+    return None if test is site or (block.is_loop and not loop) else test
 
 
 class _Flow:
@@ -97,7 +132,14 @@ class _Flow:
             yield from self.sources(Query(*item, activation))
         elif expr.kind == "name":
             if storage := storage_of(self.program, expr, path):
-                yield from self.reaching.definitions(storage, Point.at(expr), activation)
+                found = self.reaching.definitions(storage, Point.at(expr), activation)
+                is_given = storage.variable in (expr.function.this, *expr.function.parameters)
+                is_lost = not found and is_given and not expr.function.is_kernel
+                yield from (
+                    self.reaching.of_member_anywhere(storage.path, expr.function.unit) if is_lost else found
+                )
+        elif expr.body and path:
+            yield from self._captured(expr, path, activation)
         elif expr.kind in ("call", "list") and (callee := self.program.callee(expr)):
             yield from self._results(Activation(callee, expr, activation), path)
         elif path and (field := self.program.field(record_made(self.program, expr, path), path[0])):
@@ -109,6 +151,13 @@ class _Flow:
             for subscript in whole.parts if whole.receiver else whole.parts[1:]:
                 yield from self.sources(Query(subscript, (), activation))
             whole = whole.receiver or whole.parts[0]
+
+    def _captured(self, closure: Expr, path: Path, activation: Activation) -> Iterator[Definition]:
+        mention = next((m for m in captures(self.program, closure) if m.name == path[0]), None)
+        if mention and mention.variable:
+            yield from self.reaching.definitions(
+                Storage(mention.variable, path[1:]), Point.at(closure), activation
+            )
 
     def _results(self, callee: Activation, path: Path) -> Iterator[Definition]:
         function, call = callee.function, callee.call
@@ -161,12 +210,20 @@ class _Flow:
             return is_empty or self.program.callee(expr) is not None
         return expr.kind in ("name", "choice")
 
+    def declaration(self, variable: Variable, depth: int) -> Step:
+        file, line = variable.function.unit.file, variable.line
+        text = self.program.line_text(file, line)
+        return Step(file, line, variable.name, text, "declaration", depth, variable.type, identity=variable)
+
     def step(self, definition: Definition, depth: int) -> Step:
         site, value = definition.site, definition.value
         file, line = site.function.unit.file, site.line
         if value and site.statement.end_line > site.statement.line + 1:
             line = value.line  # one item of a long list
         step = Step(file, line, definition.name, self.program.line_text(file, line), definition.kind, depth)
+        chain = definition.activation.outwards()
+        step.identity = (site, value, *(level.call for level in chain))
+        step.expr, step.frame = value, next((level.frame for level in chain if level.frame is not None), None)
         if value is None:
             return step
         terms = sorted(value.walk(), key=lambda term: term.order)

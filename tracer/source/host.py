@@ -8,6 +8,7 @@ from tracer.source import library
 from tracer.source.activations import Activation, single
 from tracer.source.constants import constant_value, unbounded_value
 from tracer.source.flow import Query, Step, trace
+from tracer.source.mentions import captured_name, captures
 from tracer.source.model import Expr
 from tracer.source.program import Program
 from tracer.source.reaching import Point, Reaching
@@ -43,6 +44,12 @@ class Operand:
         """The lines that wrote the elements it points to (of kind "element"), and those that fed them."""
         path = (ELEMENT, *parse_path(member))
         return trace(self._program, [self._query._replace(path=path)], writers_only=True)
+
+    def captures(self) -> list[str]:
+        """The names of what it captured, in the order of their bytes, if it is a lambda."""
+        values = (self._query.expr, *(step.expr for step in self.flow()))
+        closure = next((value for value in values if value and value.body), None)
+        return [captured_name(mention) for mention in captures(self._program, closure)] if closure else []
 
     @property
     def number(self) -> int | None:
@@ -132,6 +139,13 @@ class HostSites:
         return AllocationSite(
             self.file, call.line, self._optional(pointer), self._optional(size), _is_checked(call)
         )
+
+    def operands(self) -> list[Operand]:
+        """Of everything on the line, for a call that is understood no better."""
+        expressions = [expr for statement in self.activation.statements() for expr in statement.expressions]
+        inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
+        inner |= {write.target for write in self.activation.function.writes if write.target.kind == "name"}
+        return [self._operand(expr) for expr in expressions if expr not in inner]
 
     def sizing_frame(self) -> int | None:
         call, activation = self._allocating_call(), self.activation

@@ -18,6 +18,8 @@ StepKind = Literal[
     "allocation",
     "constructor",
     "cast",  # reinterprets a pointer
+    "condition",  # decides whether another step runs
+    "declaration",  # of a type too narrow for most counts
 ]
 
 ExprKind = Literal[

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from tracer.session.places import Frame
 from tracer.source.builder import TooDeepError
 from tracer.source.library import CONTAINERS, LIBRARY_METHODS
-from tracer.source.model import Expr, Function, Record, Unit, Variable
+from tracer.source.model import Expr, Function, Record, Unit, Variable, Write
 from tracer.source.preprocess import Macro, find_macros
 from tracer.source.type_names import bare_name, builtin_size
 
@@ -29,7 +30,25 @@ class Program:
         self._mentions: dict[str, list[str]] = {}
         self._callees: dict[Expr, Function | None] = {}
         self._records: dict[tuple[str, Unit], Record | None] = {}
+        self._subscript_calls: dict[Expr, Expr] = {}
         self._parsed = 0
+        self.uses: dict[Function, dict[Variable | None, list[Write | Expr]]] = {}  # filled by Reaching
+
+    @property
+    def functions(self) -> list[Function]:
+        """Those of the files that have been parsed so far."""
+        units = (unit for whole in self._units.values() for unit in (whole, *whole.embedded))
+        return [function for unit in units for function in (unit.top, *unit.functions)]
+
+    def as_call(self, subscript: Expr) -> Expr:
+        """`a[i]` as `a.operator[](i)`."""
+        receiver, *parts = subscript.parts
+        call = replace(subscript, kind="call", name="operator[]", receiver=receiver, parts=tuple(parts))
+        return self._subscript_calls.setdefault(subscript, call)
+
+    def fields_named(self, name: str, near: Unit) -> list[tuple[Record, Variable]]:
+        records = (record for unit in self.units_naming(name, near) for record in unit.records.values())
+        return [(record, field) for record in records for field in record.fields if field.name == name]
 
     def line_text(self, file: str, line: int) -> str:
         if file not in self._lines:

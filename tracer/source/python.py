@@ -15,6 +15,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.USub: "-",
     ast.Mult: "*",
     ast.FloorDiv: "//",
+    ast.Mod: "%",
     ast.Pow: "**",
     ast.LShift: "<<",
     ast.RShift: ">>",
@@ -22,6 +23,10 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.BitOr: "|",
     ast.And: "&&",
     ast.Or: "||",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
 }
 _EXITS = {ast.Return: "return", ast.Raise: "return", ast.Break: "break", ast.Continue: "continue"}
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -248,7 +253,9 @@ class _Reader(Builder):
                 return self._call(node, span)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node, span)
-        operator = _OPERATORS.get(type(getattr(node, "op", node)), "")
+        operator = _OPERATORS.get(
+            type(node.ops[0] if isinstance(node, ast.Compare) else getattr(node, "op", node)), ""
+        )
         return self.make("operation", span, operator, self._operands(node))
 
     def _call(self, node: ast.Call, span: Span) -> Expr:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tracer.source import library
-from tracer.source.activations import Activation, with_caller
-from tracer.source.model import Block, Expr, Function, StepKind, Variable, Write
+from tracer.source.activations import Activation, with_callers
+from tracer.source.model import Block, Expr, Function, StepKind, Unit, Variable, Write
 from tracer.source.program import Program, this_of
 from tracer.source.storage import (
     ELEMENT,
@@ -22,6 +22,7 @@ from tracer.source.storage import (
 
 MAX_CALL_DEPTH = 4
 MAX_CLIMB = 16
+MAX_NAMESAKES = 6
 MAX_EVENTS = 100_000
 """Writes and calls that one question may look at."""
 
@@ -84,12 +85,11 @@ class Reaching:
     ) -> tuple[list[Definition], bool]:
         """The definitions in one function and its callees, and whether one of them always runs."""
         function, around = activation.function, point.block.outwards()
-        events: list[Write | Expr] = [*function.writes, *function.calls]
+        names = aliases(self.program, storage)
+        events = self._touching(function, names)
         self._events_left -= len(events) + 1
         if self.is_exhausted:
             return [], True
-        events.sort(key=lambda event: event.order, reverse=True)
-        names = aliases(self.program, storage)
         # A write after an early return is not on every way out.
         early_returns = [b.end for b in function.blocks if b.leaves_by == "return" and point.is_exit]
         certain_before = min(early_returns, default=sys.maxsize)
@@ -113,6 +113,16 @@ class Reaching:
                 found += self._written(event, names, activation, depth)[0]
         return found, settled_in is not None
 
+    def _touching(self, function: Function, names: list[Storage]) -> list[Write | Expr]:
+        """The writes and calls that mention any of the variables, latest first."""
+        if function not in self.program.uses:
+            self.program.uses[function] = _uses(self.program, function)
+        uses = self.program.uses[function]
+        events = {
+            event for variable in (None, *(n.variable for n in names)) for event in uses.get(variable, ())
+        }
+        return sorted(events, key=lambda event: event.order, reverse=True)
+
     def _written(
         self, event: Write | Expr, names: list[Storage], activation: Activation, depth: int
     ) -> tuple[list[Definition], bool]:
@@ -126,15 +136,10 @@ class Reaching:
         if event.configuration is not None:
             return [], False
         found, is_settled = self._written_by_call(event, names, activation, depth)
-        for closure in self._closures(event) if depth < MAX_CALL_DEPTH else []:
+        for closure in _closures(event) if depth < MAX_CALL_DEPTH else []:
             inner = Activation(closure, event if closure.name == event.name else None, activation)
             found += self._within(names[0], Point.end_of(closure), inner, depth + 1)[0]
         return found, is_settled
-
-    def _closures(self, call: Expr) -> list[Function]:
-        """The lambdas that a call runs or is given. They may write what they capture."""
-        called = call.variable.only_value if call.variable else None
-        return [operand.body for operand in (called, *call.parts) if operand and operand.body]
 
     def _written_by_call(
         self, call: Expr, names: list[Storage], activation: Activation, depth: int
@@ -207,14 +212,15 @@ class Reaching:
             return self._of_object(storage, activation)
         if variable not in function.parameters:
             return []
-        activation = with_caller(self.program, activation)
-        if activation.caller and (argument := activation.argument(variable)):
-            return [
-                Definition(argument, variable.name, "argument", argument, storage.path, activation.caller)
-            ]
-        if activation.call and (default := variable.default):
-            return [Definition(default, variable.name, "initialiser", default, storage.path, activation)]
-        return []
+        found = []
+        for called in with_callers(self.program, activation):
+            if called.caller and (passed := called.argument(variable)):
+                found.append(
+                    Definition(passed, variable.name, "argument", passed, storage.path, called.caller)
+                )
+            elif called.call and (default := variable.default):
+                found.append(Definition(default, variable.name, "initialiser", default, storage.path, called))
+        return found
 
     def _of_object(self, storage: Storage, activation: Activation) -> list[Definition]:
         """A member as it was when the method was entered."""
@@ -222,9 +228,13 @@ class Reaching:
         if function.is_constructor:
             field = self.program.field(self.program.owner(function), path[0]) if path else None
             return self.field_default(field, path)
-        activation = with_caller(self.program, activation)
-        if activation.call and activation.caller and (outer := self._object_of(activation, path)):
-            return self.definitions(outer, Point.at(activation.call), activation.caller)
+        objects = [
+            (outer, Point.at(called.call), called.caller)
+            for called in with_callers(self.program, activation)
+            if called.call and called.caller and (outer := self._object_of(called, path))
+        ]
+        if objects:
+            return [definition for each in objects for definition in self.definitions(*each)]
         owners = {record.name for record in self.program.lineage(self.program.owner(function))}
         methods = [f for f in function.unit.functions if f.owner in owners and f is not function]
         return [d for f in methods if f.this and path for d in self._anywhere_in(f, Storage(f.this, path))]
@@ -239,6 +249,28 @@ class Reaching:
             return storage_of(self.program, call.receiver, path)
         variable = self.program.variable(call) or this_of(call.function)
         return Storage(variable, path) if variable else None
+
+    def of_member_anywhere(self, path: Path, near: Unit) -> list[Definition]:
+        """Whatever sets a member of that name in any object, for when the object itself cannot be traced."""
+        names = [selector for selector in path if not is_subscript(selector)]
+        if not names:
+            return []
+        name, found = names[-1], []
+        rest = path[len(path) - path[::-1].index(name) :]
+        records = {record.name: record for record, _ in self.program.fields_named(name, near)}
+        units = {u: None for word in (name, *records) for u in self.program.units_naming(word, near)}
+        for function in (function for unit in units for function in unit.functions):
+            where = Activation(function)
+            for write in function.writes:
+                storage = storage_of(self.program, write.target) if name in write.target.text else None
+                if storage and name in storage.path:
+                    inner = storage.path[storage.path.index(name) + 1 :]
+                    if len(inner) <= len(rest) and agree(inner, rest):
+                        within = rest[len(inner) :]
+                        found.append(Definition(write.target, name, write.kind, write.value, within, where))
+            made = (call for call in function.calls if call.name in records and not self.program.callee(call))
+            found += [Definition(call, name, "initialiser", call, (name, *rest), where) for call in made]
+        return found[:MAX_NAMESAKES]
 
     def field_default(self, field: Variable | None, path: Path) -> list[Definition]:
         if field is None or field.default is None:
@@ -267,6 +299,31 @@ class Reaching:
 
     def _anywhere_in(self, function: Function, storage: Storage) -> list[Definition]:
         return self._within(storage, Point.end_of(function), Activation(function), MAX_CALL_DEPTH)[0]
+
+
+def _closures(call: Expr) -> list[Function]:
+    """The lambdas that a call runs or is given. They may write what they capture."""
+    called = call.variable.only_value if call.variable else None
+    return [operand.body for operand in (called, *call.parts) if operand and operand.body]
+
+
+def _uses(program: Program, function: Function) -> dict[Variable | None, list[Write | Expr]]:
+    """A function's writes and calls by the variables that they may change; under None if that is any."""
+    uses: dict[Variable | None, list[Write | Expr]] = {}
+    events: list[Write | Expr] = [*function.writes, *function.calls]
+    for event in events:
+        variables: set[Variable | None] = set()
+        if isinstance(event, Write):
+            storages = [storage_of(program, event.target)]
+        else:
+            operands = filter(None, (event.receiver, *event.parts))
+            storages = [storage_of(program, operand, (ELEMENT,)) for operand in operands]
+            variables |= {None} if _closures(event) else set()
+            variables |= {function.this} if function.this and not event.receiver else set()
+        variables |= {alias.variable for storage in storages for alias in aliases(program, storage)}
+        for variable in variables:
+            uses.setdefault(variable, []).append(event)
+    return uses
 
 
 def _may_precede(block: Block, point: Point, overwritten: set[Block]) -> bool:

@@ -7,12 +7,14 @@ from tracer.session.places import Frame, Stack
 from tracer.session.signatures import Field
 from tracer.source import device, layouts
 from tracer.source.activations import activate
-from tracer.source.device import ArrayDeclaration, Guard
+from tracer.source.device import ArrayDeclaration, Guard, Wanted
 from tracer.source.flow import Step
 from tracer.source.host import AllocationSite, CopySite, HostSites, LaunchSite, Operand
-from tracer.source.model import Function, Variable
+from tracer.source.model import Expr, Function, Variable
 from tracer.source.program import Program
 from tracer.source.type_names import bare_name, name_in_symbol
+
+_ANY = Wanted()
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,13 @@ class Sources:
     """
 
     def __init__(self, texts: Mapping[str, str]) -> None:
-        self._program = Program(texts)
+        self.program = Program(texts)
 
     def launch(self, stack: Stack, kernel_name: str) -> LaunchSite | None:
-        name, activation = name_in_symbol(kernel_name), activate(self._program, stack)
+        name, activation = name_in_symbol(kernel_name), activate(self.program, stack)
         parameters = [parameter.name or "" for parameter in self.parameters(kernel_name) or []]
         for level in activation.outwards() if activation else []:
-            if site := HostSites(self._program, level).launch(name, parameters):
+            if site := HostSites(self.program, level).launch(name, parameters):
                 return site
             if level.function.name != name:  # nvcc's host stub has the kernel's name and place
                 break
@@ -66,25 +68,41 @@ class Sources:
         sites = self._sites(stack)
         return sites.call() if sites else []
 
-    def feeding(self, stack: Stack, pointer: str = "") -> list[Step]:
-        """The lines that fed a statement's subscripts and pointers; only `pointer`'s, if it names that."""
-        activation = activate(self._program, stack)
-        return device.feeding(self._program, activation, pointer) if activation else []
+    def operands(self, stack: Stack) -> list[Operand]:
+        """All the expressions of the frame's statement."""
+        sites = self._sites(stack)
+        return sites.operands() if sites else []
+
+    def feeding(self, stack: Stack, wanted: Wanted = _ANY) -> list[Step]:
+        """The lines that fed the subscripts of a statement's access."""
+        activation = activate(self.program, stack)
+        return device.feeding(self.program, activation, wanted) if activation else []
+
+    def pointing(self, stack: Stack, wanted: Wanted = _ANY) -> list[Step]:
+        """The lines that fed its pointer."""
+        activation = activate(self.program, stack)
+        return device.pointing(self.program, activation, wanted) if activation else []
 
     def stored_value(self, stack: Stack) -> list[Step]:
         """The lines that fed the value that a statement stores."""
-        activation = activate(self._program, stack)
-        return device.stored_value(self._program, activation) if activation else []
+        activation = activate(self.program, stack)
+        return device.stored_value(self.program, activation) if activation else []
 
     def arrays_at(self, stack: Stack) -> list[ArrayDeclaration]:
         """The local and shared arrays that a statement indexes, directly or through pointers."""
-        activation = activate(self._program, stack)
-        return device.arrays_at(self._program, activation) if activation else []
+        activation = activate(self.program, stack)
+        return device.arrays_at(self.program, activation) if activation else []
 
-    def guards(self, stack: Stack) -> list[Guard]:
+    def guards(self, stack: Stack, launch: Stack = ()) -> list[Guard]:
         """The conditions around a statement and the early exits before it, innermost first."""
-        activation = activate(self._program, stack)
-        return device.guards(activation) if activation else []
+        activation = activate(self.program, stack + launch)
+        return device.guards(self.program, activation, len(stack)) if activation else []
+
+    def expressions_at(self, file: str, line: int) -> list[Expr]:
+        """Those that start on a line."""
+        functions = self.program.functions_at(Frame(file=file, line=line))
+        statements = (s for f in functions for s in f.statements if s.line <= line <= s.end_line)
+        return [expr for statement in statements for expr in statement.expressions if expr.line == line]
 
     def variable_at(self, file: str, line: int) -> str | None:
         """The variable that a line sets, if it sets just one."""
@@ -101,7 +119,7 @@ class Sources:
         """The one file in which that line lies inside a function of that name."""
         files = {
             unit.file
-            for unit in self._program.units_naming(function)
+            for unit in self.program.units_naming(function)
             if (found := self._function_at(unit.file, line)) and found.name == function
         }
         return files.pop() if len(files) == 1 else None
@@ -114,7 +132,7 @@ class Sources:
     def layout(self, name: str, size: int) -> Field | None:
         """The members of a global variable of `size` bytes, as those of a pointer to its elements."""
         variable = self._global(name)
-        return layouts.describe(self._program, variable, size) if variable else None
+        return layouts.describe(self.program, variable, size) if variable else None
 
     def loop_variable(self, file: str, line: int) -> tuple[str, int] | None:
         """The counter of the innermost loop around a line, and the line of that loop."""
@@ -141,20 +159,20 @@ class Sources:
         return (unit.file, unit.first_line) if unit and unit.has_true_lines else None
 
     def _global(self, name: str) -> Variable | None:
-        found = (self._program.global_variable(name, unit) for unit in self._program.units_naming(name))
+        found = (self.program.global_variable(name, unit) for unit in self.program.units_naming(name))
         return next(filter(None, found), None)
 
     def _kernels(self, kernel_name: str) -> list[Function]:
         name = name_in_symbol(kernel_name)
-        named = [f for unit in self._program.units_naming(name) for f in unit.functions if f.name == name]
+        named = [f for unit in self.program.units_naming(name) for f in unit.functions if f.name == name]
         return [function for function in named if function.is_kernel]
 
     def _function_at(self, file: str, line: int) -> Function | None:
-        return next(iter(self._program.functions_at(Frame(file=file, line=line))), None)
+        return next(iter(self.program.functions_at(Frame(file=file, line=line))), None)
 
     def _sites(self, stack: Stack) -> HostSites | None:
-        activation = activate(self._program, stack)
+        activation = activate(self.program, stack)
         if activation is None:
             return None
         entered = stack[activation.frame - 1].function if activation.frame else None
-        return HostSites(self._program, activation, bare_name(entered or ""))
+        return HostSites(self.program, activation, bare_name(entered or ""))

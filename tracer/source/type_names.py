@@ -57,3 +57,18 @@ def name_in_symbol(symbol: str) -> str:
         if not start[1]:
             break
     return name
+
+
+def short_name(function: str) -> str:
+    """`ns::Grid::at` for `float ns::Grid<4>::at(int) const`."""
+    name = re.sub(
+        r"\(anonymous namespace\)::|(_INTERNAL|THRUST|CUB)_\w+::|\[abi:[^]]*\]| \[clone .*", "", function
+    )
+    operator = re.search(r"\boperator(\(\)|\[\]|[^\w(]+|\s[\w ]+(\[\])?)", name)
+    if operator:
+        name = name.replace(operator[0], "\0", 1)
+    removed = 1
+    while removed:
+        name, removed = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
+    name = name.strip(" &").rpartition(" ")[2].lstrip("*&")
+    return name.replace("\0", operator[0].strip() if operator else "") or function

@@ -8,8 +8,16 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from os.path import normpath
+from pathlib import Path
 
+RECORDED = Path(__file__).parents[1] / "recorded"
 _REPLAY_SECONDS = 180
+
+
+def is_changed_line(place, program, answer):
+    path = normpath(place["file"] or "")
+    is_file = path == answer["file"] or path.endswith(f"/{program}/{answer['file']}")
+    return is_file and place["line"] == answer["line"]
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,7 @@ class Score:
         if self.answer["causes"]:
             return 1 if self.verdict.get("cause") in self.answer["causes"] else None
         origins = enumerate(self.verdict.get("origins", [])[:3], 1)
-        return next((rank for rank, origin in origins if self._is_changed_line(origin)), None)
-
-    def _is_changed_line(self, place):
-        path = normpath(place["file"] or "")
-        is_file = path == self.answer["file"] or path.endswith(f"/{self.program}/{self.answer['file']}")
-        return is_file and place["line"] == self.answer["line"]
+        return next((rank for rank, o in origins if is_changed_line(o, self.program, self.answer)), None)
 
     @property
     def is_confirmed(self):

@@ -1,0 +1,181 @@
+"""Fits the ranking's weights to the samples, and to the mutants of the programs that are not set aside.
+
+    python tests/bench/fit_weights.py [MUTANTS]
+
+It also prints what to expect of a new program: each program's figures under weights fitted without it.
+"""
+
+import argparse
+import json
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from answers import SESSIONS, all_samples
+from mutation.scoring import RECORDED, is_changed_line
+
+from tracer.diagnosis import ranking
+from tracer.diagnosis.anomaly import AnomalyKind
+from tracer.diagnosis.slips import SlipKind
+from tracer.diagnosis.verdict import UNRIVALLED, cause_of, diagnose
+from tracer.graph.build import build
+from tracer.graph.records import Records
+from tracer.graph.stopped import Stopped
+from tracer.session import file
+from tracer.session.memory import Memory
+
+# Before any data, an anomaly or a slip speaks against its line. The fit is pulled towards this.
+PRIOR = {
+    **{f"at {kind}": 2.0 for kind in get_args(AnomalyKind)},
+    **{f"behind {kind}": 1.0 for kind in get_args(AnomalyKind)},
+    **dict.fromkeys([*get_args(SlipKind), "has a narrow type"], 2.0),
+    "computes": 0.5,
+    "distance": -0.5,
+}
+PULL, PULL_ON_PAIRS = 0.5, 2.0
+_TURNS, _RATE = 400, 0.08
+_SAMPLE_FOLDS = 5
+
+
+@dataclass
+class Example:
+    name: str
+    program: str
+    is_mutant: bool
+    hypotheses: list  # the features of each
+    lines: list  # and a number for its line
+    is_line: list
+    is_cause: list
+    is_deletion: bool
+    can_confirm: bool
+
+    @property
+    def is_right(self):
+        both = np.logical_and(self.is_line, self.is_cause)
+        return np.array(self.is_cause if self.is_deletion else both if both.any() else self.is_line)
+
+
+def example(session):
+    evidence = file.load(session)
+    stopped = Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))
+    diagnosis = diagnose(stopped, build(stopped))
+    found, kinds = diagnosis.hypotheses, {anomaly.kind for anomaly in diagnosis.anomalies}
+    places = [{"file": h.place.file, "line": h.place.line} for h in found]
+    if is_mutant := session.parent != SESSIONS:
+        program, answer = session.parent.name, json.loads(session.with_suffix(".json").read_text())
+        is_line = [is_changed_line(place, program, answer) for place in places]
+    else:
+        sample = all_samples()[session.stem]
+        program, answer = f"samples {sum(session.stem.encode()) % _SAMPLE_FOLDS}", sample.answer
+        is_line = [sample.line_of(place) in answer["origin_lines"] for place in places]
+    causes = [cause_of(diagnosis.requirement.need, hypothesis, kinds) for hypothesis in found]
+    lines = [ranking.line_of(hypothesis.place) for hypothesis in found]
+    return Example(
+        f"{session.parent.name}/{session.stem}",
+        program,
+        is_mutant,
+        [hypothesis.features for hypothesis in found],
+        [lines.index(line) for line in lines],
+        is_line,
+        [cause in answer["causes"] or not answer["causes"] for cause in causes],
+        is_mutant and bool(answer["causes"]),
+        stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed"),
+    )
+
+
+def matrix(examples, names):
+    columns, rows = {name: at for at, name in enumerate(names)}, [h for e in examples for h in e.hypotheses]
+    features = np.zeros((len(rows), len(names)), np.float32)
+    for row, hypothesis in enumerate(rows):
+        for name, amount in hypothesis.items():
+            features[row, columns[name]] = amount
+    return features
+
+
+def fit(examples, names):
+    """Maximises the share of the right hypotheses, by Adam."""
+    examples = [example for example in examples if example.is_right.any()]
+    features, is_right = matrix(examples, names), np.concatenate([e.is_right for e in examples])
+    owner = np.repeat(np.arange(len(examples)), [len(example.lines) for example in examples])
+    prior = np.array([PRIOR.get(name, 0.0) for name in names])
+    pull = np.array([PULL_ON_PAIRS if " when " in name or " given " in name else PULL for name in names])
+    weights, mean, square = prior.copy(), 0.0, 0.0
+    for turn in range(1, _TURNS + 1):
+        odds = np.exp((features @ weights.astype(np.float32)).astype(float))
+        right = odds * is_right
+        excess = odds / np.bincount(owner, odds)[owner] - right / np.bincount(owner, right)[owner]
+        slope = excess.astype(np.float32) @ features + pull * (weights - prior)
+        mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
+        rate = _RATE * (1 - turn / _TURNS)
+        weights -= rate * mean / (1 - 0.9**turn) / (np.sqrt(square / (1 - 0.99**turn)) + 1e-8)
+    return weights
+
+
+def outcome(example, names, weights):
+    """The right line's rank, with a deletion's right cause as 1, and the first line's share."""
+    if not example.lines:
+        return None, 0
+    odds, lines = np.exp(matrix([example], names) @ weights), np.array(example.lines)
+    shares = np.bincount(lines, odds) / odds.sum()
+    order = np.argsort(-shares, kind="stable")[: len(set(example.lines))]
+    is_cause = example.is_cause[(odds * (lines == order[0])).argmax()]
+    rank = next((rank for rank, line in enumerate(order, 1) if example.is_line[line]), None)
+    return (1 if example.is_deletion else rank) if is_cause else None, shares[order[0]]
+
+
+def held_out(examples, names):
+    outcomes = {}
+    for program in sorted({example.program for example in examples}):
+        weights = fit([example for example in examples if example.program != program], names)
+        outcomes |= {e.name: outcome(e, names, weights) for e in examples if e.program == program}
+    return outcomes
+
+
+def totals(title, examples, outcomes):
+    ranks = [outcomes[example.name][0] or np.inf for example in examples]
+    confirmed = [
+        rank == 1
+        for example, rank in zip(examples, ranks, strict=True)
+        if example.can_confirm and outcomes[example.name][1] >= UNRIVALLED
+    ]
+    first, top_three = (np.mean([rank <= most for rank in ranks]) for most in (1, 3))
+    return f"{title:16} {len(ranks):4} {first:5.0%} {top_three:5.0%}  {sum(confirmed)} of {len(confirmed)}"
+
+
+def tuning_sessions(mutants):
+    recorded = sorted(mutants.glob("*/*.tracer"))
+    tuning = [path for path in recorded if not json.loads(path.with_suffix(".json").read_text())["set_aside"]]
+    return tuning + [
+        SESSIONS / f"{name}.tracer" for name, sample in all_samples().items() if sample.is_faulty
+    ]
+
+
+def write(examples, names):
+    weights = {
+        name: round(float(weight), 2) for name, weight in zip(names, fit(examples, names), strict=True)
+    }
+    kept = {name: weight for name, weight in sorted((PRIOR | weights).items()) if abs(weight) >= 0.05}
+    Path(ranking.__file__).with_name("weights.json").write_text(json.dumps(kept, indent=0) + "\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("mutants", type=Path, nargs="?", default=RECORDED)
+    with ProcessPoolExecutor() as pool:
+        examples = list(pool.map(example, tuning_sessions(parser.parse_args().mutants)))
+    names = sorted({name for example in examples for features in example.hypotheses for name in features})
+    outcomes = held_out(examples, names)
+    print(f"{'':16} cases first  top three, confirmed and first")
+    for title, is_mutant in (("mutants", True), ("samples", False)):
+        print(totals(title, [example for example in examples if example.is_mutant == is_mutant], outcomes))
+    write(examples, names)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Something odd about one value, with the numbers that show it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tracer.graph.model import Value
+from tracer.graph.scope import Term
+
+AnomalyKind = Literal[
+    # In arithmetic
+    "wrap",  # numbers: the exact result, and the one that was used
+    "possible wrap",  # the same, when its repair cannot be evaluated
+    "negative remainder",
+    "misaligning term",  # numbers: its scale, and the bytes that it adds
+    "misaligned base",
+    "widening cast",
+    "pitch as elements",
+    "offset past the buffer",
+    "moved pointer",  # numbers: its byte in the buffer
+    # In memory
+    "wild index",  # numbers: the value, and the room in its units, if that is plain
+    "index past the end",  # the same, for a value that could be a valid one
+    "index past its row",
+    "unwritten",
+    "short fill",
+    "skipped element",
+    "stray read",  # numbers: its byte in its own buffer, and that buffer's size
+    "counter",
+    "counter not reset",
+    "counter set by bytes",  # numbers: its start
+    # In checks
+    "inclusive check",
+    "unchecked index",  # terms: the built-in
+    "partial check",  # terms: the built-in that it leaves out
+    "swapped bounds",  # numbers: the bound and the room; names: the argument that equals the room
+    # In sizes
+    "wrapped size",  # numbers: the bytes that were meant
+    "bytes for elements",  # names: the count, if the arguments spell it
+    "narrower elements",  # numbers: their bytes; names: the count
+    "sized for less",  # names: what the kernel covers, and what there is room for
+    "width in elements",
+    # In lifetimes
+    "freed",
+    "failed",
+    "null result",
+    "recursion",
+    "lost buffer",
+]
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    kind: AnomalyKind
+    at: Value
+    numbers: tuple[int, ...] = ()
+    names: tuple[str, ...] = ()  # from the program
+    terms: tuple[Term, ...] = ()

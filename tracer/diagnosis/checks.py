@@ -1,0 +1,98 @@
+"""Anomalies in the checks that let a thread through."""
+
+import re
+from collections.abc import Iterator
+
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.scene import Scene
+from tracer.graph.limits import conditions, inequalities, limits, unchecked_axes
+from tracer.graph.model import Value
+from tracer.graph.scope import Term
+from tracer.graph.terms import nodes_of
+from tracer.sass.expression import Builtin, Load
+from tracer.source import Guard, Step
+from tracer.source.model import Expr
+
+
+def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
+    """A test that admits its own bound, when the thread stood at a bound or no test was re-executed."""
+    access, room = scene.requirement.access, scene.requirement.room
+    if room is None or (room.position or 0) < 0:
+        return
+    tests = [test for condition in conditions(access) for test in inequalities(condition)] if access else []
+    sides = ([operand.value for operand in test.inputs] for test in tests)
+    if tests and not any(left is None or right is None or abs(left - right) <= 1 for left, right in sides):
+        return
+    for value, guard in scene.all(Guard):
+        fed = [step for step in guard.steps if step.depth == 0]
+        counts_from_one = any(re.search(r"\+ *1$|^1\b", step.value) for step in fed)
+        parts = [(value, guard.condition, guard.holds)]
+        parts += [
+            (scene.provenance.by_key[s.identity], s.expr, guard.holds)
+            for s in fed
+            if s.kind == "return" and s.expr
+        ]
+        for part, condition, holds in () if counts_from_one else parts:
+            if admitting := _admitting_its_bound(condition, holds):
+                yield Anomaly("inclusive check", part, names=(admitting.text,))
+
+
+def _admitting_its_bound(condition: Expr, holds: bool) -> Expr | None:
+    tests = (e for e in condition.walk() if e.kind == "operation" and e.name == ("<=" if holds else ">"))
+    return next((test for test in tests if all(part.text != "0" for part in test.parts)), None)
+
+
+def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
+    """A grid is rounded up to whole blocks, so an index that grows with the block needs a check."""
+    access, room, scope = scene.requirement.access, scene.requirement.room, scene.stopped.scope
+    if access is None or room is None or scope is None or room.scope is not scope:
+        return
+    addresses = [access.address, *(load.address for load in nodes_of(access.address, Load))]
+    builtins = {node.name: node for address in addresses for node in nodes_of(address, Builtin)}
+    guards = [
+        (value, guard)
+        for value, guard in scene.all(Guard)
+        if scene.provenance.graph.has_edge(value, scene.provenance.fault)
+    ]
+    checked = " ".join(text for _, guard in guards for text in (guard.text, *(s.value for s in guard.steps)))
+    axes = {name[-1] for address in addresses for name in unchecked_axes(access, address)}
+    for axis in sorted(axis for axis in axes if {f"threadIdx.{axis}", f"blockIdx.{axis}"} <= set(builtins)):
+        # Re-execution keeps only the last few comparisons, so the source has the last word.
+        if re.search(rf"Idx\.{axis}\b|cuda\.grid|program_id", checked):
+            continue
+        index = (Term(builtins[f"threadIdx.{axis}"], scope),)
+        yield Anomaly("unchecked index", scene.provenance.fault, terms=index)
+        yield from (Anomaly("partial check", value, terms=index) for value in _thread_checks(scene, guards))
+
+
+def _thread_checks(scene: Scene, guards: list[tuple[Value, Guard]]) -> Iterator[Value]:
+    """The lines that compare another of the thread's indices."""
+    for value, guard in guards:
+        if not guard.is_loop and any("Idx" in step.value for step in guard.steps):
+            called = [s for s in guard.steps if s.depth == 0 and s.kind == "return" and _compares(s)]
+            yield from [scene.provenance.by_key[step.identity] for step in called] or [value]
+
+
+def _compares(step: Step) -> bool:
+    return step.expr is not None and any(term.name in ("<", "<=", ">", ">=") for term in step.expr.walk())
+
+
+def swapped_bounds(scene: Scene) -> Iterator[Anomaly]:
+    """The buffer has as many rows as another argument says, and agrees with the launch otherwise."""
+    access, room, scope = scene.requirement.access, scene.requirement.room, scene.stopped.scope
+    limit = next(iter(limits(access)), None) if access and room and room.scope else None
+    if not (room and scope and limit) or limit.stride <= 0 or room.size % limit.stride:
+        return
+    rows, length = room.size // limit.stride, limit.bound.value or 0
+    other = next((name for name, number in scope.counts().items() if number == rows < length), None)
+    buffers = (scene.stopped.addresses.live_at(word) for word in scope.words(8).values())
+    bound = scene.value_of(Term(limit.bound, scope))
+    if (
+        other
+        and bound
+        and (
+            limit.stride % (length * room.element) == 0
+            or any(b and b.size == length * limit.stride for b in buffers)
+        )
+    ):
+        yield Anomaly("swapped bounds", bound, (length, rows), (other,))

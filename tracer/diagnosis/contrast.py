@@ -1,0 +1,98 @@
+"""What went well beside the fault: earlier launches, and the launch's other buffers."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
+
+from tracer.diagnosis.scene import Scene
+from tracer.diagnosis.sizes import spelled
+from tracer.graph.stopped import Stopped
+from tracer.session.history import executed
+from tracer.session.ledger import Copy, Launch
+
+Line = tuple[str | None, int | None]
+Circumstance = Literal[
+    "before the start",
+    "one step past",
+    "a little past",
+    "a few times the size",
+    "far past",
+    "size follows from the arguments",
+    "a sibling has the same size",
+    "a sibling has the size needed",
+    "a copy filled it exactly",
+    "the kernel ran well before",
+    "the first launch of all",
+]
+_RECENT_LAUNCHES = 200
+_STEP = 4  # elements
+_WRAPPER = 3  # different callers
+
+
+def passing_lines(stopped: Stopped) -> set[Line]:
+    """The device lines of other kernels that ran before, and the lines that launched them."""
+    faulting, lines = {scope.symbol for scope in stopped.suspects}, set[Line]()
+    passed = [launch for launch in _earlier_launches(stopped) if launch.kernel not in faulting]
+    for launch in {(launch.kernel, launch.stack): launch for launch in passed}.values():
+        lines |= {(frame.file, frame.line) for frame in stopped.records.places.host_stack(launch)}
+    symbols = {launch.kernel for launch in passed}
+    functions = (function for function in stopped.evidence.code.functions if function.symbol in symbols)
+    return lines | {(frame.file, frame.line) for f in functions for chain in f.chains for frame in chain}
+
+
+def wrapper_lines(stopped: Stopped) -> set[Line]:
+    """Those that many unrelated calls pass through."""
+    callers: dict[Line, set[object]] = defaultdict(set)
+    for stack in stopped.evidence.ledger.stacks.values() if stopped.evidence.ledger else ():
+        lines = [(frame.file, frame.line) for frame in stack if frame.line]
+        for depth, line in enumerate(lines):
+            callers[line].add(tuple(lines[depth + 1 :]))
+    return {line for line, above in callers.items() if len(above) >= _WRAPPER}
+
+
+def circumstances(scene: Scene) -> Iterator[Circumstance]:
+    stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
+    if room is None or room.position is None or room.needed is None or scope is None:
+        return
+    step = max(room.element, room.access.size if room.access else 1)
+    past = room.needed - room.size
+    if room.position < 0:
+        yield "before the start"
+    elif past <= _STEP * step:
+        yield "one step past"
+    else:
+        yield (
+            "a little past"
+            if 4 * past < room.size
+            else "far past"
+            if past > 16 * room.size
+            else "a few times the size"
+        )
+    if room.size % room.element == 0 and spelled(room.size // room.element, scope):
+        yield "size follows from the arguments"
+    earlier = _earlier_launches(stopped)
+    if any(launch.kernel == scope.symbol for launch in earlier):
+        yield "the kernel ran well before"
+    if not earlier:
+        yield "the first launch of all"
+    given = [stopped.addresses.live_at(word) for word in scope.words(8).values()]
+    sizes = {buffer.size for buffer in given if buffer and buffer.start != room.start}
+    if room.size in sizes:
+        yield "a sibling has the same size"
+    if room.needed in sizes:
+        yield "a sibling has the size needed"
+    copies = (event for event in stopped.records.events if isinstance(event, Copy))
+    if any(copy.destination == room.start and copy.size == room.size for copy in copies):
+        yield "a copy filled it exactly"
+
+
+def _earlier_launches(stopped: Stopped) -> list[Launch]:
+    first = stopped.suspects[0] if stopped.suspects else None
+    fault = (first.moment or 0, first.launch.number if first.launch else 0) if first else (0, 0)
+    launches = (
+        event
+        for event, replay in executed(stopped.evidence)
+        if isinstance(event, Launch) and ((replay or event).number, event.number) < fault
+    )
+    return list(islice(launches, _RECENT_LAUNCHES))

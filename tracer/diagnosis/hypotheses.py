@@ -1,0 +1,153 @@
+"""Gathers the graph's values by line and side, and names what speaks for and against each."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tracer.diagnosis.contrast import Line
+from tracer.diagnosis.ranking import Hypothesis, line_of
+from tracer.diagnosis.requirements import Need
+from tracer.diagnosis.sides import Bearing, Side
+from tracer.diagnosis.slips import is_usual_thread_number
+from tracer.graph.model import Caller, Value
+from tracer.graph.scope import Term
+from tracer.session.places import Place, is_users
+from tracer.source import Guard, Step
+
+_OF_A_POINTER: set[Side] = {"pointer", "index", "lookup", "data", "fill"}
+# The sides from which a repair could meet each need.
+_REPAIRING: dict[Need, set[Side]] = {
+    "aligned": {"pointer", "index", "lookup", "data"},
+    "live": {"lifetime", "pointer", "data"},
+    "not null": _OF_A_POINTER,
+    "on the device": _OF_A_POINTER,
+    "mapped": _OF_A_POINTER | {"guard", "grid"},
+    "allocated": {"size", "pointer"},
+}
+_FAMILIES: dict[Need, str] = {
+    **dict.fromkeys(("bounds", "shared bounds", "local bounds"), "an overrun"),
+    **dict.fromkeys(("not null", "on the device", "mapped", "aligned", "live", "allocated"), "a bad pointer"),
+}
+_READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signs:
+    """All that the ranking knows besides the graph."""
+
+    need: Need = "bounds"
+    marks: Mapping[Value, set[str]] = field(default_factory=dict)  # anomalies, and "heaviest"
+    slips: Mapping[Line, Collection[str]] = field(default_factory=dict)
+    circumstances: Collection[str] = ()
+    passing: Collection[Line] = ()
+    wrappers: Collection[Line] = ()
+
+
+def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> list[Hypothesis]:
+    sides: dict[Value, set[Side]] = defaultdict(set)
+    for value, side in bearings:
+        sides[value].add(side)
+    found: dict[object, Hypothesis] = {}
+    nearest: dict[Hypothesis, int] = {}
+    for (value, side), bearing in bearings.items():
+        if side not in _REPAIRING.get(signs.need, {side} - {"lifetime"}):
+            continue
+        for place in filter(_is_known, filter(None, (value.place, *value.other_lines))):
+            hypothesis = found.setdefault((line_of(place), side), Hypothesis(place, side))
+            hypothesis.values.append(value)
+            nearest[hypothesis] = min(nearest.get(hypothesis, bearing.lines), bearing.lines)
+            for name, amount in _of_value(value, side, bearing, signs, sides[value]):
+                hypothesis.features[name] = max(amount, hypothesis.features.get(name, 0))
+    has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
+    for hypothesis, lines in nearest.items():
+        hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
+        hypothesis.features |= {
+            "distance": math.log1p(lines),
+            **dict.fromkeys(_of_line(hypothesis, signs), 1),
+        }
+    return [h for h in found.values() if is_users(h.place.file) or not has_users]
+
+
+def _is_known(place: Place) -> bool:
+    return bool(place.line or place.function)
+
+
+def _of_value(
+    value: Value, side: Side, bearing: Bearing, signs: Signs, sides: set[Side]
+) -> Iterator[tuple[str, float]]:
+    yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
+    for mark, lines in bearing.marks.items():
+        yield f"behind {mark}", 1 / math.sqrt(max(lines, 1))
+    yield from ((name, 1) for name in _forms(value))
+    if "size" in sides and sides & {"index", "guard", "grid"} and value.is_from_source:
+        yield "sizes the buffer and the work alike", 1
+
+
+def _forms(value: Value) -> Iterator[str]:
+    subject = value.subject
+    if isinstance(subject, Step):
+        yield from _forms_of_step(subject)
+    elif isinstance(subject, Guard):
+        yield "is a loop's test" if subject.is_loop else "is a guard"
+    elif isinstance(subject, Caller):
+        yield "calls on the device" if value.is_on_device else "calls on the host"
+    elif isinstance(subject, Term):
+        yield "loads" if value.kind == "load" else "was executed"
+    else:
+        yield f"is the {value.kind}"
+
+
+def _forms_of_step(step: Step) -> Iterator[str]:
+    if step.kind == "declaration":
+        yield "has a narrow type"
+    elif step.expr and is_usual_thread_number(step.expr):
+        yield "numbers the thread as usual"
+    elif _READS_INPUT.search(step.value):
+        yield "reads the input"
+    elif step.kind in ("condition", "loop"):
+        yield "tests or loops"
+    elif step.computes:
+        yield "computes"
+    else:
+        yield (
+            "is a constant"
+            if step.literal
+            else "passes an argument"
+            if step.kind == "argument"
+            else "hands on"
+        )
+    if step.kind == "element":
+        yield "writes an element"
+    if step.mentions_sizeof:
+        yield "takes sizeof"
+
+
+def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
+    side, line = hypothesis.side, (hypothesis.place.file, hypothesis.place.line)
+    yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
+    yield from (f"{side} when {circumstance}" for circumstance in signs.circumstances)
+    marks = {mark for found in signs.marks.values() for mark in found}
+    yield from (f"{side} given {mark}" for mark in marks & _TELLING)
+    for slip in signs.slips.get(line, ()):
+        yield slip
+        if slip == "plus one" and {"one step past", "a little past"} & set(signs.circumstances):
+            yield "plus one, and just past the end"
+    if any(value.is_on_device for value in hypothesis.values):
+        yield "is on the device"
+    if line in signs.passing:
+        yield "also served a launch that went well"
+    if line in signs.wrappers:
+        yield "is in a wrapper"
+
+
+_TELLING = {
+    "wild index",
+    "index past the end",
+    "unwritten",
+    "stray read",
+    "unchecked index",
+    "counter",
+    "wrap",
+}

@@ -1,0 +1,36 @@
+"""What the tests for anomalies look at."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from tracer.diagnosis.interventions import Interventions
+from tracer.diagnosis.requirements import Requirement
+from tracer.graph.device import key_of
+from tracer.graph.model import Provenance, Value
+from tracer.graph.scope import Term
+from tracer.graph.stopped import Stopped
+from tracer.graph.terms import heaviest_path
+from tracer.sass.expression import Expression
+
+_Subject = TypeVar("_Subject")
+
+
+class Scene:
+    def __init__(self, stopped: Stopped, provenance: Provenance, requirement: Requirement) -> None:
+        self.stopped = stopped
+        self.provenance = provenance
+        self.requirement = requirement
+        self.interventions = Interventions(requirement, provenance)
+
+    def all(self, kind: type[_Subject]) -> Iterator[tuple[Value, _Subject]]:
+        return ((v, v.subject) for v in self.provenance.graph if isinstance(v.subject, kind))
+
+    def value_of(self, term: Term) -> Value | None:
+        return self.provenance.by_key.get(key_of(term))
+
+    @cached_property
+    def heaviest(self) -> list[Expression]:
+        """From the term that moves the address furthest down to the leaf that makes it so large."""
+        pointer = self.requirement.pointer
+        return heaviest_path(tuple((c, part.node) for c, part in pointer.parts)) if pointer else []

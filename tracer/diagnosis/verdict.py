@@ -1,0 +1,138 @@
+"""The diagnosis of one fault."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tracer.diagnosis import arithmetic, checks, contrast, lifetimes, reads, sizes
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.causes import Cause, Confidence
+from tracer.diagnosis.contrast import Line
+from tracer.diagnosis.hypotheses import Signs, hypotheses
+from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
+from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
+from tracer.diagnosis.scene import Scene
+from tracer.diagnosis.sides import Bearing, Side, bearings
+from tracer.diagnosis.slips import Slip, Slips
+from tracer.graph.model import Provenance, Value
+from tracer.graph.scope import Term
+from tracer.graph.stopped import Stopped
+
+UNRIVALLED = 0.95
+"""The share of all weight that a line must have for the verdict to be confirmed."""
+
+_TESTS = (
+    arithmetic.wraps,
+    arithmetic.wraps_on_the_host,
+    arithmetic.negative_remainders,
+    arithmetic.misalignments,
+    arithmetic.offsets,
+    reads.reads,
+    checks.inclusive_checks,
+    checks.unchecked_indices,
+    checks.swapped_bounds,
+    sizes.sizes_at_odds,
+    lifetimes.lifetimes,
+)
+_CAUSES: dict[Need, Cause] = {
+    "shared bounds": "shared-out-of-range",
+    "local bounds": "local-out-of-range",
+    "aligned": "misaligned-cast",
+    "live": "use-after-free",
+    "not null": "null-pointer",
+    "allocated": "failed-allocation",
+    "heap": "device-heap-exhausted",
+    "on the device": "host-pointer",
+    "stack": "stack-overflow",
+    "assertion": "device-assert",
+    "unknown": "unknown",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    requirement: Requirement
+    anomalies: list[Anomaly]
+    slips: dict[Line, list[Slip]]
+    bearings: dict[tuple[Value, Side], Bearing]
+    hypotheses: list[Hypothesis]
+    ranked: list[Ranked]
+    cause: Cause
+    confidence: Confidence
+
+    def path_from(self, hypothesis: Hypothesis) -> list[Value]:
+        """The shortest way from a line to the fault, on its side."""
+        states = [(hypothesis.values[0], hypothesis.side)]
+        while use := self.bearings[states[-1]].use:
+            states.append(use)
+        path: list[Value] = []
+        for value, _ in states:  # it may pass a value twice, on two sides
+            path = path[: path.index(value) + 1] if value in path else [*path, value]
+        return path
+
+    def bears_on(self, anomaly: Anomaly, hypothesis: Hypothesis) -> bool:
+        """Whether the line is at the anomaly, or feeds it."""
+        return anomaly.at in hypothesis.values or f"behind {anomaly.kind}" in hypothesis.features
+
+
+def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
+    stopped.records.progress("ranking the lines")
+    scene = Scene(stopped, provenance, broken_requirement(stopped))
+    anomalies = [anomaly for test in _TESTS for anomaly in test(scene)]
+    marks: dict[Value, set[str]] = defaultdict(set)
+    for anomaly in anomalies:
+        marks[anomaly.at].add(anomaly.kind)
+    for value, term in scene.all(Term):
+        marks[value] |= {"heaviest"} if term.node in scene.heaviest else set()
+    places = {(p.file, p.line) for value in provenance.graph for p in (value.place, *value.other_lines) if p}
+    reader = Slips(stopped.records.sources)
+    slips: dict[Line, list[Slip]] = {(f, n): reader.at(f, n) for f, n in sorted(places, key=str) if f and n}
+    signs = Signs(
+        need=scene.requirement.need,
+        marks=marks,
+        slips={line: [slip.kind for slip in found] for line, found in slips.items()},
+        circumstances=list(contrast.circumstances(scene)),
+        passing=contrast.passing_lines(stopped),
+        wrappers=contrast.wrapper_lines(stopped),
+    )
+    found = bearings(provenance, marks)
+    candidates = hypotheses(found, signs)
+    ranked = rank(candidates, fitted_weights())
+    kinds = {anomaly.kind for anomaly in anomalies}
+    cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
+    return Diagnosis(
+        requirement=scene.requirement,
+        anomalies=anomalies,
+        slips=slips,
+        bearings=found,
+        hypotheses=candidates,
+        ranked=ranked,
+        cause=cause,
+        confidence=_confidence(stopped, cause, ranked),
+    )
+
+
+def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) -> Cause:
+    if need in _CAUSES:
+        return _CAUSES[need]
+    side = winner.side if winner else "index"
+    if need == "bounds" and side == "size":
+        return "allocation-too-small"
+    if "unwritten" in anomalies:
+        return "uninitialized-data"
+    if need == "mapped":
+        return "bad-index-data" if side in ("data", "fill", "lookup") else "unknown"
+    if "wrap" in anomalies or "possible wrap" in anomalies:
+        return "index-overflow"
+    is_loaded = any(kind in anomalies for kind in ("wild index", "index past the end", "index past its row"))
+    is_blamed = side in ("data", "fill") or (side == "index" and "wild index" in anomalies)
+    return "bad-index-data" if is_loaded and is_blamed else "index-out-of-range"
+
+
+def _confidence(stopped: Stopped, cause: Cause, ranked: list[Ranked]) -> Confidence:
+    if cause == "unknown":
+        return "unknown"
+    is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
+    is_parent_inferred = stopped.scope is not None and stopped.scope.parent is not None
+    is_unrivalled = bool(ranked) and ranked[0].share >= UNRIVALLED and ranked[0].best.place.line
+    return "confirmed" if is_seen and is_unrivalled and not is_parent_inferred else "likely"

@@ -1,0 +1,119 @@
+"""Host code in the graph: recorded calls, their callers, and the source lines that fed them."""
+
+from itertools import pairwise
+from typing import Literal
+
+from tracer.graph.model import Caller, Dimensions, Provenance, Role, Value
+from tracer.graph.places import place_of, users_frames
+from tracer.graph.records import Records
+from tracer.graph.scope import Scope
+from tracer.session.addresses import Buffer
+from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.places import Place, Stack
+from tracer.source import ASKED, Operand, Step
+
+EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
+    Allocation: "allocation",
+    Free: "free",
+    Copy: "copy",
+    Memset: "memset",
+    Launch: "launch",
+    GraphLaunch: "launch",
+    Limit: "limit",
+}
+_MAX_CALLERS = 6
+
+
+class HostBuilder:
+    def __init__(self, records: Records, provenance: Provenance) -> None:
+        self._records = records
+        self._provenance = provenance
+
+    def steps(self, steps: list[Step], use: Value, role: Role, device_frames: int = 0) -> None:
+        """`device_frames` says how many frames of the slice's stack were the GPU's."""
+        values = []
+        for step in steps:
+            is_on_device = step.frame < device_frames if step.frame is not None else False
+            value = Value(
+                kind="operation" if is_on_device else "host-value",
+                subject=step,
+                place=Place(step.file, step.line),
+                certainty="inferred",
+                is_on_device=is_on_device,
+            )
+            values.append(self._provenance.by_key.setdefault(step.identity, value))
+        for step, value in zip(steps, values, strict=True):
+            for user in step.feeds:
+                if user == ASKED:
+                    self._provenance.link(value, use, role)
+                else:
+                    onward: Role = "size" if steps[user].kind == "allocation" else "feeds"
+                    self._provenance.link(value, values[user], onward)
+
+    def operand(self, operand: Operand | None, use: Value, role: Role, member: str = "") -> None:
+        if operand and not self._provenance.is_full:
+            self.steps(operand.flow(member), use, role)
+
+    def whole_line(self, stack: Stack, use: Value, role: Role) -> None:
+        """For a library's call, whose operands cannot be matched with what its kernels were given."""
+        for operand in () if self._provenance.is_full else self._records.sources.operands(stack):
+            self.steps(operand.flow(), use, role)
+            self.steps(operand.contents(), use, role)
+
+    def callers(self, callee: Value) -> None:
+        frames = users_frames(callee.stack) or (callee.stack if callee.kind == "access" else ())
+        places = list(dict.fromkeys(map(place_of, frames)))
+        for depth, (called, place) in enumerate(pairwise(places[: 1 + _MAX_CALLERS]), 1):
+            if called.function == "main":
+                break
+            caller = Value(
+                kind="frame",
+                subject=Caller(called, depth),
+                place=place,
+                certainty="inferred" if callee.kind == "store" else "observed",
+                is_on_device=callee.is_on_device,
+            )
+            callee, _ = self._provenance.add((callee, place), caller, callee, "called")
+
+    def event(self, event: Event, use: Value, role: Role) -> tuple[Value, bool]:
+        places = self._records.places
+        kind, stack = EVENT_KINDS[type(event)], places.host_stack(event)
+        value = Value(kind=kind, subject=event, place=places.host(event), stack=stack)
+        value, is_new = self._provenance.add(event.number, value, use, role)
+        if is_new:
+            self.callers(value)
+        return value, is_new
+
+    def launch(self, scope: Scope, use: Value, role: Role) -> None:
+        if scope.launch:
+            value, _ = self.event(scope.launch, use, role)
+            if scope.replay:
+                self.event(scope.replay, value, "replayed")
+        elif scope.parent:
+            stack = scope.launch_stack
+            place = next(map(place_of, users_frames(stack) or stack), None)
+            value = Value(kind="launch", subject=scope, place=place, certainty="inferred", stack=stack)
+            value.is_on_device = True
+            self.launch(scope.parent, self._provenance.add(scope, value, use, role)[0], "ran")
+
+    def dimensions(self, dimensions: Dimensions, use: Value, role: Role) -> None:
+        value = Value(kind="host-value", subject=dimensions)
+        value, is_new = self._provenance.add(dimensions, value, use, role)
+        if not is_new:
+            return
+        self.launch(dimensions.scope, value, "passed")
+        if site := dimensions.scope.site:
+            for operand in (site.shared,) if dimensions.is_shared else (site.grid, site.block):
+                self.operand(operand, value, "feeds")
+
+    def buffer(self, buffer: Buffer, use: Value, role: Role) -> None:
+        value, _ = self.event(buffer.allocation, use, role)
+        if buffer.freed:
+            self.event(buffer.freed, use, "freed")
+        if self._provenance.by_key.setdefault((value, "size"), use) is not use:
+            return
+        site = self._records.sources.allocation(value.stack)
+        if site and site.size and not buffer.allocation.pitch:
+            self.operand(site.size, value, "size")
+        else:
+            self.whole_line(value.stack, value, "size")

@@ -1,0 +1,119 @@
+"""Memory in the graph: who wrote a loaded value, or who should have, and what they worked from."""
+
+from collections.abc import Hashable
+
+from tracer.graph.declared import field_of
+from tracer.graph.device import DeviceBuilder, key_of
+from tracer.graph.host import HostBuilder
+from tracer.graph.model import Dimensions, Provenance, Role, Value
+from tracer.graph.scope import Scope, Term
+from tracer.graph.stopped import Stopped
+from tracer.graph.terms import read_by, split
+from tracer.graph.writers import Writing
+from tracer.session.ledger import Copy, Memset
+from tracer.session.places import Place
+from tracer.source import Wanted
+
+_READS_FOLLOWED = 10
+_SITES_FOLLOWED = 3
+_READS_OF_A_BUFFER = 2
+
+
+class MemoryBuilder:
+    def __init__(
+        self, stopped: Stopped, provenance: Provenance, host: HostBuilder, device: DeviceBuilder
+    ) -> None:
+        self._stopped = stopped
+        self._records = stopped.records
+        self._provenance = provenance
+        self._host = host
+        self._device = device
+
+    def follow_reads(self) -> None:
+        """Finding a writer re-executes a kernel, so a few reads speak for their buffer."""
+        followed: list[Hashable] = []
+        while self._device.reads and len(followed) < _READS_FOLLOWED and not self._provenance.is_full:
+            reader = self._device.reads.popleft()
+            term = reader.subject
+            if not isinstance(term, Term) or not (load := read_by(term.node)):
+                continue
+            base = split(load.address).base
+            buffer = key_of(Term(base, term.scope)) if base else load.space
+            if followed.count(buffer) < (_READS_OF_A_BUFFER if term.scope is self._stopped.scope else 1):
+                followed.append(buffer)
+                member = field_of(self._records.evidence.code, term.scope, load)
+                writing = self._provenance.writings[reader] = self._stopped.writer_of(load, term.scope)
+                self._writing(writing, reader, member.path if member else "")
+
+    def _writing(self, writing: Writing, reader: Value, member: str) -> None:
+        writer = self._writer(writing, reader, "may have written" if writing.candidate else "wrote", member)
+        for skipped in writing.skipped:
+            self._writer(skipped, reader, "skipped this element", member)
+        if writing.nearest_fill:
+            self._transfer(writing.nearest_fill, reader, "skipped this element", None)
+        if writing.overwriter:
+            self._transfer(writing.overwriter, reader, "may have written", member)
+        for source in (*filter(None, [writing.earlier]), *writing.inputs):
+            is_instead = writing.candidate and source is writing.earlier
+            self._writing(
+                source, reader if is_instead else writer, member if source is writing.earlier else ""
+            )
+
+    def _writer(self, writing: Writing, reader: Value, role: Role, member: str) -> Value:
+        event, scope = writing.event, writing.scope
+        if writing.kind == "nothing" and writing.buffer:
+            return self._host.event(writing.buffer.allocation, reader, "left unwritten")[0]
+        if scope and writing.sites:
+            return self.stores(writing, scope, reader, role)
+        if isinstance(event, Copy | Memset) and not writing.operator:
+            return self._transfer(event, reader, role, member)
+        if event:
+            value, is_new = self._host.event(event, reader, role)
+            if is_new:
+                self._host.whole_line(value.stack, value, "value")
+            return value
+        declared = self._records.sources.declaration(writing.variable) if writing.variable else None
+        unknown = Value(
+            kind="constant" if writing.variable else "unknown", subject=writing, certainty="unknown"
+        )
+        unknown.place = Place(*declared) if declared else None
+        return self._provenance.add((reader, "writer"), unknown, reader, role)[0]
+
+    def _transfer(self, event: Copy | Memset, reader: Value, role: Role, member: str | None) -> Value:
+        """With no `member`, what it wrote does not matter, only how far it reached."""
+        value, is_new = self._host.event(event, reader, role)
+        site = self._records.copy_site(event) if is_new else None
+        if site:
+            self._host.operand(site.size, value, "extent")
+        if site and site.source and member is not None:
+            steps = site.source.contents(member) if isinstance(event, Copy) else site.source.flow()
+            self._host.steps(steps, value, "value")
+        elif is_new and not site:
+            self._host.whole_line(value.stack, value, "value")
+        return value
+
+    def stores(self, writing: Writing, scope: Scope, reader: Value, role: Role) -> Value:
+        places, store, host = self._records.places, writing.store, self._host
+        found = [(store.pc, store.callers)] if store else [(site.pc, ()) for site in writing.sites]
+        by_line = {places.device_stack(*site): site for site in reversed(found)}
+        value = reader
+        for stack, (pc, callers) in list(by_line.items())[:_SITES_FOLLOWED]:
+            value = Value(
+                kind="store", subject=writing, place=places.device(pc, callers), certainty="inferred"
+            )
+            value.is_on_device, value.pcs, value.stack = True, (pc,), stack
+            key = (scope, pc, writing.address if store else None)
+            value, is_new = self._provenance.add(key, value, reader, role)
+            if not is_new:
+                continue
+            host.callers(value)
+            host.dimensions(Dimensions(scope), value, "extent")
+            self._device.source(stack, scope, value, Wanted(is_store=True), "extent")
+            if store and store.stored:
+                self._device.term(Term(store.stored, scope), value, "value")
+            if writing.passed_by and writing.passed_by.condition:
+                self._device.term(Term(writing.passed_by.condition, scope), value, "extent")
+            if role != "skipped this element" and not self._provenance.is_full:
+                steps = self._records.sources.stored_value(stack + scope.launch_stack)
+                host.steps(steps, value, "value", len(stack))
+        return value

@@ -1,0 +1,128 @@
+"""The graph of values. Edges run from where a value came from to where it was used. It holds no prose."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+import networkx as nx
+
+from tracer.graph.scope import Scope, Term
+from tracer.graph.writers import Writing
+from tracer.sass.expression import Certainty
+from tracer.session.ledger import Event
+from tracer.session.places import Place, Stack
+from tracer.source import ArrayDeclaration, Guard, Step
+
+MAX_VALUES = 2_500
+
+NodeKind = Literal[
+    "access",
+    "operation",
+    "load",
+    "argument",
+    "thread-index",
+    "constant",
+    "frame",
+    "launch",
+    "allocation",
+    "free",
+    "copy",
+    "memset",
+    "store",
+    "limit",
+    "host-value",
+    "unknown",
+]
+Role = Literal[
+    "address",
+    "base",
+    "index",
+    "operand",
+    "condition",
+    "guard",
+    "bounds the loop",
+    "loaded from",
+    "passed",
+    "passed by the parent",
+    "shaped the grid",
+    "buffer",
+    "size",
+    "bounds",
+    "freed",
+    "wrote",
+    "may have written",
+    "value",
+    "extent",  # decides which bytes a store or a copy reaches
+    "left unwritten",
+    "skipped this element",
+    "called",
+    "ran",
+    "may be meant",  # a buffer that nothing was given, beside a pointer that is null
+    "replayed",
+    "feeds",
+]
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """A launch's grid and block, or with `is_shared`, its bytes of dynamic shared memory."""
+
+    scope: Scope
+    is_shared: bool = False
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A frame above a call or an access, `depth` of the user's frames up."""
+
+    callee: Place
+    depth: int
+
+
+Subject = Term | Step | Guard | ArrayDeclaration | Event | Writing | Dimensions | Caller | Scope
+
+
+@dataclass(eq=False, kw_only=True)
+class Value:
+    kind: NodeKind
+    subject: Subject | None = None  # the evidence that it stands for
+    place: Place | None = None
+    other_lines: tuple[Place, ...] = ()  # whose instructions the optimiser folded into it
+    certainty: Certainty = "observed"
+    is_on_device: bool = False
+    pcs: tuple[int, ...] = ()
+    stack: Stack = ()
+
+    @property
+    def is_from_source(self) -> bool:
+        return isinstance(self.subject, Step | Guard | ArrayDeclaration)
+
+
+class Provenance:
+    """It may have cycles, as a loop's test feeds the counter that it tests."""
+
+    def __init__(self, fault: Value) -> None:
+        self.fault = fault
+        self.graph: nx.DiGraph[Value] = nx.DiGraph()
+        self.graph.add_node(fault)
+        self.by_key: dict[Hashable, Value] = {}
+        self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
+        self.is_cut = False  # the budget ran out before the evidence did
+
+    @property
+    def is_full(self) -> bool:
+        self.is_cut |= len(self.graph) >= MAX_VALUES
+        return self.is_cut
+
+    def add(self, key: Hashable, value: Value, use: Value, role: Role) -> tuple[Value, bool]:
+        """Links the value that has this key to its use, and says whether it is new."""
+        known = self.by_key.setdefault(key, value)
+        self.link(known, use, role)
+        return known, known is value
+
+    def link(self, origin: Value, use: Value, role: Role) -> None:
+        if origin is not use and not self.graph.has_edge(origin, use):
+            self.graph.add_edge(origin, use, role=role)
+
+    def inputs(self, use: Value) -> list[tuple[Value, Role]]:
+        return [(origin, edge["role"]) for origin, edge in self.graph.pred[use].items()]

@@ -1,0 +1,71 @@
+"""A session's evidence, with the lookups that do not depend on which launch faulted."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import takewhile
+
+from tracer.graph.host_names import HostNames
+from tracer.graph.places import Places
+from tracer.graph.scope import Scope
+from tracer.session.addresses import AddressMap
+from tracer.session.code import Function
+from tracer.session.evidence import Evidence
+from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
+from tracer.session.memory import Memory
+from tracer.session.places import is_users
+from tracer.source import CopySite, Sources
+
+STACK_LIMIT, HEAP_LIMIT = 0, 2  # as CUlimit numbers them
+
+
+class Records:
+    def __init__(self, evidence: Evidence, memory: Memory, progress: Callable[[str], object]) -> None:
+        self.evidence = evidence
+        self.memory = memory
+        self.progress = progress
+        self.sources = Sources({file: text for file, text in evidence.sources.items() if is_users(file)})
+        self.places = Places(evidence, self.sources)
+        self.addresses_at = AddressMap(evidence).before
+        self.host_names = HostNames(self.places, self.sources, self.addresses_at)
+        self._scopes: dict[tuple[int, int | None], Scope] = {}
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.evidence.ledger.events if self.evidence.ledger else ()
+
+    def limit_set(self, which: int) -> Limit | None:
+        limits = (e for e in reversed(self.events) if isinstance(e, Limit) and e.result == 0)
+        return next((limit for limit in limits if limit.limit == which), None)
+
+    def is_library(self, launch: Launch) -> bool:
+        """Whether a CUDA library or a Python framework made the launch."""
+        from_python = any(frame.language == "python" for frame in self.places.host_stack(launch))
+        return from_python or self.places.library_call(launch) is not None
+
+    def scope_of(self, launch: Launch, replay: GraphLaunch | None) -> Scope:
+        key = launch.number, replay.number if replay else None
+        if key not in self._scopes:
+            self._scopes[key] = Scope(
+                symbol=launch.kernel,
+                function=self._function_named(launch.kernel),
+                grid=launch.grid,
+                block=launch.block,
+                arguments=launch.arguments,
+                launch=launch,
+                replay=replay,
+                signature=self.evidence.signatures.get(launch.kernel, ()),
+                name_of_pointer=partial(self.host_names.of_pointer, launch),
+                sources=self.sources,
+                places=self.places,
+            )
+        return self._scopes[key]
+
+    def copy_site(self, copy: Copy | Memset) -> CopySite | None:
+        """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""
+        sites, place = self.sources.copies(self.places.host_stack(copy)), self.places.host(copy)
+        before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
+        on_its_line = takewhile(lambda e: isinstance(e, Copy) and self.places.host(e) == place, before)
+        return sites[len(list(on_its_line)) % len(sites)] if len(sites) > 1 else next(iter(sites), None)
+
+    def _function_named(self, symbol: str) -> Function | None:
+        return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

@@ -1,1 +1,0 @@
-"""From evidence to a finding: the graph, readable expressions, and one small rule for each cause."""

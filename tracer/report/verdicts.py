@@ -1,0 +1,135 @@
+"""A diagnosis in words."""
+
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.ranking import Hypothesis
+from tracer.diagnosis.verdict import Diagnosis
+from tracer.graph.model import Provenance
+from tracer.graph.scope import Term
+from tracer.graph.terms import nodes_of
+from tracer.report import bad_pointers, exhaustion, overruns, quantities
+from tracer.report.clues import REMEDIES, clue, slip_sentence
+from tracer.report.finding import Verdict
+from tracer.report.origins import origin_of
+from tracer.report.phrases import Phrases
+from tracer.report.summary import Summary
+from tracer.sass.expression import Argument, CallResult, Load
+from tracer.source.type_names import short_name
+
+_MAX_CLUES = 3
+_BAD_READS = ("wild index", "index past the end", "index past its row")
+
+
+def verdict_of(
+    phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis, origins: list[Hypothesis]
+) -> Verdict:
+    requirement, first = diagnosis.requirement, origins[0] if origins else None
+    own = [a for a in diagnosis.anomalies if first and diagnosis.bears_on(a, first)]
+    anomalies = own + [anomaly for anomaly in diagnosis.anomalies if anomaly not in own]
+    summary = _summary(phrases, provenance, diagnosis, anomalies, first)
+    untold = [a for a in anomalies if not (diagnosis.cause == "bad-index-data" and a.kind in _BAD_READS)]
+    clues = list(dict.fromkeys(filter(None, (clue(phrases, requirement, anomaly) for anomaly in untold))))
+    if first:
+        slips = diagnosis.slips.get((first.place.file, first.place.line), [])
+        summary.evidence += [slip_sentence(slip, phrases.where(first.place)) for slip in slips[:1]]
+    if requirement.pointer and not requirement.access:
+        summary.evidence.append("the access itself was not seen, so this rests on the arguments alone")
+    implied = next((REMEDIES[anomaly.kind] for anomaly in own if anomaly.kind in REMEDIES), None)
+    return Verdict(
+        diagnosis.cause,
+        diagnosis.confidence,
+        summary.text,
+        tuple(origin_of(phrases, diagnosis, origin) for origin in origins),
+        (*clues[:_MAX_CLUES], *summary.evidence),
+        summary.remedy or implied,
+    )
+
+
+def _summary(
+    phrases: Phrases,
+    provenance: Provenance,
+    diagnosis: Diagnosis,
+    anomalies: list[Anomaly],
+    first: Hypothesis | None,
+) -> Summary:
+    requirement, cause, stopped = diagnosis.requirement, diagnosis.cause, phrases.stopped
+    room, base, buffer, pointer = requirement.room, requirement.base, requirement.buffer, requirement.pointer
+    for anomaly in anomalies:
+        term, writing = anomaly.at.subject, provenance.writings.get(anomaly.at)
+        if not isinstance(term, Term):
+            continue
+        if cause == "index-overflow" and anomaly.kind in ("wrap", "possible wrap"):
+            return overruns.overflow(phrases, requirement, anomaly, term)
+        if cause == "bad-index-data" and anomaly.kind in _BAD_READS:
+            return overruns.bad_index(phrases, requirement, anomaly, term, writing)
+        if cause == "uninitialized-data" and anomaly.kind == "unwritten":
+            return overruns.unwritten(phrases, term, writing, "index" if room else "pointer")
+    match requirement.need:
+        case "bounds" if room:
+            tell = overruns.too_small if cause == "allocation-too-small" else overruns.out_of_range
+            return tell(phrases, requirement, room)
+        case "shared bounds":
+            return overruns.in_shared_memory(phrases, room, first is not None and first.side == "size")
+        case "local bounds" if room:
+            return overruns.in_local_memory(phrases, room)
+        case "aligned" if requirement.access:
+            return bad_pointers.misaligned(requirement.access)
+        case "not null":
+            return bad_pointers.null(phrases, requirement)
+        case "on the device" if base and pointer:
+            return bad_pointers.on_the_host(phrases, base, pointer.target)
+        case "live" if base and buffer and buffer.freed:
+            return bad_pointers.freed(phrases, base, buffer, buffer.freed)
+        case "allocated" if base and buffer:
+            return bad_pointers.never_allocated(phrases, base, buffer.allocation)
+        case "mapped" if base:
+            return bad_pointers.stray(phrases, base)
+        case "heap" if base and isinstance(base.node, CallResult):
+            return exhaustion.heap(stopped, base.node, base.scope)
+        case "stack":
+            return exhaustion.stack(stopped)
+        case "assertion":
+            return _assertion(phrases)
+    return _unknown(phrases)
+
+
+def _assertion(phrases: Phrases) -> Summary:
+    stopped, operands = phrases.stopped, []
+    failed, printed = stopped.trace.assertion if stopped.trace else None, stopped.evidence.assertion
+    if failed and (root := stopped.root):
+        formulas = phrases.formulas(root.scope)
+        loads, arguments = nodes_of(root.node, Load), nodes_of(root.node, Argument)
+        operands = [f"`{formulas.element(load)}` is {formulas.value(load)}" for load in loads[:2]]
+        for node in arguments[:2]:
+            is_bound = loads and len(arguments) == 1 and not root.scope.slot(node.offset).is_named
+            operands.append(
+                f"{'the bound' if is_bound else f'`{formulas.text(node)}`'} is {formulas.value(node)}"
+            )
+    condition = (failed and failed.message) or (printed and printed.condition)
+    text = f"the assertion `{condition}` failed" if condition else "the assertion failed"
+    if operands:
+        return Summary(f"{text}: {quantities.listed(operands)}")
+    evidence = ["its operands could not be recovered"]
+    if printed and not stopped.frames:
+        evidence.append(
+            f"the driver placed it in `{short_name(printed.function)}`, at {printed.file}:{printed.line}"
+        )
+    return Summary(text, evidence)
+
+
+def _unknown(phrases: Phrases) -> Summary:
+    trace = phrases.stopped.trace
+    access = trace.access if trace else None
+    if access and not access.size:
+        return Summary(
+            "a bulk tensor copy faulted; its addresses come from a descriptor, which tracer does not decode",
+            remedy="check the dimensions and the strides, in bytes, that were given to `cuTensorMapEncodeTiled`",
+        )
+    if access and access.address.value is not None:
+        if phrases.stopped.addresses.has_ledger:
+            return Summary("the address lies in no unmapped range that the evidence shows")
+        return Summary(
+            "with no record of allocations, the size of the buffer and who wrote to it are unknown"
+        )
+    if trace and trace.obstacles:
+        return Summary(f"the address could not be recovered: {trace.obstacles[0]}")
+    return Summary("the faulting instruction's operands were not captured")

@@ -35,6 +35,13 @@ PRIOR = {
     **{f"at {kind}": 2.0 for kind in get_args(AnomalyKind)},
     **{f"behind {kind}": 1.0 for kind in get_args(AnomalyKind)},
     **dict.fromkeys([*get_args(SlipKind), "has a narrow type"], 2.0),
+    # These show that a value is wrong, and not just odd.
+    **{
+        f"at {kind}": 4.0
+        for kind in ("wrap", "negative remainder", "wrapped size", "freed", "failed", "recursion")
+    },
+    **dict.fromkeys(["mixed order", "plus one", "foreign sizeof of the right width", "unused input"], 1.0),
+    **dict.fromkeys(["at index within a bound", "behind index within a bound"], 0.0),
     "computes": 0.5,
     "distance": -0.5,
 }

@@ -21,6 +21,7 @@ AnomalyKind = Literal[
     "wild index",  # numbers: the value, and the room in its units, if that is plain
     "index past the end",  # the same, for a value that could be a valid one
     "index past its row",
+    "index within a bound",  # numbers: the value, and the bound; names: the argument that is the bound
     "unwritten",
     "short fill",
     "skipped element",
@@ -32,6 +33,7 @@ AnomalyKind = Literal[
     "inclusive check",
     "unchecked index",  # terms: the built-in
     "partial check",  # terms: the built-in that it leaves out
+    "unchecked block",
     "swapped bounds",  # numbers: the bound and the room; names: the argument that equals the room
     # In sizes
     "wrapped size",  # numbers: the bytes that were meant

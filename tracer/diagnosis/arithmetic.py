@@ -91,7 +91,13 @@ def offsets(scene: Scene) -> Iterator[Anomaly]:
                 yield Anomaly("pitch as elements", value, terms=tuple(pitches))
     moved, base = room.position - (pointer.offset or 0), scene.value_of(pointer.base)
     is_decisive = pointer.target.kind == "outside" or 0 <= (pointer.offset or 0) < room.size
-    if base and moved and is_decisive and isinstance(pointer.base.node, Argument):
+    if (
+        base
+        and moved
+        and is_decisive
+        and not scene.is_in_an_arena
+        and isinstance(pointer.base.node, Argument)
+    ):
         yield Anomaly("moved pointer", base, (moved,))
     leaf, reach = scene.heaviest[-1] if scene.heaviest else None, room.reach
     if isinstance(leaf, Argument) and reach and (reach.lowest >= room.size or reach.end <= 0):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.scene import Scene
 from tracer.graph.limits import conditions, inequalities, limits, unchecked_axes
-from tracer.graph.model import Value
+from tracer.graph.model import Dimensions, Value
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Builtin, Load
@@ -15,13 +15,13 @@ from tracer.source.model import Expr
 
 
 def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
-    """A test that admits its own bound, when the thread stood at a bound or no test was re-executed."""
+    """A test that admits its own bound, when the thread stood at a bound."""
     access, room = scene.requirement.access, scene.requirement.room
     if room is None or (room.position or 0) < 0:
         return
     tests = [test for condition in conditions(access) for test in inequalities(condition)] if access else []
     sides = ([operand.value for operand in test.inputs] for test in tests)
-    if tests and not any(left is None or right is None or abs(left - right) <= 1 for left, right in sides):
+    if not any(left is None or right is None or abs(left - right) <= 1 for left, right in sides):
         return
     for value, guard in scene.all(Guard):
         fed = [step for step in guard.steps if step.depth == 0]
@@ -33,11 +33,11 @@ def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
             if s.kind == "return" and s.expr
         ]
         for part, condition, holds in () if counts_from_one else parts:
-            if admitting := _admitting_its_bound(condition, holds):
+            if admitting := admitting_its_bound(condition, holds):
                 yield Anomaly("inclusive check", part, names=(admitting.text,))
 
 
-def _admitting_its_bound(condition: Expr, holds: bool) -> Expr | None:
+def admitting_its_bound(condition: Expr, holds: bool) -> Expr | None:
     tests = (e for e in condition.walk() if e.kind == "operation" and e.name == ("<=" if holds else ">"))
     return next((test for test in tests if all(part.text != "0" for part in test.parts)), None)
 
@@ -48,32 +48,37 @@ def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
     if access is None or room is None or scope is None or room.scope is not scope:
         return
     addresses = [access.address, *(load.address for load in nodes_of(access.address, Load))]
-    builtins = {node.name: node for address in addresses for node in nodes_of(address, Builtin)}
     guards = [
         (value, guard)
         for value, guard in scene.all(Guard)
         if scene.provenance.graph.has_edge(value, scene.provenance.fault)
     ]
     checked = " ".join(text for _, guard in guards for text in (guard.text, *(s.value for s in guard.steps)))
-    axes = {name[-1] for address in addresses for name in unchecked_axes(access, address)}
-    for axis in sorted(axis for axis in axes if {f"threadIdx.{axis}", f"blockIdx.{axis}"} <= set(builtins)):
+    unchecked: dict[str, Builtin] = {}
+    for address in addresses:
+        builtins = {node.name: node for node in nodes_of(address, Builtin)}
         # Re-execution keeps only the last few comparisons, so the source has the last word.
-        if re.search(rf"Idx\.{axis}\b|cuda\.grid|program_id", checked):
-            continue
-        index = (Term(builtins[f"threadIdx.{axis}"], scope),)
+        for axis in (name[-1] for name in unchecked_axes(access, address) if name.startswith("block")):
+            if not re.search(rf"blockIdx\.{axis}\b|cuda\.grid|program_id", checked):
+                unchecked.setdefault(axis, builtins.get(f"threadIdx.{axis}") or builtins[f"blockIdx.{axis}"])
+    for index in (
+        (Term(builtin, scope),) for builtin in unchecked.values() if builtin.name.startswith("thread")
+    ):
         yield Anomaly("unchecked index", scene.provenance.fault, terms=index)
         yield from (Anomaly("partial check", value, terms=index) for value in _thread_checks(scene, guards))
+    if any(builtin.name.startswith("block") and builtin in scene.heaviest for builtin in unchecked.values()):
+        yield Anomaly("unchecked block", scene.provenance.by_key[Dimensions(scope)])
 
 
 def _thread_checks(scene: Scene, guards: list[tuple[Value, Guard]]) -> Iterator[Value]:
     """The lines that compare another of the thread's indices."""
     for value, guard in guards:
         if not guard.is_loop and any("Idx" in step.value for step in guard.steps):
-            called = [s for s in guard.steps if s.depth == 0 and s.kind == "return" and _compares(s)]
+            called = [s for s in guard.steps if s.depth == 0 and s.kind == "return" and compares(s)]
             yield from [scene.provenance.by_key[step.identity] for step in called] or [value]
 
 
-def _compares(step: Step) -> bool:
+def compares(step: Step) -> bool:
     return step.expr is not None and any(term.name in ("<", "<=", ">", ">=") for term in step.expr.walk())
 
 

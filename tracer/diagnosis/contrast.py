@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.requirements import Room
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sizes import spelled
 from tracer.graph.stopped import Stopped
@@ -18,6 +20,8 @@ Circumstance = Literal[
     "a little past",
     "a few times the size",
     "far past",
+    "short by a whole factor",
+    "in an arena",
     "size follows from the arguments",
     "a sibling has the same size",
     "a sibling has the size needed",
@@ -51,10 +55,13 @@ def wrapper_lines(stopped: Stopped) -> set[Line]:
     return {line for line, above in callers.items() if len(above) >= _WRAPPER}
 
 
-def circumstances(scene: Scene) -> Iterator[Circumstance]:
+def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]:
     stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
     if room is None or room.position is None or room.needed is None or scope is None:
         return
+    if stray:
+        room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)
+        assert room.position is not None and room.needed is not None
     step = max(room.element, room.access.size if room.access else 1)
     past = room.needed - room.size
     if room.position < 0:
@@ -69,6 +76,10 @@ def circumstances(scene: Scene) -> Iterator[Circumstance]:
             if past > 16 * room.size
             else "a few times the size"
         )
+    if past > 0 and room.size and room.needed % room.size == 0:
+        yield "short by a whole factor"
+    if scene.is_in_an_arena:
+        yield "in an arena"
     if room.size % room.element == 0 and spelled(room.size // room.element, scope):
         yield "size follows from the arguments"
     earlier = _earlier_launches(stopped)

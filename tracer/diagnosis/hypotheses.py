@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from tracer.diagnosis.checks import compares
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.requirements import Need
@@ -30,6 +31,15 @@ _FAMILIES: dict[Need, str] = {
     **dict.fromkeys(("bounds", "shared bounds", "local bounds"), "an overrun"),
     **dict.fromkeys(("not null", "on the device", "mapped", "aligned", "live", "allocated"), "a bad pointer"),
 }
+# A line has only the first of these that fits any of its values.
+_FORMS = (
+    "numbers the thread as usual",
+    "reads the input",
+    "computes",
+    "passes an argument",
+    "is a constant",
+    "hands on",
+)
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -63,6 +73,9 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
     has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
     for hypothesis, lines in nearest.items():
         hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
+        forms = [form for form in _FORMS if form in hypothesis.features]
+        for lesser in forms[1:]:
+            del hypothesis.features[lesser]
         hypothesis.features |= {
             "distance": math.log1p(lines),
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
@@ -108,6 +121,8 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         yield "reads the input"
     elif step.kind in ("condition", "loop"):
         yield "tests or loops"
+    elif compares(step):
+        yield "compares"
     elif step.computes:
         yield "computes"
     else:
@@ -120,6 +135,8 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         )
     if step.kind == "element":
         yield "writes an element"
+    if step.is_floating:
+        yield "is floating point"
     if step.mentions_sizeof:
         yield "takes sizeof"
 
@@ -150,4 +167,6 @@ _TELLING = {
     "unchecked index",
     "counter",
     "wrap",
+    "index within a bound",
+    "moved pointer",
 }

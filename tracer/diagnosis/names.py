@@ -33,3 +33,7 @@ def _meaning(word: str) -> str:
         return axis[1]
     singular = word.removesuffix("s") or word
     return _SAME.get(word) or _SAME.get(singular, singular)
+
+
+def is_axis(name: str) -> bool:
+    return bool(re.fullmatch(r"[a-mo-w]?[xyz]", name))

@@ -1,5 +1,6 @@
 """Anomalies in values that came out of memory."""
 
+import math
 from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
@@ -14,6 +15,7 @@ from tracer.session.ledger import Memset
 
 _READS_EXAMINED = 24
 _WILD = 16  # times the room
+_NEAR = 16  # times the value; a larger count bounds something else
 
 
 def reads(scene: Scene) -> Iterator[Anomaly]:
@@ -33,7 +35,12 @@ def reads(scene: Scene) -> Iterator[Anomaly]:
         writing = scene.provenance.writings.get(value)
         if is_own and isinstance(node, Operation) and scene.requirement.room:
             yield from _counter(value, term, writing)
-        matters = out_of_range or isinstance(node, Operation) or not scene.requirement.room or not is_own
+        matters = (
+            (out_of_range and out_of_range.kind != "index within a bound")
+            or isinstance(node, Operation)
+            or not scene.requirement.room
+            or not is_own
+        )
         is_poisoned = is_poison(scene.stopped.evidence, node.value, node.bits) and node.bits >= 16
         if is_poisoned or (writing and (matters or node.value is None) and is_unwritten(writing)):
             yield Anomaly("unwritten", value)
@@ -92,6 +99,11 @@ def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:
         is_wild = abs(number) > room.size or (number < 0 and load in scene.heaviest)
         return Anomaly("wild index", value, (number,)) if is_wild else None
     count = [room.size // abs(stride)] if stride else []
+    bounds = (
+        scene.stopped.scope.counts().items() if scene.stopped.scope and count and number >= count[0] else ()
+    )
+    if bound := next(((name, n) for name, n in bounds if number < n <= _NEAR * number), None):
+        return Anomaly("index within a bound", value, (number, bound[1]), bound[:1])
     if (number < 0 and room.position < 0) or abs(moved) > _WILD * room.size:
         return Anomaly("wild index", value, (number, *count))
     if abs(moved) >= room.size or (scene.interventions.repairs({load: 0}) and 2 * moved >= room.size):
@@ -103,9 +115,12 @@ def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:
 
 def _counter(value: Value, ticket: Term, writing: Writing | None) -> Iterator[Anomaly]:
     event = writing.event if writing else None
+    threads = math.prod(ticket.scope.grid) * math.prod(ticket.scope.block)
     if isinstance(event, Memset) and event.value and event.element_size == 1:
         start = int.from_bytes(bytes([event.value & 0xFF]) * (ticket.node.bits // 8), "little")
         yield Anomaly("counter set by bytes", value, (start,))
+    elif not isinstance(event, Memset) and (ticket.node.value or 0) > _WILD * threads:
+        yield Anomaly("wild index", value, (ticket.node.value or 0,))
     elif writing and writing.scope and writing.scope.symbol == ticket.scope.symbol:
         yield Anomaly("counter not reset", value)
     else:

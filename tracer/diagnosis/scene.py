@@ -30,6 +30,13 @@ class Scene:
         return self.provenance.by_key.get(key_of(term))
 
     @cached_property
+    def is_in_an_arena(self) -> bool:
+        """Whether the launch has pointers to several places in the buffer."""
+        base, buffer = self.requirement.base, self.requirement.buffer
+        words = base.scope.words(8).values() if base else ()
+        return buffer is not None and len({word for word in words if buffer.holds(word)}) > 1
+
+    @cached_property
     def heaviest(self) -> list[Expression]:
         """From the term that moves the address furthest down to the leaf that makes it so large."""
         pointer = self.requirement.pointer

@@ -58,7 +58,8 @@ def bearings(provenance: Provenance, marks: Mapping[Value, set[str]]) -> dict[tu
         bearing = found[state]
         own = {} if use is provenance.fault else dict.fromkeys(marks.get(use, ()), 0)
         for origin, role in provenance.inputs(use):
-            turns = _TURNS.get(role, {})
+            # A read that left its own buffer is the first overrun, and is looked at as the fault is.
+            turns = {} if role == "loaded from" and "stray read" in own else _TURNS.get(role, {})
             onward = origin, turns.get(side) or turns.get(_EVERY) or side
             step = int(
                 origin.place is not None and origin.place.line is not None and not _share_a_line(origin, use)

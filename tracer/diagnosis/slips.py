@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Literal
 
-from tracer.diagnosis.names import likeness
+from tracer.diagnosis.checks import admitting_its_bound
+from tracer.diagnosis.names import is_axis, likeness
 from tracer.source import Sources, library
 from tracer.source.model import Expr, Function, Variable
 from tracer.source.type_names import bare_name, builtin_size
@@ -16,6 +17,9 @@ from tracer.source.type_names import bare_name, builtin_size
 SlipKind = Literal[
     "crossed names",  # two arguments, each named like the other's parameter
     "unusual order",  # two operands that the rest of the program gives the other way round
+    "mixed order",  # the same, where neither way is the commoner
+    "uneven axes",  # one of x, y and z is not reduced or compared as the others are
+    "inclusive test",
     "constant first",  # a constant minus, or divided by, a variable
     "own extent",  # an index scaled by the length of its own axis
     "odd thread number",
@@ -23,12 +27,14 @@ SlipKind = Literal[
     "plus one",
     "half a clamp",
     "foreign sizeof",  # of a type that nothing nearby holds
+    "foreign sizeof of the right width",
     "bytes without sizeof",
     "sizeof alone",
     "unused input",
 ]
 _CONFIGURATION = ("grid", "block", "shared_bytes")
 _ORDERED = ("-", "/", "%", "//", "cdiv")
+_LIMITING = ("%", "/", "<", "<=", ">", ">=")
 _USUAL_THREAD_NUMBER = re.compile(r"blockDim\.([xyz])\*blockIdx\.\1\+threadIdx\.\1")
 
 
@@ -39,14 +45,16 @@ class Slip:
 
 
 class Slips:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, element: int) -> None:
+        """`element` is the width of what the faulting access reads or writes."""
+        self._element = element
         self._sources, self._program = sources, sources.program
 
     def at(self, file: str, line: int) -> list[Slip]:
         expressions = self._sources.expressions_at(file, line)
         tests = (self._of_call, self._of_order, self._of_arithmetic, self._of_sizeof, _of_thread_number)
         found = [slip for expr in expressions for test in tests for slip in test(expr)]
-        found += _of_bytes(expressions)
+        found += [*_of_bytes(expressions), *_of_axes(expressions), *_of_tests(expressions)]
         if expressions and (unused := _unused(expressions[0].function)):
             found.append(Slip("unused input", (unused,)))
         return list({slip.kind: slip for slip in found}.values())
@@ -91,8 +99,9 @@ class Slips:
     def _of_order(self, expr: Expr) -> Iterator[Slip]:
         for pair in _pairs(expr):
             kind, first, second = pair
-            if self._orders[kind, second, first] > self._orders[pair] - (self._orders[pair] == 1):
-                yield Slip("unusual order", (first, second))
+            against, alike = self._orders[kind, second, first], self._orders[pair]
+            if against >= alike:
+                yield Slip("unusual order" if against > alike else "mixed order", (first, second))
 
     def _of_arithmetic(self, expr: Expr) -> Iterator[Slip]:
         if expr.kind not in ("operation", "call") or len(expr.parts) != 2:
@@ -140,7 +149,8 @@ class Slips:
             rf"\b{name}\s*\*\s*\*" if expr.name.endswith("*") else rf"\b{name}\s*(const\s*)?[*>,[]"
         )
         if not any(map(holder.search, held)):
-            yield Slip("foreign sizeof", (expr.text,))
+            is_right = builtin_size(expr.name) == self._element
+            yield Slip("foreign sizeof of the right width" if is_right else "foreign sizeof", (expr.text,))
 
     @cached_property
     def _functions(self) -> list[Function]:
@@ -155,9 +165,8 @@ class Slips:
 def _name(expr: Expr) -> str:
     """The name that an operand goes by: `rows` for `size_t(shape.rows) + 1`."""
     expr = expr.uncast()
-    if expr.kind == "operation" and expr.parts:
-        names = [name for part in expr.parts if (name := _name(part))]
-        return names[0] if len(names) == 1 else ""
+    if expr.kind == "operation" and len(expr.parts) == 2:
+        return _name(expr.parts[0]) if expr.name in ("+", "-") and expr.parts[1].kind == "number" else ""
     return expr.name if expr.kind in ("name", "member") or (expr.kind == "call" and not expr.parts) else ""
 
 
@@ -193,7 +202,11 @@ def _is_own_extent(product: Expr, added: Expr) -> bool:
     index, extent = map(_name, product.parts)
     inner = _name(added)
     is_builtin = "Idx" in product.text
-    return not is_builtin and likeness(index, extent) > max(likeness(inner, extent), likeness(inner, index))
+    return (
+        not is_builtin
+        and index != extent
+        and likeness(index, extent) > max(likeness(inner, extent), likeness(inner, index))
+    )
 
 
 def is_usual_thread_number(expr: Expr) -> bool:
@@ -239,6 +252,31 @@ def _of_bytes(expressions: list[Expr]) -> Iterator[Slip]:
             yield Slip("sizeof alone", (count.text,))
         elif not any(t.kind == "sizeof" or re.search("(?i)byte|pitch|size_?of", t.name) for t in terms):
             yield from [Slip("bytes without sizeof", (count.text,))] if count.kind != "number" else []
+
+
+def _of_axes(expressions: list[Expr]) -> Iterator[Slip]:
+    treated: dict[str, set[str]] = {
+        e.text: set() for e in expressions if e.kind == "name" and is_axis(e.name)
+    }
+    for operation in (e for e in expressions if e.kind == "operation" and e.name in _LIMITING and e.parts):
+        if (operand := operation.parts[0].uncast().text) in treated:
+            treated[operand].add(operation.name)
+    bounds = {part.uncast().text for e in expressions if e.name in _LIMITING for part in e.parts[1:]}
+    indices = {name: operators for name, operators in treated.items() if name not in bounds}
+    if len({frozenset(operators) for operators in indices.values()}) > 1:
+        yield Slip("uneven axes", (min(indices, key=lambda name: len(indices[name])),))
+
+
+def _of_tests(expressions: list[Expr]) -> Iterator[Slip]:
+    """`<=` where the thread goes on, or `>` where it leaves."""
+    for block in expressions[0].function.blocks if expressions else ():
+        is_here = block.condition in expressions and not block.is_else
+        if (
+            is_here
+            and block.condition
+            and (test := admitting_its_bound(block.condition, block.is_loop or not block.leaves_by))
+        ):
+            yield Slip("inclusive test", (test.text,))
 
 
 def _variables(function: Function) -> list[Variable]:

@@ -9,14 +9,15 @@ from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
+from tracer.diagnosis.marks import marks_of
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import Bearing, Side, bearings
 from tracer.diagnosis.slips import Slip, Slips
 from tracer.graph.model import Provenance, Value
-from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
+from tracer.source import Step
 
 UNRIVALLED = 0.95
 """The share of all weight that a line must have for the verdict to be confirmed."""
@@ -79,19 +80,13 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     stopped.records.progress("ranking the lines")
     scene = Scene(stopped, provenance, broken_requirement(stopped))
     anomalies = [anomaly for test in _TESTS for anomaly in test(scene)]
-    marks: dict[Value, set[str]] = defaultdict(set)
-    for anomaly in anomalies:
-        marks[anomaly.at].add(anomaly.kind)
-    for value, term in scene.all(Term):
-        marks[value] |= {"heaviest"} if term.node in scene.heaviest else set()
-    places = {(p.file, p.line) for value in provenance.graph for p in (value.place, *value.other_lines) if p}
-    reader = Slips(stopped.records.sources)
-    slips: dict[Line, list[Slip]] = {(f, n): reader.at(f, n) for f, n in sorted(places, key=str) if f and n}
+    marks, slips = marks_of(scene, anomalies), _slips(scene)
+    stray = next((anomaly for anomaly in anomalies if anomaly.kind == "stray read"), None)
     signs = Signs(
         need=scene.requirement.need,
         marks=marks,
         slips={line: [slip.kind for slip in found] for line, found in slips.items()},
-        circumstances=list(contrast.circumstances(scene)),
+        circumstances=list(contrast.circumstances(scene, stray)),
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped),
     )
@@ -110,6 +105,30 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         cause=cause,
         confidence=_confidence(stopped, cause, ranked),
     )
+
+
+def _slips(scene: Scene) -> dict[Line, list[Slip]]:
+    graph, room = scene.provenance.graph, scene.requirement.room
+    values: dict[Line, list[Value]] = defaultdict(list)
+    for value in graph:
+        for place in filter(None, (value.place, *value.other_lines)):
+            values[place.file, place.line].append(value)
+    reader = Slips(scene.stopped.records.sources, room.element if room else 0)
+    scaled = [value for value, step in scene.all(Step) if step.mentions_sizeof]
+    in_bytes = set(scaled)
+    for value in scaled:  # whatever is computed from a sizeof is in bytes
+        onward = [use for use in graph.succ[value] if isinstance(use.subject, Step) and use not in in_bytes]
+        in_bytes.update(onward)
+        scaled += onward
+    return {
+        (file, line): [
+            slip
+            for slip in reader.at(file, line)
+            if slip.kind != "bytes without sizeof" or in_bytes.isdisjoint(on_it)
+        ]
+        for (file, line), on_it in values.items()
+        if file and line
+    }
 
 
 def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) -> Cause:

@@ -87,7 +87,10 @@ class DeviceBuilder:
         if isinstance(node, Argument):
             slot = scope.slot(node.offset)
             self._host.launch(scope, value, "passed")
-            self._host.operand(scope.operand(slot), value, "feeds", slot.member)
+            if operand := scope.operand(slot):
+                self._host.operand(operand, value, "feeds", slot.member)
+            elif scope.launch and not self._records.places.library_call(scope.launch):
+                self._host.unmatched(scope, value, "feeds")
         if isinstance(node, Argument | Load) and node.bits == 64 and not is_from_parent:
             buffer = classify(self._records, node.value, scope.moment).buffer
             if buffer:

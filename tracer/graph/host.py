@@ -22,6 +22,7 @@ EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "
     Limit: "limit",
 }
 _MAX_CALLERS = 6
+_PACKING_FRAMES = 2
 
 
 class HostBuilder:
@@ -31,34 +32,43 @@ class HostBuilder:
 
     def steps(self, steps: list[Step], use: Value, role: Role, device_frames: int = 0) -> None:
         """`device_frames` says how many frames of the slice's stack were the GPU's."""
-        values = []
-        for step in steps:
-            is_on_device = step.frame < device_frames if step.frame is not None else False
-            value = Value(
-                kind="operation" if is_on_device else "host-value",
-                subject=step,
-                place=Place(step.file, step.line),
-                certainty="inferred",
-                is_on_device=is_on_device,
-            )
-            values.append(self._provenance.by_key.setdefault(step.identity, value))
+        values = [self._value(step, device_frames) for step in steps]
         for step, value in zip(steps, values, strict=True):
             for user in step.feeds:
                 if user == ASKED:
-                    self._provenance.link(value, use, role)
+                    is_read = step.is_content and role == "index" and not value.is_on_device
+                    self._provenance.link(value, use, "may have written" if is_read else role)
                 else:
+                    is_read = step.is_content and values[user].is_on_device and not value.is_on_device
                     onward: Role = "size" if steps[user].kind == "allocation" else "feeds"
-                    self._provenance.link(value, values[user], onward)
+                    self._provenance.link(value, values[user], "may have written" if is_read else onward)
 
     def operand(self, operand: Operand | None, use: Value, role: Role, member: str = "") -> None:
         if operand and not self._provenance.is_full:
-            self.steps(operand.flow(member), use, role)
+            own = self._value(operand.step(), 0)
+            self._provenance.link(own, use, role)
+            self.steps(operand.flow(member), own, "feeds")
 
     def whole_line(self, stack: Stack, use: Value, role: Role) -> None:
         """For a library's call, whose operands cannot be matched with what its kernels were given."""
-        for operand in () if self._provenance.is_full else self._records.sources.operands(stack):
-            self.steps(operand.flow(), use, role)
-            self.steps(operand.contents(), use, role)
+        sources, is_python = self._records.sources, any(frame.language == "python" for frame in stack)
+        for operand in (
+            ()
+            if self._provenance.is_full
+            else (not is_python and sources.call(stack)) or sources.operands(stack)
+        ):
+            self.operand(operand, use, role)
+            self.steps(operand.contents() if is_python or role == "value" else [], use, role)
+
+    def unmatched(self, scope: Scope, use: Value, role: Role) -> None:
+        """For a launch whose line does not spell its operands, as when a helper packs them."""
+        frames = users_frames(scope.launch_stack)
+        value, is_new = self._provenance.add(
+            (scope, "operands"), Value(kind="host-value", subject=Dimensions(scope)), use, role
+        )
+        for depth in range(_PACKING_FRAMES) if is_new else ():
+            for operand in self._records.sources.operands(frames[depth:]):
+                self.operand(operand, value, "feeds")
 
     def callers(self, callee: Value) -> None:
         frames = users_frames(callee.stack) or (callee.stack if callee.kind == "access" else ())
@@ -105,6 +115,8 @@ class HostBuilder:
         if site := dimensions.scope.site:
             for operand in (site.shared,) if dimensions.is_shared else (site.grid, site.block):
                 self.operand(operand, value, "feeds")
+        elif dimensions.scope.launch and not self._records.places.library_call(dimensions.scope.launch):
+            self.unmatched(dimensions.scope, value, "feeds")
 
     def buffer(self, buffer: Buffer, use: Value, role: Role) -> None:
         value, _ = self.event(buffer.allocation, use, role)
@@ -117,3 +129,14 @@ class HostBuilder:
             self.operand(site.size, value, "size")
         else:
             self.whole_line(value.stack, value, "size")
+
+    def _value(self, step: Step, device_frames: int) -> Value:
+        is_on_device = step.frame is not None and step.frame < device_frames
+        value = Value(
+            kind="operation" if is_on_device else "host-value",
+            subject=step,
+            place=Place(step.file, step.line),
+            certainty="inferred",
+            is_on_device=is_on_device,
+        )
+        return self._provenance.by_key.setdefault(step.identity, value)

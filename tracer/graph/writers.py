@@ -18,8 +18,8 @@ from tracer.session.ledger import Copy, Launch, Memset
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
-_STORE_BUDGET = 60_000
-_STORE_SEARCHES = 8  # for one fault; past that, a kernel is only a candidate
+# In instructions, for one search and for all of a fault's. Past that, a kernel is only a candidate.
+_STORE_BUDGET, _ALL_STORES_BUDGET = 15_000, 24_000
 _KERNELS_TRIED = 4
 _MAX_HOPS = 6
 NO_RECORD = "there is no record of earlier copies and launches"
@@ -63,7 +63,8 @@ class Writers:
         self._scope_of = records.scope_of
         self._addresses_at = records.addresses_at
         self._operators = Operators(self._evidence, self._memory, self._places, self._addresses_at)
-        self._searches_left = _STORE_SEARCHES
+        self._budget = _ALL_STORES_BUDGET
+        self._sites: dict[tuple[str, int], list[StoreSite]] = {}
 
     def last(
         self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
@@ -104,6 +105,7 @@ class Writers:
         candidates: list[Writing] = []
         fills: list[Copy | Memset] = []
         found = unread = None
+        is_variable = self._evidence.code.global_at(address) is not None
         maker = self._operators.maker_of(buffer) if buffer else None
         for event, replay in executed(self._evidence):
             position = (replay.number, event.number) if replay else (event.number, -1)
@@ -119,7 +121,7 @@ class Writers:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
             elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
                 fills.append(event)
-            elif isinstance(event, Launch):
+            elif isinstance(event, Launch) and (is_variable or (buffer and _mentions(event, buffer))):
                 scope = self._scope_of(event, replay)
                 is_tried = len(candidates) + len(skipped) < _KERNELS_TRIED
                 kernel = self._kernel(scope, buffer, address, size, value, base, hops) if is_tried else None
@@ -223,7 +225,7 @@ class Writers:
         if function is None:
             offsets = [at for at in into if into[at] <= address]
             return self._opaque_kernel(scope, offsets, address, base, hops) if offsets else None
-        sites = [site for offset in into for site in sass.store_sites(code, function, offset)]
+        sites = [site for offset in into for site in self._store_sites(function, offset)]
         if variable := self._evidence.code.global_at(address):
             sites += sass.store_sites(code, function, variable=variable.address)
         if not sites:
@@ -239,11 +241,19 @@ class Writers:
             passed_by=outcome if isinstance(outcome, SkippedStore) else None,
         )
 
+    def _store_sites(self, function: Function, offset: int) -> list[StoreSite]:
+        if (function.symbol, offset) not in self._sites:
+            self._sites[function.symbol, offset] = sass.store_sites(self._evidence.code, function, offset)
+        return self._sites[function.symbol, offset]
+
+    def _spend(self, instructions: int) -> bool:
+        self._budget -= instructions
+        return self._budget > 0
+
     def _find_store(
         self, scope: Scope, kernel: Function, address: int, size: int, value: int | None, **where: Any
     ) -> Access | SkippedStore | None:
-        self._searches_left -= 1
-        if self._searches_left < 0:
+        if self._budget <= 0:
             return None
         outcome = sass.find_store(
             self._evidence,
@@ -256,7 +266,8 @@ class Writers:
             shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
             address=address,
             size=size,
-            budget=_STORE_BUDGET,
+            budget=min(_STORE_BUDGET, self._budget),
+            spend=self._spend,
             **where,
         )
         # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
@@ -284,6 +295,11 @@ class Writers:
             self.last(word, 1, None, scope, word, hops + 1) for word in list(others)[:2] if hops < _MAX_HOPS
         ]
         return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=tuple(inputs))
+
+
+def _mentions(launch: Launch, buffer: Buffer) -> bool:
+    start, end = buffer.start, buffer.end
+    return any(start <= word <= end for word in aligned_words(launch.arguments))
 
 
 def _is_given(launch: Launch, buffer: Buffer | None, address: int) -> bool:

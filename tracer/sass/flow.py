@@ -149,10 +149,13 @@ class Program:
         for function in code.functions:
             self._names |= function.entries
         self._names |= code.externals
+        self._lifted: dict[int, Instruction | None] = {}
 
     def instruction(self, pc: int) -> Instruction | None:
-        text = None if pc % INSTRUCTION_SIZE else self.code.text_at(pc)
-        return None if text is None else lift(text)
+        if pc not in self._lifted:
+            text = None if pc % INSTRUCTION_SIZE else self.code.text_at(pc)
+            self._lifted[pc] = None if text is None else lift(text)
+        return self._lifted[pc]
 
     def is_trap(self, pc: int) -> bool:
         instruction = self.instruction(pc)

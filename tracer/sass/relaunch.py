@@ -64,6 +64,7 @@ class Relaunch:
             shared_bytes=shared_bytes,
         )
         self._last: Storage | None = None
+        self._probes: list[Machine] = []
 
     def locate(self, block_index: Dim3, thread: Dim3) -> tuple[WarpIndex, int]:
         """A thread's warp and lane."""
@@ -81,7 +82,14 @@ class Relaunch:
         setting = replace(self.setting, block_index=warp[0], first_thread=warp[1])
         storage = Storage(setting, max_pages=0) if blind else Storage(setting, after=self._last)
         self._last = self._last if blind else storage
-        return Runner(Machine(self.program, setting, storage), budget)
+        machine = Machine(self.program, setting, storage)
+        self._probes += [machine] if blind else []
+        return Runner(machine, budget)
+
+    @property
+    def work(self) -> int:
+        """The instructions that blind warps have run."""
+        return sum(machine.time for machine in self._probes)
 
     def instructions(self, wanted: Callable[[Instruction], bool]) -> frozenset[int]:
         """Those that the kernel may run, in its own code or in what it calls."""

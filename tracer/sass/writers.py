@@ -1,7 +1,7 @@
 """Finds the thread of an earlier launch that stored to an address."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from math import prod
@@ -50,9 +50,11 @@ def find_store(
     space: Literal["global", "shared"] = "global",
     block_index: Dim3 = (0, 0, 0),
     budget: int = DEFAULT_BUDGET,
+    spend: Callable[[int], bool] = lambda _: True,
 ) -> Access | SkippedStore | None:
     """The store to `address`, or the thread that would have made it and did not.
 
+    `spend` is told the work of each warp that was run, in instructions, and ends the search with False.
     A shared address is in the block at `block_index`.
     The launch is run on memory as it is now, which it may not have been then, so all is inferred.
     """
@@ -62,6 +64,7 @@ def find_store(
         return _find_shared_store(launch, block_index, range(address, address + size), held, budget)
     sites = launch.instructions(partial(_stores_to, "global"))
     owners, scattered = _guess_owners(launch, sites, addresses, address)
+    spend(launch.work)
     searched = islice(launch.warps(), _MAX_SEARCHED_WARPS if scattered else 0)
     skipped = None
     for warp in dict.fromkeys(chain((warp for warp, _, _ in owners), searched)):
@@ -71,9 +74,11 @@ def find_store(
         search = _Search(launch.runner(warp, budget), "global", address)
         search.runner.run(Watch(sites, search.look, aims=frozenset(pc for _, pc in own) or sites))
         budget -= search.runner.machine.time
+        is_allowed = spend(search.runner.machine.time)
         if search.hit:
             return search.access(size)
         skipped = skipped or (search.skipped(*own[0]) if own and not scattered else None)
+        budget = budget if is_allowed else 0
     return skipped
 
 

@@ -35,7 +35,7 @@ def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | Non
         launches = [(event, replay) for event, replay in executed(evidence) if isinstance(event, Launch)]
         return _unfinished_launches(evidence) or launches[::-1]
     if evidence.is_latched:
-        unfinished = _unfinished_launches(evidence)
+        unfinished = _unfinished_launches(evidence) or _last_sent(evidence)
         return [pair for pair in unfinished if pair[0].may_hide_fault] or unfinished
     if overrun is None or evidence.stop:
         return _unfinished_launches(evidence)
@@ -51,6 +51,12 @@ def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | Non
 def aligned_words(data: bytes) -> list[int]:
     """Each 64-bit value that could be a pointer."""
     return [word for (word,) in struct.iter_unpack("<Q", data[: len(data) // 8 * 8])]
+
+
+def _last_sent(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
+    """The last launch, or the kernels of the last graph. A latched fault can outlast a wait."""
+    launches = [(event, replay) for event, replay in executed(evidence) if isinstance(event, Launch)]
+    return [pair for pair in launches if pair is launches[0] or (pair[1] and pair[1] is launches[0][1])][::-1]
 
 
 def _unfinished_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:

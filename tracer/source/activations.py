@@ -118,6 +118,8 @@ def _calls_into(program: Program, function: Function, caller: Activation) -> lis
         return [program.as_call(subscript) for subscript in subscripts if len(subscript.parts) > 1]
     names = {function.name, function.owner if function.is_constructor else None} - {"", None}
     calls = [call for call in caller.calls() if call.name in names or program.callee(call) is function]
+    if not calls and caller.function.is_constructor:  # its initialisers are credited to its first line
+        calls = [call for call in caller.function.calls if call.name in names]
     if calls or not (function.made_by or function.name == "operator()"):
         return calls
     # A lambda or an object of a template's type goes by the name of whatever holds it.

@@ -65,7 +65,14 @@ def feeding(program: Program, activation: Activation, wanted: Wanted) -> list[St
     """A statement with no access, such as an assertion, is fed by all that it mentions."""
     accesses = _meant(program, activation, wanted)
     operands = [subscript for _, *subscripts in accesses for subscript in subscripts]
-    if not accesses:
+    if not accesses and wanted.is_store:  # through an accessor that left no frame
+        statements = activation.statements()
+        operands = [
+            w.target
+            for w in activation.function.writes
+            if w.statement in statements and w.target.kind == "call"
+        ]
+    if not accesses and not operands:
         expressions = [expr for statement in activation.statements() for expr in statement.expressions]
         inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
         inner |= {write.target for write in activation.function.writes if write.target.kind == "name"}

@@ -26,6 +26,7 @@ from tracer.source.storage import (
 MAX_DEPTH = 24
 MAX_STEPS = 100
 MAX_LITERALS = 64
+MAX_CALLEES = 3
 MAX_DEFINITIONS = 400
 ASKED = -1
 """In `Step.feeds`, the expression that was asked about."""
@@ -48,6 +49,8 @@ class Step:
     mentions_sizeof: bool = False
     computes: bool = False  # `value` is arithmetic, and does not just hand something on
     expr: Expr | None = None  # `value`, parsed
+    is_content: bool = False  # it concerns what a buffer holds, and not the buffer
+    is_floating: bool = False  # it sets a floating-point variable
     identity: Hashable = None  # equal in two slices that pass through one run of the line
     frame: int | None = None  # the innermost frame of the recorded stack that it runs under
     feeds: list[int] = field(default_factory=list)  # positions in the slice
@@ -107,6 +110,12 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
     return steps
 
 
+def own_step(program: Program, query: Query) -> Step:
+    """The line of the expression itself."""
+    expr, _, activation = query
+    return _Flow(program, False).step(Definition(expr, None, "argument", expr, (), activation), 0)
+
+
 def _deciding(site: Expr) -> Expr | None:
     """The test of the loop whose counter this sets, or of the branch that it stands in."""
     blocks, block = site.function.blocks, site.statement.block
@@ -140,8 +149,9 @@ class _Flow:
                 )
         elif expr.body and path:
             yield from self._captured(expr, path, activation)
-        elif expr.kind in ("call", "list") and (callee := self.program.callee(expr)):
-            yield from self._results(Activation(callee, expr, activation), path)
+        elif expr.kind in ("call", "list") and 0 < len(callees := self.program.callees(expr)) <= MAX_CALLEES:
+            for callee in callees:
+                yield from self._results(Activation(callee, expr, activation), path)
         elif path and (field := self.program.field(record_made(self.program, expr, path), path[0])):
             yield from self.reaching.field_default(field, path)
         else:
@@ -224,6 +234,12 @@ class _Flow:
         chain = definition.activation.outwards()
         step.identity = (site, value, *(level.call for level in chain))
         step.expr, step.frame = value, next((level.frame for level in chain if level.frame is not None), None)
+        step.is_content = definition.kind == "element" or ELEMENT in definition.path
+        step.is_floating = (
+            site.variable is not None
+            and site.variable.type.removeprefix("const ") in ("float", "double")
+            and definition.kind != "argument"
+        )
         if value is None:
             return step
         terms = sorted(value.walk(), key=lambda term: term.order)

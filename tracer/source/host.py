@@ -7,7 +7,7 @@ from itertools import takewhile
 from tracer.source import library
 from tracer.source.activations import Activation, single
 from tracer.source.constants import constant_value, unbounded_value
-from tracer.source.flow import Query, Step, trace
+from tracer.source.flow import Query, Step, own_step, trace
 from tracer.source.mentions import captured_name, captures
 from tracer.source.model import Expr
 from tracer.source.program import Program
@@ -44,6 +44,9 @@ class Operand:
         """The lines that wrote the elements it points to (of kind "element"), and those that fed them."""
         path = (ELEMENT, *parse_path(member))
         return trace(self._program, [self._query._replace(path=path)], writers_only=True)
+
+    def step(self) -> Step:
+        return own_step(self._program, self._query)
 
     def captures(self) -> list[str]:
         """The names of what it captured, in the order of their bytes, if it is a lambda."""

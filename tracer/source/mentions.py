@@ -52,7 +52,12 @@ def narrow_variables(program: Program, expr: Expr, path: Path) -> list[Variable]
 def _is_narrow(program: Program, variable: Variable) -> bool:
     type = program.unaliased(variable.type, variable.function.unit)
     size = scalar_size(type)
-    return size is not None and size <= _NARROW_BYTES and not re.search("bool|half|float|fp8", type)
+    return (
+        size is not None
+        and not variable.is_reference
+        and size <= _NARROW_BYTES
+        and not re.search("bool|half|float|fp8", type)
+    )
 
 
 def _is_captured(variable: Variable, body: Function) -> bool:

@@ -28,7 +28,7 @@ class Program:
         self._lines: dict[str, list[str]] = {}
         self._units: dict[str, Unit] = {}
         self._mentions: dict[str, list[str]] = {}
-        self._callees: dict[Expr, Function | None] = {}
+        self._callees: dict[Expr, list[Function]] = {}
         self._records: dict[tuple[str, Unit], Record | None] = {}
         self._subscript_calls: dict[Expr, Expr] = {}
         self._parsed = 0
@@ -163,6 +163,11 @@ class Program:
 
     def callee(self, call: Expr) -> Function | None:
         """The user's function that a call runs; None if it is a library's, or one of several."""
+        callees = self.callees(call)
+        return callees[0] if len(callees) == 1 else None
+
+    def callees(self, call: Expr) -> list[Function]:
+        """Each that it may run, as where a template's parameter names the class."""
         if call not in self._callees:
             fitting = [function for function in self._named(call) if _accepts(function, call)]
             fitting = [f for f in fitting if f.unit is call.function.unit] or fitting
@@ -170,9 +175,9 @@ class Program:
             if len(fitting) > 1:
                 fitting = [f for f in fitting if len(_required(f)) <= len(call.parts)]
             if len(fitting) > 1:
-                fitting = [f for f in fitting if self._types_agree(f, call)]
-            overloads = {(f.owner, f.unit, *(p.type for p in f.parameters)) for f in fitting}
-            self._callees[call] = fitting[-1] if len(overloads) == 1 else None
+                fitting = [f for f in fitting if self._types_agree(f, call)] or fitting
+            overloads = {(f.owner, f.unit, *(p.type for p in f.parameters)): f for f in fitting}
+            self._callees[call] = list(overloads.values())
         return self._callees[call]
 
     def _named(self, call: Expr) -> list[Function]:

@@ -1,0 +1,73 @@
+"""What stands out about single values: their anomalies, and the part that they play."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.scene import Scene
+from tracer.diagnosis.sides import bearings
+from tracer.graph.model import Caller, Value
+from tracer.graph.places import place_of, users_frames
+from tracer.graph.scope import Term
+from tracer.graph.terms import nodes_of
+from tracer.sass.expression import Argument, Builtin, Expression
+from tracer.source import Guard, Step
+
+_ARITHMETIC = ("wrap", "pitch as elements", "misaligning term", "offset past the buffer", "swapped bounds")
+
+
+def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
+    marks: dict[Value, set[str]] = defaultdict(set)
+    for anomaly in anomalies:
+        marks[anomaly.at].add(anomaly.kind)
+    odd = [a.at.subject for a in anomalies if a.kind in _ARITHMETIC and isinstance(a.at.subject, Term)]
+    heaviest = [(value, term) for value, term in scene.all(Term) if term.node in scene.heaviest]
+    for mark, values in (
+        ("the largest term", [value for value, _ in heaviest]),
+        (
+            "a mention of the largest term",
+            _mentioning(scene, [t for _, t in heaviest if t.node in scene.heaviest[-2:]]),
+        ),
+        ("a mention of an odd value", _mentioning(scene, odd)),
+        ("a check of the index", _checking_the_index(scene)),
+        ("the choice of the size", _choosing_the_size(scene)),
+    ):
+        for value in values:
+            marks[value].add(mark)
+    return marks
+
+
+def _mentioning(scene: Scene, terms: Iterable[Term]) -> Iterator[Value]:
+    """The optimiser often credits arithmetic to the line that uses it, so the source is asked as well."""
+    names = {
+        name for term in terms for node in nodes_of(term.node, Expression) if (name := _name(node, term))
+    }
+    for value, step in scene.all(Step) if names else ():
+        is_mentioned = step.expr and any(names & {part.name, part.text} for part in step.expr.walk())
+        if value.is_on_device and step.computes and is_mentioned:
+            yield value
+
+
+def _name(node: Expression, within: Term) -> str | None:
+    if isinstance(node, Argument):
+        return within.scope.slot(node.offset).name.rpartition(".")[2].partition("[")[0]
+    return node.name if isinstance(node, Builtin) else None
+
+
+def _checking_the_index(scene: Scene) -> Iterator[Value]:
+    provenance = scene.provenance
+    indices = {v for v, side in bearings(provenance, {}) if side in ("index", "lookup") and v.is_on_device}
+    for value, guard in scene.all(Guard):
+        if any(provenance.by_key.get(step.identity) in indices and step.computes for step in guard.steps):
+            yield value
+
+
+def _choosing_the_size(scene: Scene) -> Iterator[Value]:
+    """The allocation's frame past the wrappers that only hand its size on."""
+    buffer = scene.requirement.buffer
+    made = scene.provenance.by_key.get(buffer.allocation.number) if buffer else None
+    if made is None:
+        return
+    frames = users_frames(made.stack[scene.stopped.records.sources.sizing_frame(made.stack) :])
+    callers = (value for value, _ in scene.all(Caller))
+    yield from (value for value in (made, *callers) if frames and value.place == place_of(frames[0]))

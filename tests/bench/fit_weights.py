@@ -40,12 +40,12 @@ PRIOR = {
         f"at {kind}": 4.0
         for kind in ("wrap", "negative remainder", "wrapped size", "freed", "failed", "recursion")
     },
-    **dict.fromkeys(["mixed order", "plus one", "foreign sizeof of the right width", "unused input"], 1.0),
+    **dict.fromkeys(["mixed order", "plus one", "unused input"], 1.0),
     **dict.fromkeys(["at index within a bound", "behind index within a bound"], 0.0),
     "computes": 0.5,
     "distance": -0.5,
 }
-PULL, PULL_ON_PAIRS = 0.5, 2.0
+PULL, PULL_ON_PAIRS = 0.7, 4.0
 _TURNS, _RATE = 400, 0.08
 _SAMPLE_FOLDS = 5
 

@@ -34,6 +34,7 @@ AnomalyKind = Literal[
     "unchecked index",  # terms: the built-in
     "partial check",  # terms: the built-in that it leaves out
     "unchecked block",
+    "unmasked range",  # names: the range
     "swapped bounds",  # numbers: the bound and the room; names: the argument that equals the room
     # In sizes
     "wrapped size",  # numbers: the bytes that were meant

@@ -17,13 +17,13 @@ def wraps(scene: Scene) -> Iterator[Anomaly]:
     """A hash wraps on purpose, and a wild input overflows anything: neither is cured by more bits."""
     pointer = scene.requirement.pointer
     carried = carriers(tuple((c, part.node) for c, part in pointer.parts)) if pointer else []
-    sums = [(v, t.node) for v, t in scene.all(Term) if isinstance(t.node, Sum) and wrapped(t.node)]
-    for value, node in sums[:_REPAIRS_TRIED]:
+    sums = [(value, term.node) for value, term in scene.all(Term) if isinstance(term.node, Sum)]
+    for value, node in [pair for pair in sums if wrapped(pair[1])][:_REPAIRS_TRIED]:
         exact, used = node.exact or 0, node.value or 0
         if any(load.value not in _TAME for load in nodes_of(node, Load) if load.value is not None):
             continue
         # The address and the loop's test may each have their own copy of the sum.
-        is_cured = scene.interventions.repairs({same: exact for _, same in sums if same.exact == exact})
+        is_cured = scene.interventions.repairs({same: exact for _, same in sums if same.value == used})
         subtracts = node.constant < 0 or any(coefficient < 0 for coefficient, _ in linear_terms(node))
         if is_cured or (exact < 0 < used and subtracts and node in carried):
             yield Anomaly("wrap", value, (exact, used))

@@ -54,20 +54,25 @@ def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
         if scene.provenance.graph.has_edge(value, scene.provenance.fault)
     ]
     checked = " ".join(text for _, guard in guards for text in (guard.text, *(s.value for s in guard.steps)))
-    unchecked: dict[str, Builtin] = {}
-    for address in addresses:
-        builtins = {node.name: node for node in nodes_of(address, Builtin)}
-        # Re-execution keeps only the last few comparisons, so the source has the last word.
-        for axis in (name[-1] for name in unchecked_axes(access, address) if name.startswith("block")):
-            if not re.search(rf"blockIdx\.{axis}\b|cuda\.grid|program_id", checked):
-                unchecked.setdefault(axis, builtins.get(f"threadIdx.{axis}") or builtins[f"blockIdx.{axis}"])
-    for index in (
-        (Term(builtin, scope),) for builtin in unchecked.values() if builtin.name.startswith("thread")
-    ):
-        yield Anomaly("unchecked index", scene.provenance.fault, terms=index)
-        yield from (Anomaly("partial check", value, terms=index) for value in _thread_checks(scene, guards))
-    if any(builtin.name.startswith("block") and builtin in scene.heaviest for builtin in unchecked.values()):
-        yield Anomaly("unchecked block", scene.provenance.by_key[Dimensions(scope)])
+    # Re-execution keeps only the last few comparisons, so the source has the last word.
+    if re.search(r"cuda\.grid|program_id", checked):
+        return
+    unchecked = {
+        node.name: node
+        for address in addresses
+        for node in nodes_of(address, Builtin)
+        if node.name in unchecked_axes(access, address) and node.name not in checked
+    }
+    for at, axis in enumerate("xyz"):
+        thread, block = unchecked.get(f"threadIdx.{axis}"), unchecked.get(f"blockIdx.{axis}")
+        if thread and (block or scope.grid[at] == 1) and access.block[at] == scope.grid[at] - 1:
+            index = (Term(thread, scope),)
+            yield Anomaly("unchecked index", scene.provenance.fault, terms=index)
+            yield from (
+                Anomaly("partial check", value, terms=index) for value in _thread_checks(scene, guards)
+            )
+        elif block in scene.heaviest:
+            yield Anomaly("unchecked block", scene.provenance.by_key[Dimensions(scope)])
 
 
 def _thread_checks(scene: Scene, guards: list[tuple[Value, Guard]]) -> Iterator[Value]:
@@ -80,6 +85,19 @@ def _thread_checks(scene: Scene, guards: list[tuple[Value, Guard]]) -> Iterator[
 
 def compares(step: Step) -> bool:
     return step.expr is not None and any(term.name in ("<", "<=", ">", ">=") for term in step.expr.walk())
+
+
+def unmasked_ranges(scene: Scene) -> Iterator[Anomaly]:
+    """In Triton, a range of indices that feeds the address and not the mask."""
+    stopped, fault = scene.stopped, scene.provenance.fault
+    if scene.requirement.room is None:
+        return
+    sources = stopped.records.sources
+    masked = {step.line for guard in sources.guards(stopped.frames) for step in guard.steps}
+    for step in sources.pointing(stopped.frames):
+        if "tl.arange" in step.value and step.name and step.line not in masked:
+            yield Anomaly("unmasked range", fault, names=(step.name,))
+            return
 
 
 def swapped_bounds(scene: Scene) -> Iterator[Anomaly]:

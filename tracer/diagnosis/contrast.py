@@ -1,6 +1,6 @@
 """What went well beside the fault: earlier launches, and the launch's other buffers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
@@ -12,6 +12,7 @@ from tracer.diagnosis.sizes import spelled
 from tracer.graph.stopped import Stopped
 from tracer.session.history import executed
 from tracer.session.ledger import Copy, Launch
+from tracer.source import Step
 
 Line = tuple[str | None, int | None]
 Circumstance = Literal[
@@ -45,8 +46,21 @@ def passing_lines(stopped: Stopped) -> set[Line]:
     return lines | {(frame.file, frame.line) for f in functions for chain in f.chains for frame in chain}
 
 
+def helper_lines(scene: Scene) -> set[Line]:
+    """Those in a host function that the source calls from many places."""
+    calls = Counter(
+        call.name for function in scene.stopped.records.sources.program.functions for call in function.calls
+    )
+    steps = (step for value, step in scene.all(Step) if not value.is_on_device)
+    return {
+        (step.file, step.line)
+        for step in steps
+        if step.expr and step.expr.function.name and calls[step.expr.function.name] >= _WRAPPER
+    }
+
+
 def wrapper_lines(stopped: Stopped) -> set[Line]:
-    """Those that many unrelated calls pass through."""
+    """Those that many unrelated recorded calls pass through."""
     callers: dict[Line, set[object]] = defaultdict(set)
     for stack in stopped.evidence.ledger.stacks.values() if stopped.evidence.ledger else ():
         lines = [(frame.file, frame.line) for frame in stack if frame.line]
@@ -56,26 +70,21 @@ def wrapper_lines(stopped: Stopped) -> set[Line]:
 
 
 def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]:
+    """A stray read is the first overrun, so its distance counts, and not that of the access that it misled."""
     stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
+    if room and stray:
+        room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)
     if room is None or room.position is None or room.needed is None or scope is None:
         return
-    if stray:
-        room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)
-        assert room.position is not None and room.needed is not None
-    step = max(room.element, room.access.size if room.access else 1)
     past = room.needed - room.size
     if room.position < 0:
         yield "before the start"
-    elif past <= _STEP * step:
+    elif past <= _STEP * max(room.element, room.access.size if room.access else 1):
         yield "one step past"
+    elif 4 * past < room.size:
+        yield "a little past"
     else:
-        yield (
-            "a little past"
-            if 4 * past < room.size
-            else "far past"
-            if past > 16 * room.size
-            else "a few times the size"
-        )
+        yield "far past" if past > 16 * room.size else "a few times the size"
     if past > 0 and room.size and room.needed % room.size == 0:
         yield "short by a whole factor"
     if scene.is_in_an_arena:

@@ -40,6 +40,7 @@ _FORMS = (
     "is a constant",
     "hands on",
 )
+_ENLARGING = ("plus one", "odd rounding", "inclusive test", "foreign sizeof")  # these leave no buffer short
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -73,6 +74,12 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
     has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
     for hypothesis, lines in nearest.items():
         hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
+        if (
+            hypothesis.side == "size"
+            and (line_of(hypothesis.place), "pointer") in found
+            and "is in a wrapper" not in _of_line(hypothesis, signs)
+        ):
+            hypothesis.features["asks for this very buffer"] = 1
         forms = [form for form in _FORMS if form in hypothesis.features]
         for lesser in forms[1:]:
             del hypothesis.features[lesser]
@@ -147,7 +154,7 @@ def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     yield from (f"{side} when {circumstance}" for circumstance in signs.circumstances)
     marks = {mark for found in signs.marks.values() for mark in found}
     yield from (f"{side} given {mark}" for mark in marks & _TELLING)
-    for slip in signs.slips.get(line, ()):
+    for slip in (slip for slip in signs.slips.get(line, ()) if side != "size" or slip not in _ENLARGING):
         yield slip
         if slip == "plus one" and {"one step past", "a little past"} & set(signs.circumstances):
             yield "plus one, and just past the end"

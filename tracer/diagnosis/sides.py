@@ -34,6 +34,7 @@ _TURNS: dict[Role, dict[Side | None, Side]] = {
     "may be meant": {_EVERY: "pointer"},
     "wrote": {_EVERY: "data"},
     "may have written": {_EVERY: "data"},
+    "may have fed": {_EVERY: "data"},
     "extent": {_EVERY: "fill"},
     "left unwritten": {_EVERY: "fill"},
     "skipped this element": {_EVERY: "fill"},

@@ -27,7 +27,7 @@ SlipKind = Literal[
     "plus one",
     "half a clamp",
     "foreign sizeof",  # of a type that nothing nearby holds
-    "foreign sizeof of the right width",
+    "narrow sizeof",  # the same, and narrower than the faulting access's elements
     "bytes without sizeof",
     "sizeof alone",
     "unused input",
@@ -72,7 +72,13 @@ class Slips:
                     likeness(a, first) + likeness(b, second),
                     likeness(a, second) + likeness(b, first),
                 )
-                if crossed > straight + 0.3 and likeness(a, first) < 1 and likeness(b, second) < 1:
+                if (
+                    a
+                    and b
+                    and crossed > straight + 0.3
+                    and likeness(a, first) < 1
+                    and likeness(b, second) < 1
+                ):
                     yield Slip("crossed names", (one.text, first, other.text, second))
         clamps = {e.name for e in call.statement.expressions if e.name in ("min", "max")}
         if call.name == "max" and clamps == {"max"} and any(part.text == "0" for part in call.parts):
@@ -100,8 +106,10 @@ class Slips:
         for pair in _pairs(expr):
             kind, first, second = pair
             against, alike = self._orders[kind, second, first], self._orders[pair]
-            if against >= alike:
-                yield Slip("unusual order" if against > alike else "mixed order", (first, second))
+            if against > alike:
+                yield Slip("unusual order", (first, second))
+            elif against == alike and self._orders[f"{expr.name}()", second, first]:
+                yield Slip("mixed order", (first, second))
 
     def _of_arithmetic(self, expr: Expr) -> Iterator[Slip]:
         if expr.kind not in ("operation", "call") or len(expr.parts) != 2:
@@ -111,7 +119,7 @@ class Slips:
             yield from [] if self._is_constant(right) else [Slip("constant first", (expr.text,))]
         if expr.name in ("/", "//") and _is_odd_rounding(left, right):
             yield Slip("odd rounding", (expr.text,))
-        if expr.name == "+" and right.text == "1" and not self._is_constant(left):
+        if expr.name == "+" and right.text == "1" and not self._is_constant(left) and not _ends_a_range(expr):
             yield Slip("plus one", (expr.text,))
         for product, added in ((left, right), (right, left)) if expr.name == "+" else ():
             if product.name == "*" and len(product.parts) == 2 and _is_own_extent(product, added):
@@ -149,8 +157,8 @@ class Slips:
             rf"\b{name}\s*\*\s*\*" if expr.name.endswith("*") else rf"\b{name}\s*(const\s*)?[*>,[]"
         )
         if not any(map(holder.search, held)):
-            is_right = builtin_size(expr.name) == self._element
-            yield Slip("foreign sizeof of the right width" if is_right else "foreign sizeof", (expr.text,))
+            is_narrow = (builtin_size(expr.name) or 0) < self._element
+            yield Slip("narrow sizeof" if is_narrow else "foreign sizeof", (expr.text,))
 
     @cached_property
     def _functions(self) -> list[Function]:
@@ -159,7 +167,10 @@ class Slips:
     @cached_property
     def _orders(self) -> Counter[tuple[str, str, str]]:
         statements = (statement for function in self._functions for statement in function.statements)
-        return Counter(pair for s in statements for expr in s.expressions for pair in _pairs(expr))
+        pairs = [(expr.name, pair) for s in statements for expr in s.expressions for pair in _pairs(expr)]
+        return Counter(pair for _, pair in pairs) + Counter(
+            (f"{name}()", *pair[1:]) for name, pair in pairs if name
+        )
 
 
 def _name(expr: Expr) -> str:
@@ -176,6 +187,18 @@ def _pairs(expr: Expr) -> Iterator[tuple[str, str, str]]:
         for operands in (expr.positional, expr.configuration or ()):
             names = pairwise(map(_name, operands))
             yield from (("/" if is_division else ",", a, b) for a, b in names if a and b and a != b)
+
+
+def _ends_a_range(successor: Expr) -> bool:
+    """`starts[i + 1]`, in a function that also reads `starts[i]`."""
+    subscripts = [
+        e
+        for s in successor.function.statements
+        for e in s.expressions
+        if e.kind == "index" and len(e.parts) == 2
+    ]
+    arrays = {e.parts[0].text for e in subscripts if e.parts[1] is successor}
+    return any(e.parts[0].text in arrays and e.parts[1].text == successor.parts[0].text for e in subscripts)
 
 
 def _is_odd_rounding(dividend: Expr, divisor: Expr) -> bool:

@@ -31,6 +31,7 @@ _TESTS = (
     reads.reads,
     checks.inclusive_checks,
     checks.unchecked_indices,
+    checks.unmasked_ranges,
     checks.swapped_bounds,
     sizes.sizes_at_odds,
     lifetimes.lifetimes,
@@ -88,7 +89,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         slips={line: [slip.kind for slip in found] for line, found in slips.items()},
         circumstances=list(contrast.circumstances(scene, stray)),
         passing=contrast.passing_lines(stopped),
-        wrappers=contrast.wrapper_lines(stopped),
+        wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
     )
     found = bearings(provenance, marks)
     candidates = hypotheses(found, signs)
@@ -144,7 +145,7 @@ def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) 
     if "wrap" in anomalies or "possible wrap" in anomalies:
         return "index-overflow"
     is_loaded = any(kind in anomalies for kind in ("wild index", "index past the end", "index past its row"))
-    is_blamed = side in ("data", "fill") or (side == "index" and "wild index" in anomalies)
+    is_blamed = side in ("data", "fill") or "wild index" in anomalies
     return "bad-index-data" if is_loaded and is_blamed else "index-out-of-range"
 
 

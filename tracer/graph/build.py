@@ -10,8 +10,9 @@ from tracer.graph.pointers import follow
 from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.terms import heaviest_path, nodes_of, split
 from tracer.graph.writers import Writing
-from tracer.sass.expression import Argument, CallResult
+from tracer.sass.expression import Argument, CallResult, Load
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
 from tracer.session.history import aligned_words
@@ -21,6 +22,7 @@ from tracer.source import Wanted
 
 _SUSPECTS_FOLLOWED = 3
 _POINTERS_FOLLOWED = 16
+_STACKS_FOLLOWED = 6
 _PLAIN_KINDS = ("device", "pitched", "async")
 
 
@@ -62,6 +64,7 @@ class _FaultBuilder:
         for suspect in stopped.distinct_suspects[-_SUSPECTS_FOLLOWED:]:
             self._add_launch(suspect, is_traced=bool(root and (access is None or access.size)))
         self._memory.follow_reads()
+        self._memory.follow_inputs()
         return self._provenance
 
     def _add_access(self, access: Access, address: Term) -> None:
@@ -72,6 +75,7 @@ class _FaultBuilder:
         name = scope.slot(base.offset).name if isinstance(base, Argument) else ""
         wanted = Wanted(name, access.kind != "read", access.space == "shared")
         self._device.source(frames, scope, fault, wanted, "index")
+        self._add_inlined_lines(address)
         for guard in access.guards:
             self._device.term(Term(guard, scope), fault, "guard")
         if access.space in ("shared", "local"):
@@ -80,6 +84,22 @@ class _FaultBuilder:
             self._add_limit(HEAP_LIMIT, self._provenance.by_key.get(base, fault))
         elif pointer.base:
             self._add_lifetimes(pointer.base)
+
+    def _add_inlined_lines(self, address: Term) -> None:
+        """The instructions of the address know which inlined calls they came through, where the source may not."""
+        nodes = [*nodes_of(address.node, Load), *heaviest_path(split(address.node).terms)]
+        stacks = {
+            self._records.places.device_stack(node.pcs[0]): node
+            for node in reversed(nodes)
+            if node.pcs and node.operands
+        }
+        stacks.pop(self._stopped.frames, None)
+        for stack, node in list(stacks.items())[-_STACKS_FOLLOWED:]:
+            if use := self._provenance.by_key.get(node):
+                steps = self._records.sources.feeding(stack, Wanted(is_store=False))
+                self._host.steps(
+                    steps, use, "loaded from" if isinstance(node, Load) else "operand", len(stack)
+                )
 
     def _add_arrays(self, scope: Scope, is_shared: bool) -> None:
         arrays = [

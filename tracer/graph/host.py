@@ -67,7 +67,7 @@ class HostBuilder:
             (scope, "operands"), Value(kind="host-value", subject=Dimensions(scope)), use, role
         )
         for depth in range(_PACKING_FRAMES) if is_new else ():
-            for operand in self._records.sources.operands(frames[depth:]):
+            for operand in self._records.sources.arguments(frames[depth:]):
                 self.operand(operand, value, "feeds")
 
     def callers(self, callee: Value) -> None:

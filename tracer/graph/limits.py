@@ -55,8 +55,8 @@ def limits(access: Access) -> list[Limit]:
 
 
 def unchecked_axes(access: Access, address: Expression) -> list[str]:
-    """The thread and block indices that have moved an address, and that nothing compares."""
-    moved = (axis for axis, (stride, value) in strides(address).items() if stride * value)
+    """The thread and block indices that move an address, and that nothing compares."""
+    moved = (axis for axis, (stride, _) in strides(address).items() if stride)
     return [axis for axis in moved if isinstance(axis, str) and not _is_checked(access, axis)]
 
 

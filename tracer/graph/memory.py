@@ -1,5 +1,6 @@
 """Memory in the graph: who wrote a loaded value, or who should have, and what they worked from."""
 
+from collections import deque
 from collections.abc import Hashable
 
 from tracer.graph.declared import field_of
@@ -16,6 +17,7 @@ from tracer.source import Wanted
 
 _READS_FOLLOWED = 10
 _SITES_FOLLOWED = 3
+_KERNELS_FOLLOWED = 6
 _READS_OF_A_BUFFER = 2
 
 
@@ -28,6 +30,7 @@ class MemoryBuilder:
         self._provenance = provenance
         self._host = host
         self._device = device
+        self._unexplained: deque[tuple[Value, Scope]] = deque()
 
     def follow_reads(self) -> None:
         """Finding a writer re-executes a kernel, so a few reads speak for their buffer."""
@@ -44,6 +47,18 @@ class MemoryBuilder:
                 member = field_of(self._records.evidence.code, term.scope, load)
                 writing = self._provenance.writings[reader] = self._stopped.writer_of(load, term.scope)
                 self._writing(writing, reader, member.path if member else "")
+
+    def follow_inputs(self) -> None:
+        """A kernel whose store was not found may have gone wrong by any buffer that it was given."""
+        followed: set[Scope] = set()
+        while self._unexplained and len(followed) < _KERNELS_FOLLOWED and not self._provenance.is_full:
+            store, scope = self._unexplained.popleft()
+            if scope in followed:
+                continue
+            followed.add(scope)
+            for pointer in dict.fromkeys(term.node.value or 0 for term in scope.pointers()):
+                if writing := self._stopped.writers.possible(scope, pointer):
+                    self._writer(writing, store, "may have fed", "")
 
     def _writing(self, writing: Writing, reader: Value, member: str) -> None:
         writer = self._writer(writing, reader, "may have written" if writing.candidate else "wrote", member)
@@ -111,6 +126,8 @@ class MemoryBuilder:
             self._device.source(stack, scope, value, Wanted(is_store=True), "extent")
             if store and store.stored:
                 self._device.term(Term(store.stored, scope), value, "value")
+            else:
+                self._unexplained.append((value, scope))
             if writing.passed_by and writing.passed_by.condition:
                 self._device.term(Term(writing.passed_by.condition, scope), value, "extent")
             if role != "skipped this element" and not self._provenance.is_full:

@@ -51,6 +51,7 @@ Role = Literal[
     "freed",
     "wrote",
     "may have written",
+    "may have fed",  # wrote a buffer that a writing kernel was given
     "value",
     "extent",  # decides which bytes a store or a copy reaches
     "left unwritten",

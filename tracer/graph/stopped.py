@@ -30,7 +30,7 @@ class Stopped:
         self.records = records
         self.evidence = records.evidence
         self.writer_of = cache(self._writer_of)
-        self._writers = Writers(records)
+        self.writers = Writers(records)
 
     @cached_property
     def surfacing_call(self) -> Event | None:
@@ -198,7 +198,7 @@ class Stopped:
         self.records.progress("looking for the last writer of a loaded value")
         size = max(load.bits // 8, 1)
         if load.space == "shared" and self.block and scope is self.scope:
-            return self._writers.in_block(scope, self.block, address, size, load.value)
+            return self.writers.in_block(scope, self.block, address, size, load.value)
         if load.space == "constant" and variable:
             name = name_in_symbol(variable.name)
             symbols = (e for e in self.records.events if isinstance(e, Allocation) and e.name)
@@ -210,10 +210,10 @@ class Stopped:
             address, base = symbol.address + address - variable.address, None
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
-        writing = self._writers.last(address, size, load.value, scope, base.value if base else None)
+        writing = self.writers.last(address, size, load.value, scope, base.value if base else None)
         if scope is not self.scope:
             return writing
-        return replace(writing, overwriter=self._writers.overtaking(address, scope))
+        return replace(writing, overwriter=self.writers.overtaking(address, scope))
 
     @cached_property
     def _sighted_pc(self) -> int | None:

@@ -75,6 +75,29 @@ class Writers:
         order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
         return self._before(order, address, size, value, base, hops)
 
+    def possible(self, reader: Scope, pointer: int) -> Writing | None:
+        """The last call or kernel before a launch that writes anywhere in a buffer. Nothing is re-executed."""
+        buffer = self._addresses_at(reader.moment).live_at(pointer)
+        order = (reader.moment or 0, reader.launch.number if reader.replay and reader.launch else -1)
+        for event, replay in executed(self._evidence) if buffer else ():
+            position = (replay.number, event.number) if replay else (event.number, -1)
+            if buffer is None or position[0] < buffer.allocation.number:
+                break
+            if position < order and isinstance(event, Copy | Memset) and _offset_within(event, pointer):
+                return Writing(
+                    kind="copy" if isinstance(event, Copy) else "memset", event=event, candidate=True
+                )
+            if position < order and isinstance(event, Launch) and pointer in aligned_words(event.arguments):
+                scope = self._scope_of(event, replay)
+                given = [at for at, word in scope.words(8).items() if word == pointer]
+                if sites := [
+                    s for at in given if scope.function for s in self._store_sites(scope.function, at)
+                ]:
+                    return Writing(
+                        kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)
+                    )
+        return None
+
     def overtaking(self, address: int, faulting: Scope) -> Copy | Memset | None:
         """A call on another stream need not wait for the kernel, and the ledger does not say if it did."""
         sent, ledger = faulting.replay or faulting.launch, self._evidence.ledger

@@ -30,7 +30,7 @@ _SLIPS: dict[SlipKind, str] = {
     "mixed order": "has `{0}` before `{1}`, and another line has them the other way round",
     "uneven axes": "does not limit `{0}` as it does the other axes",
     "inclusive test": "admits its bound in `{0}`",
-    "foreign sizeof of the right width": "takes `{0}`, and no pointer nearby is declared with that type",
+    "narrow sizeof": "takes `{0}`, and no pointer nearby is declared with that type",
     "constant first": "has the constant first in `{0}`",
     "own extent": "scales an index by what is named like its own extent: `{0}`",
     "odd thread number": "numbers the threads with `{0}`, which is not the usual form",
@@ -74,6 +74,8 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
             return f"the index depends on `{name}`, which is {quantities.number(numbers[0])}"
         case "index within a bound":
             return f"`{name}` = {numbers[0]:,} is below `{names[0]}` = {numbers[1]:,}, so it may be a valid index"
+        case "unmasked range":
+            return f"no mask on this access mentions the range `{names[0]}` (read from source)"
         case "stray read":
             return f"`{name}` was read from byte {numbers[0]:,} of a buffer of {quantities.counted(numbers[1], 'byte')}"
         case "counter":

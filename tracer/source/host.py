@@ -143,6 +143,10 @@ class HostSites:
             self.file, call.line, self._optional(pointer), self._optional(size), _is_checked(call)
         )
 
+    def arguments(self) -> list[Operand]:
+        """Of every call on the line."""
+        return [self._operand(part) for call in self.activation.calls() for part in call.parts]
+
     def operands(self) -> list[Operand]:
         """Of everything on the line, for a call that is understood no better."""
         expressions = [expr for statement in self.activation.statements() for expr in statement.expressions]

@@ -68,6 +68,11 @@ class Sources:
         sites = self._sites(stack)
         return sites.call() if sites else []
 
+    def arguments(self, stack: Stack) -> list[Operand]:
+        """Those of all the calls that the frame's statement makes."""
+        sites = self._sites(stack)
+        return sites.arguments() if sites else []
+
     def operands(self, stack: Stack) -> list[Operand]:
         """All the expressions of the frame's statement."""
         sites = self._sites(stack)

@@ -45,8 +45,8 @@ PRIOR = {
     "computes": 0.5,
     "distance": -0.5,
 }
-PULL, PULL_ON_PAIRS = 0.7, 4.0
-_TURNS, _RATE = 400, 0.08
+PULL = 0.6
+_TURNS, _RATE = 200, 0.2
 _SAMPLE_FOLDS = 5
 
 
@@ -111,13 +111,12 @@ def fit(examples, names):
     features, is_right = matrix(examples, names), np.concatenate([e.is_right for e in examples])
     owner = np.repeat(np.arange(len(examples)), [len(example.lines) for example in examples])
     prior = np.array([PRIOR.get(name, 0.0) for name in names])
-    pull = np.array([PULL_ON_PAIRS if " when " in name or " given " in name else PULL for name in names])
     weights, mean, square = prior.copy(), 0.0, 0.0
     for turn in range(1, _TURNS + 1):
         odds = np.exp((features @ weights.astype(np.float32)).astype(float))
         right = odds * is_right
         excess = odds / np.bincount(owner, odds)[owner] - right / np.bincount(owner, right)[owner]
-        slope = excess.astype(np.float32) @ features + pull * (weights - prior)
+        slope = excess.astype(np.float32) @ features + PULL * (weights - prior)
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         rate = _RATE * (1 - turn / _TURNS)
         weights -= rate * mean / (1 - 0.9**turn) / (np.sqrt(square / (1 - 0.99**turn)) + 1e-8)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.scene import Scene
-from tracer.graph.limits import conditions, inequalities, limits, unchecked_axes
+from tracer.graph.limits import conditions, inequalities, limits, strides
 from tracer.graph.model import Dimensions, Value
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
@@ -54,14 +54,16 @@ def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
         if scene.provenance.graph.has_edge(value, scene.provenance.fault)
     ]
     checked = " ".join(text for _, guard in guards for text in (guard.text, *(s.value for s in guard.steps)))
-    # Re-execution keeps only the last few comparisons, so the source has the last word.
+    # Re-execution keeps only the last few comparisons, and some that decide nothing, so the source speaks first.
+    if not scene.stopped.records.places.line_text(scene.stopped.place):
+        checked = " ".join(node.name for test in conditions(access) for node in nodes_of(test, Builtin))
     if re.search(r"cuda\.grid|program_id", checked):
         return
     unchecked = {
         node.name: node
         for address in addresses
         for node in nodes_of(address, Builtin)
-        if node.name in unchecked_axes(access, address) and node.name not in checked
+        if strides(address).get(node.name, (0, 0))[0] and node.name not in checked
     }
     for at, axis in enumerate("xyz"):
         thread, block = unchecked.get(f"threadIdx.{axis}"), unchecked.get(f"blockIdx.{axis}")

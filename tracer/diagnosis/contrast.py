@@ -16,21 +16,15 @@ from tracer.source import Step
 
 Line = tuple[str | None, int | None]
 Circumstance = Literal[
-    "before the start",
-    "one step past",
-    "a little past",
-    "a few times the size",
-    "far past",
-    "short by a whole factor",
-    "in an arena",
-    "size follows from the arguments",
+    "it is before the start",
+    "it is one step past the end",
+    "it is far past the end",
+    "the size follows from the arguments",
     "a sibling has the same size",
-    "a sibling has the size needed",
     "a copy filled it exactly",
-    "the kernel ran well before",
-    "the first launch of all",
 ]
 _RECENT_LAUNCHES = 200
+_FAR = 1024  # times the size
 _STEP = 4  # elements
 _WRAPPER = 3  # different callers
 
@@ -76,32 +70,18 @@ def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]
         room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)
     if room is None or room.position is None or room.needed is None or scope is None:
         return
-    past = room.needed - room.size
     if room.position < 0:
-        yield "before the start"
-    elif past <= _STEP * max(room.element, room.access.size if room.access else 1):
-        yield "one step past"
-    elif 4 * past < room.size:
-        yield "a little past"
-    else:
-        yield "far past" if past > 16 * room.size else "a few times the size"
-    if past > 0 and room.size and room.needed % room.size == 0:
-        yield "short by a whole factor"
-    if scene.is_in_an_arena:
-        yield "in an arena"
+        yield "it is before the start"
+    elif room.needed - room.size <= _STEP * max(room.element, room.access.size if room.access else 1):
+        yield "it is one step past the end"
+    elif room.needed > _FAR * room.size:
+        yield "it is far past the end"
     if room.size % room.element == 0 and spelled(room.size // room.element, scope):
-        yield "size follows from the arguments"
-    earlier = _earlier_launches(stopped)
-    if any(launch.kernel == scope.symbol for launch in earlier):
-        yield "the kernel ran well before"
-    if not earlier:
-        yield "the first launch of all"
+        yield "the size follows from the arguments"
     given = [stopped.addresses.live_at(word) for word in scope.words(8).values()]
     sizes = {buffer.size for buffer in given if buffer and buffer.start != room.start}
     if room.size in sizes:
         yield "a sibling has the same size"
-    if room.needed in sizes:
-        yield "a sibling has the size needed"
     copies = (event for event in stopped.records.events if isinstance(event, Copy))
     if any(copy.destination == room.start and copy.size == room.size for copy in copies):
         yield "a copy filled it exactly"

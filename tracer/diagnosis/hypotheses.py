@@ -49,7 +49,7 @@ class Signs:
     """All that the ranking knows besides the graph."""
 
     need: Need = "bounds"
-    marks: Mapping[Value, set[str]] = field(default_factory=dict)  # anomalies, and "heaviest"
+    marks: Mapping[Value, set[str]] = field(default_factory=dict)  # anomalies too
     slips: Mapping[Line, Collection[str]] = field(default_factory=dict)
     circumstances: Collection[str] = ()
     passing: Collection[Line] = ()
@@ -61,18 +61,18 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
     for value, side in bearings:
         sides[value].add(side)
     found: dict[object, Hypothesis] = {}
-    nearest: dict[Hypothesis, int] = {}
+    members: dict[Hypothesis, list[Bearing]] = defaultdict(list)
     for (value, side), bearing in bearings.items():
         if side not in _REPAIRING.get(signs.need, {side} - {"lifetime"}):
             continue
         for place in filter(_is_known, filter(None, (value.place, *value.other_lines))):
             hypothesis = found.setdefault((line_of(place), side), Hypothesis(place, side))
             hypothesis.values.append(value)
-            nearest[hypothesis] = min(nearest.get(hypothesis, bearing.lines), bearing.lines)
+            members[hypothesis].append(bearing)
             for name, amount in _of_value(value, side, bearing, signs, sides[value]):
                 hypothesis.features[name] = max(amount, hypothesis.features.get(name, 0))
     has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
-    for hypothesis, lines in nearest.items():
+    for hypothesis, own in members.items():
         hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
         if (
             hypothesis.side == "size"
@@ -84,7 +84,8 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
         for lesser in forms[1:]:
             del hypothesis.features[lesser]
         hypothesis.features |= {
-            "distance": math.log1p(lines),
+            "distance": math.log1p(min(bearing.lines for bearing in own)),
+            "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
@@ -98,8 +99,7 @@ def _of_value(
     value: Value, side: Side, bearing: Bearing, signs: Signs, sides: set[Side]
 ) -> Iterator[tuple[str, float]]:
     yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
-    for mark, lines in bearing.marks.items():
-        yield f"behind {mark}", 1 / math.sqrt(max(lines, 1))
+    yield from ((f"behind {mark}", 1) for mark in bearing.anomalies)
     yield from ((name, 1) for name in _forms(value))
     if "size" in sides and sides & {"index", "guard", "grid"} and value.is_from_source:
         yield "sizes the buffer and the work alike", 1
@@ -151,12 +151,11 @@ def _forms_of_step(step: Step) -> Iterator[str]:
 def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     side, line = hypothesis.side, (hypothesis.place.file, hypothesis.place.line)
     yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
-    yield from (f"{side} when {circumstance}" for circumstance in signs.circumstances)
-    marks = {mark for found in signs.marks.values() for mark in found}
-    yield from (f"{side} given {mark}" for mark in marks & _TELLING)
+    if side == "size":
+        yield from (f"size when {circumstance}" for circumstance in signs.circumstances)
     for slip in (slip for slip in signs.slips.get(line, ()) if side != "size" or slip not in _ENLARGING):
         yield slip
-        if slip == "plus one" and {"one step past", "a little past"} & set(signs.circumstances):
+        if slip == "plus one" and "it is one step past the end" in signs.circumstances:
             yield "plus one, and just past the end"
     if any(value.is_on_device for value in hypothesis.values):
         yield "is on the device"
@@ -164,16 +163,3 @@ def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
         yield "also served a launch that went well"
     if line in signs.wrappers:
         yield "is in a wrapper"
-
-
-_TELLING = {
-    "wild index",
-    "index past the end",
-    "unwritten",
-    "stray read",
-    "unchecked index",
-    "counter",
-    "wrap",
-    "index within a bound",
-    "moved pointer",
-}

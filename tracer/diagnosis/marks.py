@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.contrast import wrapper_lines
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import bearings
 from tracer.graph.model import Caller, Value
@@ -56,7 +57,7 @@ def _name(node: Expression, within: Term) -> str | None:
 
 def _checking_the_index(scene: Scene) -> Iterator[Value]:
     provenance = scene.provenance
-    indices = {v for v, side in bearings(provenance, {}) if side in ("index", "lookup") and v.is_on_device}
+    indices = {v for v, side in bearings(provenance, ()) if side in ("index", "lookup") and v.is_on_device}
     for value, guard in scene.all(Guard):
         if any(provenance.by_key.get(step.identity) in indices and step.computes for step in guard.steps):
             yield value
@@ -69,5 +70,7 @@ def _choosing_the_size(scene: Scene) -> Iterator[Value]:
     if made is None:
         return
     frames = users_frames(made.stack[scene.stopped.records.sources.sizing_frame(made.stack) :])
+    wrappers = wrapper_lines(scene.stopped)
+    frames = tuple(frame for frame in frames if (frame.file, frame.line) not in wrappers) or frames
     callers = (value for value, _ in scene.all(Caller))
     yield from (value for value in (made, *callers) if frames and value.place == place_of(frames[0]))

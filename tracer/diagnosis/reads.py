@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.scene import Scene
+from tracer.graph.limits import conditions
 from tracer.graph.model import Value
 from tracer.graph.pointers import follow
 from tracer.graph.scope import Term
 from tracer.graph.terms import carriers, factors, nodes_of, read_by
 from tracer.graph.writers import Writing, is_poison
-from tracer.sass.expression import Expression, Load, Operation, Turn
+from tracer.sass.expression import Argument, Expression, Load, Operation, Turn
 from tracer.session.ledger import Memset
 
 _READS_EXAMINED = 24
@@ -102,7 +103,16 @@ def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:
     bounds = (
         scene.stopped.scope.counts().items() if scene.stopped.scope and count and number >= count[0] else ()
     )
-    if bound := next(((name, n) for name, n in bounds if number < n <= _NEAR * number), None):
+    # A count that the kernel checks its threads against says nothing about its data.
+    spent = {
+        a.value
+        for test in (conditions(room.access) if room.access else ())
+        if not nodes_of(test, Load)
+        for a in nodes_of(test, Argument)
+    }
+    if bound := next(
+        ((name, n) for name, n in bounds if number < n <= _NEAR * number and n not in spent), None
+    ):
         return Anomaly("index within a bound", value, (number, bound[1]), bound[:1])
     if (number < 0 and room.position < 0) or abs(moved) > _WILD * room.size:
         return Anomaly("wild index", value, (number, *count))

@@ -1,10 +1,11 @@
 """How each value bears on the fault: through the index, a guard, the size, the data, and so on."""
 
-from collections import deque
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.model import Provenance, Role, Value
 
 Side = Literal[
@@ -46,38 +47,37 @@ _UNRELATED: set[Role] = {"loaded from", "buffer", "guard", "ran"}
 @dataclass
 class Bearing:
     lines: int  # between the value and the fault
+    past_anomaly: int  # the same, to the nearest anomaly if that is nearer
     use: "tuple[Value, Side] | None"  # the next on the shortest way there
-    marks: dict[str, int] = field(default_factory=dict)  # of the values that it feeds: lines to the nearest
+    anomalies: set[str] = field(default_factory=set)  # the kinds found at the values that it feeds
 
 
-def bearings(provenance: Provenance, marks: Mapping[Value, set[str]]) -> dict[tuple[Value, Side], Bearing]:
+def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple[Value, Side], Bearing]:
     """A value may bear on the fault from several sides, as a length that sizes a buffer and bounds a loop."""
+    kinds: dict[Value, set[str]] = defaultdict(set)
+    for anomaly in (anomaly for anomaly in anomalies if anomaly.at is not provenance.fault):
+        kinds[anomaly.at].add(anomaly.kind)
     start: tuple[Value, Side] = provenance.fault, "index"
-    found, pending = {start: Bearing(0, None)}, deque([start])
+    found, pending = {start: Bearing(0, 0, None)}, deque([start])
     while pending:
         use, side = state = pending.popleft()
         bearing = found[state]
-        own = {} if use is provenance.fault else dict.fromkeys(marks.get(use, ()), 0)
         for origin, role in provenance.inputs(use):
             # A read that left its own buffer is the first overrun, and is looked at as the fault is.
-            turns = {} if role == "loaded from" and "stray read" in own else _TURNS.get(role, {})
+            turns = {} if role == "loaded from" and "stray read" in kinds[use] else _TURNS.get(role, {})
             onward = origin, turns.get(side) or turns.get(_EVERY) or side
-            step = int(
-                origin.place is not None and origin.place.line is not None and not _share_a_line(origin, use)
-            )
-            carried = {**bearing.marks, **own}
-            if role in _UNRELATED:
-                carried = {mark: lines for mark, lines in carried.items() if mark == "stray read"}
-            known = found.setdefault(onward, Bearing(bearing.lines + step + 1, state))
-            news = {m: n + step for m, n in carried.items() if n + step < known.marks.get(m, n + step + 1)}
-            if bearing.lines + step < known.lines:
-                known.lines, known.use = bearing.lines + step, state
-            elif not news:
-                continue
-            known.marks |= news
-            pending.append(onward)
+            lines = bearing.lines + _is_on_another_line(origin, use)
+            carried = bearing.anomalies | kinds[use]
+            carried &= {"stray read"} if role in _UNRELATED else carried
+            known = found.setdefault(onward, Bearing(lines + 1, lines + 1, state))
+            past = min(lines, (0 if kinds[use] else bearing.past_anomaly) + lines - bearing.lines)
+            if lines < known.lines or past < known.past_anomaly or not carried <= known.anomalies:
+                known.past_anomaly = min(past, known.past_anomaly)
+                known.use = state if lines < known.lines else known.use
+                known.lines, known.anomalies = min(lines, known.lines), known.anomalies | carried
+                pending.append(onward)
     return found
 
 
-def _share_a_line(one: Value, other: Value) -> bool:
-    return bool(one.place and other.place) and str(one.place) == str(other.place)
+def _is_on_another_line(origin: Value, use: Value) -> bool:
+    return origin.place is not None and origin.place.line is not None and str(origin.place) != str(use.place)

@@ -91,7 +91,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
     )
-    found = bearings(provenance, marks)
+    found = bearings(provenance, anomalies)
     candidates = hypotheses(found, signs)
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}
@@ -145,7 +145,7 @@ def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) 
     if "wrap" in anomalies or "possible wrap" in anomalies:
         return "index-overflow"
     is_loaded = any(kind in anomalies for kind in ("wild index", "index past the end", "index past its row"))
-    is_blamed = side in ("data", "fill") or "wild index" in anomalies
+    is_blamed = side in ("data", "fill") or ("wild index" in anomalies and side != "pointer")
     return "bad-index-data" if is_loaded and is_blamed else "index-out-of-range"
 
 

@@ -54,17 +54,6 @@ def limits(access: Access) -> list[Limit]:
     return sorted(found, key=lambda limit: -abs(limit.stride * (limit.counter.value or 0)))
 
 
-def unchecked_axes(access: Access, address: Expression) -> list[str]:
-    """The thread and block indices that move an address, and that nothing compares."""
-    moved = (axis for axis, (stride, _) in strides(address).items() if stride)
-    return [axis for axis in moved if isinstance(axis, str) and not _is_checked(access, axis)]
-
-
-def _is_checked(access: Access, axis: str) -> bool:
-    used = {_axis(node) for condition in conditions(access) for node in nodes_of(condition, Expression)}
-    return axis in used
-
-
 def _axis(node: Expression) -> Axis | None:
     if isinstance(node, Turn):
         return node.pcs

@@ -23,7 +23,7 @@ from mutation.scoring import RECORDED, is_changed_line
 from tracer.diagnosis import ranking
 from tracer.diagnosis.anomaly import AnomalyKind
 from tracer.diagnosis.slips import SlipKind
-from tracer.diagnosis.verdict import UNRIVALLED, cause_of, diagnose
+from tracer.diagnosis.verdict import UNRIVALLED, cause_of, diagnose, rests_on_the_run
 from tracer.graph.build import build
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
@@ -34,13 +34,13 @@ from tracer.session.memory import Memory
 PRIOR = {
     **{f"at {kind}": 2.0 for kind in get_args(AnomalyKind)},
     **{f"behind {kind}": 1.0 for kind in get_args(AnomalyKind)},
-    **dict.fromkeys([*get_args(SlipKind), "has a narrow type"], 2.0),
+    **dict.fromkeys([*get_args(SlipKind), "has a narrow type"], 3.5),
     # These show that a value is wrong, and not just odd.
     **{
         f"at {kind}": 4.0
         for kind in ("wrap", "negative remainder", "wrapped size", "freed", "failed", "recursion")
     },
-    **dict.fromkeys(["mixed order", "plus one", "unused input"], 1.0),
+    **dict.fromkeys(["mixed order", "plus one", "unused input"], 1.5),
     **dict.fromkeys(["at index within a bound", "behind index within a bound"], 0.0),
     "computes": 0.5,
     "distance": -0.5,
@@ -60,7 +60,7 @@ class Example:
     is_line: list
     is_cause: list
     is_deletion: bool
-    can_confirm: bool
+    can_confirm: list
 
     @property
     def is_right(self):
@@ -83,6 +83,7 @@ def example(session):
         is_line = [sample.line_of(place) in answer["origin_lines"] for place in places]
     causes = [cause_of(diagnosis.requirement.need, hypothesis, kinds) for hypothesis in found]
     lines = [ranking.line_of(hypothesis.place) for hypothesis in found]
+    is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
     return Example(
         f"{session.parent.name}/{session.stem}",
         program,
@@ -92,7 +93,7 @@ def example(session):
         is_line,
         [cause in answer["causes"] or not answer["causes"] for cause in causes],
         is_mutant and bool(answer["causes"]),
-        stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed"),
+        [is_seen and rests_on_the_run(hypothesis) for hypothesis in found],
     )
 
 
@@ -124,15 +125,19 @@ def fit(examples, names):
 
 
 def outcome(example, names, weights):
-    """The right line's rank, with a deletion's right cause as 1, and the first line's share."""
+    """The right line's rank, with a deletion's right cause as 1, and whether the verdict is confirmed."""
     if not example.lines:
-        return None, 0
+        return None, False
     odds, lines = np.exp(matrix([example], names) @ weights), np.array(example.lines)
     shares = np.bincount(lines, odds) / odds.sum()
     order = np.argsort(-shares, kind="stable")[: len(set(example.lines))]
-    is_cause = example.is_cause[(odds * (lines == order[0])).argmax()]
+    best = (odds * (lines == order[0])).argmax()
+    is_cause, is_confirmed = (
+        example.is_cause[best],
+        example.can_confirm[best] and shares[order[0]] >= UNRIVALLED,
+    )
     rank = next((rank for rank, line in enumerate(order, 1) if example.is_line[line]), None)
-    return (1 if example.is_deletion else rank) if is_cause else None, shares[order[0]]
+    return (1 if example.is_deletion else rank) if is_cause else None, is_confirmed
 
 
 def held_out(examples, names):
@@ -146,9 +151,7 @@ def held_out(examples, names):
 def totals(title, examples, outcomes):
     ranks = [outcomes[example.name][0] or np.inf for example in examples]
     confirmed = [
-        rank == 1
-        for example, rank in zip(examples, ranks, strict=True)
-        if example.can_confirm and outcomes[example.name][1] >= UNRIVALLED
+        rank == 1 for example, rank in zip(examples, ranks, strict=True) if outcomes[example.name][1]
     ]
     first, top_three = (np.mean([rank <= most for rank in ranks]) for most in (1, 3))
     return f"{title:16} {len(ranks):4} {first:5.0%} {top_three:5.0%}  {sum(confirmed)} of {len(confirmed)}"

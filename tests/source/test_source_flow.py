@@ -259,7 +259,7 @@ def test_a_member_is_followed_across_files_along_the_recorded_stack():
     view = program.argument("use", "call")
     assert program.marks(view.flow("size")) == ["large", "size"]
     assert program.marks(view.flow("data"), "allocation") == ["data"]
-    assert [step.number for step in view.flow("size") if step.name == "view_.size"] == [100]
+    assert [step.kind for step in view.flow("size") if step.name == "view_.size"] == ["assignment"]
 
 
 def test_with_several_callers_and_no_stack_none_is_guessed():
@@ -360,5 +360,5 @@ def test_writers_of_one_member_of_the_elements():
     source = program.sources.copy(program.stack("use")).source
     steps = source.contents("to")
     assert program.marks(steps) == ["whole", "to", "allocated"]
-    assert [(step.literals, step.literal) for step in steps[:2]] == [((6,), True), ((-1,), True)]
+    assert [(step.value, step.literal) for step in steps[:2]] == [("6", True), ("-1", True)]
     assert program.marks(source.contents(), "element") == ["whole", "to", "from"]

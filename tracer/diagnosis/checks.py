@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.scene import Scene
+from tracer.diagnosis.slips.bounds import admitting_its_bound
 from tracer.graph.limits import conditions, inequalities, limits, strides
 from tracer.graph.model import Dimensions, Value
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Builtin, Load
 from tracer.source import Guard, Step
-from tracer.source.model import Expr
 
 
 def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
@@ -35,11 +35,6 @@ def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
         for part, condition, holds in () if counts_from_one else parts:
             if admitting := admitting_its_bound(condition, holds):
                 yield Anomaly("inclusive check", part, names=(admitting.text,))
-
-
-def admitting_its_bound(condition: Expr, holds: bool) -> Expr | None:
-    tests = (e for e in condition.walk() if e.kind == "operation" and e.name == ("<=" if holds else ">"))
-    return next((test for test in tests if all(part.text != "0" for part in test.parts)), None)
 
 
 def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:

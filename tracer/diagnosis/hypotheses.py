@@ -11,7 +11,7 @@ from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.requirements import Need
 from tracer.diagnosis.sides import Bearing, Side
-from tracer.diagnosis.slips import is_usual_thread_number
+from tracer.diagnosis.slips.indices import is_usual_thread_number
 from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Term
 from tracer.session.places import Place, is_users
@@ -40,7 +40,14 @@ _FORMS = (
     "is a constant",
     "hands on",
 )
-_ENLARGING = ("plus one", "odd rounding", "inclusive test", "foreign sizeof")  # these leave no buffer short
+_ENLARGING = (
+    "plus one",
+    "odd rounding",
+    "offset past the stride",
+    "clamp to the length",
+    "inclusive test",
+    "foreign sizeof",
+)  # these leave no buffer short
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -110,7 +117,10 @@ def _forms(value: Value) -> Iterator[str]:
     if isinstance(subject, Step):
         yield from _forms_of_step(subject)
     elif isinstance(subject, Guard):
-        yield "is a loop's test" if subject.is_loop else "is a guard"
+        is_bound = any(
+            term.name in ("<", "<=", ">", ">=") or term.kind == "call" for term in subject.condition.walk()
+        )
+        yield "is a loop's test" if subject.is_loop else "is a guard" if is_bound else "is a branch"
     elif isinstance(subject, Caller):
         yield "calls on the device" if value.is_on_device else "calls on the host"
     elif isinstance(subject, Term):

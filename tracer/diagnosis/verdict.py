@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import get_args
 
 from tracer.diagnosis import arithmetic, checks, contrast, lifetimes, reads, sizes
-from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
@@ -149,10 +150,16 @@ def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) 
     return "bad-index-data" if is_loaded and is_blamed else "index-out-of-range"
 
 
+def rests_on_the_run(hypothesis: Hypothesis) -> bool:
+    """How a line is written can make it the likeliest, but only an anomaly can confirm it."""
+    kinds = (name.partition(" ")[2] for name in hypothesis.features if name.startswith(("at ", "behind ")))
+    return bool(hypothesis.place.line) and any(kind in get_args(AnomalyKind) for kind in kinds)
+
+
 def _confidence(stopped: Stopped, cause: Cause, ranked: list[Ranked]) -> Confidence:
     if cause == "unknown":
         return "unknown"
     is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
     is_parent_inferred = stopped.scope is not None and stopped.scope.parent is not None
-    is_unrivalled = bool(ranked) and ranked[0].share >= UNRIVALLED and ranked[0].best.place.line
+    is_unrivalled = bool(ranked) and ranked[0].share >= UNRIVALLED and rests_on_the_run(ranked[0].best)
     return "confirmed" if is_seen and is_unrivalled and not is_parent_inferred else "likely"

@@ -8,7 +8,7 @@ from tracer.graph.declared import variable_holding
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope, Term
-from tracer.graph.terms import split
+from tracer.graph.terms import split, walk
 from tracer.graph.writers import NO_RECORD, Writers, Writing
 from tracer.sass.expression import Load
 from tracer.sass.results import WarpTrace
@@ -22,7 +22,7 @@ from tracer.session.places import Dim3, Frame, Place, Stack
 from tracer.source.type_names import name_in_symbol, short_name
 
 # Other warps only add a sentence, so they get a fraction of the effort.
-_OTHER_WARP_BUDGET = 20_000
+_OTHER_WARP_BUDGET, _OTHER_WARP_TERMS = 3_000, 150
 
 
 class Stopped:
@@ -129,6 +129,10 @@ class Stopped:
 
     @cached_property
     def other_traces(self) -> list[WarpTrace]:
+        access = self.trace.access if self.trace else None
+        roots = (access.address, *access.guards) if access else ()
+        if sum(1 for root in roots for _ in walk(root)) > _OTHER_WARP_TERMS:
+            return []
         if not self.evidence.stop or not self.trace or self.trace.instructions > _OTHER_WARP_BUDGET:
             return []
         return [

@@ -25,7 +25,6 @@ from tracer.source.storage import (
 
 MAX_DEPTH = 24
 MAX_STEPS = 100
-MAX_LITERALS = 64
 MAX_CALLEES = 3
 MAX_DEFINITIONS = 400
 ASKED = -1
@@ -43,9 +42,7 @@ class Step:
     kind: StepKind
     depth: int  # 0 for a line that feeds the expression directly
     value: str = ""  # the expression on the line that matters
-    literals: tuple[int, ...] = ()  # the integers written in `value`
     literal: bool = False  # `value` depends on no variable
-    number: int | None = None  # what `value` comes to, if the source alone fixes it
     mentions_sizeof: bool = False
     computes: bool = False  # `value` is arithmetic, and does not just hand something on
     expr: Expr | None = None  # `value`, parsed
@@ -242,17 +239,10 @@ class _Flow:
         )
         if value is None:
             return step
-        terms = sorted(value.walk(), key=lambda term: term.order)
+        terms = value.walk()
         is_update = not definition.replaces and definition.kind != "element"
-        is_whole = not definition.path and not is_update
-        number = constant_value(self.arithmetic, value, definition.activation) if is_whole else None
-        names = [term for term in terms if term.kind in ("name", "call")]
-        return replace(
-            step,
-            value=value.text,
-            literals=tuple(int(t.name) for t in terms if t.kind == "number" and t.text)[:MAX_LITERALS],
-            literal=not names or (number is not None and all(name.name in LIMITS for name in names)),
-            number=number,
-            mentions_sizeof=any(term.kind == "sizeof" for term in terms),
-            computes=is_update or any(term.kind == "operation" and term.parts for term in terms),
-        )
+        step.value = value.text
+        step.literal = all(term.name in LIMITS for term in terms if term.kind in ("name", "call"))
+        step.mentions_sizeof = any(term.kind == "sizeof" for term in terms)
+        step.computes = is_update or any(term.kind == "operation" and term.parts for term in terms)
+        return step

@@ -183,6 +183,12 @@ class Function:
     calls: list[Expr] = field(default_factory=list)
     returns: list[Expr] = field(default_factory=list)
 
+    @property
+    def all_variables(self) -> list[Variable]:
+        """Its parameters, and the variables that it sets."""
+        written = (write.target.variable for write in self.writes)
+        return list(dict.fromkeys([*self.parameters, *filter(None, written)]))
+
 
 @dataclass(eq=False, repr=False)
 class Record:

@@ -1,11 +1,15 @@
-"""How alike two names from a program are."""
+"""What the names in a program suggest."""
 
 import re
 from functools import lru_cache
 
+from tracer.source.model import Expr
+
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _AXIS_SUFFIX = re.compile(r"[a-w]([xyz])")  # nx, cy, bz
 _NOISE = frozenset({"m", "d", "h", "k", "n", "num", "p", "dev", "size", "dim", "count", "per", "idx", "id"})
+_STARTS = {"begin", "start", "first", "lo", "low", "lower", "min"}
+_ENDS = {"end", "stop", "last", "hi", "high", "upper", "max"}
 _SAME = {
     **dict.fromkeys(("width", "col", "column", "w"), "x"),
     **dict.fromkeys(("height", "row"), "y"),
@@ -14,6 +18,18 @@ _SAME = {
     "threads": "block",
     "smem": "shared",
 }
+
+
+def name_of(expr: Expr) -> str:
+    """The name that an operand goes by: `rows` for `size_t(shape.rows) + 1`."""
+    expr = expr.uncast()
+    if expr.kind == "operation" and len(expr.parts) == 2:
+        return name_of(expr.parts[0]) if expr.name in ("+", "-") and expr.parts[1].kind == "number" else ""
+    return expr.name if expr.kind in ("name", "member") or (expr.kind == "call" and not expr.parts) else ""
+
+
+def is_start_and_end(one: str, other: str) -> bool:
+    return bool(_words(one) & _STARTS and _words(other) & _ENDS)
 
 
 def likeness(one: str, other: str) -> float:

@@ -1,6 +1,6 @@
 """Explaining a saved session."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tracer.capture.sources import supply_sources
@@ -11,13 +11,15 @@ from tracer.session import file
 from tracer.session.memory import Memory
 
 
-def replay(path: Path, source_folders: Sequence[Path] = ()) -> Finding:
+def replay(
+    path: Path, source_folders: Sequence[Path] = (), progress: Callable[[str], object] = lambda _: None
+) -> Finding:
     evidence = file.load(path)
     for folder in source_folders:
         if not folder.is_dir():
             raise TracerError(f"{folder} is not a folder", "give --source the folder that holds the sources")
     supply_sources(evidence, source_folders)
-    finding = explain(evidence, Memory(evidence.memory))
+    finding = explain(evidence, Memory(evidence.memory), progress)
     first = evidence.first_verdict
     if first and finding.verdict and first.cause != finding.verdict.cause:
         finding.notes.append(f"tracer {first.release} first called this {first.cause}: {first.summary}")

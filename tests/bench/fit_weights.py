@@ -21,7 +21,7 @@ from answers import SESSIONS, all_samples
 from mutation.scoring import RECORDED, is_changed_line
 
 from tracer.diagnosis import ranking
-from tracer.diagnosis.anomaly import AnomalyKind
+from tracer.diagnosis.anomaly import BAD_READS, AnomalyKind
 from tracer.diagnosis.slips import SlipKind
 from tracer.diagnosis.verdict import UNRIVALLED, cause_of, diagnose, rests_on_the_run
 from tracer.graph.build import build
@@ -41,7 +41,13 @@ PRIOR = {
         for kind in ("wrap", "negative remainder", "wrapped size", "freed", "failed", "recursion")
     },
     **dict.fromkeys(["mixed order", "plus one", "unused input"], 1.5),
-    **dict.fromkeys(["at index within a bound", "behind index within a bound"], 0.0),
+    # A load only carries its value: the fault lies with whatever wrote it.
+    **{f"at {kind}": 0.0 for kind in (*BAD_READS, "unwritten", "index within a bound")},
+    **{f"behind {kind}": 2.5 for kind in BAD_READS},
+    "behind index within a bound": 0.0,
+    "only carries a wild index": -1.5,
+    "at a constant with the bad value": 2.0,
+    "stores exactly that value again": 1.0,
     "computes": 0.5,
     "distance": -0.5,
 }

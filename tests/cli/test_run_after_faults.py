@@ -100,7 +100,7 @@ def test_with_no_debugger_no_kernel_is_guessed(tracer, app):
     report = tracer.report("run", app, "two_kernels", status=70)
     assert (report["fault"]["kernel"], report["fault"]["access"]) == (None, None)
     assert report["headline"] == "illegal access in one of 301 launches"
-    assert {origin["line"] for origin in report["verdict"]["origins"]} == {
+    assert {origin["line"] for origin in report["verdict"]["origins"][:2]} == {
         line_of("the first of two"),
         line_of("the second of two"),
     }

@@ -1,17 +1,14 @@
 """Sessions that release 0.1.0 saved on an H200, byte for byte, and about which it said something false."""
 
 from functools import cache
-from pathlib import Path
 
 import pytest
 import recorded
 
-from tracer.replaying import replay
-
 
 @cache
 def report(name):
-    return recorded.text_of(replay(Path(__file__).parent / "misread" / f"{name}.tracer"))
+    return recorded.text_of(recorded.finding(name))
 
 
 def test_a_wide_comparison_whose_halves_face_opposite_ways_bounds_its_loop():

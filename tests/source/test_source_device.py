@@ -32,7 +32,7 @@ def test_subscripts_and_pointers_are_fed_up_the_inline_chain():
     steps = KERNEL.sources.feeding(KERNEL.stack("store", "call"))
     assert {"call", "column", "base", "loop", "tile"} <= set(KERNEL.marks(steps))
     assert "scale" not in KERNEL.marks(steps)
-    assert KERNEL.marks(KERNEL.sources.feeding(KERNEL.stack("load")), "cast") == ["cast"]
+    assert KERNEL.marks(KERNEL.sources.pointing(KERNEL.stack("load")), "cast") == ["cast"]
 
 
 def test_the_stored_value_is_followed_apart_from_the_address():
@@ -42,7 +42,7 @@ def test_the_stored_value_is_followed_apart_from_the_address():
         "load",
     ]
     assert KERNEL.marks(KERNEL.sources.stored_value(KERNEL.stack("atomic"))) == ["scale"]
-    assert KERNEL.marks(KERNEL.sources.feeding(KERNEL.stack("atomic"))) == ["base", "tile"]
+    assert KERNEL.marks(KERNEL.sources.pointing(KERNEL.stack("atomic"))) == ["base", "tile"]
 
 
 def test_an_array_is_found_through_the_pointer_that_was_passed():

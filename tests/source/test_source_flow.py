@@ -262,14 +262,15 @@ def test_a_member_is_followed_across_files_along_the_recorded_stack():
     assert [step.kind for step in view.flow("size") if step.name == "view_.size"] == ["assignment"]
 
 
-def test_with_several_callers_and_no_stack_none_is_guessed():
+def test_with_several_callers_and_no_stack_each_may_have_given_the_value():
     program = Marked("""
         void run(int n) { k<<<1, 1>>>(n); }  // @use
         int main() {
             run(1);  // @first
             run(2);  // @second
         }""")
-    assert program.argument("use").flow() == []
+    assert program.marks(program.argument("use").flow()) == ["first", "second"]
+    assert program.argument("use").number is None
     assert program.marks(program.argument("use", "second").flow()) == ["second"]
     assert program.argument("use", "second").number == 2
 

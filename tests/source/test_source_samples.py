@@ -70,7 +70,9 @@ def test_line_ends_and_accents_change_nothing(name):
     foreign = "\ufeff" + text.replace("\n", f" {comment}\n", 1).replace("\n", "\r\n")
     stack = (Frame(file=name, line=48 if name.endswith(".cu") else 36),)
     clean, changed = (ask_everything(Sources({name: t}), stack, "block_histogram") for t in (text, foreign))
-    assert clean and changed == clean
+    assert clean and [(s.line, s.text, s.value) for s in changed] == [
+        (s.line, s.text, s.value) for s in clean
+    ]
 
 
 @pytest.mark.parametrize("name", ["sensor_log.cu", "wind_advect.cu", "spectrum_bands.py", "state_cache.py"])

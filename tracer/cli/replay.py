@@ -38,7 +38,7 @@ def execute(arguments: argparse.Namespace) -> int:
     outputs.check(arguments, stdout_is_free=True)
     with Progress(sys.stderr) as progress:
         progress.update("tracing back")
-        finding = replay(arguments.session, arguments.source)
+        finding = replay(arguments.session, arguments.source, progress.update)
     if arguments.step and finding.graph:
         from tracer.report.stepping import step_through
 

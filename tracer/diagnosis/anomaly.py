@@ -51,6 +51,9 @@ AnomalyKind = Literal[
 ]
 
 
+BAD_READS: tuple[AnomalyKind, ...] = ("wild index", "index past the end", "index past its row")
+
+
 @dataclass(frozen=True)
 class Anomaly:
     kind: AnomalyKind

@@ -49,7 +49,7 @@ def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
         if scene.provenance.graph.has_edge(value, scene.provenance.fault)
     ]
     checked = " ".join(text for _, guard in guards for text in (guard.text, *(s.value for s in guard.steps)))
-    # Re-execution keeps only the last few comparisons, and some that decide nothing, so the source speaks first.
+    # Re-execution keeps only the last few comparisons, so the source speaks first.
     if not scene.stopped.records.places.line_text(scene.stopped.place):
         checked = " ".join(node.name for test in conditions(access) for node in nodes_of(test, Builtin))
     if re.search(r"cuda\.grid|program_id", checked):

@@ -64,7 +64,7 @@ def wrapper_lines(stopped: Stopped) -> set[Line]:
 
 
 def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]:
-    """A stray read is the first overrun, so its distance counts, and not that of the access that it misled."""
+    """A stray read is the first overrun, so its distance counts, and not that of the fault."""
     stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
     if room and stray:
         room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)

@@ -14,6 +14,7 @@ from tracer.diagnosis.sides import Bearing, Side
 from tracer.diagnosis.slips.indices import is_usual_thread_number
 from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Term
+from tracer.graph.writers import Writing
 from tracer.session.places import Place, is_users
 from tracer.source import Guard, Step
 
@@ -28,7 +29,7 @@ _REPAIRING: dict[Need, set[Side]] = {
     "allocated": {"size", "pointer"},
 }
 _FAMILIES: dict[Need, str] = {
-    **dict.fromkeys(("bounds", "shared bounds", "local bounds"), "an overrun"),
+    **dict.fromkeys(("bounds", "near its base", "shared bounds", "local bounds"), "an overrun"),
     **dict.fromkeys(("not null", "on the device", "mapped", "aligned", "live", "allocated"), "a bad pointer"),
 }
 # A line has only the first of these that fits any of its values.
@@ -40,6 +41,7 @@ _FORMS = (
     "is a constant",
     "hands on",
 )
+_OF_BYTES = ("foreign sizeof", "narrow sizeof", "bytes without sizeof", "sizeof alone")
 _ENLARGING = (
     "plus one",
     "odd rounding",
@@ -127,6 +129,8 @@ def _forms(value: Value) -> Iterator[str]:
         yield "loads" if value.kind == "load" else "was executed"
     else:
         yield f"is the {value.kind}"
+    if isinstance(subject, Writing) and subject.store and not subject.candidate:
+        yield "stores exactly that value again"
 
 
 def _forms_of_step(step: Step) -> Iterator[str]:
@@ -158,12 +162,20 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         yield "takes sizeof"
 
 
+def _could_matter(slip: str, side: Side) -> bool:
+    if side == "size":
+        return slip not in _ENLARGING
+    return slip not in _OF_BYTES or side not in ("grid", "guard")
+
+
 def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     side, line = hypothesis.side, (hypothesis.place.file, hypothesis.place.line)
     yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
     if side == "size":
         yield from (f"size when {circumstance}" for circumstance in signs.circumstances)
-    for slip in (slip for slip in signs.slips.get(line, ()) if side != "size" or slip not in _ENLARGING):
+    if side == "index" and any("wild index" in marks for marks in signs.marks.values()):
+        yield "only carries a wild index"
+    for slip in (slip for slip in signs.slips.get(line, ()) if _could_matter(slip, side)):
         yield slip
         if slip == "plus one" and "it is one step past the end" in signs.circumstances:
             yield "plus one, and just past the end"

@@ -13,6 +13,7 @@ from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Argument, Builtin, Expression
 from tracer.source import Guard, Step
+from tracer.source.constants import LIMITS
 
 _ARITHMETIC = ("wrap", "pitch as elements", "misaligning term", "offset past the buffer", "swapped bounds")
 
@@ -31,6 +32,7 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
         ),
         ("a mention of an odd value", _mentioning(scene, odd)),
         ("a check of the index", _checking_the_index(scene)),
+        ("a constant with the bad value", _spelling(scene, anomalies)),
         ("the choice of the size", _choosing_the_size(scene)),
     ):
         for value in values:
@@ -53,6 +55,16 @@ def _name(node: Expression, within: Term) -> str | None:
     if isinstance(node, Argument):
         return within.scope.slot(node.offset).name.rpartition(".")[2].partition("[")[0]
     return node.name if isinstance(node, Builtin) else None
+
+
+def _spelling(scene: Scene, anomalies: list[Anomaly]) -> Iterator[Value]:
+    """0 and 1 are everywhere, and prove nothing."""
+    bad = {anomaly.numbers[0] % (1 << 32) for anomaly in anomalies if anomaly.kind == "wild index"} - {0, 1}
+    for value, step in scene.all(Step) if bad else ():
+        terms = step.expr.walk() if step.expr and not step.computes else []
+        numbers = (int(term.name) if term.kind == "number" else LIMITS.get(term.name) for term in terms)
+        if any(number is not None and number % (1 << 32) in bad for number in numbers):
+            yield value
 
 
 def _checking_the_index(scene: Scene) -> Iterator[Value]:

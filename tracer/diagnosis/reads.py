@@ -70,7 +70,11 @@ def _driving(scene: Scene) -> set[Expression]:
     pointer, root = scene.requirement.pointer, scene.stopped.root
     if pointer is None:
         return set(nodes_of(root.node, Expression)) if root else set()
-    base = {pointer.base.node} if pointer.base and not scene.requirement.room else set()
+    base = (
+        {pointer.base.node}
+        if pointer.base and scene.requirement.need in ("mapped", "not null", "on the device", "aligned")
+        else set()
+    )
     carried = carriers(tuple((c, part.node) for c, part in pointer.parts))
     tests = (node.condition for node in carried if isinstance(node, Turn) and node in scene.heaviest)
     return {*base, *carried, *(load for test in tests if test for load in nodes_of(test, Load))}
@@ -86,6 +90,8 @@ def _stray(scene: Scene, value: Value, address: Term) -> Anomaly | None:
 
 def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:
     room, pointer, number = scene.requirement.room, scene.requirement.pointer, load.value
+    if scene.requirement.need == "near its base" and load in scene.heaviest and number is not None:
+        return Anomaly("wild index", value, (number,))
     if room is None or room.position is None or pointer is None or number is None:
         return None
     strides = [

@@ -19,6 +19,7 @@ from tracer.session.ledger import ASSERT_ERROR, Allocation
 
 Need = Literal[
     "bounds",  # 0 <= offset <= size - width, in global memory
+    "near its base",  # the same, when the size is unknown
     "shared bounds",
     "local bounds",
     "aligned",
@@ -33,6 +34,7 @@ Need = Literal[
     "unknown",
 ]
 _SUSPECTS_EXAMINED = 16
+_FAR = 1 << 28  # with no ledger, an offset this large is taken to have left any buffer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +123,8 @@ def _of_access(stopped: Stopped, access: Access, pointer: Pointer) -> Requiremen
         return Requirement(need="shared bounds", room=_shared_room(stopped, access))
     if base and target.kind in ("live", "outside"):
         return _of_buffer(stopped, access, pointer, base)
+    if target.kind == "unknown" and abs(pointer.offset or 0) >= _FAR:
+        return Requirement(need="near its base")
     return Requirement(need="mapped" if base and target.kind in ("wild", "poison") else "unknown")
 
 

@@ -63,6 +63,8 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
         use, side = state = pending.popleft()
         bearing = found[state]
         for origin, role in provenance.inputs(use):
+            if role == "buffer" and side == "guard":  # a pointer that is only tested for null
+                continue
             # A read that left its own buffer is the first overrun, and is looked at as the fault is.
             turns = {} if role == "loaded from" and "stray read" in kinds[use] else _TURNS.get(role, {})
             onward = origin, turns.get(side) or turns.get(_EVERY) or side

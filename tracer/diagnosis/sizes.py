@@ -16,8 +16,11 @@ _MAX_FACTORS = 12
 
 
 def spelled(count: int, scope: Scope) -> str | None:
-    """`count` as a product of up to four of the launch's integer arguments."""
-    named = [(name, number) for name, number in scope.counts().items() if count % number == 0][:_MAX_FACTORS]
+    """`count` as a product of up to four of the launch's integer arguments, or as its count of blocks."""
+    blocks = {f"gridDim.{axis}": n for axis, n in zip("xyz", scope.grid, strict=True) if n == count > 1}
+    named = [(name, number) for name, number in (scope.counts() | blocks).items() if count % number == 0][
+        :_MAX_FACTORS
+    ]
     for group in (group for length in range(1, 5) for group in combinations(named, length)):
         if math.prod(number for _, number in group) == count:
             return "*".join(name for name, _ in group)

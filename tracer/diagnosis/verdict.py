@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from tracer.diagnosis import arithmetic, checks, contrast, lifetimes, reads, sizes
-from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
+from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
@@ -145,9 +145,11 @@ def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) 
         return "bad-index-data" if side in ("data", "fill", "lookup") else "unknown"
     if "wrap" in anomalies or "possible wrap" in anomalies:
         return "index-overflow"
-    is_loaded = any(kind in anomalies for kind in ("wild index", "index past the end", "index past its row"))
+    is_loaded = any(kind in anomalies for kind in BAD_READS)
     is_blamed = side in ("data", "fill") or ("wild index" in anomalies and side != "pointer")
-    return "bad-index-data" if is_loaded and is_blamed else "index-out-of-range"
+    if is_loaded and is_blamed:
+        return "bad-index-data"
+    return "index-out-of-range" if need == "bounds" else "unknown"
 
 
 def rests_on_the_run(hypothesis: Hypothesis) -> bool:

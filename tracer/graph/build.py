@@ -86,7 +86,7 @@ class _FaultBuilder:
             self._add_lifetimes(pointer.base)
 
     def _add_inlined_lines(self, address: Term) -> None:
-        """The instructions of the address know which inlined calls they came through, where the source may not."""
+        """An instruction knows which inlined calls it came through, where the source may not."""
         nodes = [*nodes_of(address.node, Load), *heaviest_path(split(address.node).terms)]
         stacks = {
             self._records.places.device_stack(node.pcs[0]): node

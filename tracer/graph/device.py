@@ -43,7 +43,7 @@ class DeviceBuilder:
         pending, reads = [(root, use, role)], []
         for count, (term, user, used_as) in enumerate(pending):
             if count >= _MAX_TERMS and term.node not in heavy:
-                self._provenance.by_key.setdefault("a long expression", user)
+                self._provenance.stop_at(user)
                 continue
             value, is_new = self._provenance.add(key_of(term), self._value(term), user, used_as)
             if not is_new:
@@ -57,7 +57,7 @@ class DeviceBuilder:
 
     def source(self, stack: Stack, scope: Scope, use: Value, wanted: Wanted, role: Role) -> None:
         """The lines that fed the access at `stack`. The launch's stack leads them on into the host."""
-        if self._provenance.is_full:
+        if not self._provenance.has_room_behind(use):
             return
         sources, frames = self._records.sources, len(stack)
         self._host.steps(sources.feeding(stack + scope.launch_stack, wanted), use, role, frames)

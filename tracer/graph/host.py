@@ -44,7 +44,7 @@ class HostBuilder:
                     self._provenance.link(value, values[user], "may have written" if is_read else onward)
 
     def operand(self, operand: Operand | None, use: Value, role: Role, member: str = "") -> None:
-        if operand and not self._provenance.is_full:
+        if operand and self._provenance.has_room_behind(use):
             own = self._value(operand.step(), 0)
             self._provenance.link(own, use, role)
             self.steps(operand.flow(member), own, "feeds")

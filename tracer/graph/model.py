@@ -108,12 +108,19 @@ class Provenance:
         self.graph.add_node(fault)
         self.by_key: dict[Hashable, Value] = {}
         self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
-        self.is_cut = False  # the budget ran out before the evidence did
+        self.stopped_at: Value | None = None  # where the budget first ran out before the evidence did
 
     @property
     def is_full(self) -> bool:
-        self.is_cut |= len(self.graph) >= MAX_VALUES
-        return self.is_cut
+        return len(self.graph) >= MAX_VALUES
+
+    def has_room_behind(self, use: Value) -> bool:
+        if self.is_full:
+            self.stop_at(use)
+        return not self.is_full
+
+    def stop_at(self, use: Value) -> None:
+        self.stopped_at = self.stopped_at or use
 
     def add(self, key: Hashable, value: Value, use: Value, role: Role) -> tuple[Value, bool]:
         """Links the value that has this key to its use, and says whether it is new."""

@@ -19,7 +19,7 @@ from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
 # In instructions, for one search and for all of a fault's. Past that, a kernel is only a candidate.
-_STORE_BUDGET, _ALL_STORES_BUDGET = 15_000, 24_000
+_STORE_BUDGET, _ALL_STORES_BUDGET = 14_000, 16_000
 _KERNELS_TRIED = 4
 _MAX_HOPS = 6
 NO_RECORD = "there is no record of earlier copies and launches"
@@ -76,7 +76,7 @@ class Writers:
         return self._before(order, address, size, value, base, hops)
 
     def possible(self, reader: Scope, pointer: int) -> Writing | None:
-        """The last call or kernel before a launch that writes anywhere in a buffer. Nothing is re-executed."""
+        """The last call or kernel before a launch that writes through a pointer. Nothing is re-executed."""
         buffer = self._addresses_at(reader.moment).live_at(pointer)
         order = (reader.moment or 0, reader.launch.number if reader.replay and reader.launch else -1)
         for event, replay in executed(self._evidence) if buffer else ():
@@ -254,11 +254,16 @@ class Writers:
         if not sites:
             return None
         outcome = self._find_store(scope, function, address, size, value)
+        is_proven = (
+            isinstance(outcome, Access) and outcome.stored is not None and outcome.stored.value is not None
+        )
+        if isinstance(outcome, Access) and not is_proven and is_poison(self._evidence, value, 8 * size):
+            outcome = None  # the run had to guess its way to that store
         return Writing(
             kind="kernel",
             event=scope.launch,
             scope=scope,
-            candidate=not isinstance(outcome, Access),
+            candidate=not is_proven,
             sites=tuple(dict.fromkeys(sites)),
             store=outcome if isinstance(outcome, Access) else None,
             passed_by=outcome if isinstance(outcome, SkippedStore) else None,

@@ -34,27 +34,35 @@ def null(phrases: Phrases, requirement: Requirement) -> Summary:
 
 def on_the_host(phrases: Phrases, base: Term, target: Target) -> Summary:
     name, field = phrases.text(base), field_of(phrases.stopped.evidence.code, base.scope, base.node)
+    mapped = (
+        f"the host's memory map has its {target.region} "
+        f"at {target.start:#x} to {target.start + target.size:#x}"
+    )
+    evidence = [] if target.by_appearance else [mapped]
     remedy = "pass a copy in memory from cudaMalloc or cudaMallocManaged"
     if isinstance(base.node, Load):
         remedy = "copying a table or a struct does not copy what it points to: put that on the GPU too"
-    elif name == "this":
-        remedy = (
-            "a lambda that names a member captures `this`: copy the members to locals, or capture `*this`"
+    elif member := phrases.stopped.records.sources.captured_member(phrases.stopped.frames):
+        evidence.insert(
+            0, f"the lambda names the member `{member}`, so it captured `this` (read from source)"
         )
+        remedy = "copy the members to locals before the lambda, or capture `*this`"
     elif field and field.type.endswith("&"):
         remedy = f"`{name}` is a reference, so only an address reaches the GPU: hold the object by value"
-    mapped = f"the host's memory map has its {target.region} at {target.start:#x} to {target.start + target.size:#x}"
     return Summary(
         f"`{name}` = {quantities.pointer(base.node.value)} {'looks like' if target.by_appearance else 'is'} "
         f"a host {target.region} address{_carrier(phrases, base)}",
-        [] if target.by_appearance else [mapped],
+        evidence,
         remedy,
     )
 
 
 def freed(phrases: Phrases, base: Term, buffer: Buffer, free: Free) -> Summary:
     places, scope, name = phrases.stopped.records.places, base.scope, phrases.text(base)
-    life = f"{quantities.exact_amount(buffer.size)} were allocated at {places.host(buffer.allocation)}, freed at {places.host(free)}"
+    life = (
+        f"{quantities.exact_amount(buffer.size)} were allocated at {places.host(buffer.allocation)}, "
+        f"freed at {places.host(free)}"
+    )
     if free.number > (scope.moment or 0):
         return Summary(
             f"`{name}` was freed after the launch, before the kernel had finished",
@@ -87,7 +95,8 @@ def never_allocated(phrases: Phrases, base: Term, failure: Allocation) -> Summar
         evidence.append("nothing looks at the status that it returned")
     offset = f" plus {base.node.value:,}" if base.node.value else ""
     return Summary(
-        f"`{phrases.text(base)}` is null{offset}, and the allocation at {records.places.host(failure)} had failed ({why})",
+        f"`{phrases.text(base)}` is null{offset}, "
+        f"and the allocation at {records.places.host(failure)} had failed ({why})",
         evidence,
         "check the allocation's status, and ask for less at a time",
     )

@@ -71,17 +71,26 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
                 f"{element}-byte elements, so rows lie {element} times too far apart"
             )
         case "offset past the buffer" if isinstance(subject, Term):
-            return f"`{name}` = {quantities.number(subject.node.value)} moves the address furthest, and no thread is inside"
+            return (
+                f"`{name}` = {quantities.number(subject.node.value)} moves the address furthest, "
+                "and no thread is inside"
+            )
         case "moved pointer":
             return f"`{name}` was already at byte {numbers[0]:,} of its allocation when it was passed"
         case "wild index" | "index past the end" | "index past its row":
             return f"the index depends on `{name}`, which is {quantities.number(numbers[0])}"
         case "index within a bound":
-            return f"`{name}` = {numbers[0]:,} is below `{names[0]}` = {numbers[1]:,}, so it may be a valid index"
+            return (
+                f"`{name}` = {numbers[0]:,} is below `{names[0]}` = {numbers[1]:,}, so "
+                "it may be a valid index"
+            )
         case "unmasked range":
             return f"no mask on this access mentions the range `{names[0]}` (read from source)"
         case "stray read":
-            return f"`{name}` was read from byte {numbers[0]:,} of a buffer of {quantities.counted(numbers[1], 'byte')}"
+            return (
+                f"`{name}` was read from byte {numbers[0]:,} "
+                f"of a buffer of {quantities.counted(numbers[1], 'byte')}"
+            )
         case "counter":
             return f"the index is a slot from `{name}`"
         case "counter not reset":

@@ -1,4 +1,4 @@
-"""The graph as it is shown: one node for each source line, and the source only where it leads to an origin."""
+"""The graph as it is shown: a node for each line, and the source only on the way from an origin."""
 
 from collections import Counter
 from collections.abc import Hashable

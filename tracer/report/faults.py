@@ -22,6 +22,7 @@ from tracer.report.verdicts import verdict_of
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import FATAL_ERRORS, SlackWrite
 from tracer.session.memory import Memory
+from tracer.session.places import Stack
 from tracer.source.type_names import name_in_symbol, short_name
 
 _ADJECTIVES: dict[Cause, str] = {
@@ -44,7 +45,10 @@ _MAX_LIBRARY_KERNEL_NAME = 48
 def describe_fault(
     finding: Finding, evidence: Evidence, memory: Memory, progress: Callable[[str], object]
 ) -> None:
-    stopped = Stopped(Records(evidence, memory, progress))
+    _, reported = _as_reported(evidence)
+    at_once = _plain_headline(reported) + (f" at {reported.place}" if reported.line else "")
+    progress(at_once)
+    stopped = Stopped(Records(evidence, memory, lambda doing: progress(f"{at_once}: {doing}")))
     fault, phrases = _fault(stopped), Phrases(stopped)
     provenance = build(stopped)
     diagnosis = diagnose(stopped, provenance)
@@ -76,21 +80,8 @@ def describe_fault(
 
 def describe_without_analysis(finding: Finding, evidence: Evidence, error: Exception) -> None:
     """Only what the debugger said, for when the analysis itself fails."""
-    stop = evidence.stop
-    warp = stop.warps[0] if stop and stop.warps else None
-    pc = warp and (warp.error_pc or next((lane.pc for lane in warp.lanes), None))
-    finding.frames = evidence.code.chain_at(pc) if pc else ()
-    frame = next(iter(users_frames(finding.frames)), None)
-    kernel = name_in_symbol(stop.grids[0].name) if stop and stop.grids else None
-    finding.fault = Fault(
-        kernel=kernel,
-        file=frame.file if frame else None,
-        line=frame.line if frame else None,
-        block=warp.block if warp else None,
-        exception=stop.exception if stop else None,
-        instruction=evidence.code.text_at(pc) if pc else None,
-    )
-    finding.headline = "GPU fault" + (f" in {kernel}" if kernel else "")
+    finding.frames, finding.fault = _as_reported(evidence)
+    finding.headline = _plain_headline(finding.fault)
     finding.verdict = Verdict(
         "unknown",
         "unknown",
@@ -98,6 +89,26 @@ def describe_without_analysis(finding: Finding, evidence: Evidence, error: Excep
         remedy="the session holds the evidence, so a later release can explain it; please report this",
     )
     finding.graph, finding.story, finding.notes = nx.DiGraph(), (), []
+
+
+def _as_reported(evidence: Evidence) -> tuple[Stack, Fault]:
+    stop = evidence.stop
+    warp = stop.warps[0] if stop and stop.warps else None
+    pc = warp and (warp.error_pc or next((lane.pc for lane in warp.lanes), None))
+    frames = evidence.code.chain_at(pc) if pc else ()
+    frame = next(iter(users_frames(frames)), None)
+    return frames, Fault(
+        kernel=name_in_symbol(stop.grids[0].name) if stop and stop.grids else None,
+        file=frame.file if frame else None,
+        line=frame.line if frame else None,
+        block=warp.block if warp else None,
+        exception=stop.exception if stop else None,
+        instruction=evidence.code.text_at(pc) if pc else None,
+    )
+
+
+def _plain_headline(fault: Fault) -> str:
+    return "GPU fault" + (f" in {fault.kernel}" if fault.kernel else "")
 
 
 def _fault(stopped: Stopped) -> Fault:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tracer.diagnosis.causes import Cause
 from tracer.diagnosis.verdict import Diagnosis
-from tracer.graph.model import MAX_VALUES, Provenance
+from tracer.graph.model import Provenance
 from tracer.graph.pointers import Pointer, follow
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
@@ -26,10 +26,16 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
         *([] if room and room.reach else _other_warps(stopped, pointer)),
         *(list(_moved_by_guard(stopped, diagnosis.cause)) or _caught_by_guard(pointer)),
         *_missing(stopped),
-        *([f"the walk back stopped at its limit of {MAX_VALUES:,} values"] if provenance.is_cut else []),
+        *_limit_reached(provenance),
         *stopped.evidence.passes,
         *(f"not captured: {gap}" for gap in stopped.evidence.gaps),
     ]
+
+
+def _limit_reached(provenance: Provenance) -> Iterator[str]:
+    if value := provenance.stopped_at:
+        where = f" at {value.place}" if value.place else ""
+        yield f"the walk back reached its limit{where}, so some earlier steps are missing"
 
 
 def _launch(stopped: Stopped) -> Iterator[str]:
@@ -49,7 +55,8 @@ def _launch(stopped: Stopped) -> Iterator[str]:
         yield f"`{scope.name}` was launched from the device by `{scope.parent.name}`; {how}"
     rank = stopped.evidence.process.rank
     if rank is not None:
-        yield f"this is rank {rank}, process {stopped.evidence.process.pid} on {stopped.evidence.process.host}"
+        process = stopped.evidence.process
+        yield f"this is rank {rank}, process {process.pid} on {process.host}"
 
 
 def _surfacing(stopped: Stopped) -> Iterator[str]:

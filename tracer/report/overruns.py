@@ -21,8 +21,9 @@ def too_small(phrases: Phrases, requirement: Requirement, room: Room) -> Summary
         f"the allocation that {holder} points into" if _is_a_piece(phrases, requirement, room) else holder
     )
     return Summary(
-        f"{holder} has {quantities.exact_amount(room.size)}{_allocated_at(phrases, requirement)}, and the index needs "
-        f"{'' if room.reach and room.reach.is_whole else 'at least '}{quantities.exact_amount(room.needed)}",
+        f"{holder} has {quantities.exact_amount(room.size)}{_allocated_at(phrases, requirement)}, and the "
+        "index needs "
+        f"{_at_least(room)}{quantities.exact_amount(room.needed)}",
         _spans(phrases, room),
     )
 
@@ -34,7 +35,8 @@ def out_of_range(phrases: Phrases, requirement: Requirement, room: Room) -> Summ
     name = f"`{phrases.text(base)}`"
     if position is None:
         return Summary(
-            f"{name} points into a live buffer of {size}, so the index left it; its value could not be recovered"
+            f"{name} points into a live buffer of {size}, so the index left it; "
+            "its value could not be recovered"
         )
     past = position - room.size
     distance = f"{quantities.amount(past)} past the end" if past > 0 else "just past the end"
@@ -48,6 +50,14 @@ def out_of_range(phrases: Phrases, requirement: Requirement, room: Room) -> Summ
         size = f"{quantities.counted(room.size // room.element, 'element')} in {size}"
     return Summary(
         f"{where} is {distance}; it has {size}{_allocated_at(phrases, requirement)}", _spans(phrases, room)
+    )
+
+
+def stray_read(phrases: Phrases, read: Anomaly, term: Term) -> Summary:
+    position, size = read.numbers
+    return Summary(
+        f"`{phrases.text(term)}` was read from byte {position:,} of a buffer of "
+        f"{quantities.counted(size, 'byte')}, and the faulting index was made from what lay there"
     )
 
 
@@ -107,7 +117,8 @@ def unwritten(phrases: Phrases, term: Term, writing: Writing | None, role: str) 
     skipping = [f"`{k.scope.name}`" for k in (first_writing(writing).skipped if writing else ()) if k.scope]
     if skipping:
         evidence.append(
-            f"{quantities.listed(list(dict.fromkeys(skipping)))} stores to this buffer, but not to every element"
+            f"{quantities.listed(list(dict.fromkeys(skipping)))} stores to this buffer, "
+            "but not to every element"
         )
     if is_poisoned:
         evidence.append(
@@ -126,8 +137,9 @@ def in_shared_memory(phrases: Phrases, room: Room | None, is_too_small: bool) ->
     dynamic = stopped.scope.launch.shared_bytes if stopped.scope and stopped.scope.launch else 0
     if is_too_small and room.needed and room.position >= 0 and (array.is_extern if array else dynamic):
         return Summary(
-            f"the launch asked for {quantities.counted(dynamic, 'byte')} of dynamic shared memory, and this line needs "
-            f"{'' if room.reach and room.reach.is_whole else 'at least '}{room.needed - room.size + dynamic:,}"
+            f"the launch asked for {quantities.counted(dynamic, 'byte')} of dynamic shared memory, "
+            "and this line needs "
+            f"{_at_least(room)}{room.needed - room.size + dynamic:,}"
         )
     size = quantities.counted(room.size, "byte")
     return Summary(
@@ -171,6 +183,10 @@ def _is_a_piece(phrases: Phrases, requirement: Requirement, room: Room) -> bool:
     )
 
 
+def _at_least(room: Room) -> str:
+    return "" if room.reach and room.reach.is_whole else "at least "
+
+
 def _allocated_at(phrases: Phrases, requirement: Requirement) -> str:
     buffer = requirement.buffer
     return f", allocated at {phrases.stopped.records.places.host(buffer.allocation)}" if buffer else ""
@@ -192,7 +208,8 @@ def _earlier_visit(phrases: Phrases, room: Room, what: str) -> list[str]:
     if not early or early.visit is None or not room.access or room.access.visit is None:
         return []
     return [
-        f"it left the {what} on visit {early.visit + 1:,}, and faulted only on visit {room.access.visit + 1:,}"
+        f"it left the {what} on visit {early.visit + 1:,}, "
+        f"and faulted only on visit {room.access.visit + 1:,}"
     ]
 
 
@@ -214,7 +231,8 @@ def _compared_with_nan(phrases: Phrases, writing: Writing | None) -> list[str]:
     if all(quantities.real(operand.value, operand.bits) != "nan" for operand in test.inputs):
         return []
     return [
-        f"it was chosen by a comparison with NaN at {phrases.stopped.records.places.device(test.pcs[0])} (inferred)"
+        "it was chosen by a comparison with NaN "
+        f"at {phrases.stopped.records.places.device(test.pcs[0])} (inferred)"
     ]
 
 

@@ -1,6 +1,6 @@
 """A diagnosis in words."""
 
-from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.anomaly import BAD_READS, Anomaly
 from tracer.diagnosis.ranking import Hypothesis
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
@@ -16,7 +16,6 @@ from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
 
 _MAX_CLUES = 3
-_BAD_READS = ("wild index", "index past the end", "index past its row")
 
 
 def verdict_of(
@@ -26,11 +25,25 @@ def verdict_of(
     own = [a for a in diagnosis.anomalies if first and diagnosis.bears_on(a, first)]
     anomalies = own + [anomaly for anomaly in diagnosis.anomalies if anomaly not in own]
     summary = _summary(phrases, provenance, diagnosis, anomalies, first)
-    untold = [a for a in anomalies if not (diagnosis.cause == "bad-index-data" and a.kind in _BAD_READS)]
+    untold = [
+        a
+        for a in anomalies
+        if not (diagnosis.cause in ("bad-index-data", "uninitialized-data") and a.kind in BAD_READS)
+    ]
     clues = list(dict.fromkeys(filter(None, (clue(phrases, requirement, anomaly) for anomaly in untold))))
+    clues = [sentence for sentence in clues if not summary.text.startswith(sentence)]
     if first:
         slips = diagnosis.slips.get((first.place.file, first.place.line), [])
         summary.evidence += [slip_sentence(slip, phrases.where(first.place)) for slip in slips[:1]]
+    parents = [
+        part.scope
+        for _, part in (requirement.pointer.parts if requirement.pointer else ())
+        if part.scope is not phrases.stopped.scope
+    ]
+    if parents:
+        summary.evidence.append(
+            f"the pointer was computed in the parent kernel `{parents[0].name}` (inferred)"
+        )
     if requirement.pointer and not requirement.access:
         summary.evidence.append("the access itself was not seen, so this rests on the arguments alone")
     implied = next((REMEDIES[anomaly.kind] for anomaly in own if anomaly.kind in REMEDIES), None)
@@ -59,8 +72,11 @@ def _summary(
             continue
         if cause == "index-overflow" and anomaly.kind in ("wrap", "possible wrap"):
             return overruns.overflow(phrases, requirement, anomaly, term)
-        if cause == "bad-index-data" and anomaly.kind in _BAD_READS:
+        if cause == "bad-index-data" and anomaly.kind in BAD_READS:
             return overruns.bad_index(phrases, requirement, anomaly, term, writing)
+        is_blamed = first is not None and diagnosis.bears_on(anomaly, first)
+        if anomaly.kind == "stray read" and is_blamed and requirement.need == "bounds":
+            return overruns.stray_read(phrases, anomaly, term)
         if cause == "uninitialized-data" and anomaly.kind == "unwritten":
             return overruns.unwritten(phrases, term, writing, "index" if room else "pointer")
     match requirement.need:
@@ -122,7 +138,9 @@ def _unknown(phrases: Phrases) -> Summary:
     if access and not access.size:
         return Summary(
             "a bulk tensor copy faulted; its addresses come from a descriptor, which tracer does not decode",
-            remedy="check the dimensions and the strides, in bytes, that were given to `cuTensorMapEncodeTiled`",
+            remedy=(
+                "check the dimensions and the strides, in bytes, that were given to `cuTensorMapEncodeTiled`"
+            ),
         )
     if access and access.address.value is not None:
         if phrases.stopped.addresses.has_ledger:

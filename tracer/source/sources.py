@@ -109,6 +109,26 @@ class Sources:
         statements = (s for f in functions for s in f.statements if s.line <= line <= s.end_line)
         return [expr for statement in statements for expr in statement.expressions if expr.line == line]
 
+    def captured_member(self, stack: Stack) -> str | None:
+        """The member by which a lambda's statement makes it capture `this`."""
+        activation = activate(self.program, stack)
+        if (
+            activation is None
+            or not activation.function.made_by
+            or "*this" in activation.function.made_by.text
+        ):
+            return None
+        names = (expr for statement in activation.statements() for expr in statement.expressions)
+        owner = self.program.owner(activation.function)
+        return next(
+            (
+                e.name
+                for e in names
+                if e.kind == "name" and not e.variable and self.program.field(owner, e.name)
+            ),
+            None,
+        )
+
     def variable_at(self, file: str, line: int) -> str | None:
         """The variable that a line sets, if it sets just one."""
         function = self._function_at(file, line)

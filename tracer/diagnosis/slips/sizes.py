@@ -27,7 +27,7 @@ def slips(program: Program, expressions: list[Expr], element: int) -> Iterator[S
 
 
 def _is_held_nearby(program: Program, sizeof: Expr) -> bool:
-    """Whether the statement's own pointers have that type; or if none has a known type, any in the function."""
+    """Whether the statement's pointers have that type; or if their types are unknown, any in the function."""
     function, name = sizeof.function, bare_name(sizeof.name)
     operands = [expr for expr in sizeof.statement.expressions if expr.kind in ("name", "member")]
     types = [program.type_of(operand) for operand in operands]

@@ -18,7 +18,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from answers import SESSIONS, all_samples
-from mutation.scoring import RECORDED, is_changed_line
+from mutation.archives import recorded_mutants
+from mutation.scoring import is_changed_line
 
 from tracer.diagnosis import ranking
 from tracer.diagnosis.anomaly import BAD_READS, AnomalyKind
@@ -45,7 +46,7 @@ PRIOR = {
     **{f"at {kind}": 0.0 for kind in (*BAD_READS, "unwritten", "index within a bound")},
     **{f"behind {kind}": 2.5 for kind in BAD_READS},
     "behind index within a bound": 0.0,
-    "only carries a wild index": -1.5,
+    "is beside a wild index": -1.5,
     "at a constant with the bad value": 2.0,
     "stores exactly that value again": 1.0,
     "computes": 0.5,
@@ -181,9 +182,9 @@ def write(examples, names):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("mutants", type=Path, nargs="?", default=RECORDED)
+    parser.add_argument("mutants", type=Path, nargs="?")
     with ProcessPoolExecutor() as pool:
-        examples = list(pool.map(example, tuning_sessions(parser.parse_args().mutants)))
+        examples = list(pool.map(example, tuning_sessions(parser.parse_args().mutants or recorded_mutants())))
     names = sorted({name for example in examples for features in example.hypotheses for name in features})
     outcomes = held_out(examples, names)
     print(f"{'':16} cases first  top three, confirmed and first")

@@ -2,7 +2,8 @@
 
     python tests/bench/mutants.py list FOLDER...
     python tests/bench/mutants.py record OUT FOLDER...      # on a GPU
-    python tests/bench/mutants.py score OUT
+    python tests/bench/mutants.py keep OUT/PROGRAM...       # into tests/bench/recorded
+    python tests/bench/mutants.py score [OUT]
 
 Each FOLDER has a commands.json; docs/accuracy.md describes it.
 """
@@ -13,9 +14,10 @@ import os
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+from mutation.archives import pack, recorded_mutants
 from mutation.program import Program
 from mutation.recording import Recorder
 from mutation.scoring import replay, table
@@ -43,7 +45,13 @@ def record(arguments):
     return bool(problems)
 
 
+def keep(arguments):
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(pack, arguments.folders))
+
+
 def score(arguments):
+    arguments.out = arguments.out or recorded_mutants()
     sessions = sorted(answer.with_suffix(".tracer") for answer in arguments.out.glob("*/*.json"))
     sessions = [session for session in sessions if session.exists()]
     if not sessions:
@@ -55,10 +63,10 @@ def score(arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     verbs = parser.add_subparsers(required=True, dest="verb")
-    listing, recording, scoring = (verbs.add_parser(verb) for verb in ("list", "record", "score"))
-    for verb in (recording, scoring):
-        verb.add_argument("out", type=Path)
-    for verb in (listing, recording):
+    listing, recording, keeping, scoring = map(verbs.add_parser, ("list", "record", "keep", "score"))
+    recording.add_argument("out", type=Path)
+    scoring.add_argument("out", type=Path, nargs="?", help="by default, those in tests/bench/recorded")
+    for verb in (listing, recording, keeping):
         verb.add_argument("folders", type=Path, nargs="+")
     recording.add_argument("--keep", type=int, default=20, help="faulting mutants wanted of each program")
     recording.add_argument("--minutes", type=float, default=math.inf, help="start no mutant after this long")
@@ -68,7 +76,7 @@ def main():
     recording.add_argument("--work", type=Path, help="where the copies are built; sessions hold this path")
     scoring.add_argument("--jobs", type=int, default=1, help="replays at once; 1 for timings")
     arguments = parser.parse_args()
-    return {"list": list_mutants, "record": record, "score": score}[arguments.verb](arguments)
+    return {"list": list_mutants, "record": record, "keep": keep, "score": score}[arguments.verb](arguments)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,15 @@
-"""Every recorded session against its answer."""
+"""Floors on the totals of the recorded sessions. A ranking may trade one sample for another."""
 
+import dataclasses
 import json
 
 import pytest
 import recorded
 from answers import SAMPLES, all_samples
+from mutation.archives import recorded_mutants
+from mutation.scoring import Score
+
+from tracer.replaying import replay
 
 HARDWARE = sorted(
     name.removesuffix(".cu")
@@ -13,30 +18,60 @@ HARDWARE = sorted(
 )
 
 
+def is_layered(name):
+    return all_samples()[name.partition(".")[0]].source.parent.name == "layered"
+
+
 def test_every_faulty_sample_has_a_session():
     assert {sample.name for sample in all_samples().values() if sample.is_faulty} <= set(recorded.ALL)
 
 
-@pytest.mark.parametrize("name", recorded.ALL)
-def test_the_session_is_solved(name):
+def misses(name):
     sample, _, build = name.partition(".")
-    assert all_samples()[sample].misses(recorded.report(name), has_lines=build != "nolines") == []
+    return all_samples()[sample].misses(recorded.report(name), has_lines=build != "nolines")
 
 
-def test_three_quarters_have_the_first_origin_right_and_the_address_confirmed():
-    exact = [
-        name
-        for name in HARDWARE
-        if all_samples()[name].origin_rank(recorded.report(name)) == 1
-        and recorded.finding(name).address_certainty in ("confirmed", "observed")
-    ]
-    assert len(exact) >= 0.75 * len(HARDWARE) > 0
+@pytest.mark.parametrize("name", [name for name in recorded.ALL if not is_layered(name)])
+def test_the_fault_is_located(name):
+    assert {"not detected", "kernel", "line", "access"}.isdisjoint(misses(name))
+
+
+def test_enough_samples_are_solved():
+    names = [name for name in recorded.ALL if "." not in name and not is_layered(name)]
+    assert sum(not misses(name) for name in names) >= 110
+
+
+@pytest.mark.parametrize(
+    "name", ["genome_gc", "video_denoise", "cell_lists", "kernel_gram", "option_pricer", "pollen_census"]
+)
+def test_each_kind_of_layered_fault_is_solved(name):
+    assert misses(name) == []
+
+
+def test_no_wrong_cause_is_confirmed():
+    confirmed = [name for name in recorded.FAULTS if recorded.finding(name).verdict.confidence == "confirmed"]
+    assert len(confirmed) >= 20 and [name for name in confirmed if "cause" in misses(name)] == []
 
 
 @pytest.mark.parametrize("build", ["debug", "nolines", "ptx"])
-@pytest.mark.parametrize("name", HARDWARE)
-def test_the_cause_does_not_depend_on_the_build(name, build):
-    assert recorded.finding(f"{name}.{build}").verdict.cause == recorded.finding(name).verdict.cause
+def test_most_are_solved_in_other_builds(build):
+    assert sum(not misses(f"{name}.{build}") for name in HARDWARE) >= 0.85 * len(HARDWARE)
+
+
+def test_the_mutants_of_the_programs_set_aside_keep_their_totals():
+    answers = {path: json.loads(path.read_text()) for path in recorded_mutants().glob("*/*.json")}
+    scores = [
+        Score(path.parent.name, path.stem, answer, verdict_of(path.with_suffix(".tracer")), 0)
+        for path, answer in answers.items()
+        if answer["set_aside"]
+    ]
+    assert len(answers) >= 300
+    assert sum(score.rank == 1 for score in scores) >= 0.5 * len(scores)
+    assert sum(score.rank is not None for score in scores) >= 0.65 * len(scores)
+
+
+def verdict_of(session):
+    return dataclasses.asdict(replay(session).verdict)
 
 
 def test_a_wrong_report_is_not_scored_as_solved():

@@ -3,9 +3,6 @@
 import networkx as nx
 import recorded
 from recorded import marked_line
-from tracer.report.statements import statement_of
-
-from tracer.sass.expression import Argument, Builtin, Constant, Load, Operation, Sum
 
 
 def guilty_path(name):
@@ -74,27 +71,3 @@ def test_the_timeline_tells_the_buffers_lives_in_order():
     ]
     assert [moment.number for moment in timeline] == sorted(moment.number for moment in timeline)
     assert timeline[-1].text.endswith("where the error surfaces")
-
-
-def node(kind, value=1, bits=32, **fields):
-    return kind(value=value, bits=bits, certainty="confirmed", **fields)
-
-
-def test_a_statement_folds_its_operations_and_names_the_roles():
-    base, thread = node(Argument, 1 << 46, 64, offset=0), node(Builtin, name="threadIdx.x")
-    flag, stride = node(Argument, offset=8), node(Argument, offset=12)
-    chosen = node(Operation, operator="select", inputs=(flag, stride))
-    product = node(Operation, operator="*", inputs=(thread, chosen, node(Constant, 3)))
-    address = node(Sum, (1 << 46) + 12, 64, terms=((1, base), (4, product)))
-    statement = statement_of(address, is_address=True, stands_alone=lambda _: False, site=id)
-    assert statement.parts == [product, chosen]
-    assert statement.inputs == {base: "base", thread: "index", stride: "index", flag: "condition"}
-    apart = statement_of(address, is_address=True, stands_alone=lambda part: part is product, site=id)
-    assert (apart.parts, apart.inputs) == ([], {base: "base", product: "index"})
-
-
-def test_a_statement_counts_the_turns_that_it_leaves_out():
-    loads = [node(Load, space="global", address=node(Constant, turn)) for turn in range(50)]
-    total = node(Sum, terms=tuple((1, load) for load in loads))
-    statement = statement_of(total, is_address=False, stands_alone=lambda _: False, site=type)
-    assert (list(statement.inputs), statement.repeats) == (loads[:2], 48)

@@ -1,12 +1,12 @@
-"""Sessions that release 0.1.0 saved on an H200, byte for byte, and about which it said something false."""
-
-from functools import cache
+"""Real sessions about which it is easy to say something false."""
 
 import pytest
 import recorded
+from mutation.archives import recorded_mutants
+
+from tracer.replaying import replay
 
 
-@cache
 def report(name):
     return recorded.text_of(recorded.finding(name))
 
@@ -39,3 +39,31 @@ def test_a_later_copy_on_another_stream_is_named():
     text = report("token_prefetch")
     assert "at line 16, through `aten::to`, on another stream, may have overwritten it" in text
     assert "last written" not in text
+
+
+def test_bytes_that_hold_the_poison_were_stored_by_no_kernel():
+    text = report("track_matching")
+    assert "was never written" in text and "last written by associate" not in text
+
+
+def test_a_captured_this_is_named():
+    assert "the lambda names the member `rate_`, so it captured `this`" in report("option_pricer")
+
+
+def mutant(program, start):
+    (session,) = (recorded_mutants() / program).glob(f"{start}*.tracer")
+    return recorded.text_of(replay(session))
+
+
+def test_a_lambdas_captures_have_their_names():
+    text = mutant("mesh_heat", "c090")
+    assert "`matrix.columns.data`" in text and ".f4." not in text
+
+
+def test_a_piece_of_an_arena_is_not_given_the_arenas_size():
+    text = mutant("shallow_water", "56e7")
+    assert "of the allocation that `" in text and "elements" not in text
+
+
+def test_a_read_that_had_already_strayed_is_told_first():
+    assert "and the faulting index was made from what lay there" in mutant("voxel_raycast", "5bd6")

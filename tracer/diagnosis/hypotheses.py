@@ -173,8 +173,8 @@ def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
     if side == "size":
         yield from (f"size when {circumstance}" for circumstance in signs.circumstances)
-    if side == "index" and any("wild index" in marks for marks in signs.marks.values()):
-        yield "only carries a wild index"
+    if side in ("index", "size") and any("wild index" in marks for marks in signs.marks.values()):
+        yield "is beside a wild index"
     for slip in (slip for slip in signs.slips.get(line, ()) if _could_matter(slip, side)):
         yield slip
         if slip == "plus one" and "it is one step past the end" in signs.circumstances:

@@ -8,16 +8,17 @@ import networkx as nx
 
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.verdict import Diagnosis
+from tracer.graph.device import key_of
 from tracer.graph.model import Caller, Dimensions, Provenance, Role, Value
 from tracer.graph.scope import Term
-from tracer.graph.terms import read_by, wrapped
+from tracer.graph.terms import read_by, split, wrapped
 from tracer.report import quantities
 from tracer.report.finding import FAULT_NODE, Fault
 from tracer.report.labels import Label, label_of
 from tracer.report.origins import role_of
 from tracer.report.phrases import Phrases
 from tracer.report.views import instruction_at, registers_named
-from tracer.sass.expression import Argument, Builtin, Operation, Sum
+from tracer.sass.expression import Argument, Load, Opaque, Operation, Sum
 from tracer.session.places import Place
 from tracer.source import Step
 
@@ -27,7 +28,12 @@ _CALLERS_KEPT = 3
 _INSTRUCTIONS_KEPT = 40
 _PARTS_KEPT = 12
 _TURNS_KEPT = 2
-_ASIDE: set[Role] = {"guard", "extent", "shaped the grid"}  # drawn only on the way from an origin
+_ASIDE: set[Role] = {
+    "guard",
+    "extent",
+    "shaped the grid",
+    "may have fed",
+}  # drawn only on the way from an origin
 
 
 def draw(
@@ -187,8 +193,9 @@ class _Drawing:
 
 
 def _site(value: Value) -> Hashable:
-    """Equal for one step in several turns of a loop."""
+    """Equal for one step in several turns of a loop, unrolled or not."""
     term = value.subject
-    if not isinstance(term, Term) or isinstance(term.node, Argument | Builtin):
+    if not isinstance(term, Term) or not isinstance(term.node, Load | Opaque):
         return value
-    return value.pcs[0] if value.pcs else (value.kind, value.place)
+    base = split(term.node.address).base if isinstance(term.node, Load) else None
+    return value.place and line_of(value.place), base and key_of(Term(base, term.scope))

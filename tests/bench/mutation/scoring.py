@@ -8,9 +8,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from os.path import normpath
-from pathlib import Path
 
-RECORDED = Path(__file__).parents[1] / "recorded"
 _REPLAY_SECONDS = 180
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.model import Provenance, Role, Value
+from tracer.source import Step
 
 Side = Literal[
     "index",
@@ -68,7 +69,7 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
             # A read that left its own buffer is the first overrun, and is looked at as the fault is.
             turns = {} if role == "loaded from" and "stray read" in kinds[use] else _TURNS.get(role, {})
             onward = origin, turns.get(side) or turns.get(_EVERY) or side
-            lines = bearing.lines + _is_on_another_line(origin, use)
+            lines = bearing.lines + (_is_on_another_line(origin, use) and not _only_carries(use))
             carried = bearing.anomalies | kinds[use]
             carried &= {"stray read"} if role in _UNRELATED else carried
             known = found.setdefault(onward, Bearing(lines + 1, lines + 1, state))
@@ -79,6 +80,15 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
                 known.lines, known.anomalies = min(lines, known.lines), known.anomalies | carried
                 pending.append(onward)
     return found
+
+
+def _only_carries(value: Value) -> bool:
+    step = value.subject
+    return (
+        isinstance(step, Step)
+        and not step.computes
+        and step.kind in ("return", "initialiser", "assignment", "constructor")
+    )
 
 
 def _is_on_another_line(origin: Value, use: Value) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
+import networkx as nx
+
 from tracer.diagnosis import arithmetic, checks, contrast, lifetimes, reads, sizes
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
@@ -93,7 +95,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
     )
     found = bearings(provenance, anomalies)
-    candidates = hypotheses(found, signs)
+    candidates = hypotheses(_bearing_on_the_need(scene, found), signs)
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}
     cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
@@ -107,6 +109,21 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         cause=cause,
         confidence=_confidence(stopped, cause, ranked),
     )
+
+
+def _bearing_on_the_need(
+    scene: Scene, found: dict[tuple[Value, Side], Bearing]
+) -> dict[tuple[Value, Side], Bearing]:
+    """No index cures a pointer that is null, freed or the host's: only what made the pointer can."""
+    base = scene.requirement.base and scene.value_of(scene.requirement.base)
+    if base is None or scene.requirement.need not in ("not null", "on the device", "live", "allocated"):
+        return found
+    behind = nx.ancestors(scene.provenance.graph, base) | {base}
+    return {
+        (value, side): bearing
+        for (value, side), bearing in found.items()
+        if value in behind or side in ("pointer", "lifetime") or (side == "index" and value.is_on_device)
+    }
 
 
 def _slips(scene: Scene) -> dict[Line, list[Slip]]:

@@ -88,13 +88,19 @@ def role_of(phrases: Phrases, value: Value, side: Side) -> str:
             return f"launched `{subject.name}`, {purpose}"
         case Event():
             return _of_event(phrases, subject, side)
-    return "faulted"
+    return (
+        "made the access"
+        if value.pcs and phrases.stopped.trace and phrases.stopped.trace.access
+        else "faulted"
+    )
 
 
 def described_step(step: Step) -> str:
-    name = f"`{step.name}`" if step.name else "a result"
+    name = f"`{step.name}`" if step.name else "a value"
     if step.kind == "declaration":
         return f"declared {name} as `{step.value}`"
+    if step.kind == "return":
+        return "computed a result" if step.computes else "returned a value"
     if step.kind == "condition":
         return "tested a condition"
     verbs = {"argument": "passed", "element": "wrote", "allocation": "allocated", "loop": "stepped"}

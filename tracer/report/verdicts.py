@@ -1,7 +1,7 @@
 """A diagnosis in words."""
 
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly
-from tracer.diagnosis.ranking import Hypothesis
+from tracer.diagnosis.ranking import Hypothesis, fitted_weights
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
 from tracer.graph.scope import Term
@@ -16,6 +16,7 @@ from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
 
 _MAX_CLUES = 3
+_TELLING_WEIGHT = 2.5  # slips below it are common in correct code, and not worth a sentence
 
 
 def verdict_of(
@@ -34,7 +35,12 @@ def verdict_of(
     clues = [sentence for sentence in clues if not summary.text.startswith(sentence)]
     if first:
         slips = diagnosis.slips.get((first.place.file, first.place.line), [])
-        summary.evidence += [slip_sentence(slip, phrases.where(first.place)) for slip in slips[:1]]
+        telling = [
+            s
+            for s in slips
+            if s.kind in first.features and fitted_weights().get(s.kind, 0) >= _TELLING_WEIGHT
+        ]
+        summary.evidence += [slip_sentence(slip, phrases.where(first.place)) for slip in telling[:1]]
     parents = [
         part.scope
         for _, part in (requirement.pointer.parts if requirement.pointer else ())

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tracer.capture.sources import supply_sources
-from tracer.errors import TracerError
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
 from tracer.session import file
@@ -15,10 +13,10 @@ def replay(
     path: Path, source_folders: Sequence[Path] = (), progress: Callable[[str], object] = lambda _: None
 ) -> Finding:
     evidence = file.load(path)
-    for folder in source_folders:
-        if not folder.is_dir():
-            raise TracerError(f"{folder} is not a folder", "give --source the folder that holds the sources")
-    supply_sources(evidence, source_folders)
+    if source_folders:
+        from tracer.capture.sources import supply_sources  # reading binaries is slow to import
+
+        supply_sources(evidence, source_folders)
     finding = explain(evidence, Memory(evidence.memory), progress)
     first = evidence.first_verdict
     if first and finding.verdict and first.cause != finding.verdict.cause:

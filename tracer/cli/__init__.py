@@ -1,6 +1,8 @@
 """The `tracer` command. Each verb is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -26,6 +28,7 @@ _VERBS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     streams.make_safe()
+    atexit.register(gc.freeze)  # the last collection would walk a whole analysis
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _end_in_order)

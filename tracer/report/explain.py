@@ -1,7 +1,9 @@
 """From evidence to a finding. A live run and a replay both come through here."""
 
+import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tracer.report.endings import describe_ending
 from tracer.report.finding import Finding
@@ -9,6 +11,19 @@ from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Run histories and the graph only grow, so collecting would take up to a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def explain(
     evidence: Evidence, memory: Memory, progress: Callable[[str], object] = lambda _: None
 ) -> Finding:

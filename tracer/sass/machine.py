@@ -1,6 +1,7 @@
 """A warp's registers, and the instructions that change them. Each is compiled to a closure once."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from operator import itemgetter
 
 import numpy as np
@@ -20,6 +21,7 @@ Evaluator = Callable[[int], Definition]
 _Compiled = Callable[[list[Lanes]], Lanes]
 
 _ACROSS_LANES = ("ballot", "match", "reduce")
+_OF_ONE_WARP = ("special", "live", *_ACROSS_LANES)
 _FLOAT_OPS = ("float", "fcompare", "extreme_quotient", "unknown")
 _LOOKAHEAD = 96
 _REDUCTIONS: dict[str, np.ufunc] = {
@@ -34,8 +36,18 @@ _OVERWRITTEN = terms.unknown("memory that an atomic operation or an asynchronous
 _PERHAPS_STORED = terms.unknown("memory that was stored to under a condition that is not known")
 
 
+@dataclass
+class LaunchCache:
+    """What is compiled alike for every warp of one launch."""
+
+    terms: dict[tuple[Term, int], _Compiled | None] = field(default_factory=dict)
+    bulk_loads: dict[int, bool] = field(default_factory=dict)
+
+
 class Machine:
-    def __init__(self, program: Program, setting: Setting, storage: Storage) -> None:
+    def __init__(
+        self, program: Program, setting: Setting, storage: Storage, cache: LaunchCache | None = None
+    ) -> None:
         self.program = program
         self.setting = setting
         self.storage = storage
@@ -44,6 +56,7 @@ class Machine:
         self.live = setting.lanes
         self._active = 0  # for operations across lanes
         self._evaluators: dict[tuple[Term, int], Evaluator] = {}
+        self._cache = cache or LaunchCache()
 
     def evaluate(self, term: Term, pc: int, mask: int) -> Definition:
         if (term, pc) not in self._evaluators:
@@ -130,7 +143,7 @@ class Machine:
         locate = self.evaluator(transfer.address, pc)
         words = [self.evaluator(word, pc) for word in transfer.stored]
         cells = [term.detail for _, term in transfer.loaded]
-        bulk = certain and transfer.space == "global" and self._only_feeds_floats(transfer, pc)
+        bulk = certain and transfer.space == "global" and bool(cells) and self._is_bulk(transfer, pc)
         storage = self.storage
 
         def read(mask: int) -> None:
@@ -161,6 +174,11 @@ class Machine:
 
         return read if transfer.kind == "read" else write
 
+    def _is_bulk(self, load: Transfer, pc: int) -> bool:
+        if pc not in self._cache.bulk_loads:
+            self._cache.bulk_loads[pc] = self._only_feeds_floats(load, pc)
+        return self._cache.bulk_loads[pc]
+
     def _only_feeds_floats(self, transfer: Transfer, pc: int) -> bool:
         """A guess from the next instructions. When it is wrong, the warp is run again without thrift."""
         pending = {slot for slot, _ in transfer.loaded}
@@ -168,7 +186,7 @@ class Machine:
         for _, instruction in self.program.instructions(ahead):
             used = [term for _, term in instruction.assignments] + [t.address for t in instruction.transfers]
             for term in used:
-                if not pending.isdisjoint(term.slots) and not any(t.op in _FLOAT_OPS for t in term.walk()):
+                if not pending.isdisjoint(term.slots) and term.ops.isdisjoint(_FLOAT_OPS):
                     return False
             pending -= {slot for slot, _ in instruction.results}
             if not pending:
@@ -177,12 +195,15 @@ class Machine:
 
     def evaluator(self, term: Term, pc: int) -> Evaluator:
         registers, slots = self.registers, term.slots
-        compute, blank = self._compile(term, slots, pc), broadcast(0, term.bits)
+        compiled = self._cache.terms if term.ops.isdisjoint(_OF_ONE_WARP) else {}
+        if (term, pc) not in compiled:
+            compiled[term, pc] = self._compile(term, slots, pc)
+        compute, blank = compiled[term, pc], broadcast(0, term.bits)
         if compute is None:
             return lambda mask: self.invent(term, pc)
         if term.op == "shuffle":
             return self._shuffler(term, pc)
-        across = any(part.op in _ACROSS_LANES for part in term.walk())
+        across = not term.ops.isdisjoint(_ACROSS_LANES)
 
         fills_half = term.op == "permute"  # -G code keeps a short in a register whose other half is never set
 

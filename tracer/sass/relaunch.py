@@ -6,7 +6,7 @@ from math import prod
 
 from tracer.sass.flow import Program
 from tracer.sass.history import Group
-from tracer.sass.machine import Machine
+from tracer.sass.machine import LaunchCache, Machine
 from tracer.sass.runner import Observer, Runner
 from tracer.sass.setting import Setting, rank_of
 from tracer.sass.storage import Storage
@@ -63,6 +63,7 @@ class Relaunch:
             arguments=arguments,
             shared_bytes=shared_bytes,
         )
+        self._cache = LaunchCache()
         self._last: Storage | None = None
         self._probes: list[Machine] = []
 
@@ -82,7 +83,7 @@ class Relaunch:
         setting = replace(self.setting, block_index=warp[0], first_thread=warp[1])
         storage = Storage(setting, max_pages=0) if blind else Storage(setting, after=self._last)
         self._last = self._last if blind else storage
-        machine = Machine(self.program, setting, storage)
+        machine = Machine(self.program, setting, storage, self._cache)
         self._probes += [machine] if blind else []
         return Runner(machine, budget)
 

@@ -1,8 +1,6 @@
 """Runs a warp through its control flow: divergence, calls, and branches that cannot be known."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,21 +14,9 @@ from tracer.sass.shortcuts import Shortcuts
 from tracer.sass.terms import Control, Instruction
 from tracer.session.code import INSTRUCTION_SIZE
 
-DEFAULT_BUDGET = 150_000  # warp instructions
+DEFAULT_BUDGET = 100_000  # warp instructions
 _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A run's history only grows and has no cycles, so the garbage collector would walk it for nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Observer:
@@ -79,7 +65,7 @@ class Runner:
     def run(self, observer: Observer) -> None:
         self._observer = observer
         machine, report_at = self.machine, _PROGRESS_EVERY
-        with np.errstate(all="ignore"), _collector_paused():
+        with np.errstate(all="ignore"):
             while machine.time < self._end() and (group := self._next_group()):
                 self._advance(group)
                 self.hurried |= machine.time >= self._budget

@@ -1,5 +1,6 @@
 """Backward recomputation: works out values that re-execution could not know from registers that survived."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from tracer.sass.runtime import is_allocator
@@ -37,11 +38,12 @@ class Solver:
             if node.value is None:
                 node.value = value
                 self.observed.add(node)
-        self.derived.update(_propagate(nodes))
+        equations = _Equations(nodes)
+        self.derived.update(equations.propagate(nodes))
         for node in reversed(nodes):
-            self._try(nodes, _lost_bits(node))
+            self._try(equations, _lost_bits(node))
         for node in nodes:
-            self._try(nodes, _as_in_memory(node))
+            self._try(equations, _as_in_memory(node))
 
     def infer(self, facts: Iterable[tuple[Node, int]], source: Node) -> None:
         """Takes values that follow exactly from that of `source`."""
@@ -56,7 +58,7 @@ class Solver:
             results = [node for node in nodes if node.op == "result" and is_allocator(node.detail[0])]
             for result in results:
                 result.value = 0
-            filled = [*results, *_propagate(nodes)] if results else []
+            filled = [*results, *_Equations(nodes).propagate(nodes)] if results else []
             if results and address.value is not None and address.value < (results[0].args[0].value or 0):
                 self.assumed.update(filled)
                 self.supposed_null = True
@@ -64,18 +66,67 @@ class Solver:
                 for node in filled:
                     node.value = None
 
-    def _try(self, nodes: list[Node], guesses: Iterable[tuple[Node, int]]) -> None:
+    def _try(self, equations: "_Equations", guesses: Iterable[tuple[Node, int]]) -> None:
         """Keeps the first guess that adds no contradiction."""
-        before = None
         for node, value in guesses:
-            before = _contradictions(nodes) if before is None else before
             node.value = value
-            filled = [node, *_propagate(nodes)]
-            if _contradictions(nodes) <= before:
-                self.assumed.update(filled)
-                return
+            filled = [node, *equations.propagate([node])]
+            contradicted = list(filter(_is_contradicted, equations.around(filled)))
+            values = [each.value for each in filled]
             for each in filled:
                 each.value = None
+            if all(map(_is_contradicted, contradicted)):
+                for each, found in zip(filled, values, strict=True):
+                    each.value = found
+                self.assumed.update(filled)
+                return
+
+
+class _Equations:
+    """Each node ties its value to those of its operands. A new value bears only on the nodes around it."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        self._order = {node: position for position, node in enumerate(nodes)}
+        self._users: dict[Node, list[Node]] = defaultdict(list)
+        for node in nodes:
+            for arg in node.args:
+                self._users[arg].append(node)
+
+    def around(self, changed: Iterable[Node]) -> list[Node]:
+        """Operands come before their users. The two halves of one value count as neighbours."""
+        near: set[Node] = set()
+        for node in changed:
+            near.update([node], self._users[node], self._users[node.args[0]] if node.op == "high" else ())
+        return sorted(near & self._order.keys(), key=self._order.__getitem__)
+
+    def propagate(self, changed: list[Node]) -> list[Node]:
+        """Forwards and backwards, until nothing more follows."""
+        filled: list[Node] = []
+        while changed:
+            computed = self._forwards(changed)
+            filled += computed
+            count = len(filled)
+            for node in reversed(self.around([*changed, *computed])):
+                for arg, value in _invert(node, self._upper_half(node)):
+                    if arg.value is None:
+                        arg.value = value & (1 << arg.bits) - 1
+                        filled.append(arg)
+            changed = filled[count:]
+        return filled
+
+    def _forwards(self, changed: list[Node]) -> list[Node]:
+        computed: list[Node] = []
+        pending = self.around(changed)
+        for node in pending:
+            if node.value is None and (value := node.compute()) is not None:
+                node.value = value
+                computed.append(node)
+                pending += self._users[node]
+        return computed
+
+    def _upper_half(self, low: Node) -> int | None:
+        halves = self._users[low.args[0]] if low.op == "low" else ()
+        return next((half.value for half in halves if half.op == "high" and half.value is not None), None)
 
 
 def _unknown_behind(roots: Iterable[Node], limit: int = _MAX_NODES) -> Iterator[Node]:
@@ -85,26 +136,7 @@ def _unknown_behind(roots: Iterable[Node], limit: int = _MAX_NODES) -> Iterator[
     return walk((root for root in roots if root.value is None), onward, limit)
 
 
-def _propagate(nodes: list[Node]) -> list[Node]:
-    """Forwards and backwards, until nothing more follows."""
-    filled: list[Node] = []
-    while True:
-        count = len(filled)
-        for node in nodes:
-            if node.value is None:
-                node.value = node.compute()
-                filled += [node] if node.value is not None else []
-        halves = {(node.args[0], node.op): node.value for node in nodes if node.op in ("low", "high")}
-        for node in reversed(nodes):
-            for arg, value in _invert(node, halves):
-                if arg.value is None:
-                    arg.value = value & (1 << arg.bits) - 1
-                    filled.append(arg)
-        if len(filled) == count:
-            return filled
-
-
-def _invert(node: Node, halves: dict[tuple[Node, str], int | None]) -> list[tuple[Node, int]]:
+def _invert(node: Node, upper_half: int | None) -> list[tuple[Node, int]]:
     """Operands that a known result determines."""
     result, args = node.value, node.args
     unknown = [arg for arg in args if arg.value is None]
@@ -117,8 +149,8 @@ def _invert(node: Node, halves: dict[tuple[Node, str], int | None]) -> list[tupl
         return [(args[1] if args[0].value else args[2], result)]
     if node.op == "shuffle" and args[1].value is not None:
         return [(args[0], result)]
-    if node.op == "low" and (upper := halves.get((args[0], "high"))) is not None:
-        return [(args[0], result | upper << 32)]
+    if node.op == "low" and upper_half is not None:
+        return [(args[0], result | upper_half << 32)]
     if len(unknown) > 1:
         return []
     if node.op == "mul" and known[0] and node.bits == 64 and unknown[0].op in ("sext", "zext"):
@@ -178,5 +210,5 @@ def _as_in_memory(node: Node) -> Iterator[tuple[Node, int]]:
         yield node, value
 
 
-def _contradictions(nodes: list[Node]) -> int:
-    return sum(node.value is not None and node.compute() not in (None, node.value) for node in nodes)
+def _is_contradicted(node: Node) -> bool:
+    return node.value is not None and node.compute() not in (None, node.value)

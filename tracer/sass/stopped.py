@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 
 from tracer.sass.bounds import Bounds
 from tracer.sass.chase import Chase, stops_of
@@ -21,6 +22,7 @@ from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
 
 _SUSPECTS_BEFORE_STOP = 128  # instructions
+_rank = attrgetter("rank")
 
 
 def trace_warp(
@@ -34,7 +36,8 @@ def trace_warp(
 ) -> WarpTrace:
     """Finds the guilty lanes of `Stop.warps[warp]`, and how their address was computed.
 
-    `budget` bounds each run, in instructions, and `progress` is told a run's count now and then.
+    The runs share `budget`, in instructions, but each gets an eighth at least.
+    `progress` is told a run's count now and then.
     """
     case = _open_case(evidence, memory, addresses, warp)
     if isinstance(case, str):
@@ -72,14 +75,17 @@ def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | Non
         return conclude(case, runner, chase), runner
 
     best, first = attempt(Storage(case.setting, thrifty=True), budget)
-    budget = budget // 8 if first.hurried else budget
-    retries = [(Storage(case.setting), budget)] if first.machine.storage.withheld else []
-    retries += [(Storage(case.setting, yielding=True), budget)] if first.machine.storage.exposed else []
-    retries += [(Storage(case.setting, distrustful=True), instructions) for instructions in (budget, 0)]
-    del first  # a run's history is large
-    for storage, instructions in retries:
+    spare, least = budget - first.machine.time, budget // 8
+    retries = [Storage(case.setting)] if first.machine.storage.withheld else []
+    retries += [Storage(case.setting, yielding=True)] if first.machine.storage.exposed else []
+    if spare < first.machine.time and not first.hurried:  # they would be cut short where it was not
+        retries = []
+    for storage in (*retries, Storage(case.setting, distrustful=True)):
         if not best.settled:
-            best = max(best, attempt(storage, instructions)[0], key=lambda finding: finding.rank)
+            finding, runner = attempt(storage, max(spare, least))
+            best, spare = max(best, finding, key=_rank), spare - runner.machine.time
+    if not best.settled:
+        best = max(best, attempt(Storage(case.setting, distrustful=True), 0)[0], key=_rank)
     return best
 
 

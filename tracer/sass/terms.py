@@ -51,6 +51,10 @@ class Term:
         return tuple(dict.fromkeys(term.detail for term in self.walk() if term.op == "register"))
 
     @cached_property
+    def ops(self) -> frozenset[str]:
+        return frozenset(term.op for term in self.walk())
+
+    @cached_property
     def size(self) -> int:
         return 1 + sum(arg.size for arg in self.args)
 

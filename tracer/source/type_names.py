@@ -1,6 +1,7 @@
 """What can be told from the spelling of a type."""
 
 import re
+from functools import lru_cache
 
 _SIZES = {
     1: "char bool uchar byte __nv_fp8_e4m3 __nv_fp8_e5m2",
@@ -12,6 +13,7 @@ _SIZE_OF = {name: size for size, names in _SIZES.items() for name in names.split
 _QUALIFIERS = re.compile(r"\b(?:const|volatile|struct|class|typename|template)\b")
 
 
+@lru_cache(maxsize=4096)
 def bare_name(spelling: str) -> str:
     """`vector` for `const std::vector<int>&`, and `step` for `void grid::step<4>(float*)`."""
     spelling = spelling.replace("(anonymous namespace)", "")
@@ -22,6 +24,7 @@ def bare_name(spelling: str) -> str:
     return str(words[-1]) if words else ""
 
 
+@lru_cache(maxsize=4096)
 def scalar_size(type: str) -> int | None:
     """The bytes of a pointer or a built-in number, on 64-bit Linux."""
     if type.endswith("*"):

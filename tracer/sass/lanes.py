@@ -22,7 +22,12 @@ def flags_of(mask: int) -> Lanes:
 
 
 def mask_of(flags: Lanes) -> int:
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+    return _mask_of_bytes(flags.astype(np.bool_, copy=False).tobytes())
+
+
+@lru_cache(maxsize=4096)
+def _mask_of_bytes(flags: bytes) -> int:
+    return int.from_bytes(np.packbits(np.frombuffer(flags, np.bool_), bitorder="little").tobytes(), "little")
 
 
 @lru_cache(maxsize=4096)

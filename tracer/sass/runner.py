@@ -14,7 +14,7 @@ from tracer.sass.shortcuts import Shortcuts
 from tracer.sass.terms import Control, Instruction
 from tracer.session.code import INSTRUCTION_SIZE
 
-DEFAULT_BUDGET = 100_000  # warp instructions
+DEFAULT_BUDGET = 120_000  # warp instructions
 _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
 

@@ -24,7 +24,7 @@ from mutation.scoring import is_changed_line
 from tracer.diagnosis import ranking
 from tracer.diagnosis.anomaly import BAD_READS, AnomalyKind
 from tracer.diagnosis.slips import SlipKind
-from tracer.diagnosis.verdict import UNRIVALLED, cause_of, diagnose, rests_on_the_run
+from tracer.diagnosis.verdict import cause_of, diagnose, is_seen_whole, is_unrivalled
 from tracer.graph.build import build
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
@@ -51,8 +51,9 @@ PRIOR = {
     "stores exactly that value again": 1.0,
     "computes": 0.5,
     "distance": -0.5,
+    "forks on the way": -0.5,
 }
-PULL = 0.6
+PULL = 0.4
 _TURNS, _RATE = 200, 0.2
 _SAMPLE_FOLDS = 5
 
@@ -67,7 +68,8 @@ class Example:
     is_line: list
     is_cause: list
     is_deletion: bool
-    can_confirm: list
+    can_confirm: bool
+    places: list
 
     @property
     def is_right(self):
@@ -78,7 +80,8 @@ class Example:
 def example(session):
     evidence = file.load(session)
     stopped = Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))
-    diagnosis = diagnose(stopped, build(stopped))
+    provenance = build(stopped)
+    diagnosis = diagnose(stopped, provenance)
     found, kinds = diagnosis.hypotheses, {anomaly.kind for anomaly in diagnosis.anomalies}
     places = [{"file": h.place.file, "line": h.place.line} for h in found]
     if is_mutant := session.parent != SESSIONS:
@@ -90,7 +93,6 @@ def example(session):
         is_line = [sample.line_of(place) in answer["origin_lines"] for place in places]
     causes = [cause_of(diagnosis.requirement.need, hypothesis, kinds) for hypothesis in found]
     lines = [ranking.line_of(hypothesis.place) for hypothesis in found]
-    is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
     return Example(
         f"{session.parent.name}/{session.stem}",
         program,
@@ -100,7 +102,8 @@ def example(session):
         is_line,
         [cause in answer["causes"] or not answer["causes"] for cause in causes],
         is_mutant and bool(answer["causes"]),
-        [is_seen and rests_on_the_run(hypothesis) for hypothesis in found],
+        is_seen_whole(stopped, provenance) and diagnosis.cause != "unknown",
+        [hypothesis.place for hypothesis in found],
     )
 
 
@@ -139,12 +142,13 @@ def outcome(example, names, weights):
     shares = np.bincount(lines, odds) / odds.sum()
     order = np.argsort(-shares, kind="stable")[: len(set(example.lines))]
     best = (odds * (lines == order[0])).argmax()
-    is_cause, is_confirmed = (
-        example.is_cause[best],
-        example.can_confirm[best] and shares[order[0]] >= UNRIVALLED,
-    )
+    found = [
+        ranking.Hypothesis(place, "index", features=features)
+        for place, features in zip(example.places, example.hypotheses, strict=True)
+    ]
+    is_confirmed = example.can_confirm and is_unrivalled(found, dict(zip(names, weights, strict=True)))
     rank = next((rank for rank, line in enumerate(order, 1) if example.is_line[line]), None)
-    return (1 if example.is_deletion else rank) if is_cause else None, is_confirmed
+    return (1 if example.is_deletion else rank) if example.is_cause[best] else None, is_confirmed
 
 
 def held_out(examples, names):

@@ -19,6 +19,7 @@ Circumstance = Literal[
     "it is before the start",
     "it is one step past the end",
     "it is far past the end",
+    "it is beyond any one step",  # which is no longer than the buffer
     "the size follows from the arguments",
     "a sibling has the same size",
     "a copy filled it exactly",
@@ -76,6 +77,8 @@ def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]
         yield "it is one step past the end"
     elif room.needed > _FAR * room.size:
         yield "it is far past the end"
+    if room.position > 2 * room.size:
+        yield "it is beyond any one step"
     if room.size % room.element == 0 and spelled(room.size // room.element, scope):
         yield "the size follows from the arguments"
     given = [stopped.addresses.live_at(word) for word in scope.words(8).values()]

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tracer.diagnosis.checks import compares
 from tracer.diagnosis.contrast import Line
@@ -42,14 +43,10 @@ _FORMS = (
     "hands on",
 )
 _OF_BYTES = ("foreign sizeof", "narrow sizeof", "bytes without sizeof", "sizeof alone")
-_ENLARGING = (
-    "plus one",
-    "odd rounding",
-    "offset past the stride",
-    "clamp to the length",
-    "inclusive test",
-    "foreign sizeof",
-)  # these leave no buffer short
+_BY_ONE = ("plus one", "odd rounding", "offset past the stride", "clamp to the length", "inclusive test")
+_ENLARGING = (*_BY_ONE, "foreign sizeof")  # these leave no buffer short
+_FORKS_TO_A_UNIT = 4  # keeps the feature near 1, as the others are
+_NEAR, _FAR = ("it is one step past the end", "index past the end"), ("it is far past the end", "wild index")
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -63,6 +60,11 @@ class Signs:
     circumstances: Collection[str] = ()
     passing: Collection[Line] = ()
     wrappers: Collection[Line] = ()
+
+    @cached_property
+    def findings(self) -> set[str]:
+        """The circumstances, and every mark on any value."""
+        return set(self.circumstances).union(*self.marks.values())
 
 
 def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> list[Hypothesis]:
@@ -92,12 +94,19 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
         forms = [form for form in _FORMS if form in hypothesis.features]
         for lesser in forms[1:]:
             del hypothesis.features[lesser]
+        distance = math.log1p(min(bearing.lines for bearing in own))
         hypothesis.features |= {
-            "distance": math.log1p(min(bearing.lines for bearing in own)),
+            "distance": distance,
+            "distance on the host": 0 if _is_on_device(hypothesis) else distance,
+            "forks on the way": min(bearing.forks for bearing in own) / _FORKS_TO_A_UNIT,
             "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
+
+
+def _is_on_device(hypothesis: Hypothesis) -> bool:
+    return any(value.is_on_device for value in hypothesis.values)
 
 
 def _is_known(place: Place) -> bool:
@@ -162,7 +171,9 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         yield "takes sizeof"
 
 
-def _could_matter(slip: str, side: Side) -> bool:
+def _could_matter(slip: str, side: Side, signs: Signs) -> bool:
+    if slip in _BY_ONE and side in ("index", "pointer"):
+        return signs.findings.isdisjoint(("it is before the start", "it is beyond any one step"))
     if side == "size":
         return slip not in _ENLARGING
     return slip not in _OF_BYTES or side not in ("grid", "guard")
@@ -173,13 +184,15 @@ def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
     if side == "size":
         yield from (f"size when {circumstance}" for circumstance in signs.circumstances)
-    if side in ("index", "size") and any("wild index" in marks for marks in signs.marks.values()):
+    if side in ("index", "size") and "wild index" in signs.findings:
         yield "is beside a wild index"
-    for slip in (slip for slip in signs.slips.get(line, ()) if _could_matter(slip, side)):
+    for slip in (slip for slip in signs.slips.get(line, ()) if _could_matter(slip, side, signs)):
         yield slip
-        if slip == "plus one" and "it is one step past the end" in signs.circumstances:
-            yield "plus one, and just past the end"
-    if any(value.is_on_device for value in hypothesis.values):
+        if slip in _BY_ONE and not signs.findings.isdisjoint(_NEAR):
+            yield "off by one, and the fault is near"
+        if slip in _BY_ONE and not signs.findings.isdisjoint(_FAR):
+            yield "off by one, and the fault is far"
+    if _is_on_device(hypothesis):
         yield "is on the device"
     if line in signs.passing:
         yield "also served a launch that went well"

@@ -1,5 +1,6 @@
 """How each value bears on the fault: through the index, a guard, the size, the data, and so on."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -51,6 +52,7 @@ class Bearing:
     past_anomaly: int  # the same, to the nearest anomaly if that is nearer
     use: "tuple[Value, Side] | None"  # the next on the shortest way there
     anomalies: set[str] = field(default_factory=set)  # the kinds found at the values that it feeds
+    forks: float = 0  # minus the log of the chance that a random walk back from the fault comes this way
 
 
 def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple[Value, Side], Bearing]:
@@ -79,7 +81,21 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
                 known.use = state if lines < known.lines else known.use
                 known.lines, known.anomalies = min(lines, known.lines), known.anomalies | carried
                 pending.append(onward)
+    _count_forks(found)
     return found
+
+
+def _count_forks(found: dict[tuple[Value, Side], Bearing]) -> None:
+    """One of two lines is likelier than one of fifty, however far away."""
+    behind: dict[tuple[Value, Side] | None, list[tuple[Value, Side]]] = defaultdict(list)
+    for state, bearing in found.items():
+        behind[bearing.use].append(state)
+    pending = list(behind[None])
+    for use in pending:
+        ways = {value.place or value for value, _ in behind[use]}
+        for state in behind[use]:
+            found[state].forks = found[use].forks + math.log(len(ways))
+        pending += behind[use]
 
 
 def _only_carries(value: Value) -> bool:

@@ -1,7 +1,7 @@
 """The diagnosis of one fault."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import get_args
 
@@ -17,7 +17,7 @@ from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import Bearing, Side, bearings
-from tracer.diagnosis.slips import Slip, Slips
+from tracer.diagnosis.slips import Slip, SlipKind, Slips
 from tracer.graph.model import Provenance, Value
 from tracer.graph.stopped import Stopped
 from tracer.source import Step
@@ -107,14 +107,17 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         hypotheses=candidates,
         ranked=ranked,
         cause=cause,
-        confidence=_confidence(stopped, cause, ranked),
+        confidence=_confidence(stopped, provenance, cause, candidates),
     )
 
 
 def _bearing_on_the_need(
     scene: Scene, found: dict[tuple[Value, Side], Bearing]
 ) -> dict[tuple[Value, Side], Bearing]:
-    """No index cures a pointer that is null, freed or the host's: only what made the pointer can."""
+    """No size cures a store before the start, and no index a pointer that is null, freed or the host's."""
+    room = scene.requirement.room
+    if scene.requirement.need == "bounds" and room and (room.position or 0) < 0 and not room.access:
+        return {(value, side): bearing for (value, side), bearing in found.items() if side != "size"}
     base = scene.requirement.base and scene.value_of(scene.requirement.base)
     if base is None or scene.requirement.need not in ("not null", "on the device", "live", "allocated"):
         return found
@@ -133,12 +136,7 @@ def _slips(scene: Scene) -> dict[Line, list[Slip]]:
         for place in filter(None, (value.place, *value.other_lines)):
             values[place.file, place.line].append(value)
     reader = Slips(scene.stopped.records.sources, room.element if room else 0)
-    scaled = [value for value, step in scene.all(Step) if step.mentions_sizeof]
-    in_bytes = set(scaled)
-    for value in scaled:  # whatever is computed from a sizeof is in bytes
-        onward = [use for use in graph.succ[value] if isinstance(use.subject, Step) and use not in in_bytes]
-        in_bytes.update(onward)
-        scaled += onward
+    in_bytes = _computed_from_sizeof(scene)
     return {
         (file, line): [
             slip
@@ -148,6 +146,19 @@ def _slips(scene: Scene) -> dict[Line, list[Slip]]:
         for (file, line), on_it in values.items()
         if file and line
     }
+
+
+def _computed_from_sizeof(scene: Scene) -> set[Value]:
+    """An allocation turns a count of bytes into a pointer, so nothing past it is one."""
+    pending = [value for value, step in scene.all(Step) if step.mentions_sizeof]
+    found = set(pending)
+    for value in pending:
+        if isinstance(value.subject, Step) and value.subject.kind != "allocation":
+            uses = scene.provenance.graph.succ[value]
+            onward = [use for use in uses if isinstance(use.subject, Step) and use not in found]
+            found.update(onward)
+            pending += onward
+    return found
 
 
 def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) -> Cause:
@@ -175,10 +186,30 @@ def rests_on_the_run(hypothesis: Hypothesis) -> bool:
     return bool(hypothesis.place.line) and any(kind in get_args(AnomalyKind) for kind in kinds)
 
 
-def _confidence(stopped: Stopped, cause: Cause, ranked: list[Ranked]) -> Confidence:
-    if cause == "unknown":
-        return "unknown"
+def is_unrivalled(candidates: list[Hypothesis], weights: Mapping[str, float]) -> bool:
+    """The lead must hold without the slips too, since correct code has them as well."""
+    of_the_run = {name: weight for name, weight in weights.items() if name not in get_args(SlipKind)}
+    leaders = [rank(candidates, each)[0] for each in (weights, of_the_run) if candidates]
+    return (
+        bool(leaders)
+        and leaders[0].share >= UNRIVALLED
+        and leaders[0].best.place == leaders[1].best.place
+        and rests_on_the_run(leaders[0].best)
+    )
+
+
+def is_seen_whole(stopped: Stopped, provenance: Provenance) -> bool:
+    """Whether registers bear the address out, and no rival can lie where the walk did not go."""
     is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
     is_parent_inferred = stopped.scope is not None and stopped.scope.parent is not None
-    is_unrivalled = bool(ranked) and ranked[0].share >= UNRIVALLED and rests_on_the_run(ranked[0].best)
-    return "confirmed" if is_seen and is_unrivalled and not is_parent_inferred else "likely"
+    has_open_end = any(writing.candidate for writing in provenance.writings.values())
+    return is_seen and not (is_parent_inferred or has_open_end or provenance.stopped_at)
+
+
+def _confidence(
+    stopped: Stopped, provenance: Provenance, cause: Cause, candidates: list[Hypothesis]
+) -> Confidence:
+    if cause == "unknown":
+        return "unknown"
+    is_sure = is_seen_whole(stopped, provenance) and is_unrivalled(candidates, fitted_weights())
+    return "confirmed" if is_sure else "likely"

@@ -42,7 +42,7 @@ class _FaultBuilder:
             pcs=stopped.site[:1] if stopped.site else (),
             stack=stopped.frames,
         )
-        self._provenance = Provenance(self._fault)
+        self._provenance = Provenance(self._fault, lambda: self._records.sources.program.definitions_followed)
         self._host = HostBuilder(self._records, self._provenance)
         self._device = DeviceBuilder(self._records, self._provenance, self._host)
         self._memory = MemoryBuilder(stopped, self._provenance, self._host, self._device)

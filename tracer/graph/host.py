@@ -51,14 +51,13 @@ class HostBuilder:
 
     def whole_line(self, stack: Stack, use: Value, role: Role) -> None:
         """For a library's call, whose operands cannot be matched with what its kernels were given."""
+        if not self._provenance.has_room_behind(use):
+            return
         sources, is_python = self._records.sources, any(frame.language == "python" for frame in stack)
-        for operand in (
-            ()
-            if self._provenance.is_full
-            else (not is_python and sources.call(stack)) or sources.operands(stack)
-        ):
+        for operand in (not is_python and sources.call(stack)) or sources.operands(stack):
             self.operand(operand, use, role)
-            self.steps(operand.contents() if is_python or role == "value" else [], use, role)
+            if (is_python or role == "value") and self._provenance.has_room_behind(use):
+                self.steps(operand.contents(), use, role)
 
     def unmatched(self, scope: Scope, use: Value, role: Role) -> None:
         """For a launch whose line does not spell its operands, as when a helper packs them."""

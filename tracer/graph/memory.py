@@ -35,8 +35,10 @@ class MemoryBuilder:
     def follow_reads(self) -> None:
         """Finding a writer re-executes a kernel, so a few reads speak for their buffer."""
         followed: list[Hashable] = []
-        while self._device.reads and len(followed) < _READS_FOLLOWED and not self._provenance.is_full:
+        while self._device.reads and len(followed) < _READS_FOLLOWED:
             reader = self._device.reads.popleft()
+            if not self._provenance.has_room_behind(reader):
+                return
             term = reader.subject
             if not isinstance(term, Term) or not (load := read_by(term.node)):
                 continue
@@ -51,9 +53,9 @@ class MemoryBuilder:
     def follow_inputs(self) -> None:
         """A kernel whose store was not found may have gone wrong by any buffer that it was given."""
         followed: set[Scope] = set()
-        while self._unexplained and len(followed) < _KERNELS_FOLLOWED and not self._provenance.is_full:
+        while self._unexplained and len(followed) < _KERNELS_FOLLOWED:
             store, scope = self._unexplained.popleft()
-            if scope in followed:
+            if scope in followed or not self._provenance.has_room_behind(store):
                 continue
             followed.add(scope)
             for pointer in dict.fromkeys(term.node.value or 0 for term in scope.pointers()):
@@ -130,7 +132,7 @@ class MemoryBuilder:
                 self._unexplained.append((value, scope))
             if writing.passed_by and writing.passed_by.condition:
                 self._device.term(Term(writing.passed_by.condition, scope), value, "extent")
-            if role != "skipped this element" and not self._provenance.is_full:
+            if role != "skipped this element" and self._provenance.has_room_behind(value):
                 steps = self._records.sources.stored_value(stack + scope.launch_stack)
                 host.steps(steps, value, "value", len(stack))
         return value

@@ -1,6 +1,6 @@
 """The graph of values. Edges run from where a value came from to where it was used. It holds no prose."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,7 @@ from tracer.session.places import Place, Stack
 from tracer.source import ArrayDeclaration, Guard, Step
 
 MAX_VALUES = 2_500
+MAX_DEFINITIONS = 8_000  # in the source; slices overlap, so they can be followed many times and add no value
 
 NodeKind = Literal[
     "access",
@@ -102,22 +103,20 @@ class Value:
 class Provenance:
     """It may have cycles, as a loop's test feeds the counter that it tests."""
 
-    def __init__(self, fault: Value) -> None:
+    def __init__(self, fault: Value, definitions_followed: Callable[[], int] = lambda: 0) -> None:
         self.fault = fault
+        self._definitions_followed = definitions_followed
         self.graph: nx.DiGraph[Value] = nx.DiGraph()
         self.graph.add_node(fault)
         self.by_key: dict[Hashable, Value] = {}
         self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
         self.stopped_at: Value | None = None  # where the budget first ran out before the evidence did
 
-    @property
-    def is_full(self) -> bool:
-        return len(self.graph) >= MAX_VALUES
-
     def has_room_behind(self, use: Value) -> bool:
-        if self.is_full:
+        is_full = len(self.graph) >= MAX_VALUES or self._definitions_followed() >= MAX_DEFINITIONS
+        if is_full:
             self.stop_at(use)
-        return not self.is_full
+        return not is_full
 
     def stop_at(self, use: Value) -> None:
         self.stopped_at = self.stopped_at or use

@@ -77,8 +77,9 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
             )
         case "moved pointer":
             return f"`{name}` was already at byte {numbers[0]:,} of its allocation when it was passed"
-        case "wild index" | "index past the end" | "index past its row":
-            return f"the index depends on `{name}`, which is {quantities.number(numbers[0])}"
+        case "wild index" | "index past the end" | "index past its row" if isinstance(subject, Term):
+            value = phrases.formulas(subject.scope).value(subject.node)
+            return f"the index depends on `{name}`, which is {value}"
         case "index within a bound":
             return (
                 f"`{name}` = {numbers[0]:,} is below `{names[0]}` = {numbers[1]:,}, so "
@@ -87,10 +88,7 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
         case "unmasked range":
             return f"no mask on this access mentions the range `{names[0]}` (read from source)"
         case "stray read":
-            return (
-                f"`{name}` was read from byte {numbers[0]:,} "
-                f"of a buffer of {quantities.counted(numbers[1], 'byte')}"
-            )
+            return stray_place(anomaly, name)
         case "counter":
             return f"the index is a slot from `{name}`"
         case "counter not reset":
@@ -125,6 +123,13 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
                 f"the buffer from {anomaly.at.place} is passed to no kernel: its pointer may have been lost"
             )
     return None
+
+
+def stray_place(read: Anomaly, name: str) -> str:
+    position, size = read.numbers[0], quantities.counted(read.numbers[1], "byte")
+    if read.terms:
+        return f"`{name}` was read from byte {position:,} of an array that seems to have at most {size}"
+    return f"`{name}` was read from byte {position:,} of a buffer of {size}"
 
 
 def _thread_name(phrases: Phrases, index: Term) -> str:

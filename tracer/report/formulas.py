@@ -51,14 +51,15 @@ class Formulas:
             return self._sum(list(node.terms), 0, 0, regroup=False)[0]
         return self._spelled(node, 0)[0]
 
-    def value(self, node: Expression) -> str:
+    def is_float(self, node: Expression) -> bool:
         field = field_of(self._code, self._scope, node)
-        if (
-            (isinstance(node, Operation) and node.is_float)
-            or (field and field.is_float)
-            or node in self._floats
-        ):
+        is_computed = isinstance(node, Operation) and node.is_float
+        return is_computed or bool(field and field.is_float) or node in self._floats
+
+    def value(self, node: Expression) -> str:
+        if self.is_float(node):
             return quantities.real(node.value, node.bits)
+        field = field_of(self._code, self._scope, node)
         is_pointer = field.is_pointer if field else node.bits == 64 and (node.value or 0) >> 32 > 0
         return quantities.pointer(node.value) if is_pointer else quantities.number(node.value)
 

@@ -7,6 +7,7 @@ from tracer.graph.scope import Term
 from tracer.graph.terms import read_by
 from tracer.graph.writers import Writing, is_poison
 from tracer.report import quantities
+from tracer.report.clues import stray_place
 from tracer.report.phrases import Phrases
 from tracer.report.summary import Summary
 from tracer.sass.expression import Argument, Expression, Operation
@@ -54,11 +55,8 @@ def out_of_range(phrases: Phrases, requirement: Requirement, room: Room) -> Summ
 
 
 def stray_read(phrases: Phrases, read: Anomaly, term: Term) -> Summary:
-    position, size = read.numbers
-    return Summary(
-        f"`{phrases.text(term)}` was read from byte {position:,} of a buffer of "
-        f"{quantities.counted(size, 'byte')}, and the faulting index was made from what lay there"
-    )
+    place = stray_place(read, phrases.text(term))
+    return Summary(f"{place}, and the faulting index was made from what lay there")
 
 
 def overflow(phrases: Phrases, requirement: Requirement, wrap: Anomaly, term: Term) -> Summary:
@@ -90,13 +88,17 @@ def bad_index(
 ) -> Summary:
     number, *count = read.numbers
     text = f"an index loaded from `{phrases.text(term)}` is {quantities.number(number)}"
+    if is_float := phrases.formulas(term.scope).is_float(term.node):
+        real = quantities.real(number, term.node.bits)
+        text = f"the index is made from `{phrases.text(term)}`, which is {real}"
     room, base = requirement.room, requirement.base
     if read.kind == "index past its row":
         text += ", which is past the end of its row"
     elif count and room and room.access and base and not _is_a_piece(phrases, requirement, room):
         unit = "element" if count[0] * room.access.size >= room.size else "row"
         text += f"; `{phrases.text(base)}` has room for {quantities.counted(count[0], unit)}"
-    evidence = _compared_with_nan(phrases, writing) + _other_reading(term.node, count[0] if count else 0)
+    evidence = _compared_with_nan(phrases, writing)
+    evidence += [] if is_float else _other_reading(term.node, count[0] if count else 0)
     if read.kind == "index past the end":
         evidence.append("if that value is meant to be valid, the buffer is too small")
     return Summary(text, evidence)
@@ -115,11 +117,9 @@ def unwritten(phrases: Phrases, term: Term, writing: Writing | None, role: str) 
             *([] if is_poisoned else _other_reading(node, 0)),
         ]
     skipping = [f"`{k.scope.name}`" for k in (first_writing(writing).skipped if writing else ()) if k.scope]
-    if skipping:
-        evidence.append(
-            f"{quantities.listed(list(dict.fromkeys(skipping)))} stores to this buffer, "
-            "but not to every element"
-        )
+    if kernels := list(dict.fromkeys(skipping)):
+        verb = "store" if kernels[1:] else "stores"
+        evidence.append(f"{quantities.listed(kernels)} {verb} to this buffer, but not to every element")
     if is_poisoned:
         evidence.append(
             "without tracer it holds whatever was there before, often zero, so the program may seem to work"

@@ -16,7 +16,7 @@ from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
 
 _MAX_CLUES = 3
-_TELLING_WEIGHT = 2.5  # slips below it are common in correct code, and not worth a sentence
+_TELLING_WEIGHT = 3  # slips below it are common in correct code, and not worth a sentence
 
 
 def verdict_of(

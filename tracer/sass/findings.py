@@ -24,6 +24,7 @@ from tracer.sass.visits import Visit, addresses_of, judge
 from tracer.session.addresses import AddressMap
 from tracer.session.device import WARP_SIZE, Observation, Warp
 
+_EARLIER_VISITS = 48  # solving each takes as long as a thousand instructions
 _UNEXPLAINED = (Suspicion.NONE, Suspicion.UNKNOWN)
 
 
@@ -109,7 +110,9 @@ class _Weighing:
     def access(self) -> Finding:
         runner = self._runner
         solved = self._solve_addresses(self._visit, from_registers=True)
-        while earlier := self._earlier_fault():
+        for _ in range(_EARLIER_VISITS):
+            if not (earlier := self._earlier_fault()):
+                break
             self._visit, solved = earlier
         visit = self._visit
         guilt = guilty_lanes(

@@ -17,6 +17,7 @@ from tracer.session.code import INSTRUCTION_SIZE
 DEFAULT_BUDGET = 120_000  # warp instructions
 _PROGRESS_EVERY = 1 << 14
 _HURRIED_BUDGET = 20_000
+_GUESS_COST = 30  # instructions that could be run in the time of skipping one branch
 
 
 class Observer:
@@ -272,6 +273,8 @@ class Runner:
         """Returns the lanes that should branch. Those that skip to where the paths meet leave the group."""
         pc, taken = group.pc, 0
         self.guessed |= unsure
+        if not self.hurried:
+            self._budget = max(self._budget - _GUESS_COST, self.machine.time)
         loops = self._program.loops_around(pc)
         if loops and (target is None or target not in loops[0] or target <= pc):
             self.uncounted |= unsure

@@ -75,7 +75,7 @@ def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | Non
         return conclude(case, runner, chase), runner
 
     best, first = attempt(Storage(case.setting, thrifty=True), budget)
-    spare, least = budget - first.machine.time, budget // 8
+    spare, least = 0 if first.hurried else budget - first.machine.time, budget // 8
     retries = [Storage(case.setting)] if first.machine.storage.withheld else []
     retries += [Storage(case.setting, yielding=True)] if first.machine.storage.exposed else []
     if spare < first.machine.time and not first.hurried:  # they would be cut short where it was not

@@ -161,6 +161,7 @@ class _Reader(ExpressionReader):
         record, self.record = self.record, None
         with self.defining(name, Span(spelling, *self.lines(node))) as function:
             function.is_kernel = GLOBAL in _specifiers(node)
+            function.result_type = _type_text(node) + declarator.suffix
             function.owner = record.name if record else scope or None
             function.is_constructor = function.owner == name
             if function.owner:

@@ -104,6 +104,7 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
             follow(Query(value, path, activation), depth + 1, position)
         if definition.kind != "argument" and (test := _deciding(definition.site)):
             pending.append((Definition(test, None, "condition", test, (), activation), depth + 1, position))
+    program.definitions_followed += len(seen)
     return steps
 
 

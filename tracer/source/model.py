@@ -173,6 +173,7 @@ class Function:
     this: Variable | None = None
     is_kernel: bool = False
     is_constructor: bool = False
+    result_type: str = ""  # as declared
     made_by: Expr | None = None  # of a lambda
     body: Block = field(default_factory=Block)
     parameters: list[Variable] = field(default_factory=list)  # without `this`

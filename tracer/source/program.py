@@ -32,6 +32,7 @@ class Program:
         self._records: dict[tuple[str, Unit], Record | None] = {}
         self._subscript_calls: dict[Expr, Expr] = {}
         self._parsed = 0
+        self.definitions_followed = 0  # by all slices so far
         self.uses: dict[Function, dict[Variable | None, list[Write | Expr]]] = {}  # filled by Reaching
 
     @property
@@ -153,7 +154,8 @@ class Program:
             return whole.partition("<")[2].rpartition(">")[0] or whole.removesuffix("*")
         if expr.kind == "cast" or (expr.kind in ("call", "list") and self.record(expr.name, unit)):
             return expr.name
-        return ""
+        results = {callee.result_type for callee in self.callees(expr)} if expr.kind == "call" else set()
+        return results.pop() if len(results) == 1 else ""
 
     def _declared_type(self, variable: Variable, hops: int = 4) -> str:
         if bare_name(variable.type) not in ("", "auto"):
@@ -169,6 +171,7 @@ class Program:
     def callees(self, call: Expr) -> list[Function]:
         """Each that it may run, as where a template's parameter names the class."""
         if call not in self._callees:
+            self._callees[call] = []  # its receiver's type may lead back to it
             fitting = [function for function in self._named(call) if _accepts(function, call)]
             fitting = [f for f in fitting if f.unit is call.function.unit] or fitting
             fitting = [f for f in fitting if f.parent is call.function] or fitting

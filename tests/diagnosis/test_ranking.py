@@ -4,9 +4,9 @@ import pytest
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.hypotheses import Signs, hypotheses
-from tracer.diagnosis.ranking import fitted_weights, rank
+from tracer.diagnosis.ranking import Hypothesis, fitted_weights, rank
 from tracer.diagnosis.sides import bearings
-from tracer.diagnosis.verdict import cause_of, rests_on_the_run
+from tracer.diagnosis.verdict import cause_of, is_unrivalled, rests_on_the_run
 from tracer.graph.model import Provenance, Value
 from tracer.session.places import Place
 from tracer.source import Step
@@ -155,3 +155,33 @@ def test_what_only_enlarges_a_size_does_not_speak_against_it(graph):
 def test_a_librarys_line_is_no_origin_while_the_user_has_one(graph):
     graph.mark("wrap", graph.step(500, graph.index, "feeds", file="/usr/include/c++/13/algorithm"))
     assert 500 not in graph.lines()
+
+
+def test_one_of_few_lines_comes_before_one_of_many_as_far_away(graph):
+    narrow, wide = (graph.step(line, graph.size, "feeds") for line in (17, 18))
+    graph.step(30, narrow, "feeds")
+    for line in range(31, 40):
+        graph.step(line, wide, "feeds")
+    shares = {entry.best.place.line: entry.share for entry in graph.ranked()}
+    assert shares[30] > 1.5 * shares[31]
+
+
+@pytest.mark.parametrize(
+    ("circumstance", "matters"),
+    [
+        ("it is one step past the end", True),
+        ("it is before the start", False),
+        ("it is beyond any one step", False),
+    ],
+)
+def test_adding_one_to_an_index_explains_only_a_step_past_the_end(graph, circumstance, matters):
+    ranked = graph.ranked(slips={(FILE, 9): ["plus one"]}, circumstances=[circumstance])
+    assert any("plus one" in entry.best.features for entry in ranked) == matters
+
+
+def test_a_lead_that_only_a_slip_gives_confirms_nothing():
+    weights = {"at wrap": 4, "behind wrap": 1, "crossed names": 9}
+    wrap = Hypothesis(Place(FILE, 9), "index", features={"at wrap": 1})
+    assert is_unrivalled([wrap, Hypothesis(Place(FILE, 8), "index", features={"behind wrap": 1})], weights)
+    slipped = Hypothesis(Place(FILE, 8), "index", features={"behind wrap": 1, "crossed names": 1})
+    assert rank([wrap, slipped], weights)[0].share > 0.99 and not is_unrivalled([wrap, slipped], weights)

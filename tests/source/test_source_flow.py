@@ -14,6 +14,18 @@ FLOWS = {
         }""",
         ["live"],
     ),
+    "an object of type auto is what its maker returns": (
+        """struct View {
+            int cols;
+            int operator()(int i) const { return i * cols; }  // @offset
+        };
+        struct Matrix { View view() const { return shape; } View shape; };
+        void f(Matrix matrix) {
+            const auto at = matrix.view();
+            k<<<1, 1>>>(at(3));  // @use
+        }""",
+        ["offset"],
+    ),
     "a branch may not run": (
         """void f(bool big) {
             int n = 1;  // @first

@@ -17,7 +17,7 @@ CREATE = $(or $(CONDA),$(error $@ needs micromamba, mamba or conda)) create --qu
 # conda's cuda-gdb brings a Python of its own, so its folder comes last.
 export PATH := $(BIN):$(PATH):$(CURDIR)/.tools/cuda-13/bin
 
-.PHONY: demo test lint debuggers pythons dist clean
+.PHONY: demo test lint debuggers pythons toolchains dist clean
 
 demo: .venv/installed $(if $(HAS_GPU),$(DEBUGGER))
 	@"$(BIN)/tracer" demo
@@ -33,10 +33,13 @@ lint: .venv/installed-dev
 	"$(BIN)/mypy"
 
 # The tests of cores run with each release in .tools/.
-debuggers: .tools/cuda-13/bin/cuda-gdb .tools/cuda-12.9/bin/cuda-gdb
+debuggers: $(foreach release,13 12.9 12.4,.tools/cuda-$(release)/bin/cuda-gdb)
 
 # The tests of installing and of Python stacks use these too.
 pythons: $(foreach spec,python-3.10 python-3.14 python-3.15 python-freethreading-3.14,.tools/$(spec)/bin/python3)
+
+# The newest GCC, for this machine and for aarch64, and two sanitizers whose options differ.
+toolchains: .tools/gcc-64/bin .tools/gcc-aarch64/bin .tools/sanitizer-12.1/bin .tools/sanitizer-13/bin
 
 dist: .venv/installed-dev
 	"$(BIN)/python" -m build
@@ -53,7 +56,7 @@ clean:
 	@touch $@
 
 .venv/installed-dev: $(BUILD_INPUTS) | .venv/bin/pip
-	"$(BIN)/python" -m pip install --quiet --editable '.[dev]'
+	"$(BIN)/python" -m pip install --quiet --editable '.[dev]' --config-settings=cmake.define.WERROR=ON
 	@touch $@ .venv/installed
 
 .tools/cuda-%/bin/cuda-gdb:
@@ -61,3 +64,9 @@ clean:
 
 .tools/python-%/bin/python3:
 	$(CREATE) --prefix "$(CURDIR)/.tools/python-$*" '$(subst -3.,=3.,python-$*)'
+
+.tools/gcc-%/bin:
+	$(CREATE) --prefix "$(CURDIR)/.tools/gcc-$*" gcc_impl_linux-$*
+
+.tools/sanitizer-%/bin:
+	$(CREATE) --prefix "$(CURDIR)/.tools/sanitizer-$*" 'cuda-sanitizer-api=$*.*'

@@ -25,6 +25,7 @@ State = Literal["ok", "warning", "problem"]
 _SECONDS = 30
 _KNOWN_ARCHITECTURES = range(75, 121)
 _MAX_BINARY_BYTES = 256 << 20
+_OLDEST_DRIVER, _OLDEST_DEBUGGER = 12040, (12, 4)
 # How bad its absence is, and what then cannot be done.
 _TOOLS: dict[str, tuple[State, str]] = {
     "cuda-gdb": ("problem", "`core`, `attach` and `run` without --record-only need it"),
@@ -72,7 +73,12 @@ def check_gpus(has_driver: bool, devices: Sequence[DeviceFacts]) -> Iterator[Che
         yield Check("driver", "problem", "libcuda.so.1 cannot be loaded, so there is no GPU to use", remedy)
         return
     version = devices[0].driver_version if devices else None
-    yield Check("driver", "ok", f"for CUDA {version // 1000}.{version % 1000 // 10}" if version else "loads")
+    text = f"for CUDA {version // 1000}.{version % 1000 // 10}" if version else "loads"
+    if version and version < _OLDEST_DRIVER:
+        text += ": launches are recorded without their arguments, and before 12.3 without their names"
+        yield Check("driver", "warning", text, "install a driver for CUDA 12.4 or later (550)")
+    else:
+        yield Check("driver", "ok", text)
     if not devices:
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
         remedy = "see what `nvidia-smi` says" if hidden is None else f"check CUDA_VISIBLE_DEVICES={hidden!r}"
@@ -117,6 +123,9 @@ def _check_tool(name: str) -> Check:
     # NVIDIA's launcher for cuda-gdb first prints the path that it runs, which may hold a number too.
     version = re.search(r"(?<= )\d+\.\d+(\.\d+)*\b", banner)
     text = f"{version[0]}, {path}" if version else str(path)
+    if name == "cuda-gdb" and version and tuple(map(int, version[0].split(".")[:2])) < _OLDEST_DEBUGGER:
+        text += ": before 12.4 it cannot read a stopped kernel for tracer, so reports rest on the ledger"
+        return Check(name, severity, text, toolchain.REMEDIES[name])
     return Check(name, "ok", text)
 
 

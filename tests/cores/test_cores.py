@@ -78,6 +78,9 @@ def test_core_that_aborts_some_debuggers(tracer, release):
     if alone.returncode < 0:
         assert "could not be read: cuda-gdb crashed" in tracer.refusal("core", core)
         assert tracer.sessions() == []
+    elif b"No exception was found" in alone.stderr:  # 12.4 knows none for a warp that has exited
+        text = tracer("core", core).stdout
+        assert "audio_window.cu:30" in text and "no error PC" in " ".join(text.split())
     else:
         text = tracer("core", core).stdout
         assert "audio_window.cu:30" in text and "the warp that faulted, which had exited" in text

@@ -26,7 +26,8 @@ def test_result_is_parsed():
 
 def test_result_cut_anywhere_still_answers_its_command():
     assert {parse_line(RESULT[:size])["token"] for size in range(3, len(RESULT))} == {7}
-    assert parse_line(RESULT[:-2])["message"] == "error"
+    assert parse_line(RESULT[:-2])["message"] == "garbled"
+    assert parse_line(b'7^error,msg="cut')["message"] == "error"
 
 
 @seeded

@@ -58,6 +58,15 @@ def test_installed_tracer_runs(built, tmp_path, kind, release, resolution):
     assert re.search(rf"{re.escape(str(environment))}/.*/libtracer_recorder\.so", maps)
 
 
+def test_installing_keeps_the_bindings_that_pytorch_pinned(built, tmp_path):
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    output(*uv, "venv", "--python", sys.executable, tmp_path)
+    for package in ("cuda-bindings==12.9.4", built["wheel"]):
+        output(*uv, "pip", "install", "--python", tmp_path, package)
+    assert len(list(tmp_path.glob("lib/*/site-packages/cuda_bindings-12.9.4.dist-info"))) == 1
+    assert not list(tmp_path.glob("lib/*/site-packages/cuda_python-*"))
+
+
 def test_wheel_carries_what_tracer_reads_and_no_more(built):
     names = {name for name in zipfile.ZipFile(built["wheel"]).namelist() if ".dist-info/" not in name}
     files = (path for folder in ("tracer", "gdbscripts") for path in (CHECKOUT / folder).rglob("*.*"))

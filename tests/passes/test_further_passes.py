@@ -1,8 +1,10 @@
 """`--thorough` from end to end, with the stub driver and a stand-in for compute-sanitizer."""
 
+from pathlib import Path
+
 import pytest
 
-LOG = 'while [ "$1" != --log-file ]; do shift; done; log="$2"; shift 5; '
+LOG = '[ "$1" = --help ] && exit; while [ "$1" != --log-file ]; do shift; done; log="$2"; shift 5; '
 CLEAN = LOG + '"$@"; status=$?; printf "%s\\n" "========= COMPUTE-SANITIZER" "{}" >"$log"; exit $status'
 
 
@@ -35,3 +37,13 @@ def test_a_write_into_the_slack_is_followed_by_a_guard_at_the_buffers_very_end(t
     done = tracer("run", "--thorough", app, "overrun", status=70)
     assert done.stdout.split() == ["0", "0", "700"]
     assert done.stderr.count("error: ") == 1 and tracer.sessions() == ["app.tracer"]
+
+
+def test_an_error_with_no_core_is_reported_for_the_process_that_launched_its_kernel(tracer, app, tmp_path):
+    real = (Path(__file__).parent / "audio_window.sanitizer.log").read_text().splitlines(keepends=True)
+    log = tmp_path / "without a core.log"
+    log.write_text("".join(line for line in real if "core" not in line).replace("hann_window", "poke"))
+    tracer.add_tool("compute-sanitizer", "sh", "-c", LOG + f'"$@"; cp "{log}" "$log"', "sh")
+    report = tracer.report("run", "--memcheck=sanitizer", app, "clean", status=70)
+    assert (report["fault"]["kernel"], report["fault"]["thread"]) == ("poke", [58, 0, 0])
+    assert "launch" in report["stacks"]

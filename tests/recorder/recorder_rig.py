@@ -76,6 +76,7 @@ class Rig:
                 build,
                 f"-DSANITIZE={sanitize}",
                 "-DCMAKE_BUILD_TYPE=Debug",
+                "-DWERROR=ON",
             ]
             subprocess.run(configure, check=True, capture_output=True)
             subprocess.run(["cmake", "--build", build, "-j2"], check=True, capture_output=True)

@@ -47,6 +47,18 @@ def test_tools_are_run_and_not_only_found(tools, capsys):
     assert lines["nvdisasm"].endswith("does not run: libtinfo.so.5: cannot open")
 
 
+@pytest.mark.parametrize(("release", "state"), [("11.8", "problem"), ("12.2", "problem"), ("12.10", "ok")])
+def test_a_debugger_that_is_too_old_is_a_problem(tools, release, state):
+    tools("cuda-gdb", f"echo 'NVIDIA (R) CUDA Debugger'; echo 'version {release} release'")
+    assert states(doctor.examine(None))["cuda-gdb"] == state
+
+
+def test_an_old_driver_is_told_what_it_loses():
+    old = DeviceFacts(name="a GPU", architecture=80, driver_version=12020)
+    driver, _ = doctor.check_gpus(True, [old])
+    assert driver.state == "warning" and "without their arguments" in driver.text
+
+
 def test_drivers_and_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert states(doctor.check_gpus(False, [])) == {"driver": "problem"}

@@ -1,4 +1,4 @@
-"""Facts about a GPU, from cuda-python. It runs as a child, since a driver call can hang after a fault."""
+"""Facts about a GPU, from cuda-bindings. It runs as a child, since a driver call can hang after a fault."""
 
 import subprocess
 import sys

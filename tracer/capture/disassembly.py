@@ -72,7 +72,6 @@ def _listing(cubin: Cubin, functions: list[Symbol]) -> str:
         except subprocess.TimeoutExpired as error:
             raise TracerError(f"nvdisasm did not finish in {_SECONDS} s") from error
     if done.returncode:
-        raise TracerError(
-            f"nvdisasm failed: {done.stderr.strip()}", "use an nvdisasm as new as the program's toolkit"
-        )
+        remedy = "use the nvdisasm of the program's own toolkit: release 13 reads nothing older than sm_75"
+        raise TracerError(f"nvdisasm failed: {done.stderr.strip()}", remedy)
     return done.stdout

@@ -93,7 +93,7 @@ class Watch:
     def _ending(self, status: int | None, *, is_late: bool) -> Ending | None:
         pid = self._program.pid
         if self._sanitizer_logs and (error := sanitizer.first_error(self._sanitizer_logs)):
-            return Ending("sanitizer", error.pid)
+            return Ending("sanitizer", sanitizer.erring_process(error, self._sanitizer_logs) or pid)
         if self._is_orphaned:
             return Ending("interrupted", pid, 128 + signal.SIGKILL)
         if status is not None:

@@ -39,6 +39,10 @@ class RefusedError(DebuggerError):
     """cuda-gdb answered with an error, and is still usable."""
 
 
+class GarbledError(RefusedError):
+    """It carried the command out, but its answer was not valid MI."""
+
+
 @dataclass(frozen=True)
 class Reply:
     fields: Record
@@ -169,6 +173,8 @@ class Channel:
         output = "".join(self._stream[first_text:])
         del self._stream[first_text:]
         fields = result["payload"] or {}
+        if result["message"] == "garbled":
+            raise GarbledError(f"cuda-gdb's answer to `{text}` is not valid MI")
         if result["message"] == "error":
             raise RefusedError(f"cuda-gdb refused `{text}`: {fields.get('msg')}")
         return Reply(fields, output)

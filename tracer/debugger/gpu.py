@@ -5,11 +5,12 @@ import itertools
 import os
 import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tracer.debugger.channel import Channel, RefusedError
+from tracer.debugger.channel import Channel, GarbledError, RefusedError
 from tracer.debugger.mi import Record, quoted
 from tracer.errors import DebuggerError
 from tracer.scratch import ROOM_REMEDY
@@ -65,17 +66,17 @@ class Gpu:
     def focus(self) -> tuple[int, int, int] | None:
         """SM, warp and lane; None when the focus is on the host."""
         try:
-            found = self.channel.command("-cuda-focus-query device sm warp lane").fields["CudaFocus"]
+            found = self._focus_fields()
             return int(found["sm"]), int(found["warp"]), int(found["lane"])
         except (RefusedError, KeyError, ValueError):
             return None
 
     def switch(self, sm: int, slot: int, lane: int | None = None) -> None:
         wanted = f"sm {sm} warp {slot}" + ("" if lane is None else f" lane {lane}")
-        self.channel.command(f"-cuda-focus-switch {wanted}")
+        self._switch(wanted)
 
     def switch_to_kernel(self, number: int) -> None:
-        self.channel.command(f"-cuda-focus-switch kernel {number}")
+        self._switch(f"kernel {number}")
 
     def device(self) -> DeviceRow:
         rows = self._table("devices")
@@ -192,6 +193,16 @@ class Gpu:
     def image_at(self, pc: int) -> Path | None:
         found = re.search(r" in section \S+ of (.*)", self.channel.console_command(f"info symbol {pc:#x}"))
         return Path(found[1]) if found else None
+
+    def _switch(self, wanted: str) -> None:
+        with suppress(GarbledError):  # as cuda-gdb 12.4's reply is when it succeeds; its refusals are valid
+            self.channel.command(f"-cuda-focus-switch {wanted}")
+
+    def _focus_fields(self) -> Record:
+        try:
+            return dict(self.channel.command("-cuda-focus-query device sm warp lane").fields["CudaFocus"])
+        except GarbledError:  # cuda-gdb 12.4 puts the console's sentence into the reply
+            return dict(re.findall(r"(\w+) (\d+)", self.channel.console_command("cuda device sm warp lane")))
 
     def _dump(self, space: str, address: str, size: int) -> bytes | None:
         # -data-read-memory-bytes knows no GPU address space.

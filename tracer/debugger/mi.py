@@ -7,7 +7,7 @@ from pygdbmi.gdbmiparser import parse_response
 
 Record = dict[str, Any]
 
-_RESULT = re.compile(rb"(\d{1,9})\^")
+_RESULT = re.compile(rb"(\d{1,9})\^(done)?")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
@@ -21,13 +21,13 @@ class _BoundedLine(str):
 
 
 def parse_line(line: bytes) -> Record | None:
-    """cuda-gdb 12.4 emits invalid MI, and so does a crash. An invalid result reads as an error."""
+    """cuda-gdb 12.4 emits invalid MI, and so does a crash. An invalid `done` reads as "garbled"."""
     try:
         return parse_response(_BoundedLine(line.decode(errors="replace")))
     except (ValueError, IndexError, TypeError, RecursionError):
         if found := _RESULT.match(line):
-            payload = {"msg": "its answer is not valid MI"}
-            return {"type": "result", "message": "error", "payload": payload, "token": int(found[1])}
+            message, payload = "garbled" if found[2] else "error", {"msg": "its answer is not valid MI"}
+            return {"type": "result", "message": message, "payload": payload, "token": int(found[1])}
         return None
 
 

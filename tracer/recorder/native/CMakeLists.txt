@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(tracer_recorder C)
 
 set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(WERROR "Fail on warnings. Off for users, as each new compiler finds more" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -12,7 +13,7 @@ set_target_properties(tracer_recorder PROPERTIES C_STANDARD 11 C_VISIBILITY_PRES
 target_compile_definitions(tracer_recorder PRIVATE _GNU_SOURCE)
 # Fortified headers define fprintf themselves. C++ exceptions pass through the PyTorch hooks.
 target_compile_options(tracer_recorder PRIVATE
-  -Wall -Wextra -Werror -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
+  -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_options(tracer_recorder PRIVATE
   LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPERTIES

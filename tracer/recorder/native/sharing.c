@@ -13,10 +13,10 @@
 #include "buffers.h"
 #include "guards.h"
 
-#define HANDLE_MAGIC "TRSHARED"
+#define HANDLE_MAGIC 0x4445524148535254u /* "TRSHARED" */
 
 typedef struct {
-    char magic[8];
+    uint64_t magic;
     uint64_t server, secret; /* the socket's name, which anyone can list, and proof of having the handle */
     uint64_t start, allocation;
 } Handle;
@@ -142,7 +142,7 @@ static CUresult open_guarded(Call *call, const Handle *handle, CUdeviceptr *addr
 HOOK(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, CUipcMemHandle exported, unsigned flags), (address, exported, flags)) {
     Handle handle;
     memcpy(&handle, &exported, sizeof handle);
-    bool guarded = address && !memcmp(handle.magic, HANDLE_MAGIC, sizeof handle.magic);
+    bool guarded = address && handle.magic == HANDLE_MAGIC;
     CUresult result = guarded ? open_guarded(call, &handle, address) : real(address, exported, flags);
     if (guarded && result == CUDA_SUCCESS) return result;
     Context *context = context_current();

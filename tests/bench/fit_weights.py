@@ -48,6 +48,7 @@ PRIOR = {
     "behind index within a bound": 0.0,
     "is beside a wild index": -1.5,
     "at a constant with the bad value": 2.0,
+    "at a graph that outlived the buffer": 5.0,
     "stores exactly that value again": 1.0,
     "computes": 0.5,
     "distance": -0.5,

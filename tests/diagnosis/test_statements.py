@@ -51,3 +51,8 @@ def test_a_walk_that_was_cut_short_says_so_and_confirms_nothing(limit, monkeypat
         True,
     ]
     assert (whole.verdict.confidence, short.verdict.confidence) == ("confirmed", "likely")
+
+
+@pytest.mark.parametrize(("name", "capture", "replayed"), [("stale_graph", 14, 28), ("graph_replay", 35, 45)])
+def test_a_stale_graph_has_its_capture_and_its_replay_among_the_origins(name, capture, replayed):
+    assert {capture, replayed} <= {origin.line for origin in recorded.finding(name).verdict.origins}

@@ -1,6 +1,7 @@
 """What the graph and the pictures say about real faults."""
 
 import networkx as nx
+import pytest
 import recorded
 from recorded import marked_line
 
@@ -71,3 +72,9 @@ def test_the_timeline_tells_the_buffers_lives_in_order():
     ]
     assert [moment.number for moment in timeline] == sorted(moment.number for moment in timeline)
     assert timeline[-1].text.endswith("where the error surfaces")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("bird_labels", "access"), ("expert_router", "load")])
+def test_an_origin_is_drawn_on_the_node_that_its_line_already_has(name, kind):
+    graph = recorded.finding(name).graph
+    assert kind in [node["kind"] for node in graph.nodes.values() if node["rank"]]

@@ -63,6 +63,7 @@ def test_a_source_full_of_markup_stays_text(open_page):
     evidence.process.command.append(made_up.MARKUP)
     page = open_page(render(explain(evidence, Memory(evidence.memory))))
     page.locator(".node").evaluate_all(VISIT)
+    page.keyboard.press("Home")
     page.locator(".node.fault .expand").click()
     for part in (".masthead", "#verdict", ".node.fault", ".inspector"):
         assert "</script><img src=x onerror=alert(1)><!--" in page.text_content(part)

@@ -35,6 +35,7 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
         ("a check of the index", _checking_the_index(scene)),
         ("a constant with the bad value", _spelling(scene, anomalies)),
         ("the choice of the size", _choosing_the_size(scene)),
+        ("a graph that outlived the buffer", _outliving(scene)),
     ):
         for value in values:
             marks[value].add(mark)
@@ -96,3 +97,12 @@ def _choosing_the_size(scene: Scene) -> Iterator[Value]:
     frames = tuple(frame for frame in frames if (frame.file, frame.line) not in wrappers) or frames
     callers = (value for value, _ in scene.all(Caller))
     yield from (value for value in (made, *callers) if frames and value.place == place_of(frames[0]))
+
+
+def _outliving(scene: Scene) -> Iterator[Value]:
+    """The capture that fixed a pointer into a graph, and the replay that came after the free."""
+    scope, buffer = scene.stopped.scope, scene.requirement.buffer
+    if scope and scope.launch and scope.replay and buffer and buffer.freed:
+        numbers = (scope.launch.number, scope.replay.number)
+        if numbers[0] < buffer.freed.number < numbers[1]:
+            yield from filter(None, map(scene.provenance.by_key.get, numbers))

@@ -10,6 +10,7 @@ from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.device import key_of
 from tracer.graph.model import Caller, Dimensions, Provenance, Role, Value
+from tracer.graph.places import users_frames
 from tracer.graph.scope import Term
 from tracer.graph.terms import read_by, split, wrapped
 from tracer.report import quantities
@@ -47,6 +48,9 @@ def draw(
     drawing = _Drawing(phrases, provenance, {origin.values[0] for origin in origins})
     address = None if fault.address is None else hex(fault.address)
     drawing.add(provenance.fault, Label(title, address, fault.exception or ""), fault.place)
+    if (scope := phrases.stopped.common_suspect) and not users_frames(provenance.fault.stack):
+        # The kernel is a library's, so the user's lines are those that launched it.
+        drawing.graph.nodes[FAULT_NODE]["stack"] += scope.launch_stack
     for rank, origin in enumerate(origins, 1):
         drawing.add_origin(origin, diagnosis.path_from(origin), rank)
     drawing.add_the_rest()
@@ -101,7 +105,8 @@ class _Drawing:
         names = [self.add(value) for value in shown]
         for (value, name), (_, use) in pairwise(zip(shown, names, strict=True)):
             self._link(name, use, self._provenance.graph.edges[value, path[path.index(value) + 1]]["role"])
-        if self.graph.nodes[names[0]]["place"] != origin.place:  # a line that was folded into another's value
+        shown_at = self.graph.nodes[names[0]]["place"]
+        if shown_at is None or line_of(shown_at) != line_of(origin.place):  # it was folded into another line
             folded = Value(kind="operation", place=origin.place, certainty=path[0].certainty)
             names.insert(0, self.add(folded, Label(role_of(self._phrases, path[0], origin.side))))
             self._link(names[0], names[1], "operand")

@@ -90,17 +90,20 @@ function icon(kind) {
   return svg("svg", { class: `icon ${family}`, viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d }));
 }
 
-const TOKENS = new RegExp(
-  String.raw`(\/\/.*|\/\*.*?\*\/|#\s.*)|("(?:\\.|[^"\\])*")|\b(\d[\w.]*)|\b(__\w+__|` +
-    "if|else|elif|for|while|return|def|import|const|auto|void|int|unsigned|long|short|char|bool|float|double|" +
-    String.raw`size_t|u?int\d+_t|struct|template|static|extern|constexpr|sizeof|new|delete|assert)\b`,
-  "g",
-);
+const tokensWith = (comment) =>
+  new RegExp(
+    String.raw`(${comment})|("(?:\\.|[^"\\])*")|\b(\d[\w.]*)|\b(__\w+__|` +
+      "if|else|elif|for|while|return|def|import|const|auto|void|int|unsigned|long|short|char|bool|float|double|" +
+      String.raw`size_t|u?int\d+_t|struct|template|static|extern|constexpr|sizeof|new|delete|assert)\b`,
+    "g",
+  );
+const CPP_TOKENS = tokensWith(String.raw`\/\/.*|\/\*.*?\*\/`);
+const PYTHON_TOKENS = tokensWith(String.raw`#\s.*`); // there `//` divides
 
-function highlighted(line) {
+function highlighted(line, file) {
   const runs = [];
   let end = 0;
-  for (const match of line.matchAll(TOKENS)) {
+  for (const match of line.matchAll(file.endsWith(".py") ? PYTHON_TOKENS : CPP_TOKENS)) {
     const role = ["comment", "literal", "literal", "keyword"][match.slice(1).findIndex(Boolean)];
     runs.push(line.slice(end, match.index), html(`span.${role}`, match[0]));
     end = match.index + match[0].length;
@@ -117,7 +120,7 @@ function excerptView(place, around = 0) {
     html(
       number === place.line && around ? "div.line.chosen" : "div.line",
       html("span.number", number),
-      html("span.text", highlighted(lines[number].slice(margin))),
+      html("span.text", highlighted(lines[number].slice(margin), place.file)),
     );
   return html("div.excerpt", numbers.map(row));
 }
@@ -156,7 +159,6 @@ function stackView(stack) {
       "div.frame",
       html("div", html("code", { title: frame.function }, frame.name ?? "unknown function"), " ",
         frame.line || frame.module ? placeView(frame) : frame.offset !== null && html("span.place", `+${hex(frame.offset)}`),
-       
         frame.inlined && html("span.muted", " inlined"),
         repeats.length > 0 && html("b", ` × ${grouped(repeats.length + 1)}`)),
       excerptView(frame),

@@ -71,8 +71,8 @@ class GraphView {
       keydown: (event) => this.#key(event) }, this.sheet);
     this.viewport = new Viewport(this.frame, this.sheet);
     this.inspector = html("aside.inspector", { "aria-live": "polite" });
-    this.element = html("section.card.graph", { id: "graph" }, this.#toolbar(),
-      html("div.stage", this.frame, this.inspector), this.#legend());
+    this.stage = html("div.stage", this.frame, this.inspector);
+    this.element = html("section.card.graph", { id: "graph" }, this.#toolbar(), this.stage, this.#legend());
   }
 
   /** Boxes are measured, so this waits until the element is in the document. */
@@ -95,9 +95,33 @@ class GraphView {
     this.#draw();
     const scale = Math.min(1, (this.frame.clientWidth - 2 * Viewport.MARGIN) / this.size.width);
     const height = this.size.height * Math.max(scale, Viewport.READABLE) + 2 * Viewport.MARGIN;
-    this.frame.parentNode.style.setProperty("--height", `${Math.ceil(height)}px`);
+    this.stage.style.setProperty("--height", `${Math.ceil(height)}px`);
     this.viewport.fit(this.size, Viewport.READABLE);
     this.select(this.fault);
+    new ResizeObserver(() => this.#adjust()).observe(this.frame);
+    const printing = matchMedia("print");
+    printing.addEventListener("change", () => printing.matches && this.viewport.fit(this.size));
+  }
+
+  /** After the frame has changed its size. A view that the reader chose keeps its scale. */
+  #adjust() {
+    const { smallest, isFitted } = this.viewport;
+    if (isFitted) this.viewport.fit(this.size, smallest);
+    if (!isFitted || smallest) this.viewport.show(this.selected);
+  }
+
+  #fit() {
+    this.viewport.fit(this.size);
+    this.#bringIntoSight();
+  }
+
+  /** The stage is never taller than the window, so this shows both the graph and the details. */
+  #bringIntoSight() {
+    this.stage.scrollIntoView({ block: "nearest" });
+  }
+
+  #zoom(factor) {
+    this.viewport.zoomAbout(this.selected, factor);
   }
 
   /** `rank` counts the verdict's origins from 1. */
@@ -107,7 +131,7 @@ class GraphView {
 
   jumpTo(node) {
     this.select(node);
-    node.box.scrollIntoView({ block: "nearest" });
+    this.#bringIntoSight();
     this.frame.focus({ preventScroll: true });
   }
 
@@ -133,7 +157,7 @@ class GraphView {
     const button = (name, click, ...content) => html(`button.${name}`, { click, tabindex: -1 }, content);
     const [mark, meaning] = CERTAINTIES[node.certainty];
     const certainty = html(`span.certainty.${node.certainty}`, { title: `${node.certainty}: ${meaning}` }, mark);
-    const expand = node.instructions.length > 0 && button("expand", () => this.#expand(node), "SASS");
+    const expand = node.instructions.length > 0 && button("expand", (event) => this.#expandInPlace(node, event), "SASS");
     const statement = html("div.statement", html("span.label", unquoted(node.label)), valueView(node));
     // The line is quoted once along the path, where it is blamed or first reached.
     const isQuoted = node.kind !== "argument" &&
@@ -142,12 +166,12 @@ class GraphView {
     node.more = button("more", () => this.#showInputs(node));
     const box = html(
       `div.node.is-${node.certainty}`,
-      { "data-id": node.id, click: () => this.select(node) },
+      { "data-id": node.id, click: () => this.jumpTo(node) },
       node.rank && html("span.rank", { title: `line ${node.rank} under "Where to look"` }, node.rank),
       node.more,
       html("div.kind-row", icon(node.kind), html("span.kind", node.kind), certainty, shortPlaceView(node), expand),
       statement,
-      line && html("div.quote", highlighted(line)),
+      line && html("div.quote", highlighted(line, node.place.file)),
     );
     box.classList.toggle("guilty", node.guilty);
     box.classList.toggle("fault", node === this.fault);
@@ -161,6 +185,15 @@ class GraphView {
       else node.box.lastChild.remove();
     });
     this.select(node);
+  }
+
+  /** The button stays under the pointer, so that a second press closes the node. */
+  #expandInPlace(node, event) {
+    event.stopPropagation();
+    const before = event.currentTarget.getBoundingClientRect();
+    this.#expand(node);
+    const after = event.currentTarget.getBoundingClientRect();
+    this.viewport.pan(before.x - after.x, before.y - after.y);
   }
 
   #hiddenInputs(node) {
@@ -202,7 +235,8 @@ class GraphView {
     const wanted = text.trim().toLowerCase();
     for (const node of this.nodes) {
       node.words ??= [node.kind, node.label, node.value, node.detail, ...node.parts.map((part) => part.formula), placeText(node.place),
-        excerpts.get(node.place?.file)?.[node.place.line], ...node.instructions.map((i) => i.text)].join("\n").toLowerCase();
+        excerpts.get(node.place?.file)?.[node.place.line], ...node.instructions.map((i) => i.text),
+        ...node.stack.flatMap((frame) => [frame.name, placeText(frame), excerpts.get(frame.file)?.[frame.line]])].join("\n").toLowerCase();
       node.matched = wanted !== "" && node.words.includes(wanted);
       node.box?.classList.toggle("match", node.matched);
     }
@@ -211,11 +245,17 @@ class GraphView {
     this.found.textContent = wanted && `${grouped(this.matches.length)} found`;
   }
 
+  #clearSearch() {
+    this.searchBox.value = "";
+    this.#search("");
+    this.frame.focus({ preventScroll: true });
+  }
+
   #nextMatch(step) {
     if (!this.matches.length) return;
     const index = Math.max(this.matches.indexOf(this.selected), step > 0 ? -1 : 0) + step;
     this.select(this.matches.at(index % this.matches.length));
-    this.selected.box.scrollIntoView({ block: "nearest" });
+    this.#bringIntoSight();
     this.found.textContent = `${this.matches.indexOf(this.selected) + 1} of ${grouped(this.matches.length)}`;
   }
 
@@ -234,10 +274,11 @@ class GraphView {
       ArrowRight: () => go(beside(1), -1, 0),
       Enter: () => this.#expand(node),
       Home: () => this.jumpTo(this.fault),
-      "+": () => this.viewport.zoom(1.25),
-      "=": () => this.viewport.zoom(1.25),
-      "-": () => this.viewport.zoom(0.8),
-      0: () => this.viewport.fit(this.size),
+      Escape: () => this.#clearSearch(),
+      "+": () => this.#zoom(1.25),
+      "=": () => this.#zoom(1.25),
+      "-": () => this.#zoom(0.8),
+      0: () => this.#fit(),
     }[event.key];
     if (!action) return;
     event.preventDefault();
@@ -247,7 +288,7 @@ class GraphView {
   #toolbar() {
     const keydown = (event) => {
       if (event.key === "Enter") this.#nextMatch(event.shiftKey ? -1 : 1);
-      if (event.key === "Escape") this.frame.focus({ preventScroll: true });
+      if (event.key === "Escape") this.#clearSearch();
     };
     const search = html("input", { type: "search", placeholder: "Search  ( / )", "aria-label": "search the graph",
       input: () => this.#search(search.value), keydown });
@@ -257,14 +298,19 @@ class GraphView {
       search.select();
       search.focus();
     });
-    const showAll = () => this.#redraw(this.selected, () => this.nodes.forEach((node) => this.#add(node)));
+    this.searchBox = search;
+    const showAll = () => {
+      this.#redraw(this.selected, () => this.nodes.forEach((node) => this.#add(node)));
+      this.#fit();
+      this.frame.focus({ preventScroll: true }); // the button has gone
+    };
     this.found = html("output.muted");
     this.showAll = html("button", { id: "show-all", click: showAll });
     return html("div.toolbar", html("h2", "Provenance"), html("span.muted.fills", "from the origins down to the fault"),
       this.showAll, this.found, search,
-      html("button", { click: () => this.viewport.zoom(0.8), "aria-label": "zoom out" }, "−"),
-      html("button", { click: () => this.viewport.zoom(1.25), "aria-label": "zoom in" }, "+"),
-      html("button", { click: () => this.viewport.fit(this.size) }, "Fit"));
+      html("button", { click: () => this.#zoom(0.8), "aria-label": "zoom out" }, "−"),
+      html("button", { click: () => this.#zoom(1.25), "aria-label": "zoom in" }, "+"),
+      html("button", { click: () => this.#fit() }, "Fit"));
   }
 
   #legend() {

@@ -6,7 +6,7 @@ class Viewport {
   static READABLE = 0.72;
 
   constructor(frame, sheet) {
-    Object.assign(this, { frame, sheet, x: 0, y: 0, scale: 1 });
+    Object.assign(this, { frame, sheet, x: 0, y: 0, scale: 1, isFitted: false, smallest: 0 });
     frame.addEventListener("pointerdown", (event) => this.#drag(event));
     frame.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
   }
@@ -17,7 +17,13 @@ class Viewport {
     this.sheet.style.transform = `translate(${this.x}px, ${this.y}px) scale(${this.scale})`;
   }
 
-  zoom(factor, x = this.frame.clientWidth / 2, y = this.frame.clientHeight / 2) {
+  zoomAbout(node, factor) {
+    this.#zoom(factor, this.x + node.x * this.scale, this.y + node.y * this.scale);
+    this.#reach(node);
+  }
+
+  #zoom(factor, x, y) {
+    this.isFitted = false;
     const change = Math.min(2.5, Math.max(0.002, this.scale * factor)) / this.scale;
     this.scale *= change;
     this.pan((x - this.x) * (1 - change), (y - this.y) * (1 - change));
@@ -28,14 +34,19 @@ class Viewport {
     const { clientWidth, clientHeight } = this.frame;
     this.scale = Math.max(smallest, Math.min(1, room(clientWidth) / width, room(clientHeight) / height));
     this.#centre(width / 2, height / 2);
+    Object.assign(this, { isFitted: true, smallest });
   }
 
   /** Moves as little as will show the whole node, at a size that can be read. */
   show(node) {
     if (this.scale < Viewport.READABLE / 2) {
-      this.scale = 1;
+      Object.assign(this, { scale: 1, isFitted: false });
       this.#centre(node.x, node.y);
     }
+    this.#reach(node);
+  }
+
+  #reach(node) {
     const shortfall = (offset, centre, size, room) => {
       const start = offset + (centre - size / 2) * this.scale - Viewport.MARGIN;
       const end = offset + (centre + size / 2) * this.scale + Viewport.MARGIN;
@@ -56,7 +67,7 @@ class Viewport {
     if (!event.ctrlKey && !event.metaKey) return; // a pinch arrives as Ctrl and the wheel
     event.preventDefault();
     const { left, top } = this.frame.getBoundingClientRect();
-    this.zoom(Math.exp(-Math.max(-25, Math.min(25, event.deltaY)) / 100), event.clientX - left, event.clientY - top);
+    this.#zoom(Math.exp(-Math.max(-25, Math.min(25, event.deltaY)) / 100), event.clientX - left, event.clientY - top);
   }
 
   #drag(down) {
@@ -67,6 +78,7 @@ class Viewport {
       // Capturing the pointer takes the click away from the node under it, so a tremor must not.
       if (last === down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < 4) return;
       this.frame.setPointerCapture(event.pointerId);
+      this.isFitted = false;
       this.pan(event.clientX - last.clientX, event.clientY - last.clientY);
       last = event;
     };

@@ -110,3 +110,12 @@ def test_fault_under_an_awkward_path(tracer, app, stub, name):
     said = "in poke" if "\n" in name else "the bad launch"
     assert said in done.stderr
     assert said in tracer("replay", folder / f"{name}.tracer").stdout
+
+
+def test_a_final_slash_makes_the_folder_for_the_sessions(tracer, app):
+    rank = {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2"}
+    tracer("run", "-o", "job/faults/", app, "clean", env=rank)
+    tracer("run", "-o", "job/faults/", app, "fault", env=rank, status=70)
+    (session,) = (tracer.folder / "job/faults").iterdir()
+    assert session.name.endswith(".rank1.tracer")
+    assert "cannot make the folder" in tracer.refusal("run", "-o", f"{session}/", app, "clean")

@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves_session: bool) -> No
         group.add_argument(
             "-o",
             "--output",
-            type=Path,
+            type=_session_target,
             metavar="SESSION",
-            help="save the session as this file, or in this folder",
+            help="save the session as this file, or in this folder; one that ends in / is made",
         )
     group.add_argument("--json", type=Path, metavar="FILE", help="write the report as JSON too")
     group.add_argument("--html", type=Path, metavar="FILE", help="write the report as a page too")
@@ -35,6 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser, *, saves_session: bool) -> No
     )
     add_with_arguments(group)
     add_force(group)
+
+
+def _session_target(text: str) -> Path:
+    """A Path forgets the final slash that says a folder is meant, so the folder is made here."""
+    if text.endswith("/"):
+        try:
+            os.makedirs(text, exist_ok=True)
+        except OSError as error:
+            raise TracerError(f"cannot make the folder {text}: {error.strerror}", _ELSEWHERE) from error
+    return Path(text)
 
 
 def add_with_arguments(parser: argparse._ActionsContainer) -> None:

@@ -177,14 +177,21 @@ class Storage:
             for lane in lanes_of(mask):
                 by_page[starts[lane]] = by_page.get(starts[lane], 0) | 1 << lane
         indices = (at.view(np.int64) & PAGE_SIZE - 1) >> 2
+        words = np.zeros(WARP_SIZE, np.uint32)
         for start, lanes in by_page.items():
             page = self.page(start, THRIFTY_PAGES if spare else MAX_PAGES)
             if page is None or isinstance(page, Absent):
+                mask &= ~lanes
                 reading.unknown |= lanes
                 self.withheld |= page is None and spare
                 self.missing |= page is Absent.NOT_CAPTURED or (page is None and not spare)
-                continue
-            np.copyto(reading.value, _cut_out(page.take(indices), at, cell), where=flags_of(lanes))
+            elif lanes & lanes - 1:
+                np.copyto(words, page.take(indices), where=flags_of(lanes))
+            else:  # a scattered read has a page for each lane
+                lane = lanes.bit_length() - 1
+                words[lane] = page[indices[lane]]
+        if mask:
+            np.copyto(reading.value, _cut_out(words, at, cell), where=flags_of(mask))
 
     @cached_property
     def _shared(self) -> Lanes:

@@ -73,24 +73,3 @@ def test_the_slip_is_seen_and_the_usual_line_has_none(kind):
 
 def test_rounding_up_by_a_literal_is_usual():
     assert kinds("int v = (n + 255) / 256;") == []
-
-
-def test_arguments_that_a_helper_forwards_are_matched_with_the_kernels_on_their_own_line():
-    text = """__global__ void gather(int* rows, int* starts, int n) { rows[n] = starts[0]; }
-        void run(Data d) {
-            launch(gather, grid, block,
-                   ARGUMENTS, 7);
-        }"""
-
-    def at(arguments, line):
-        slips = Slips(Sources({"app.cu": text.replace("ARGUMENTS", arguments)}), element=4).at("app.cu", line)
-        return [slip.kind for slip in slips]
-
-    assert at("d.starts, d.rows", 4) == ["crossed names"]
-    assert at("d.starts, d.rows", 3) == at("d.rows, d.starts", 4) == []
-
-
-@pytest.mark.parametrize(("element", "expected"), [(4, []), (8, ["narrow sizeof"])])
-def test_with_no_pointer_nearby_a_sizeof_is_held_against_the_access(element, expected):
-    sources = Sources({"plan.h": "size_t plan(int rows) { return rows * sizeof(float); }"})
-    assert [slip.kind for slip in Slips(sources, element).at("plan.h", 1)] == expected

@@ -25,7 +25,7 @@ AnomalyKind = Literal[
     "unwritten",
     "short fill",
     "skipped element",
-    "stray read",  # numbers: its byte in its array, and the array's size; terms: its pointer, in an arena
+    "stray read",  # numbers: its byte in its own buffer, and that buffer's size
     "counter",
     "counter not reset",
     "counter set by bytes",  # numbers: its start

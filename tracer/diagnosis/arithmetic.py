@@ -11,7 +11,6 @@ from tracer.source import Step
 
 _REPAIRS_TRIED = 16
 _TAME = range(1 << 24)
-_SATURATED = (2**31 - 1, -(2**31))  # what an infinite or huge float is converted to
 
 
 def wraps(scene: Scene) -> Iterator[Anomaly]:
@@ -22,8 +21,6 @@ def wraps(scene: Scene) -> Iterator[Anomaly]:
     for value, node in [pair for pair in sums if wrapped(pair[1])][:_REPAIRS_TRIED]:
         exact, used = node.exact or 0, node.value or 0
         if any(load.value not in _TAME for load in nodes_of(node, Load) if load.value is not None):
-            continue
-        if any(o.operator == "int" and o.value in _SATURATED for o in nodes_of(node, Operation)):
             continue
         # The address and the loop's test may each have their own copy of the sum.
         is_cured = scene.interventions.repairs({same: exact for _, same in sums if same.value == used})

@@ -31,7 +31,6 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
             _mentioning(scene, [t for _, t in heaviest if t.node in scene.heaviest[-2:]]),
         ),
         ("a mention of an odd value", _mentioning(scene, odd)),
-        ("negative remainder", _taking_remainders(scene, anomalies)),
         ("a check of the index", _checking_the_index(scene)),
         ("a constant with the bad value", _spelling(scene, anomalies)),
         ("the choice of the size", _choosing_the_size(scene)),
@@ -51,15 +50,6 @@ def _mentioning(scene: Scene, terms: Iterable[Term]) -> Iterator[Value]:
         is_mentioned = step.expr and any(names & {part.name, part.text} for part in step.expr.walk())
         if value.is_on_device and step.computes and is_mentioned:
             yield value
-
-
-def _taking_remainders(scene: Scene, anomalies: list[Anomaly]) -> list[Value]:
-    """For a negative one whose instructions were credited to a line that takes none."""
-    steps = [(value, step.expr) for value, step in scene.all(Step) if value.is_on_device and step.expr]
-    taking = [value for value, expr in steps if any(term.name == "%" for term in expr.walk())]
-    lines = {value.place.line for value in taking if value.place}
-    credited = (a.at.place for a in anomalies if a.kind == "negative remainder")
-    return taking if any(place and place.line not in lines for place in credited) else []
 
 
 def _name(node: Expression, within: Term) -> str | None:

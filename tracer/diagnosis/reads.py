@@ -15,38 +15,25 @@ from tracer.sass.expression import Argument, Expression, Load, Operation, Turn
 from tracer.session.ledger import Memset
 
 _READS_EXAMINED = 24
-_POOL_ROUNDING = 512  # bytes, in PyTorch and CuPy
 _WILD = 16  # times the room
 _NEAR = 16  # times the value; a larger count bounds something else
 
 
 def reads(scene: Scene) -> Iterator[Anomaly]:
-    driving, root = _driving(scene), scene.stopped.root
-    in_address = nodes_of(root.node, Load) if root else []
+    driving = _driving(scene)
     found = [(value, term) for value, term in scene.all(Term) if read_by(term.node)]
     for value, term in sorted(found, key=lambda read: read[1].node not in driving)[:_READS_EXAMINED]:
         node, load = term.node, read_by(term.node)
         assert load
-        address = Term(load.address, term.scope)
-        writing = scene.provenance.writings.get(value)
-        if stray := _stray(scene, value, address) or _past_its_tensor(scene, value, address, writing):
+        if stray := _stray(scene, value, Term(load.address, term.scope)):
             yield stray
             continue
         is_own = term.scope is scene.stopped.scope or term.node in driving
         if is_own and node not in driving:
-            if node in in_address and writing and first_writing(writing).kind == "nothing":
-                yield Anomaly("unwritten", value)
-                yield from _gaps(scene, value)
             continue
         out_of_range = _out_of_range(scene, value, node) if is_own and isinstance(node, Load) else None
-        if (
-            out_of_range
-            and out_of_range.kind == "wild index"
-            and (stray := _in_a_neighbour(scene, value, address))
-        ):
-            yield stray
-            continue
         yield from filter(None, [out_of_range])
+        writing = scene.provenance.writings.get(value)
         if is_own and isinstance(node, Operation) and scene.requirement.room:
             yield from _counter(value, term, writing)
         matters = (
@@ -99,35 +86,6 @@ def _stray(scene: Scene, value: Value, address: Term) -> Anomaly | None:
     position, size = pointer.position, pointer.target.size
     is_outside = pointer.target.kind == "live" and position is not None and not 0 <= position < size
     return Anomaly("stray read", value, (position or 0, size)) if is_outside else None
-
-
-def _past_its_tensor(scene: Scene, value: Value, address: Term, writing: Writing | None) -> Anomaly | None:
-    """A pool rounds each block up, so a copy that fills all but the rounding shows where its array ends."""
-    fill = writing.nearest_fill if writing and writing.kind == "nothing" else None
-    buffer = writing.buffer if writing else None
-    if not (fill and buffer and scene.stopped.records.places.is_pool_block(buffer.allocation)):
-        return None
-    pointer = follow(scene.stopped.records, address)
-    is_whole = fill.destination == buffer.start and buffer.size - fill.size < _POOL_ROUNDING
-    if not (is_whole and pointer.base and pointer.base.node.value == buffer.start and pointer.offset):
-        return None
-    return Anomaly("stray read", value, (pointer.offset, fill.size), terms=(pointer.base,))
-
-
-def _in_a_neighbour(scene: Scene, value: Value, address: Term) -> Anomaly | None:
-    """In an arena, a read that lies nearer to another of the launch's pointers than to its own.
-
-    Pointers into one array may overlap on purpose, so this only explains a value that is wild.
-    """
-    pointer = follow(scene.stopped.records, address)
-    buffer, base = pointer.target.buffer, pointer.base.node.value if pointer.base else None
-    if buffer is None or pointer.base is None or base is None or pointer.offset is None:
-        return None
-    starts = {word for word in address.scope.words(8).values() if buffer.holds(word)} | {base}
-    nearest = max((start for start in starts if start <= base + pointer.offset), default=None)
-    size = min((start for start in starts if start > base), default=buffer.end) - base
-    is_outside = len(starts) > 1 and nearest != base
-    return Anomaly("stray read", value, (pointer.offset, size), terms=(pointer.base,)) if is_outside else None
 
 
 def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:

@@ -114,10 +114,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
 def _bearing_on_the_need(
     scene: Scene, found: dict[tuple[Value, Side], Bearing]
 ) -> dict[tuple[Value, Side], Bearing]:
-    """No size cures a store before the start, and no index a pointer that is null, freed or the host's."""
-    room = scene.requirement.room
-    if scene.requirement.need == "bounds" and room and (room.position or 0) < 0 and not room.access:
-        return {(value, side): bearing for (value, side), bearing in found.items() if side != "size"}
+    """No index cures a pointer that is null, freed or the host's: only what made the pointer can."""
     base = scene.requirement.base and scene.value_of(scene.requirement.base)
     if base is None or scene.requirement.need not in ("not null", "on the device", "live", "allocated"):
         return found
@@ -136,7 +133,12 @@ def _slips(scene: Scene) -> dict[Line, list[Slip]]:
         for place in filter(None, (value.place, *value.other_lines)):
             values[place.file, place.line].append(value)
     reader = Slips(scene.stopped.records.sources, room.element if room else 0)
-    in_bytes = _computed_from_sizeof(scene)
+    scaled = [value for value, step in scene.all(Step) if step.mentions_sizeof]
+    in_bytes = set(scaled)
+    for value in scaled:  # whatever is computed from a sizeof is in bytes
+        onward = [use for use in graph.succ[value] if isinstance(use.subject, Step) and use not in in_bytes]
+        in_bytes.update(onward)
+        scaled += onward
     return {
         (file, line): [
             slip
@@ -146,19 +148,6 @@ def _slips(scene: Scene) -> dict[Line, list[Slip]]:
         for (file, line), on_it in values.items()
         if file and line
     }
-
-
-def _computed_from_sizeof(scene: Scene) -> set[Value]:
-    """An allocation turns a count of bytes into a pointer, so nothing past it is one."""
-    pending = [value for value, step in scene.all(Step) if step.mentions_sizeof]
-    found = set(pending)
-    for value in pending:
-        if isinstance(value.subject, Step) and value.subject.kind != "allocation":
-            uses = scene.provenance.graph.succ[value]
-            onward = [use for use in uses if isinstance(use.subject, Step) and use not in found]
-            found.update(onward)
-            pending += onward
-    return found
 
 
 def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) -> Cause:

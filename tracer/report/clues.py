@@ -126,10 +126,8 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
 
 
 def stray_place(read: Anomaly, name: str) -> str:
-    position, size = read.numbers[0], quantities.counted(read.numbers[1], "byte")
-    if read.terms:
-        return f"`{name}` was read from byte {position:,} of an array that seems to have at most {size}"
-    return f"`{name}` was read from byte {position:,} of a buffer of {size}"
+    position, size = read.numbers
+    return f"`{name}` was read from byte {position:,} of a buffer of {quantities.counted(size, 'byte')}"
 
 
 def _thread_name(phrases: Phrases, index: Term) -> str:

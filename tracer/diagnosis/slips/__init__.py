@@ -19,12 +19,8 @@ class Slips:
         expressions, program = self._sources.expressions_at(file, line), self._sources.program
         if not expressions:
             return []
-        statements = dict.fromkeys(expr.statement for expr in expressions)
-        around = (
-            e for statement in statements for e in statement.expressions if e.line <= line <= e.end_line
-        )
         found = [
-            *(slip for expr in around for slip in self._orders.slips(expr, line)),
+            *(slip for expr in expressions for slip in self._orders.slips(expr)),
             *indices.slips(program, expressions),
             *bounds.slips(expressions),
             *sizes.slips(program, expressions, self._element),

@@ -20,27 +20,17 @@ class Orders:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def slips(self, expr: Expr, line: int) -> Iterator[Slip]:
-        """Those among the operands on one line: a long call spans several."""
+    def slips(self, expr: Expr) -> Iterator[Slip]:
         if expr.kind in ("call", "list") and len(expr.parts) > 1:
-            yield from _crossed(expr.positional, self._parameter_names(expr), line)
-            yield from self._forwarded(expr, line)
+            yield from _crossed(expr.positional, self._parameter_names(expr))
         if expr.configuration and expr.function.unit.language == "cpp":
-            yield from _crossed(list(expr.configuration), _CONFIGURATION, line)
-        for kind, first, second in _pairs(expr, line):
+            yield from _crossed(list(expr.configuration), _CONFIGURATION)
+        for kind, first, second in _pairs(expr):
             against, alike = self._counts[kind, second, first], self._counts[kind, first, second]
             if against > alike:
                 yield Slip("unusual order", (first, second))
             elif against == alike and self._counts[f"{expr.name}()", second, first]:
                 yield Slip("mixed order", (first, second))
-
-    def _forwarded(self, call: Expr, line: int) -> Iterator[Slip]:
-        """A helper that is given a kernel hands it its last arguments."""
-        for at, part in enumerate(call.positional):
-            kernel = self._kernels.get(part.name) if part.kind == "name" else None
-            if kernel and 0 < len(kernel.parameters) < len(call.positional) - at:
-                names = [parameter.name for parameter in kernel.parameters]
-                yield from _crossed(call.positional[-len(names) :], names, line)
 
     def _parameter_names(self, call: Expr) -> list[str]:
         """Of the function or the struct. Where there are several, of the one that the names fit best."""
@@ -66,10 +56,6 @@ class Orders:
         return self._program.functions
 
     @cached_property
-    def _kernels(self) -> dict[str, Function]:
-        return {function.name: function for function in self._functions if function.is_kernel}
-
-    @cached_property
     def _counts(self) -> Counter[tuple[str, str, str]]:
         statements = (statement for function in self._functions for statement in function.statements)
         pairs = [(expr.name, pair) for s in statements for expr in s.expressions for pair in _pairs(expr)]
@@ -77,28 +63,25 @@ class Orders:
         return Counter(pair for _, pair in pairs) + Counter(in_calls)
 
 
-def _crossed(arguments: list[Expr], parameters: list[str], line: int) -> Iterator[Slip]:
+def _crossed(arguments: list[Expr], parameters: list[str]) -> Iterator[Slip]:
     for (one, first), (other, second) in combinations(zip(arguments, parameters, strict=False), 2):
         a, b = name_of(one), name_of(other)
         straight = likeness(a, first), likeness(b, second)
         if (
             a
             and b
-            and line in (one.line, other.line)
             and max(straight) < 1
             and likeness(a, second) + likeness(b, first) > sum(straight) + _CLEARLY
         ):
             yield Slip("crossed names", (one.text, first, other.text, second))
 
 
-def _pairs(expr: Expr, line: int | None = None) -> Iterator[tuple[str, str, str]]:
+def _pairs(expr: Expr) -> Iterator[tuple[str, str, str]]:
     is_division = expr.kind == "operation" and expr.name in ("/", "//", "%")
     is_copy = "emcpy" in expr.name  # which goes both ways
     if is_division or (
         expr.kind in ("call", "list") and expr.name not in ("min", "max", "swap") and not is_copy
     ):
         for operands in (expr.positional, expr.configuration or ()):
-            names = (
-                (name_of(a), name_of(b)) for a, b in pairwise(operands) if line in (None, a.line, b.line)
-            )
+            names = pairwise(map(name_of, operands))
             yield from (("/" if is_division else ",", a, b) for a, b in names if a and b and a != b)

@@ -14,9 +14,7 @@ def slips(program: Program, expressions: list[Expr], element: int) -> Iterator[S
     if expressions[0].function.unit.language != "cpp":
         return
     for expr in (expr for expr in expressions if expr.kind == "sizeof" and not expr.name.startswith("*")):
-        size, held = builtin_size(expr.name), _types_nearby(program, expr)
-        has_rival = size != element or any(re.search(r"[*[]|<.*>", type) for type in held)
-        if size and has_rival and not _is_among(expr, held):
+        if (size := builtin_size(expr.name)) and not _is_held_nearby(program, expr):
             yield Slip("narrow sizeof" if size < element else "foreign sizeof", (expr.text,))
     for count, is_named in _byte_counts(expressions):
         if count.kind == "sizeof" and (is_named or re.fullmatch(r"[A-Z]\w?", count.name)):
@@ -28,9 +26,9 @@ def slips(program: Program, expressions: list[Expr], element: int) -> Iterator[S
             yield Slip("bytes without sizeof", (count.text,))
 
 
-def _types_nearby(program: Program, sizeof: Expr) -> list[str]:
-    """Those of the statement's operands; and if none is a pointer to numbers, all in the function."""
-    function = sizeof.function
+def _is_held_nearby(program: Program, sizeof: Expr) -> bool:
+    """Whether the statement's pointers have that type; or if their types are unknown, any in the function."""
+    function, name = sizeof.function, bare_name(sizeof.name)
     operands = [expr for expr in sizeof.statement.expressions if expr.kind in ("name", "member")]
     types = [program.type_of(operand) for operand in operands]
     types += [
@@ -41,11 +39,6 @@ def _types_nearby(program: Program, sizeof: Expr) -> list[str]:
         owner = program.owner(function)
         variables = (*function.all_variables, *(owner.fields if owner else ()))
         types += [variable.type + "[" * bool(variable.extents) for variable in variables]
-    return types
-
-
-def _is_among(sizeof: Expr, types: list[str]) -> bool:
-    name = bare_name(sizeof.name)
     pattern = rf"\b{name}\s*\*\s*[*>[]" if sizeof.name.endswith("*") else rf"\b{name}\s*(const\s*)?[*>,[]"
     return any(re.search(pattern, type) for type in types)
 

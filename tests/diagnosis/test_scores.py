@@ -65,7 +65,7 @@ def test_the_mutants_of_the_programs_set_aside_keep_their_totals():
         for path, answer in answers.items()
         if answer["set_aside"]
     ]
-    assert len(answers) >= 280
+    assert len(answers) >= 289
     assert sum(score.rank == 1 for score in scores) >= 0.6 * len(scores)
     assert sum(score.rank is not None for score in scores) >= 0.72 * len(scores)
 

@@ -195,7 +195,7 @@ class Gpu:
         return Path(found[1]) if found else None
 
     def _switch(self, wanted: str) -> None:
-        with suppress(GarbledError):  # as cuda-gdb 12.4's reply is when it succeeds; its refusals are valid
+        with suppress(GarbledError):  # cuda-gdb 12.4's reply when the focus was already there
             self.channel.command(f"-cuda-focus-switch {wanted}")
 
     def _focus_fields(self) -> Record:

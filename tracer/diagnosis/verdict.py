@@ -177,14 +177,11 @@ def rests_on_the_run(hypothesis: Hypothesis) -> bool:
 
 def is_unrivalled(candidates: list[Hypothesis], weights: Mapping[str, float]) -> bool:
     """The lead must hold without the slips too, since correct code has them as well."""
+    first = next(iter(rank(candidates, weights)), None)
+    if first is None or first.share < UNRIVALLED or not rests_on_the_run(first.best):
+        return False
     of_the_run = {name: weight for name, weight in weights.items() if name not in get_args(SlipKind)}
-    leaders = [rank(candidates, each)[0] for each in (weights, of_the_run) if candidates]
-    return (
-        bool(leaders)
-        and leaders[0].share >= UNRIVALLED
-        and leaders[0].best.place == leaders[1].best.place
-        and rests_on_the_run(leaders[0].best)
-    )
+    return rank(candidates, of_the_run)[0].best.place == first.best.place
 
 
 def is_seen_whole(stopped: Stopped, provenance: Provenance) -> bool:

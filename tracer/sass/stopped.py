@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from operator import attrgetter
 
 from tracer.sass.bounds import Bounds
 from tracer.sass.chase import Chase, stops_of
@@ -22,7 +21,6 @@ from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
 
 _SUSPECTS_BEFORE_STOP = 128  # instructions
-_rank = attrgetter("rank")
 
 
 def trace_warp(
@@ -36,7 +34,7 @@ def trace_warp(
 ) -> WarpTrace:
     """Finds the guilty lanes of `Stop.warps[warp]`, and how their address was computed.
 
-    The runs share `budget`, in instructions, but each gets an eighth at least.
+    The runs share `budget`, in instructions, but each that runs its loops gets an eighth at least.
     `progress` is told a run's count now and then.
     """
     case = _open_case(evidence, memory, addresses, warp)
@@ -75,17 +73,17 @@ def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | Non
         return conclude(case, runner, chase), runner
 
     best, first = attempt(Storage(case.setting, thrifty=True), budget)
-    spare, least = 0 if first.hurried else budget - first.machine.time, budget // 8
-    retries = [Storage(case.setting)] if first.machine.storage.withheld else []
-    retries += [Storage(case.setting, yielding=True)] if first.machine.storage.exposed else []
-    if spare < first.machine.time and not first.hurried:  # they would be cut short where it was not
-        retries = []
-    for storage in (*retries, Storage(case.setting, distrustful=True)):
+    spare = 0 if first.hurried else budget - first.machine.time
+    retries: list[tuple[Storage, bool]] = []  # each with whether it runs its loops
+    if first.hurried or spare >= first.machine.time:  # or they would be cut short where it was not
+        retries += [(Storage(case.setting), True)] if first.machine.storage.withheld else []
+        retries += [(Storage(case.setting, yielding=True), True)] if first.machine.storage.exposed else []
+    retries += [(Storage(case.setting, distrustful=True), runs_loops) for runs_loops in (True, False)]
+    for storage, runs_loops in retries:
         if not best.settled:
-            finding, runner = attempt(storage, max(spare, least))
-            best, spare = max(best, finding, key=_rank), spare - runner.machine.time
-    if not best.settled:
-        best = max(best, attempt(Storage(case.setting, distrustful=True), 0)[0], key=_rank)
+            finding, runner = attempt(storage, max(spare, budget // 8) if runs_loops else 0)
+            best = max(best, finding, key=lambda finding: finding.rank)
+            spare -= runner.machine.time
     return best
 
 

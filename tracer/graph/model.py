@@ -10,6 +10,7 @@ from tracer.graph.scope import Scope, Term
 from tracer.graph.writers import Writing
 from tracer.sass.expression import Certainty
 from tracer.session.ledger import Event
+from tracer.session.observed import HostStore
 from tracer.session.places import Place, Stack
 from tracer.source import ArrayDeclaration, Guard, Step
 
@@ -81,7 +82,15 @@ class Caller:
     depth: int
 
 
-Subject = Term | Step | Guard | ArrayDeclaration | Event | Writing | Dimensions | Caller | Scope
+@dataclass(frozen=True)
+class HostNumber:
+    value: int | float | None  # None: it was optimised out, and could not be worked out
+    is_worked_out: bool = False  # from its neighbours, and not read from the process
+    operands: str = ""  # its expression with their values, such as `4 * 32,900 * 32,900`
+    exact: int | None = None  # what that comes to, if the value was narrowed from it
+
+
+Subject = Term | Step | Guard | ArrayDeclaration | Event | Writing | Dimensions | Caller | Scope | HostStore
 
 
 @dataclass(eq=False, kw_only=True)
@@ -94,6 +103,7 @@ class Value:
     is_on_device: bool = False
     pcs: tuple[int, ...] = ()
     stack: Stack = ()
+    number: HostNumber | None = None  # of a line of host code
 
     @property
     def is_from_source(self) -> bool:

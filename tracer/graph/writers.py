@@ -15,6 +15,7 @@ from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed
 from tracer.session.ledger import Copy, Launch, Memset
+from tracer.session.observed import HostWatch
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
@@ -35,6 +36,8 @@ class Writing:
     event: Copy | Memset | Launch | None = None
     scope: Scope | None = None
     candidate: bool = False  # it could have written them, and was not shown to
+    is_observed: bool = False  # a watched rerun saw the bytes change in this call
+    is_stray: bool = False  # and the kernel was given no pointer into the buffer
     sites: tuple[StoreSite, ...] = ()
     store: Access | None = None  # the very store, when re-execution found it
     earlier: Writing | None = None
@@ -46,6 +49,7 @@ class Writing:
     nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
     overwriter: Copy | Memset | None = None  # a later call that may have run before the read
     variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
+    host_watch: HostWatch | None = None  # of a copy from the host
     poisoned: bool = False
     reason: str = ""
 

@@ -9,6 +9,7 @@ from tracer.session.code import Code
 from tracer.session.device import DeviceFacts, Stop
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Snapshot
+from tracer.session.observed import Observed
 from tracer.session.places import Dim3, Stack
 from tracer.session.signatures import Signature
 
@@ -86,6 +87,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     crash: HostCrash | None = None
     signatures: dict[str, Signature] = field(default_factory=dict)  # by the kernel's linker name
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
+    observed: Observed = field(default_factory=Observed)
     passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why
     first_verdict: FirstVerdict | None = None

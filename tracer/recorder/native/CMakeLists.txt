@@ -7,10 +7,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c watches/*.c)
 add_library(tracer_recorder MODULE ${sources})
 set_target_properties(tracer_recorder PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
 target_compile_definitions(tracer_recorder PRIVATE _GNU_SOURCE)
+target_include_directories(tracer_recorder PRIVATE .)
 # Fortified headers define fprintf themselves. C++ exceptions pass through the PyTorch hooks.
 target_compile_options(tracer_recorder PRIVATE
   -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)

@@ -4,6 +4,7 @@ It fails at "start", or at the first MI command that holds the text AT, and writ
 MARKER as it does. Until then it relays to a real cuda-gdb, which opens CORE whatever it was to attach to.
 To "stumble" is to log an error in place of each stop at a signal, as autostep does when it loses a warp.
 To "pause" is to wait for SIGUSR1, and to "miss" is to abort as at a latched fault.
+The debugger that reads the host's frames is a real one: CUDA_GDB, or else gdb.
 """
 
 import ctypes
@@ -82,6 +83,8 @@ def relay(failure, at, marker, cuda_gdb, core, arguments):
 def main():
     split = sys.argv.index("--")
     failure, at, marker, *target = sys.argv[1:split]
+    if "set may-call-functions off" in sys.argv:
+        os.execvp(target[0] if target else "gdb", ["gdb", *sys.argv[split + 1 :]])
     if at == "start" and failure != "none":
         fail(failure, marker)
     relay(failure, at, marker, *target, sys.argv[split + 1 :])

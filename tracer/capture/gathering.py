@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tracer import recorder
 from tracer.capture import binaries, core, host, sanitizer
 from tracer.capture.device_facts import DeviceQuery
+from tracer.capture.host_values import FramesAtFault
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import keep_small_buffers, page_reader, take_snapshot
 from tracer.capture.sources import add_sources
@@ -49,6 +50,7 @@ def gather(
     evidence.host_map = host.read_host_map(pid)
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None
     error = sanitizer.first_error(folder) if folder else None
+    frames = FramesAtFault(folder, pid) if folder and evidence.outcome == "gpu-fault" else None
     if folder:
         host.add_recording(evidence, recorder.ledgers(folder).get(pid))
     with ThreadPoolExecutor(1) as pool:
@@ -77,6 +79,8 @@ def gather(
         evidence.memory, page_reader(gpu, live=evidence.method in ("attach", "launch")) if gpu else None
     )
     keep_small_buffers(evidence, memory)
+    if frames:
+        frames.add_to(evidence)
     return Capture(evidence, memory, gpu)
 
 

@@ -112,14 +112,14 @@ def _resolve(module: str, offsets: set[int]) -> _Chains:
                 for offset in offsets
                 if (name := functions.name_at(offset))
             }
-            if _has_lines(path, elf):
+            if has_lines(path, elf):
                 chains |= _from_dwarf(module, offsets)
             return chains
     except (OSError, ValueError, OverflowError, ELFError):
         return {}
 
 
-def _has_lines(path: Path, elf: ELFFile) -> bool:
+def has_lines(path: Path, elf: ELFFile) -> bool:
     """Whether there is DWARF in the module or beside it. The system's debug packages are slow to read."""
     if elf.has_section(".debug_line"):
         return True

@@ -83,5 +83,6 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
     if (launch) STORE(store_header()->launches, launch);
     store_unlock();
+    if (launch) gates_note_launch();
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
 }

@@ -10,12 +10,15 @@
 #include "loader.h"
 #include "modules.h"
 #include "table.h"
+#include "watches/frames.h"
 
 enum { GATE_COUNT = 1024, CLOSED = -1 };
 enum { LEAVING_US = 20000, RETRY_US = 500, CAREFUL_TRIES = 4000 };
 
 typedef struct Visitor {
     sigjmp_buf way_out;
+    FrameMark mark;
+    const Thread *state;
     struct Visitor *next;
     uint32_t thread; /* 0 once it has ended, and the record can be used again */
     bool inside;
@@ -27,6 +30,7 @@ static pthread_key_t thread_end;
 PER_PROCESS Visitor *visitors;
 PER_PROCESS int state; /* 0, CLOSED, or the error */
 PER_PROCESS bool insisting;
+PER_PROCESS uint32_t launcher; /* the thread that made the last launch, until it has saved itself */
 
 /* As measured with driver 580: these work after a fault. The last two take floats, which a gate would lose. */
 static const char *const UNGATED[] = {
@@ -64,12 +68,30 @@ static __attribute__((noinline)) Visitor *enrol(void) {
         do visitor->next = LOAD(visitors);
         while (!REPLACE(visitors, visitor->next, visitor));
     }
+    if (visitor) visitor->state = &this_thread;
     pthread_setspecific(thread_end, visitor);
     return own = visitor;
 }
 
+void gates_note_launch(void) { STORE(launcher, thread_id()); }
+
+static bool save_if_launcher(void) {
+    if (!REPLACE(launcher, thread_id(), 0)) return false;
+    frames_save(FRAMES_AT_FAULT, NULL);
+    return true;
+}
+
+/* Behind a closed gate a thread's callers stand still, so another thread can read them. */
+void gates_save_launcher(void) {
+    if (!(own && own->inside) && save_if_launcher()) return;
+    for (const Visitor *visitor = LOAD(visitors); visitor && LOAD(state) == CLOSED; visitor = visitor->next)
+        if (LOAD(visitor->thread) == LOAD(launcher) && LOAD(visitor->inside))
+            frames_save_other(FRAMES_AT_FAULT, &visitor->mark, visitor->state, &visitor->inside);
+}
+
 static CUresult refuse(const Gate *gate) {
     STORE(own->inside, false);
+    if (LOAD(state) == CLOSED) save_if_launcher();
     while (LOAD(state) == CLOSED) sleep_us(1000);
     return gate->succeeds_after_fault ? CUDA_SUCCESS : LOAD(state);
 }
@@ -84,6 +106,7 @@ CUresult gate_pass(GATE_PARAMETERS) {
     if (!visitor || visitor->inside || (LOAD(state) && module_is_driver((uintptr_t)__builtin_return_address(0))))
         return function(GATE_ARGUMENTS);
     if (sigsetjmp(visitor->way_out, 0)) return interruption_left(), refuse(gate);
+    frames_mark(&visitor->mark);
     STORE(visitor->inside, true);
     if (LOAD(state)) return refuse(gate);
     CUresult result = function(GATE_ARGUMENTS);

@@ -19,6 +19,11 @@ void gates_fail_with(CUresult error);
 
 bool gates_have_failed(void);
 
+/* At a fault, the frames of the thread that made the last launch are saved: now if that is the caller or is
+ * behind a closed gate, or else when it comes to one. */
+void gates_note_launch(void);
+void gates_save_launcher(void);
+
 /* For linked_gates.c. A gate passes on more words than any driver function takes, and so needs to know no
  * function's parameters. */
 typedef uintptr_t Word;

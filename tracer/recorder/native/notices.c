@@ -69,6 +69,7 @@ void notices_exception(NoticeKind kind) {
     if (EXCHANGE(sent_exception, true)) return;
     hold_begin();
     gates_close();
+    gates_save_launcher();
     void *connection = (void *)(intptr_t)send_notice(kind);
     if (!start_thread(release, connection)) release(connection);
 }
@@ -79,6 +80,7 @@ void notices_fatal(void) {
         notices_exception(FATAL_RESULT);
     } else if (!LOAD(sent_exception)) {
         hold_begin();
+        gates_save_launcher();
         int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
         if (settings()->hold) await_answer(connection);
         else if (connection >= 0) close(connection);

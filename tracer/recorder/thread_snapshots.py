@@ -1,0 +1,85 @@
+"""Reads the snapshots that native/watches/frames.c saves of a thread."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracer.errors import LedgerError
+from tracer.session.observed import FrameValues
+
+AT_FAULT = 0
+PAGE = 4096
+
+_HEAD = struct.Struct("<4Q216s512s")
+_PC, _SP = 16, 19  # among the registers
+_FILE_MAPPING = re.compile(rb"^(\w+)-(\w+) .(..). (\w+) \S+ \d+ +(/.*)$", re.M)
+
+
+@dataclass(frozen=True)
+class CodeMapping:
+    start: int
+    end: int
+    offset: int  # in the file
+    path: str
+
+
+@dataclass(frozen=True)
+class ThreadSnapshot:
+    registers: bytes  # these two as an x86-64 core has them
+    floats: bytes | None
+    pages: dict[int, memoryview]  # empty where native frames are not saved
+    code: list[CodeMapping]
+    data: list[range]  # the writable parts of files
+    python: tuple[FrameValues, ...]  # innermost first, the user's or not
+
+    @property
+    def pc(self) -> int:
+        return int(memoryview(self.registers).cast("Q")[_PC])
+
+    @property
+    def stack(self) -> bytes:
+        sp = memoryview(self.registers).cast("Q")[_SP]
+        first = end = sp - sp % PAGE
+        while end in self.pages:
+            end += PAGE
+        return b"".join(self.pages[page] for page in range(first, end, PAGE))[sp % PAGE // 8 * 8 :]
+
+    def holds(self, address: int) -> bool:
+        return address - address % PAGE in self.pages
+
+    def lacks_data_at(self, address: int) -> bool:
+        """There a debugger would read the module's file, and so give a variable's initial value."""
+        return not self.holds(address) and any(address in span for span in self.data)
+
+
+def snapshot_paths(folder: Path, pid: int) -> dict[int, Path]:
+    """By key."""
+    return dict(sorted((int(path.name.split(".")[1]), path) for path in folder.glob(f"{pid}.*.frames")))
+
+
+def read_snapshot(path: Path) -> ThreadSnapshot:
+    try:
+        data = memoryview(path.read_bytes())
+        maps_size, count, python_size, has_floats, registers, floats = _HEAD.unpack_from(data)
+        addresses = struct.unpack_from(f"<{count}Q", data, _HEAD.size + maps_size)
+        first_page = _HEAD.size + maps_size + 8 * count
+        if len(data) != first_page + count * PAGE + python_size:
+            raise ValueError("it has the wrong size")
+        python = ()
+    except (OSError, ValueError, OverflowError, struct.error) as error:
+        raise LedgerError(f"cannot read the snapshot {path.name}: {error}") from error
+    mappings = _FILE_MAPPING.findall(data[_HEAD.size : _HEAD.size + maps_size])
+    return ThreadSnapshot(
+        registers,
+        floats if has_floats else None,
+        {address: data[first_page + i * PAGE :][:PAGE] for i, address in enumerate(addresses)},
+        [
+            CodeMapping(int(start, 16), int(end, 16), int(offset, 16), os.fsdecode(name))
+            for start, end, mode, offset, name in mappings
+            if mode.endswith(b"x")
+        ],
+        [range(int(start, 16), int(end, 16)) for start, end, mode, _, _ in mappings if mode.startswith(b"w")],
+        python,
+    )

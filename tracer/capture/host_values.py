@@ -28,7 +28,7 @@ from tracer.recorder.thread_snapshots import (
     read_snapshot,
     snapshot_paths,
 )
-from tracer.session.evidence import Evidence, printable
+from tracer.session.evidence import Evidence
 from tracer.session.observed import FrameValues, HostState
 from tracer.session.places import Frame, Stack, is_users
 
@@ -166,7 +166,7 @@ class _Reading:
             reader = host_frames.FrameReader(channel, level, snapshot)
             with suppress(RefusedError):
                 variables = reader.read(scope.initialised, scope.others, scope.statics)
-                yield FrameValues(frame.function, printable(frame.file or ""), frame.line or 0, variables)
+                yield FrameValues(frame.function, frame.file or "", frame.line or 0, variables)
 
     def _find_scope(self, file: str, line: int) -> Scope:
         """With no source, no local is known to be initialised, and only arguments are read."""

@@ -20,6 +20,7 @@ SETTINGS = (
     "set print frame-arguments none",
     "set print entry-values no",
     "set max-value-size 1048576",
+    "set trust-readonly-sections on",
     "set may-call-functions off",
     "set debug-file-directory",
 )

@@ -1,5 +1,6 @@
 """Reads the snapshots that native/watches/frames.c saves of a thread."""
 
+import math
 import os
 import re
 import struct
@@ -13,6 +14,8 @@ AT_FAULT = 0
 PAGE = 4096
 
 _HEAD = struct.Struct("<4Q216s512s")
+_RECORD = struct.Struct("<c3xIQ")  # native/watches/python_locals.c
+_KEY = re.compile(r"\w+(\.\w+)*(\[\d]|\.size\(\))?")  # a dictionary's keys may be any text
 _PC, _SP = 16, 19  # among the registers
 _FILE_MAPPING = re.compile(rb"^(\w+)-(\w+) .(..). (\w+) \S+ \d+ +(/.*)$", re.M)
 
@@ -67,8 +70,8 @@ def read_snapshot(path: Path) -> ThreadSnapshot:
         first_page = _HEAD.size + maps_size + 8 * count
         if len(data) != first_page + count * PAGE + python_size:
             raise ValueError("it has the wrong size")
-        python = ()
-    except (OSError, ValueError, OverflowError, struct.error) as error:
+        python = _python_frames(data[len(data) - python_size :])
+    except (OSError, ValueError, OverflowError, LookupError, struct.error) as error:
         raise LedgerError(f"cannot read the snapshot {path.name}: {error}") from error
     mappings = _FILE_MAPPING.findall(data[_HEAD.size : _HEAD.size + maps_size])
     return ThreadSnapshot(
@@ -83,3 +86,22 @@ def read_snapshot(path: Path) -> ThreadSnapshot:
         [range(int(start, 16), int(end, 16)) for start, end, mode, _, _ in mappings if mode.startswith(b"w")],
         python,
     )
+
+
+def _python_frames(data: memoryview) -> tuple[FrameValues, ...]:
+    frames: list[FrameValues] = []
+    file, line, at = "", 0, 0
+    while at < len(data):
+        kind, length, value = _RECORD.unpack_from(data, at)
+        at += _RECORD.size + 4 * length
+        text = str(data[at - 4 * length : at], "utf-32-le", "surrogatepass")
+        if kind == b"L":
+            file, line = text, value
+        elif kind == b"N":
+            frames.append(FrameValues(text, file, line))
+        elif _KEY.fullmatch(text):
+            (real,) = struct.unpack("<d", value.to_bytes(8, "little"))
+            number = {b"+": value, b"-": -value, b"f": real}[kind]
+            if math.isfinite(number) and (kind != b"-" or value <= 1 << 63):  # a session holds 64 bits
+                frames[-1].variables.setdefault(text, number)
+    return tuple(frames)

@@ -64,6 +64,19 @@ SCENARIO(callbacks) {
     printf("%d %d\n", before, __atomic_load_n(&behind, __ATOMIC_ACQUIRE));
 }
 
+static void *synchronise(void *unused) { return cuCtxSynchronize(), unused; }
+
+/* Another thread meets the fault, while the one that launched is outside the driver. */
+SCENARIO(launcher_comes_late) {
+    pthread_t thread;
+    poke(0, 8);
+    CHECK(!pthread_create(&thread, NULL, synchronise, NULL));
+    volatile int typed = getchar();
+    cuStreamQuery(STREAM);
+    pthread_join(thread, NULL);
+    printf("%d\n", typed);
+}
+
 /* Latched faults */
 
 SCENARIO(lone_store) {

@@ -83,6 +83,7 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
     if (launch) STORE(store_header()->launches, launch);
     store_unlock();
-    if (launch) gates_note_launch();
+    /* A thread of autograd's has only a borrowed Python stack, and no frames worth saving. */
+    if (launch && (!call->python || this_thread.python_state)) gates_note_launch();
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
 }

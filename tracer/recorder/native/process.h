@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     uint32_t id;
     bool in_hook;
+    const char *python_state; /* CPython's, if the thread had Python frames at its last recorded call */
     struct Gate *gate; /* that the thread is entering */
 } Thread;
 

@@ -1,4 +1,4 @@
-/* A thread reads only its own frames, which cannot change or be freed while it is in a call below them.
+/* A thread's frames cannot change or be freed while it is in a call below them, and are read only then.
  * So nothing here needs the GIL, runs Python code or touches a reference count. */
 #include "python_runtime.h"
 
@@ -14,7 +14,7 @@
 #define FIELD(type, object, offset) (*(type *)((const char *)(object) + (offset)))
 
 /* Offsets that all these releases share, then the bits of a string's state. */
-enum { OBJECT_TYPE = 8, TYPE_BASIC_SIZE = 32, TYPE_DEALLOC = 48, TEXT_LENGTH = 16, TEXT_STATE = 32 };
+enum { OBJECT_TYPE = 8, TYPE_BASIC_SIZE = 32, TYPE_DEALLOC = 48, TEXT_LENGTH = 16 };
 enum { TEXT_WIDTH_SHIFT = 2, TEXT_WIDTH_MASK = 7, TEXT_IS_COMPACT = 0x20, TEXT_IS_ASCII = 0x40 };
 enum { OLDEST_MINOR = 10, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 3, LIFE_SLOTS = 1 << 14 };
 
@@ -113,10 +113,10 @@ static bool is_whole_code(const char *code, const Layout *layout) {
            is_whole(FIELD(char *, code, layout->name), layout->ascii_size);
 }
 
-static const char *top_frame(const Layout *layout) {
-    const char *holder = python.is_running() ? python.this_thread() : NULL;
-    if (holder && layout->cframe) holder = FIELD(char *, holder, layout->cframe);
-    return holder ? FIELD(char *, holder, layout->top_frame) : NULL;
+static const char *own_state(void) { return python.is_running() ? python.this_thread() : NULL; }
+
+static const char *pointer_in(const char *holder, size_t offset, bool suspect) {
+    return holder && (!suspect || is_mapped(holder + offset)) ? FIELD(char *, holder, offset) : NULL;
 }
 
 static int32_t instruction_of(const char *frame, const char *code, const Layout *layout) {
@@ -124,31 +124,50 @@ static int32_t instruction_of(const char *frame, const char *code, const Layout 
     return (int32_t)(FIELD(char *, frame, layout->instruction) - (code + layout->code_size));
 }
 
-size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect) {
-    if (!LOAD(python.layout) && !suspect) find_loaded_python();
-    const Layout *layout = LOAD(python.layout);
-    if (!layout) return 0;
+static size_t walk(const char *state, LiveFrame *frames, size_t capacity, bool suspect) {
+    const Layout *layout = python.layout;
     size_t count = 0;
-    const char *frame = top_frame(layout);
+    const char *holder = layout->cframe ? pointer_in(state, layout->cframe, suspect) : state;
+    const char *frame = pointer_in(holder, layout->top_frame, suspect);
     /* Shutting down frees the frames of daemon threads, so the walk stops as soon as that begins. */
     for (size_t steps = 0; frame && count < capacity && steps < 2 * capacity && python.is_running(); steps++) {
         if (suspect && !is_whole(frame, larger(layout->instruction, layout->owner) + 8)) break;
         if (!layout->owner || FIELD(uint8_t, frame, layout->owner) < FIRST_SHIM_OWNER) {
             const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
             if (suspect && !is_whole_code(code, layout)) break;
-            frames[count++] = (LiveFrame){code, instruction_of(frame, code, layout), LOAD(*life_of(code))};
+            frames[count++] = (LiveFrame){frame, code, instruction_of(frame, code, layout), LOAD(*life_of(code))};
         }
         frame = FIELD(char *, frame, layout->caller);
     }
     return count;
 }
 
-static LiveText text_of(const char *text) {
-    uint32_t state = FIELD(uint32_t, text, TEXT_STATE);
+size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect) {
+    if (!LOAD(python.layout) && !suspect) find_loaded_python();
+    if (!LOAD(python.layout)) return 0;
+    const char *state = own_state();
+    size_t count = walk(state, frames, capacity, suspect);
+    STORE(this_thread.python_state, count ? state : NULL);
+    return count;
+}
+
+size_t python_frames_of(const Thread *thread, LiveFrame *frames, size_t capacity) {
+    if (!LOAD(python.layout) || !python.is_running()) return 0;
+    return walk(thread == &this_thread ? own_state() : LOAD(thread->python_state), frames, capacity, true);
+}
+
+int python_minor(void) { return OLDEST_MINOR + (int)(python.layout - layouts); }
+
+LiveText python_compact_text(const char *text, uint32_t state, size_t count) {
     const char *characters = text + (state & TEXT_IS_ASCII ? python.layout->ascii_size : python.layout->compact_size);
+    return (LiveText){state & TEXT_IS_COMPACT ? characters : NULL, count, state >> TEXT_WIDTH_SHIFT & TEXT_WIDTH_MASK};
+}
+
+static LiveText text_of(const char *text) {
+    LiveText found = python_compact_text(text, FIELD(uint32_t, text, TEXT_STATE), FIELD(size_t, text, TEXT_LENGTH));
     /* An instance of a subclass of str keeps its characters elsewhere. */
-    if (!(state & TEXT_IS_COMPACT)) characters = FIELD(char *, text, python.layout->compact_size);
-    return (LiveText){characters, FIELD(size_t, text, TEXT_LENGTH), state >> TEXT_WIDTH_SHIFT & TEXT_WIDTH_MASK};
+    if (!found.characters) found.characters = FIELD(char *, text, python.layout->compact_size);
+    return found;
 }
 
 LiveText python_function(const LiveFrame *frame) { return text_of(FIELD(char *, frame->code, python.layout->name)); }

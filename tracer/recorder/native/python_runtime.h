@@ -5,7 +5,7 @@
 
 /* A frame of the calling thread. It is good until that thread returns to Python. */
 typedef struct {
-    const char *code;
+    const char *frame, *code;
     int32_t instruction; /* in bytes */
     uint32_t life;       /* differs between code objects that had the same address */
 } LiveFrame;
@@ -18,6 +18,15 @@ typedef struct {
 
 /* Innermost first. After a crash the frames are `suspect`, and each pointer is checked before use. */
 size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect);
+
+/* Those of any thread that stands still, with each pointer checked. Safe in a signal handler. */
+size_t python_frames_of(const Thread *thread, LiveFrame *frames, size_t capacity);
+
+int python_minor(void); /* of a Python that has frames */
+
+/* A string whose head has been read. It has no characters unless they follow that head. */
+enum { TEXT_STATE = 32 };
+LiveText python_compact_text(const char *text, uint32_t state, size_t count);
 
 LiveText python_function(const LiveFrame *frame);
 LiveText python_file(const LiveFrame *frame);

@@ -31,6 +31,24 @@ def test_debugger_that_never_attaches_leaves_the_ledger(tracer, app, failure, sa
     assert kernels_in(saved(tracer)) == {"poke"}
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="native frames are saved on x86-64")
+@pytest.mark.parametrize("failure", ["none", "crash"])
+def test_the_hosts_variables_are_read_whatever_becomes_of_the_attach(tracer, app, cuda_gdb, core, failure):
+    tracer.use_stand_in(failure, "start", (cuda_gdb, core))
+    tracer("run", app, "handled_fault", "42", status=70)
+    (state,) = saved(tracer).observed.states
+    frame = state.frames[0]
+    assert (state.event, frame.function, frame.variables["number"]) == (None, "scenario_handled_fault", 42)
+
+
+def test_a_debugger_that_hangs_on_the_hosts_variables_costs_only_those(tracer, app):
+    tracer.add_tool("gdb", "sh", "-c", "exec sleep 1000")
+    tracer("run", app, "fault", status=70)
+    evidence = saved(tracer)
+    assert kernels_in(evidence) == {"poke"} and not evidence.observed.states
+    assert "the host's variables: they took too long to read" in evidence.gaps
+
+
 def test_debugger_that_cannot_be_executed_leaves_the_ledger(tracer, app):
     (tracer.tools / "cuda-gdb").write_bytes(b"built for another machine\0")
     assert "cannot start" in tracer("run", app, "fault", status=70).stderr

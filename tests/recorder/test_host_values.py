@@ -148,8 +148,13 @@ SCOPES = """void f(int argument) {
     ],
 )
 def test_a_local_counts_once_its_declaration_has_run(line, ready):
-    is_ready = Declarations(SCOPES).scope_at(line).is_ready
-    assert set(filter(is_ready.get, is_ready)) == {"f", "argument", "pointer", "table", *ready.split()}
+    assert Declarations(SCOPES).scope_at(line).initialised == {
+        "f",
+        "argument",
+        "pointer",
+        "table",
+        *ready.split(),
+    }
 
 
 @pytest.mark.parametrize("way", ["held", "given its error", "beside a busy thread"])

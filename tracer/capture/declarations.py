@@ -3,6 +3,7 @@
 gdb lists every local of a block, and shows what the stack happens to hold for one that is declared later.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -25,16 +26,14 @@ _WITHOUT_SCOPE = {
     "preproc_elif",
 }
 _OUTSIDE_FUNCTIONS = {"translation_unit", "namespace_definition", "declaration_list", "linkage_specification"}
+_SYSTEM_NAME = re.compile(r"__.*|cuda[A-Z].*|std(in|out|err)|c(in|out|err|log)|endl")
 
 
 @dataclass
 class Scope:
-    is_ready: dict[str, bool] = field(default_factory=dict)  # of the innermost local of each name
+    initialised: set[str] = field(default_factory=set)  # a name stands for its innermost local
     statics: set[str] = field(default_factory=set)
     others: list[str] = field(default_factory=list)  # names that may be globals
-
-    def initialised(self, names: list[str]) -> list[int]:
-        return [index for index, name in enumerate(names) if self.is_ready.get(name)]
 
 
 class Declarations:
@@ -49,6 +48,7 @@ class Declarations:
         scope, row = Scope(), line - 1
         text = self._lines[row] if row < len(self._lines) else b""
         ends = (len(text) - len(text.lstrip()), max(len(text.rstrip()) - 1, 0))
+        unset: set[str] = set()
         for column in ends:
             ready: dict[str, bool] = {}
             node = self._root.descendant_for_point_range((row, column), (row, column))
@@ -59,9 +59,9 @@ class Declarations:
                 if node.type == "function_definition":
                     scope.others += _values_named(node)
                 node = node.parent
-            scope.is_ready |= {
-                name: value and scope.is_ready.get(name, True) for name, value in ready.items()
-            }
+            scope.initialised |= ready.keys()
+            unset |= {name for name, is_ready in ready.items() if not is_ready}
+        scope.initialised -= unset
         scope.others = list(dict.fromkeys([*scope.others, *self._globals]))
         return scope
 
@@ -99,7 +99,9 @@ def _declared(declaration: Node) -> Iterator[str]:
 
 def _at_file_scope(node: Node) -> Iterator[Node]:
     for child in node.children:
-        if child.type == "declaration" and not any(c.type == "function_declarator" for c in child.children):
+        if child.type == "declaration" and not any(
+            c.type == "function_declarator" for c in _descendants(child)
+        ):
             yield child
         elif child.type in _OUTSIDE_FUNCTIONS or child.type in _WITHOUT_SCOPE:
             yield from _at_file_scope(child)
@@ -128,7 +130,7 @@ def _values_named(function: Node) -> list[str]:
     named = (
         n for n in parts if n.parent and n.parent.type not in ("call_expression", "qualified_identifier")
     )
-    return [name for name in map(_text, named) if name not in own and not name.startswith(("__", "cuda"))]
+    return [name for name in map(_text, named) if name not in own and not _SYSTEM_NAME.fullmatch(name)]
 
 
 def _text(node: Node) -> str:

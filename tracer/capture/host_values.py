@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -94,6 +94,7 @@ class _Reading:
         self.started = time.monotonic()
         self._channel: Channel | None = None
         self._is_given_up = False
+        self._known: dict[Hashable, object] = {}
         self._module_of = cache(_module_of)
         self._declarations = cache(_declarations)
         self._scope_at = cache(self._find_scope)
@@ -163,9 +164,9 @@ class _Reading:
             if time.monotonic() > self.started + _SECONDS:
                 return
             scope = self._scope_at(frame.file, frame.line)
-            reader = host_frames.FrameReader(channel, level, snapshot)
+            reader = host_frames.FrameReader(channel, self._known, level, (pcs[level], frame), snapshot)
             with suppress(RefusedError):
-                variables = reader.read(scope.initialised, scope.others, scope.statics)
+                variables = reader.read(scope.initialised, scope.statics, scope.others)
                 yield FrameValues(frame.function, frame.file or "", frame.line or 0, variables)
 
     def _find_scope(self, file: str, line: int) -> Scope:

@@ -52,6 +52,11 @@ class ThreadSnapshot:
     def holds(self, address: int) -> bool:
         return address - address % PAGE in self.pages
 
+    def read(self, address: int, size: int) -> bytes:
+        """A page that was not saved reads as zeros."""
+        pages = range(address - address % PAGE, address + size, PAGE)
+        return b"".join(self.pages.get(page, bytes(PAGE)) for page in pages)[address % PAGE :][:size]
+
     def lacks_data_at(self, address: int) -> bool:
         """There a debugger would read the module's file, and so give a variable's initial value."""
         return not self.holds(address) and any(address in span for span in self.data)

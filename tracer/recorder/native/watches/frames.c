@@ -79,18 +79,18 @@ static bool write_snapshot(int file, Snapshot *snapshot) {
     return !getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur && writev(file, parts, COUNT(parts)) == (ssize_t)size;
 }
 
-static void publish(uint32_t key, Snapshot *snapshot, const bool *still_there) {
+static void publish(uint32_t key, Snapshot *snapshot) {
     char draft[32], name[32];
     strcpy(put_number(draft, thread_id()), ".draft");
     strcpy(put_number(stpcpy(put_number(name, (uint32_t)getpid()), "."), key), ".frames");
     int folder = open(settings()->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return;
-    unlinkat(folder, name, 0); /* an earlier moment must not pass for this one */
     int file = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file >= 0) {
-        if (!write_snapshot(file, snapshot) || !LOAD(*still_there) || renameat(folder, draft, folder, name)) unlinkat(folder, draft, 0);
-        close(file);
+    if (file < 0 || !write_snapshot(file, snapshot) || renameat(folder, draft, folder, name)) {
+        unlinkat(folder, draft, 0);
+        unlinkat(folder, name, 0); /* an earlier moment must not pass for this one */
     }
+    if (file >= 0) close(file);
     close(folder);
 }
 
@@ -100,7 +100,7 @@ static void save(uint32_t key, const FrameMark *mark, const ucontext_t *interrup
     if (snapshot) {
         add_native(snapshot, mark, interrupted);
         python_locals_read(&snapshot->python, thread);
-        if (LOAD(*still_there)) publish(key, snapshot, still_there);
+        if (LOAD(*still_there)) publish(key, snapshot);
         munmap(snapshot, sizeof *snapshot);
     }
     errno = before;

@@ -11,7 +11,8 @@
 
 #include "table.h"
 
-enum { WORD = sizeof(uintptr_t), RED_ZONE = 128, OBJECT_BYTES = 512, CHASE_DEPTH = 3, SCANNED_DATA_PAGES = 4 };
+enum { WORD = sizeof(uintptr_t), RED_ZONE = 128, OBJECT_BYTES = 512, LARGE_OBJECT_BYTES = 2 * PAGE, CHASE_DEPTH = 3 };
+enum { SCANNED_DATA_PAGES = 4 };
 enum { STACK_PAGES = 2048, PROGRAM_DATA_PAGES = 64, LIBRARY_DATA_PAGES = 8, DATA_PAGES = 256, CHASED_PAGES = 512 };
 
 bool read_safely(void *into, uintptr_t address, size_t size) {
@@ -128,4 +129,6 @@ void pages_collect(Pages *pages, uintptr_t sp, const uint64_t *registers, size_t
     for (size_t depth = 1, next = 0; depth <= CHASE_DEPTH; depth++)
         for (size_t end = pages->lead_count; next < end; next++)
             take(pages, pages->leads[next], pages->leads[next] + OBJECT_BYTES, depth < CHASE_DEPTH ? SCAN : KEEP);
+    /* A debugger reads an object whole or not at all. */
+    for (size_t i = 0; i < pages->lead_count; i++) take(pages, pages->leads[i], pages->leads[i] + LARGE_OBJECT_BYTES, KEEP);
 }

@@ -71,7 +71,7 @@ SCENARIO(launcher_comes_late) {
     pthread_t thread;
     poke(0, 8);
     CHECK(!pthread_create(&thread, NULL, synchronise, NULL));
-    volatile int typed = getchar();
+    int typed = getchar();
     cuStreamQuery(STREAM);
     pthread_join(thread, NULL);
     printf("%d\n", typed);

@@ -56,10 +56,10 @@ def report(name):
     return json.loads(render(finding(name), ".json"))
 
 
-def text_of(finding):
+def text_of(finding, verbose=True):
     """The terminal report, with each run of white space as one space."""
     stream = io.StringIO()
-    print_report(finding, stream)
+    print_report(finding, stream, verbose=verbose)
     return " ".join(stream.getvalue().split())
 
 

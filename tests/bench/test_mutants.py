@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -151,11 +152,18 @@ def test_a_deleted_line_is_scored_by_its_cause():
     assert score_of([RIGHT], "unknown", causes=["uninitialized-data"]).rank is None
 
 
+def test_a_line_is_on_the_chain_only_if_it_is_shown_there():
+    right, wrong = ({"file": file, "line": line} for file, line in (RIGHT, WRONG))
+    assert replace(score_of([]), chain=[{"place": wrong}, {"place": right}]).is_on_chain
+    assert not replace(score_of([RIGHT]), chain=[{"place": wrong, "folded": [right]}]).is_on_chain
+    assert score_of([], "uninitialized-data", causes=["uninitialized-data"]).is_on_chain
+
+
 def test_a_real_report_is_scored(tmp_path):
     (tmp_path / "samples").mkdir()
     session = Path(shutil.copy(SESSIONS / "nbody_step.tracer", tmp_path / "samples"))
     session.with_suffix(".json").write_text(json.dumps({"file": "nbody_step.cu", "line": 52, "causes": []}))
-    assert replay(session).rank == 1
+    assert (replay(session).rank, replay(session).is_on_chain) == (1, True)
     session.write_bytes(b"damaged")
     assert replay(session).rank is None
 
@@ -163,7 +171,7 @@ def test_a_real_report_is_scored(tmp_path):
 def test_programs_set_aside_show_only_their_totals():
     scores = [score_of(o, confidence="confirmed", set_aside=True) for o in ([RIGHT], [WRONG, RIGHT], [], [])]
     text = table(scores)
-    assert text.splitlines()[1].split() == ["SET", "ASIDE", "4", "25%", "50%", "1", "of", "4"]
+    assert text.splitlines()[1].split() == ["SET", "ASIDE", "4", "25%", "50%", "0%", "1", "of", "4"]
     assert not any(word in text for word in ("heat", "a.cu", "off-by-one"))
 
 

@@ -82,7 +82,7 @@ NEVER_SAYS = {
 
 @pytest.mark.parametrize("name", SAYS)
 def test_the_report_says(name):
-    text = recorded.text_of(recorded.finding(name))
+    text = " ".join(recorded.text_of(recorded.finding(name), verbose) for verbose in (False, True))
     assert [phrase for phrase in SAYS[name] if phrase not in text] == []
 
 

@@ -131,7 +131,7 @@ def test_the_policy_forbids_markup_from_strings(browser):
 
 def test_without_scripts_the_page_is_the_text_report(open_page):
     page = open_page(render(made_up.gather(made_up.MARKUP)), java_script_enabled=False)
-    assert "where to look" in page.inner_text("pre")
+    assert "chain: " in page.inner_text("pre")
     assert page.locator("img").count() == 0
 
 

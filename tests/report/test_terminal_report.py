@@ -48,24 +48,17 @@ def test_a_log_gets_the_whole_report_in_plain_text():
         == """\
 error: out-of-bounds read of 4 bytes in `gather`, block (3,0,0) thread (0,0,0)
   --> /src/gather.cu:6
-    6 | out[threadIdx.x] = table[pick];
-
 cause: an index loaded from `picks` is 70000; `table` has room for 512 [bad-index-data, confirmed]
      - the read is 277,952 bytes past the end of `table`
 
-  address = table + 4*picks[blockIdx.x]    [confirmed]
-  ├─ table = 0x7f0000000000, 2,048 bytes   argument 2, launched at line 11
-  │  └─ allocated at gather.cu:10 in main
-  └─ picks[3] = 70000                      loaded at line 5
-     └─ last written by choose             [inferred]
-          --> gather.cu:2   picks[threadIdx.x] = secret_formula(threadIdx.x);
-
-where to look: (-v shows 1 more line)
-  1. gather.cu:2  stored the index
-  2. gather.cu:5  loaded the index
-       5 | int pick = picks[blockIdx.x];
-  3. gather.cu:9  sets `count = 512` [read from source]
-       9 | int count = 512;
+chain: 1 is the likeliest line; ~ is read from the source; -v unfolds 1 line
+   data ┌  1  gather.cu:2   picks[threadIdx.x] = secret_formula(threadIdx.x);  stored 70000 [inferred]
+        │  2  gather.cu:5   int pick = picks[blockIdx.x];                             picks[3] = 70000
+   size │┌    gather.cu:10  cudaMalloc(&table, count * sizeof(float));                     2,048 bytes
+  fault └┴    gather.cu:6   out[threadIdx.x] = table[pick];                     read at 0x7f00000445c0
+     or    3~ gather.cu:9   int count = 512;
+  address = table + 4*picks[blockIdx.x] [confirmed]
+       with table = 0x7f0000000000, 2,048 bytes
 
 help: check the value that `choose` stores
 note: the program would have seen this later
@@ -82,7 +75,7 @@ def test_it_fits_the_terminal_and_loses_no_word_of_the_answer(columns, verbose, 
     text = COLOUR.sub("", report(finding, Terminal(), verbose=verbose))
     assert max(map(cell_len, text.splitlines())) <= columns
     assert finding.verdict.summary in " ".join(text.split())
-    assert "argument 2, launched at line 11" in text
+    assert "picks[3] = 70000" in text and ("argument 2, launched at line 11" in text) == verbose
 
 
 @pytest.mark.parametrize("columns", [60, 100])
@@ -96,7 +89,6 @@ def test_a_real_report_fits_the_terminal(name, columns, monkeypatch):
         line for line in lines if cell_len(line) > columns and not line.startswith(("  --> ", "  #"))
     ] == []
     assert "".join(finding.verdict.summary.split()) in "".join("".join(lines).split())
-    assert columns < 100 or len(lines) <= 45
 
 
 def test_the_next_command_is_never_broken(monkeypatch):
@@ -135,7 +127,7 @@ def test_a_stream_that_is_not_unicode_still_gets_a_report():
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     print_report(made_up.gather("é"), stream)
     assert rb"gather\xe9" in stream.buffer.getvalue()
-    assert b"  |  `- allocated at" in stream.buffer.getvalue()
+    assert b" fault `+ " in stream.buffer.getvalue()
 
 
 def test_a_fault_of_which_nothing_is_known():

@@ -9,6 +9,7 @@ from tracer.report import quantities
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Builtin
 from tracer.session.ledger import Allocation
+from tracer.source import Step
 
 REMEDIES = {
     "negative remainder": "add the divisor before taking the remainder: in C it keeps the dividend's sign",
@@ -18,6 +19,7 @@ REMEDIES = {
     "a grid is rounded up to whole blocks",
     "partial check": "check every index of the thread: a grid is rounded up to whole blocks on each axis",
     "wrapped size": "keep the size in `size_t` all the way, from its first factor to the allocation",
+    "narrowed": "keep the value in a type that holds it, from its first factor to its last use",
     "bytes for elements": "give the size in bytes: the count times the element's size",
     "narrower elements": "give `sizeof` the type that the kernel reads, and not a pointer or a narrower type",
     "width in elements": "give the width in bytes: multiply it by the element's size",
@@ -106,6 +108,12 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
             )
         case "wrapped size" if requirement.room:
             return f"{numbers[0]:,} bytes wrap to {requirement.room.size:,} in 32-bit arithmetic"
+        case "narrowed":
+            what = f"`{subject.name}`" if isinstance(subject, Step) and subject.name else "the value"
+            where = f" at {phrases.where(anomaly.at.place)}" if anomaly.at.place else ""
+            operands = anomaly.at.number.operands if anomaly.at.number else ""
+            exact = f"{operands} = {numbers[0]:,}" if operands else f"{numbers[0]:,}"
+            return f"{what}{where} is {numbers[1]:,}, narrowed from {exact}"
         case "bytes for elements":
             count = f" `{names[0]}`" if names else ""
             return (

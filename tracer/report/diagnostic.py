@@ -1,4 +1,4 @@
-"""A fault as a compiler would report it: the answer on one screen, and the workings under -v."""
+"""A fault as a compiler would report it: in full under -v, and for a run that has no chain."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -6,20 +6,22 @@ from typing import TextIO
 
 from rich.text import Text
 
-from tracer.report import stacks, workings
+from tracer.report import brief, stacks, workings
+from tracer.report.chain_view import print_chain
 from tracer.report.finding import Branch, Finding, Verdict
 from tracer.report.screen import Screen, plain, prose
-from tracer.report.wording import counted, full_place, shell_word, source_line, stopping_place
+from tracer.report.wording import full_place, source_line, stopping_place
 from tracer.session.places import Place
 
-_ORIGINS_SHOWN = 3
 _FRAMES_SHOWN = 10
-_FRAMES_IN_A_SENTENCE = 4
 _DETAIL_GAP = 3
 
 
 def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session: Path | None) -> None:
     screen = Screen(stream)
+    if finding.chain and finding.verdict and not verbose:
+        brief.print_brief(screen, finding, finding.verdict, session)
+        return
     place = stopping_place(finding)
     screen.labelled("error", prose(finding.headline, "heading"), "error")
     if place != Place():
@@ -29,13 +31,17 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
         _print_frames(screen, finding, verbose)
     if finding.verdict:
         screen.blank()
-        _print_cause(screen, finding.verdict)
+        for paragraph in (brief.cause_of(finding.verdict), *brief.facts_of(finding.verdict)):
+            paragraph.print(screen)
+    if finding.chain:
+        screen.blank()
+        print_chain(screen, finding, verbose=True)
     if finding.story:
         screen.blank()
         print_story(screen, finding.story, finding.sources, verbose=verbose)
     if finding.verdict and finding.verdict.origins:
         screen.blank()
-        _print_origins(screen, finding, finding.verdict, verbose)
+        _print_origins(screen, finding, finding.verdict)
     if verbose:
         workings.print_workings(screen, finding)
     _print_closing(screen, finding, verbose, session)
@@ -43,31 +49,11 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
 
 def _print_frames(screen: Screen, finding: Finding, verbose: bool) -> None:
     rows = stacks.rows(finding.frames, whole=verbose)
-    if (
-        finding.fault
-        and not verbose
-        and len(rows) <= _FRAMES_IN_A_SENTENCE
-        and all(row.frame for row in rows)
-    ):
-        home = f"{Path(finding.fault.file or '').name}:"
-        places = [row.place.rpartition("/")[2] for row in rows]
-        at = [f"line {place.removeprefix(home)}" if place.startswith(home) else place for place in places]
-        callers = (f"`{row.text}` at {place}" for row, place in zip(rows[1:], at[1:], strict=True))
-        screen.wrapped("  ", prose(f"in `{rows[0].text}`, called from " + ", from ".join(callers)))
-        return
     if len(rows) > _FRAMES_SHOWN and not verbose:
         rows[_FRAMES_SHOWN - 3 : -2] = [stacks.Row("more frames, which -v shows")]
     screen.blank()
     title = "host frames" if finding.outcome == "host-crash" else "device frames"
     workings.print_stack(screen, title, rows, short=not verbose)
-
-
-def _print_cause(screen: Screen, verdict: Verdict) -> None:
-    tag = verdict.cause if verdict.cause == verdict.confidence else f"{verdict.cause}, {verdict.confidence}"
-    summary = prose(verdict.summary, "heading")
-    screen.labelled("cause", summary + " " + plain(f"[{tag}]", verdict.confidence), "warning")
-    for fact in verdict.evidence:
-        screen.wrapped(plain("     - ", "aside"), prose(fact))
 
 
 def _walk(branches: Sequence[Branch], stem: str | None = None) -> Iterator[tuple[str, str, Branch]]:
@@ -120,16 +106,12 @@ def print_story(
             screen.code(under + plain("--> ", "gutter") + plain(f"{branch.excerpt}   "), source)
 
 
-def _print_origins(screen: Screen, finding: Finding, verdict: Verdict, verbose: bool) -> None:
-    shown = verdict.origins if verbose else verdict.origins[:_ORIGINS_SHOWN]
-    places = (stopping_place(finding), *(branch.excerpt for _, _, branch in _walk(finding.story)))
-    quoted = {(place.file, place.line) for place in places if place}  # a few lines above
-    hidden = len(verdict.origins) - len(shown)
-    more = f" (-v shows {counted(hidden, 'more line')})" if hidden else ""
-    screen.whole(plain("where to look:", "heading"), plain(more, "aside"))
-    for rank, origin in enumerate(shown, 1):
+def _print_origins(screen: Screen, finding: Finding, verdict: Verdict) -> None:
+    quoted = {(link.place.file, link.place.line) for link in finding.chain}
+    screen.whole(plain("where to look:", "heading"))
+    for rank, origin in enumerate(verdict.origins, 1):
         how = plain(" [read from source]" if origin.from_source else "", "inferred")
-        where = plain(full_place(origin.place) if verbose else str(origin.place), "heading")
+        where = plain(full_place(origin.place), "heading")
         screen.wrapped(plain(f"  {rank}. ", "gutter"), where + "  " + prose(origin.role) + how)
         if (origin.file, origin.line) not in quoted:
             screen.excerpt(finding.sources, origin.place, indent=5)
@@ -147,4 +129,4 @@ def _print_closing(screen: Screen, finding: Finding, verbose: bool, session: Pat
     for note in notes:
         screen.labelled("note", prose(note))
     if session:
-        screen.whole(plain("next: ", "heading"), plain(f"tracer export {shell_word(session)} -o fault.html"))
+        brief.print_next(screen, session)

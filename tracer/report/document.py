@@ -46,6 +46,7 @@ def document(finding: Finding) -> Json:
         "other_faults": [asdict(fault) for fault in finding.other_faults],
         "notes": finding.notes,
         "checks": list(finding.checks),
+        "chain": [asdict(link) for link in finding.chain],
         "story": [asdict(branch) for branch in finding.story],
         "frames": _stack(finding.frames),
         "stacks": {title: _stack(stack) for title, stack in finding.stacks.items()},

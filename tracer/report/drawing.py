@@ -16,10 +16,12 @@ from tracer.graph.terms import read_by, split, wrapped
 from tracer.report import quantities
 from tracer.report.finding import FAULT_NODE, Fault
 from tracer.report.labels import Label, label_of
+from tracer.report.observations import watched_values
 from tracer.report.origins import role_of
 from tracer.report.phrases import Phrases
 from tracer.report.views import instruction_at, registers_named
 from tracer.sass.expression import Argument, Load, Opaque, Operation, Sum
+from tracer.session.ledger import Event
 from tracer.session.places import Place
 from tracer.source import Step
 
@@ -63,6 +65,7 @@ class _Drawing:
         self._phrases = phrases
         self._provenance = provenance
         self._origins = origins
+        self._watched = watched_values(provenance)
         self._names: dict[Value, str] = {}
 
     def add(self, value: Value, label: Label | None = None, place: Place | None = None) -> str:
@@ -76,6 +79,8 @@ class _Drawing:
             self._phrases, value, any(use["role"] in ("address", "base") for use in uses)
         )
         term, place = value.subject, place or value.place
+        if isinstance(term, Event) and value in self._watched:
+            label.detail += "; a watched rerun saw the bytes change"
         if isinstance(term, Term) and isinstance(term.node, Argument):
             place = next(
                 (launch.place for launch, role in self._provenance.inputs(value) if role == "passed"), None
@@ -157,7 +162,8 @@ class _Drawing:
 
     def _stays_on_path(self, value: Value, onward: list[Value]) -> bool:
         if isinstance(value.subject, Step):
-            return value in self._origins or value.subject.computes
+            is_narrowed = value.number is not None and value.number.exact is not None
+            return value in self._origins or value.subject.computes or is_narrowed
         return not onward or not self._is_part(value, onward[0]) or isinstance(value.subject, Dimensions)
 
     def _is_part(self, value: Value, use: Value) -> bool:

@@ -12,6 +12,7 @@ from tracer.graph.places import users_frames
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
 from tracer.report import quantities, views
+from tracer.report.chain import chain_of
 from tracer.report.drawing import draw
 from tracer.report.finding import Fault, Finding, Verdict
 from tracer.report.narration import Narrator
@@ -53,11 +54,14 @@ def describe_fault(
     provenance = build(stopped)
     diagnosis = diagnose(stopped, provenance)
     pointer, origins = diagnosis.requirement.pointer, chosen(diagnosis)
-    finding.notes += notes_for(stopped, provenance, diagnosis)
+    notes = notes_for(stopped, provenance, diagnosis)
+    finding.notes += [note.text for note in notes]
+    finding.gists |= {note.text: note.gist for note in notes if note.gist}
     finding.fault = fault
     finding.headline = _headline(stopped, fault, diagnosis.cause)
     finding.verdict = verdict_of(phrases, provenance, diagnosis, origins)
     finding.frames = stopped.frames
+    finding.chain = chain_of(phrases, provenance, diagnosis, origins, fault)
     finding.story = Narrator(phrases).story()
     title = finding.headline.partition(", block")[0]
     finding.graph = draw(phrases, provenance, diagnosis, origins, fault, title)
@@ -88,7 +92,7 @@ def describe_without_analysis(finding: Finding, evidence: Evidence, error: Excep
         f"tracer's analysis failed ({error!r})",
         remedy="the session holds the evidence, so a later release can explain it; please report this",
     )
-    finding.graph, finding.story, finding.notes = nx.DiGraph(), (), []
+    finding.graph, finding.chain, finding.story, finding.notes = nx.DiGraph(), (), (), []
 
 
 def _as_reported(evidence: Evidence) -> tuple[Stack, Fault]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Certainty = Literal["observed", "confirmed", "inferred", "unknown"]
 MomentKind = Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
 FAULT_NODE = "fault"
+FIRST_ORIGINS = 3  # every report shows these
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,21 @@ class Branch:
     certainty: Certainty | None = None
     excerpt: Place | None = None  # a line to show
     children: tuple[Branch, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link:
+    """A step of the chain: one line, and what it gave."""
+
+    place: Place
+    text: str  # its source, or with none, what it did
+    value: str | None = None
+    certainty: Certainty
+    from_source: bool = False  # only the source says that it leads to the fault
+    is_watched: bool = False  # a watched rerun saw it happen
+    leg: str | None = None  # what it bears on; None once the legs have met, until "fault" and "victim"
+    rank: int | None = None  # among the verdict's origins
+    folded: tuple[Place, ...] = ()  # the lines left out between it and the next step
 
 
 @dataclass(frozen=True)
@@ -148,9 +164,11 @@ class Finding:
     verdict: Verdict | None = None
     graph: nx.DiGraph[str] | None = None  # None when there was no fault
     address_certainty: Certainty = "unknown"
+    chain: tuple[Link, ...] = ()  # each leg from its birth, then what they share, up to the fault
     story: tuple[Branch, ...] = ()
     frames: Stack = ()  # the device frames at the fault; for a host crash, the host's
     notes: list[str] = field(default_factory=list)
+    gists: dict[str, str] = field(default_factory=dict)  # of the lesser notes, which share one line
     other_faults: tuple[OtherFault, ...] = ()
     # For -v and for the page.
     stacks: dict[str, Stack] = field(default_factory=dict)  # whole host stacks, by a title for each

@@ -15,6 +15,7 @@ from tracer.report.phrases import Phrases
 from tracer.report.views import described
 from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset
+from tracer.session.observed import HostStore
 from tracer.source import ArrayDeclaration, Guard, Step
 
 _REGIONS = {"stack": "the top of the thread's stack", "shared": "the start of the block's shared memory"}
@@ -36,7 +37,16 @@ def label_of(phrases: Phrases, value: Value, is_address: bool) -> Label:
         case Writing():
             return _of_writing(phrases, subject)
         case Step():
-            return Label(described_step(subject))
+            return Label(
+                described_step(subject), quantities.host_number(value.number) if value.number else None
+            )
+        case HostStore():
+            is_known = value.number and value.number.value is not None
+            return Label(
+                "copy on the host" if subject.is_copy else "store on the host",
+                quantities.host_number(value.number) if value.number and is_known else None,
+                "a watchpoint saw it in a further run",
+            )
         case Guard():
             return Label(f"checks `{subject.text}`")
         case ArrayDeclaration():
@@ -112,6 +122,10 @@ def _of_writing(phrases: Phrases, writing: Writing) -> Label:
         label.detail = (
             f"by block {quantities.coordinates(store.block)} thread {quantities.coordinates(store.thread)}"
         )
+    facts = [label.detail, "a watched rerun saw the bytes change" * writing.is_observed]
+    label.detail = "; ".join(
+        filter(None, [*facts, "it was given no pointer into this buffer" * writing.is_stray])
+    )
     if store and store.stored and store.stored.value is not None:
         label.value = phrases.formulas(scope).value(store.stored)
     return label

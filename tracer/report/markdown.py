@@ -32,7 +32,11 @@ def render(finding: Finding) -> str:
         brief,
     ]
     if whole != brief:
-        blocks += ["<details><summary>Registers, lanes, SASS and stacks</summary>", whole, "</details>"]
+        blocks += [
+            "<details><summary>The tree, registers, lanes, SASS and stacks</summary>",
+            whole,
+            "</details>",
+        ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

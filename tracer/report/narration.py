@@ -1,6 +1,7 @@
 """The story of an address as a short tree: its parts, and where each of them came from."""
 
 from dataclasses import replace
+from itertools import groupby
 
 from tracer.graph.declared import variable_of
 from tracer.graph.pointers import Target, classify, passed_by_parent
@@ -11,6 +12,7 @@ from tracer.report import quantities
 from tracer.report.finding import Branch, Certainty
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Argument, Builtin, CallResult, Expression, Load, Opaque, Sum, Turn
+from tracer.session.observed import HostWatch
 
 _MAX_BRANCHES = 7
 _MAX_HOPS = 3
@@ -198,13 +200,31 @@ class Narrator:
             children.append(Branch(f"stored {spelled}", f"in {thread}", "inferred", children=onward))
         children += [self._passed_by(kernel) for kernel in writing.skipped if kernel.sites][:1]
         earlier = self._writing(writing.earlier, hops + 1) if writing.earlier else []
-        if writing.candidate:
-            earlier = [replace(branch, text=f"or else {branch.text}") for branch in earlier[:1]] + earlier[1:]
-            return [
-                Branch(self._phrases.writer(writing), excerpt=excerpt, children=tuple(children)),
-                *earlier,
-            ]
-        return [Branch(self._phrases.writer(writing), excerpt=excerpt, children=(*children, *earlier))]
+        children += self._host_stores(writing.host_watch) if writing.host_watch else []
+        certainty: Certainty | None = (
+            "observed" if writing.is_observed else "inferred" if writing.event else None
+        )
+        branch = Branch(self._phrases.writer(writing), certainty=certainty, excerpt=excerpt)
+        if writing.candidate and not writing.is_observed:
+            earlier = [replace(other, text=f"or else {other.text}") for other in earlier[:1]] + earlier[1:]
+            return [replace(branch, children=tuple(children)), *earlier]
+        return [replace(branch, children=(*children, *earlier))]
+
+    def _host_stores(self, watch: HostWatch) -> list[Branch]:
+        """Latest first, with a run of copies as one branch."""
+        branches = []
+        for is_copy, run in groupby(watch.stores, lambda store: store.is_copy):
+            places = [self._phrases.host_store(store) for store in run]
+            if is_copy:
+                where = ", from a copy at ".join(map(self._phrases.where, places))
+                branches.append(Branch(f"copied on the host at {where}", certainty="observed"))
+            else:
+                texts = ((f"stored on the host at {self._phrases.where(place)}", place) for place in places)
+                branches += [Branch(text, certainty="observed", excerpt=place) for text, place in texts]
+        ending = (
+            [Branch(f"not followed further: {watch.problem}", certainty="unknown")] if watch.problem else []
+        )
+        return branches + ending
 
 
 def _is_scalar(scope: Scope, offset: int, size: int) -> bool:

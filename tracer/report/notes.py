@@ -1,6 +1,7 @@
 """Facts beside the verdict: where the error surfaces, what is missing, and tracer's own part in it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tracer.diagnosis.causes import Cause
 from tracer.diagnosis.verdict import Diagnosis
@@ -11,6 +12,7 @@ from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of, signed, walk
 from tracer.report import quantities
 from tracer.report.phrases import Phrases
+from tracer.report.wording import gists_of_runs
 from tracer.sass.expression import Argument, Operation
 
 _PROMISED_ALIGNMENT = 256
@@ -18,17 +20,24 @@ _NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
 
 
-def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) -> list[str]:
-    pointer, room = diagnosis.requirement.pointer, diagnosis.requirement.room
+class Note(NamedTuple):
+    text: str
+    gist: str = ""  # a lesser note has one, which stands for it in the short report
+
+
+def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) -> list[Note]:
+    pointer, room, evidence = diagnosis.requirement.pointer, diagnosis.requirement.room, stopped.evidence
+    warps = () if room and room.reach else _other_warps(stopped, pointer)
+    moved = [Note(text) for text in _moved_by_guard(stopped, diagnosis.cause)]
     return [
-        *_launch(stopped),
+        *map(Note, _launch(stopped)),
         *_surfacing(stopped),
-        *([] if room and room.reach else _other_warps(stopped, pointer)),
-        *(list(_moved_by_guard(stopped, diagnosis.cause)) or _caught_by_guard(pointer)),
-        *_missing(stopped),
-        *_limit_reached(provenance),
-        *stopped.evidence.passes,
-        *(f"not captured: {gap}" for gap in stopped.evidence.gaps),
+        *(Note(text, "other warps faulted too") for text in warps),
+        *(moved or (Note(text, "it hit tracer's guard") for text in _caught_by_guard(pointer))),
+        *map(Note, _missing(stopped)),
+        *(Note(text, "the walk back was cut short") for text in _limit_reached(provenance)),
+        *(Note(*pair) for pair in gists_of_runs(evidence.passes).items()),
+        *(Note(f"not captured: {gap}") for gap in evidence.gaps),
     ]
 
 
@@ -59,12 +68,12 @@ def _launch(stopped: Stopped) -> Iterator[str]:
         yield f"this is rank {rank}, process {process.pid} on {process.host}"
 
 
-def _surfacing(stopped: Stopped) -> Iterator[str]:
+def _surfacing(stopped: Stopped) -> Iterator[Note]:
     call = stopped.surfacing_call
     if call is None:
         return
     if call.api == "exit":
-        yield "the program never waits for this kernel, so it would have ended without seeing the error"
+        yield Note("the program never waits for this kernel, so it would have ended without seeing the error")
         return
     name, place = (
         stopped.records.places.runtime_call(call),
@@ -73,7 +82,10 @@ def _surfacing(stopped: Stopped) -> Iterator[str]:
     called = stopped.library_call
     kernel = f"the earlier launch of `{stopped.scope.name}`" if stopped.scope else "an earlier kernel"
     kernel = f"the earlier call of `{called}`" if called else kernel
-    yield f"the program sees this error later, in the {name} at {place}; it belongs to {kernel}"
+    yield Note(
+        f"the program sees this error later, in the {name} at {place}; it belongs to {kernel}",
+        f"the error surfaces later, at {place}",
+    )
 
 
 def _other_warps(stopped: Stopped, pointer: Pointer | None) -> Iterator[str]:

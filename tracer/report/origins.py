@@ -7,14 +7,14 @@ from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Scope, Term
 from tracer.graph.writers import Writing
 from tracer.report import quantities
-from tracer.report.finding import Origin
+from tracer.report.finding import FIRST_ORIGINS, Origin
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Load
 from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.observed import HostStore
 from tracer.source import ArrayDeclaration, Guard, Step
 
 _MAX_ORIGINS = 6
-_ALWAYS_SHOWN = 3
 _LEAST_SHARE = 0.01
 _PURPOSES: dict[Side, str] = {
     "index": "for the index",
@@ -30,6 +30,7 @@ _PURPOSES: dict[Side, str] = {
 _AT_ANOMALIES = {
     "wrap": "the arithmetic wrapped here",
     "possible wrap": "the arithmetic wrapped here",
+    "narrowed": "the value was narrowed here",
     "negative remainder": "the remainder is negative here",
     "inclusive check": "admits the index one past the end",
     "partial check": "does not check every index",
@@ -45,7 +46,7 @@ _AT_ANOMALIES = {
 
 def chosen(diagnosis: Diagnosis) -> list[Hypothesis]:
     ranked = enumerate(diagnosis.ranked[:_MAX_ORIGINS])
-    return [entry.best for at, entry in ranked if at < _ALWAYS_SHOWN or entry.share >= _LEAST_SHARE]
+    return [entry.best for at, entry in ranked if at < FIRST_ORIGINS or entry.share >= _LEAST_SHARE]
 
 
 def origin_of(phrases: Phrases, diagnosis: Diagnosis, hypothesis: Hypothesis) -> Origin:
@@ -59,7 +60,9 @@ def role_of(phrases: Phrases, value: Value, side: Side) -> str:
     purpose = _PURPOSES[side]
     match subject := value.subject:
         case Step():
-            return f"{described_step(subject)}, {purpose}"
+            number = value.number
+            gave = f" = {quantities.host_number(number)}" if number and number.value is not None else ""
+            return f"{described_step(subject)}{gave}, {purpose}"
         case Guard():
             return (
                 "bounds the loop"
@@ -82,8 +85,12 @@ def role_of(phrases: Phrases, value: Value, side: Side) -> str:
             return f"computed a term, {purpose}"
         case Writing(variable=str(name)):
             return f"gave `{name}` its initial value"
+        case HostStore():
+            return f"{'copied' if subject.is_copy else 'stored'} the value on the host (observed)"
+        case Writing(is_observed=True):
+            return f"stored the value{', outside its own buffers' if subject.is_stray else ''} (observed)"
         case Writing():
-            return "may have stored the value" if subject.candidate else "stored the value"
+            return "may have stored the value" if subject.candidate else "stored the value (inferred)"
         case Scope():
             return f"launched `{subject.name}`, {purpose}"
         case Event():

@@ -12,6 +12,7 @@ from tracer.report import quantities
 from tracer.report.formulas import Formulas
 from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum, Turn
 from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.observed import HostStore
 from tracer.session.places import Place
 
 _MAX_OPERAND_CHARACTERS = 40
@@ -107,13 +108,20 @@ class Phrases:
         return self.stopped.records.places.runtime_call(event) if isinstance(event, Call) else event.api
 
     def writer(self, writing: Writing) -> str:
+        if writing.is_stray:
+            return f"{self._writer(writing, 'seen overwritten')}, which was given no pointer into this buffer"
+        if writing.is_observed:
+            return self._writer(writing, "seen written")
         if not writing.overwriter:
             return self._writer(writing, "last written")
         later = f"the {self.event(writing.overwriter)} at {self.called_at(writing.overwriter)}"
         return f"{self._writer(writing, 'written')}; {later}, on another stream, may have overwritten it"
 
     def _writer(self, writing: Writing, verb: str) -> str:
-        event, verb = writing.event, "possibly written" if writing.candidate else verb
+        event, verb = (
+            writing.event,
+            "possibly written" if writing.candidate and not writing.is_observed else verb,
+        )
         if writing.operator and event:
             place = self.where(self.stopped.records.places.host(event))
             return f"{'moved' if writing.moved else 'made'} by `{writing.operator}` at {place}"
@@ -139,6 +147,9 @@ class Phrases:
                 f"{writing.buffer.size:,}"
             )
         return text
+
+    def host_store(self, store: HostStore) -> Place:
+        return next(map(place_of, users_frames(store.stack) or store.stack), Place())
 
     def launched(self, scope: Scope) -> str:
         if scope.launch and scope.replay:

@@ -1,8 +1,12 @@
 """Numbers and names as a report words them."""
 
 import struct
+from typing import TYPE_CHECKING
 
 from tracer.session.places import Dim3
+
+if TYPE_CHECKING:
+    from tracer.graph.model import HostNumber
 
 _WELL_KNOWN = {
     2**31 - 1: "INT_MAX",
@@ -37,6 +41,14 @@ def number(value: int | None) -> str:
     if value in _WELL_KNOWN:
         return f"{value} ({_WELL_KNOWN[value]})"
     return hex(value) if value >= 1 << 36 else str(value)
+
+
+def host_number(number: "HostNumber") -> str:
+    if number.value is None:
+        return "optimised out"
+    text = f"{number.value:g}" if isinstance(number.value, float) else f"{number.value:,}"
+    text += " (worked out)" if number.is_worked_out else ""
+    return text if number.exact is None else f"{text}, narrowed from {number.operands or f'{number.exact:,}'}"
 
 
 def pointer(value: int | None) -> str:

@@ -9,11 +9,13 @@ import dataclasses
 import msgspec
 
 from tracer import __version__
+from tracer.diagnosis.ranking import line_of
 from tracer.report.explain import explain
 from tracer.report.finding import Finding, Origin, Verdict
 from tracer.session.evidence import Evidence, FirstVerdict
 from tracer.session.ledger import SlackWrite
 from tracer.session.memory import Memory, Snapshot
+from tracer.session.observed import Observed
 
 _BOTH_KEEP = "paths, line numbers, names of host, functions, arguments and types, addresses, sizes"
 REPORT_KEEPS = f"{_BOTH_KEEP}, the address's formula, and the single values that went into it"
@@ -38,6 +40,11 @@ def redacted_finding(evidence: Evidence, whole: Finding) -> Finding:
         ranks = {origin.place: rank for rank, origin in enumerate(origins, 1)}
         for _, node in finding.graph.nodes(data=True) if finding.graph else ():
             node["rank"] = node["rank"] and ranks.get(finding.verdict.origins[node["rank"] - 1].place)
+        lines = {line_of(place): rank for place, rank in ranks.items()}
+        finding.chain = tuple(
+            dataclasses.replace(link, rank=None if link.leg == "victim" else lines.get(line_of(link.place)))
+            for link in finding.chain
+        )
         finding.verdict = dataclasses.replace(finding.verdict, origins=origins)
     elif whole.verdict:
         finding.notes.append(f"with nothing left out, the cause is {whole.verdict.cause}")
@@ -47,7 +54,7 @@ def redacted_finding(evidence: Evidence, whole: Finding) -> Finding:
 
 def redacted_session(evidence: Evidence, whole: Finding) -> Evidence:
     bare = _without_memory(_without_text(evidence))
-    bare.gaps.append("source text, GPU memory and the program's arguments: removed by --redact")
+    bare.gaps.append("source text, GPU memory, host values and the program's arguments: removed by --redact")
     if verdict := whole.verdict:
         summary = "its words were removed by --redact"
         bare.first_verdict = FirstVerdict(__version__, verdict.cause, verdict.confidence, summary)
@@ -63,6 +70,7 @@ def _without_text(evidence: Evidence) -> Evidence:
         assertion=printed,
         first_verdict=None,
         passes=[],
+        observed=_without_names(evidence.observed),
         gaps=list(evidence.gaps),
     )
 
@@ -76,9 +84,22 @@ def _without_memory(evidence: Evidence) -> Evidence:
             for event in ledger.events
         ]
         ledger = msgspec.structs.replace(ledger, events=events)
-    return msgspec.structs.replace(
-        evidence, memory=Snapshot(kept, evidence.memory.unmapped_pages), ledger=ledger
+    memory, observed = (
+        Snapshot(kept, evidence.memory.unmapped_pages),
+        Observed(victim=evidence.observed.victim),
     )
+    return msgspec.structs.replace(evidence, memory=memory, ledger=ledger, observed=observed)
+
+
+def _without_names(observed: Observed) -> Observed:
+    """The host's variables are named by the source, and hold whatever the program was given."""
+    replace = msgspec.structs.replace
+    watches = [
+        replace(watch, stores=[replace(store, frames=()) for store in watch.stores])
+        for watch in observed.host_watches
+    ]
+    victim = observed.victim and replace(observed.victim, overwritten=None)
+    return replace(observed, states=[], host_watches=watches, victim=victim)
 
 
 def _ranked_as(whole: Verdict, bare: Verdict) -> tuple[Origin, ...]:

@@ -32,7 +32,8 @@ _ROLES = Theme(
     }
 )
 _LOG_WIDTH = 120  # columns are laid out for this in a log, where nothing is wrapped
-_ASCII = str.maketrans("├└│─…←→", "|`|-~<>")  # one cell each, as lines are laid out first
+USUAL_WIDTH = 100
+_ASCII = str.maketrans("┌├└│─┴┘…←→", ",|`|-+'~<>")  # one cell each, as lines are laid out first
 _NARROWEST = 20
 _LONGEST_SOURCE_LINE = 240
 
@@ -51,9 +52,9 @@ def prose(text: str, role: str = "") -> Text:
 class Screen:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._wraps = stream.isatty()
+        self.wraps = stream.isatty()
         # FORCE_COLOR is meant for a CI's log, not for the text that goes into a page or into Markdown.
-        is_text = isinstance(stream, io.StringIO) and not self._wraps
+        is_text = isinstance(stream, io.StringIO) and not self.wraps
         self._console = Console(
             file=stream,
             theme=_ROLES,
@@ -61,8 +62,8 @@ class Screen:
             highlight=False,
             force_terminal=False if is_text else None,
         )
-        self.width = self._console.width if self._wraps else _LOG_WIDTH
-        if self._wraps and "COLUMNS" not in os.environ:
+        self.width = self._console.width if self.wraps else _LOG_WIDTH
+        if self.wraps and "COLUMNS" not in os.environ:
             # rich measures standard input first, which need not be this terminal.
             with contextlib.suppress(OSError):
                 self.width = os.get_terminal_size(stream.fileno()).columns or self.width
@@ -83,9 +84,19 @@ class Screen:
     def wrapped(self, lead: Text | str, body: Text, hang: Text | str | None = None) -> None:
         """`lead` goes before the first line, and `hang`, or as many spaces, before the others."""
         room = max(_NARROWEST, self.width - len(lead))
-        lines = body.wrap(self._console, room, overflow="fold") if self._wraps else [body]
+        lines = body.wrap(self._console, room, overflow="fold") if self.wraps else [body]
         for index, line in enumerate(lines):
             self.whole(lead if index == 0 else hang or " " * len(lead), line)
+
+    def cut(self, line: Text) -> None:
+        """One line, cut short where it would not fit."""
+        line = line.copy()
+        line.truncate(self.width if self.wraps else _LONGEST_SOURCE_LINE, overflow="ellipsis")
+        self.whole(line)
+
+    def height(self, lead: str, body: Text) -> int:
+        """The lines that `wrapped` takes on a terminal of the usual width, whatever this one's is."""
+        return len(body.wrap(self._console, USUAL_WIDTH - len(lead), overflow="fold"))
 
     def labelled(self, label: str, body: Text, role: str = "heading") -> None:
         self.wrapped(plain(f"{label}: ", role), body)
@@ -93,7 +104,7 @@ class Screen:
     def code(self, lead: Text, text: str, role: str = "") -> None:
         """One line of source or of SASS, cut short where it would not fit."""
         line = plain(text, role)
-        room = max(_NARROWEST, self.width - len(lead)) if self._wraps else _LONGEST_SOURCE_LINE
+        room = max(_NARROWEST, self.width - len(lead)) if self.wraps else _LONGEST_SOURCE_LINE
         line.truncate(room, overflow="ellipsis")
         self.whole(lead, line)
 

@@ -54,7 +54,7 @@ def _key_presses(terminal: TextIO) -> Generator[str, None, None]:
         termios.tcsetattr(descriptor, termios.TCSADRAIN, before)
 
 
-def chain(graph: nx.DiGraph[str]) -> dict[str, str | None]:
+def uses_in_order(graph: nx.DiGraph[str]) -> dict[str, str | None]:
     """Each node that leads to the fault, with the one that it feeds.
 
     The order is depth first: the way to the best origin, the rest of the guilty path, and then the others.
@@ -78,7 +78,7 @@ def chain(graph: nx.DiGraph[str]) -> dict[str, str | None]:
 class _Tour:
     def __init__(self, finding: Finding, graph: nx.DiGraph[str], screen: Screen) -> None:
         self._finding, self._graph, self._screen = finding, graph, screen
-        self._feeds = chain(graph)
+        self._feeds = uses_in_order(graph)
         self._order = list(self._feeds)
         self._position = 0
 
@@ -86,6 +86,8 @@ class _Tour:
         self._screen.labelled("error", prose(self._finding.headline, "heading"), "error")
         if self._finding.verdict:
             self._screen.labelled("cause", prose(self._finding.verdict.summary), "warning")
+        for link in (link for link in self._finding.chain if link.leg == "victim"):
+            self._screen.labelled("then", plain(f"{link.text}, at {link.place} [{link.certainty}]"))
         self._screen.labelled("keys", plain(_KEYS, "aside"))
         self._show()
 

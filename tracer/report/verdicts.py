@@ -1,7 +1,10 @@
 """A diagnosis in words."""
 
+from collections.abc import Iterator
+
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly
 from tracer.diagnosis.ranking import Hypothesis, fitted_weights
+from tracer.diagnosis.reads import first_writing
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
 from tracer.graph.scope import Term
@@ -58,9 +61,33 @@ def verdict_of(
         diagnosis.confidence,
         summary.text,
         tuple(origin_of(phrases, diagnosis, origin) for origin in origins),
-        (*clues[:_MAX_CLUES], *summary.evidence),
+        (*_observations(phrases, provenance, diagnosis), *clues[:_MAX_CLUES], *summary.evidence),
         summary.remedy or implied,
     )
+
+
+def _observations(phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis) -> Iterator[str]:
+    """What further runs saw of the bad value, and of the first run's fault."""
+    if victim := phrases.stopped.evidence.observed.victim:
+        how = (
+            f"it overwrote `{victim.overwritten}` (observed)"
+            if victim.overwritten
+            else "it may have caused it"
+        )
+        yield f"this overrun comes before the first run's fault at {phrases.where(victim.place)}; {how}"
+    odd = {anomaly.at for anomaly in diagnosis.anomalies}
+    reads = sorted(provenance.writings, key=lambda read: read not in odd)
+    writings = ((read.subject, first_writing(provenance.writings[read])) for read in reads)
+    for read, writing in [pair for pair in writings if pair[1].is_observed or pair[1].host_watch][:1]:
+        name, watch = f"`{phrases.text(read)}`" if isinstance(read, Term) else "the value", writing.host_watch
+        if watch and watch.stores:
+            earliest = watch.stores[-1]
+            where = phrases.where(phrases.host_store(earliest))
+            yield f"{name} was {'copied' if earliest.is_copy else 'stored'} on the host at {where} (observed)"
+        elif writing.is_observed:
+            yield f"{name} was {phrases.writer(writing)} (observed)"
+        if watch and watch.problem:
+            yield f"{name} could not be followed further on the host: {watch.problem}"
 
 
 def _summary(

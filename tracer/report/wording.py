@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tracer.report.finding import Finding
@@ -12,6 +12,9 @@ from tracer.session.places import Dim3, Frame, Place, is_users
 # Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _QUOTED = re.compile(r"`([^`]+)`")
+_COMMENT = re.compile(r"(?<=[;{}]) +//[^\"]*$|  +# [^\"']*$")
+_ONE_LINE_FUNCTION = re.compile(r"(?!(?:if|else|for|while|switch)\b)[^=(){};]+\([^{};]*\)[ a-z]*\{ (.+;) \}")
+_STATUS_CHECK = re.compile(r"\w+\((cu\w+\([^;]*\))\);")
 
 
 def visible(text: str) -> str:
@@ -37,6 +40,14 @@ def source_lines(sources: Mapping[str, str], place: Place, around: int = 0) -> d
 
 def source_line(sources: Mapping[str, str], place: Place) -> str:
     return source_lines(sources, place).get(place.line or 0, "").strip()
+
+
+def statement(sources: Mapping[str, str], place: Place) -> str:
+    """What a line does, without its comment, a status check around it, or the head of its function."""
+    text = " ".join(_COMMENT.sub("", source_line(sources, place)).split())
+    for wrapping in (_ONE_LINE_FUNCTION, _STATUS_CHECK):
+        text = found[1] if (found := wrapping.fullmatch(text)) else text
+    return text
 
 
 def stopping_place(finding: Finding) -> Place:
@@ -65,6 +76,11 @@ def triple(dimensions: Dim3) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def gists_of_runs(passes: Sequence[str]) -> dict[str, str]:
+    """For `Finding.gists`: the short report only counts the further runs."""
+    return dict.fromkeys(passes, counted(len(passes), "further run"))
 
 
 def shell_word(path: Path) -> str:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import normpath
 
@@ -25,6 +26,7 @@ class Score:
     answer: dict
     verdict: dict
     seconds: float
+    chain: Sequence[dict] = ()
 
     @property
     def rank(self):
@@ -33,6 +35,13 @@ class Score:
             return 1 if self.verdict.get("cause") in self.answer["causes"] else None
         origins = enumerate(self.verdict.get("origins", [])[:3], 1)
         return next((rank for rank, o in origins if is_changed_line(o, self.program, self.answer)), None)
+
+    @property
+    def is_on_chain(self):
+        """Only the steps that the short report shows count, and not the lines folded between them."""
+        if self.answer["causes"]:
+            return self.rank == 1
+        return any(is_changed_line(link["place"], self.program, self.answer) for link in self.chain)
 
     @property
     def is_confirmed(self):
@@ -44,19 +53,22 @@ def replay(session):
     command = [sys.executable, "-m", "tracer", "replay", session, "--json", "-"]
     started = time.perf_counter()
     try:
-        report = subprocess.run(command, capture_output=True, check=True, timeout=_REPLAY_SECONDS).stdout
-        verdict = json.loads(report)["verdict"] or {}
+        done = subprocess.run(command, capture_output=True, check=True, timeout=_REPLAY_SECONDS)
+        report = json.loads(done.stdout)
     except subprocess.SubprocessError:
-        verdict = {}
+        report = {"verdict": None, "chain": []}
+    seconds = time.perf_counter() - started
     answer = json.loads(session.with_suffix(".json").read_text())
-    return Score(session.parent.name, session.stem, answer, verdict, time.perf_counter() - started)
+    return Score(session.parent.name, session.stem, answer, report["verdict"] or {}, seconds, report["chain"])
 
 
 def table(scores):
     """Programs that are set aside show only in their total."""
     tuning = [score for score in scores if not score.answer["set_aside"]]
     lines = [_miss(score) for score in tuning if score.rank != 1]
-    lines.append(f"{'':20} {'mutants':>7} {'first':>6} {'top three':>9}  confirmed and first")
+    lines.append(
+        f"{'':20} {'mutants':>7} {'first':>6} {'top three':>9} {'on the chain':>12}  confirmed and first"
+    )
     for key in (lambda score: score.answer["kind"], lambda score: score.program):
         groups = defaultdict(list)
         for score in tuning:
@@ -88,4 +100,6 @@ def _totals(title, scores):
     first = sum(score.rank == 1 for score in scores) / len(scores)
     top_three = sum(score.rank is not None for score in scores) / len(scores)
     confirmed = [score.rank == 1 for score in scores if score.is_confirmed]
-    return f"{title:20} {len(scores):7} {first:6.0%} {top_three:9.0%}  {sum(confirmed)} of {len(confirmed)}"
+    on_chain = sum(score.is_on_chain for score in scores) / len(scores)
+    shares = f"{first:6.0%} {top_three:9.0%} {on_chain:12.0%}"
+    return f"{title:20} {len(scores):7} {shares}  {sum(confirmed)} of {len(confirmed)}"

@@ -72,6 +72,26 @@ function originsView(origins, graph) {
   return rows.length > 0 && html("div.origins", html("h2", "Where to look"), rows.slice(0, FIRST), more);
 }
 
+function chainView() {
+  const row = (link, index) => {
+    const starts = link.leg !== report.chain[index - 1]?.leg;
+    const folded = link.folded.length > 0 &&
+      html("details.folded", html("summary", `through ${counted(link.folded.length, "more line")}`),
+        link.folded.map((place) => html("div", placeView(place), excerptView(place))));
+    return html(
+      starts ? "tr.starts" : "tr",
+      html(link.leg === "fault" ? "th.at-fault" : "th", starts && (link.leg ?? "both")),
+      html("td", link.rank && html("div.rank", link.rank)),
+      html("td", placeView(link.place)),
+      html("td.step", html("code", highlighted(link.text, link.place.file ?? "")), folded),
+      html("td.gave", link.value),
+      html("td", link.from_source && !link.value ? html("span.from-source", "read from source") : certaintyView(link.certainty)),
+    );
+  };
+  return report.chain.length > 1 &&
+    section("chain", "From the origin to the fault", html("table.chain", report.chain.map(row)));
+}
+
 function storyView() {
   const branchView = (branch) =>
     html(

@@ -65,6 +65,7 @@ class _FaultBuilder:
             self._add_launch(suspect, is_traced=bool(root and (access is None or access.size)))
         self._memory.follow_reads()
         self._memory.follow_inputs()
+        self._host.numbers.fill()
         return self._provenance
 
     def _add_access(self, access: Access, address: Term) -> None:

@@ -3,12 +3,14 @@
 from itertools import pairwise
 from typing import Literal
 
+from tracer.graph.host_numbers import HostNumbers
 from tracer.graph.model import Caller, Dimensions, Provenance, Role, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.session.addresses import Buffer
 from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.observed import HostStore
 from tracer.session.places import Place, Stack
 from tracer.source import ASKED, Operand, Step
 
@@ -29,6 +31,7 @@ class HostBuilder:
     def __init__(self, records: Records, provenance: Provenance) -> None:
         self._records = records
         self._provenance = provenance
+        self.numbers = HostNumbers(records, provenance)
 
     def steps(self, steps: list[Step], use: Value, role: Role, device_frames: int = 0) -> None:
         """`device_frames` says how many frames of the slice's stack were the GPU's."""
@@ -129,6 +132,15 @@ class HostBuilder:
         else:
             self.whole_line(value.stack, value, "size")
 
+    def stored(self, store: HostStore, use: Value) -> None:
+        """The lines that fed the value which a watched statement stored."""
+        self.numbers.watch(store)
+        for operand, is_container in self._records.sources.stored(store.stack):
+            if not is_container:
+                self.operand(operand, use, "value")
+            elif self._provenance.has_room_behind(use):
+                self.steps(operand.elements(), use, "value")
+
     def _value(self, step: Step, device_frames: int) -> Value:
         is_on_device = step.frame is not None and step.frame < device_frames
         value = Value(
@@ -138,4 +150,7 @@ class HostBuilder:
             certainty="inferred",
             is_on_device=is_on_device,
         )
-        return self._provenance.by_key.setdefault(step.identity, value)
+        value = self._provenance.by_key.setdefault(step.identity, value)
+        if not value.is_on_device:
+            self.numbers.ask(value, step)
+        return value

@@ -13,6 +13,7 @@ from tracer.session.ledger import Event
 from tracer.session.observed import HostStore
 from tracer.session.places import Place, Stack
 from tracer.source import ArrayDeclaration, Guard, Step
+from tracer.source.quantities import Quantity, Solution
 
 MAX_VALUES = 2_500
 MAX_DEFINITIONS = 8_000  # in the source; slices overlap, so they can be followed many times and add no value
@@ -120,6 +121,8 @@ class Provenance:
         self.graph.add_node(fault)
         self.by_key: dict[Hashable, Value] = {}
         self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
+        self.solution = Solution((), {}, {})  # of the host's arithmetic
+        self.received: dict[tuple[int, str | int], Quantity] = {}  # by event, and the part of its call
         self.stopped_at: Value | None = None  # where the budget first ran out before the evidence did
 
     def has_room_behind(self, use: Value) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tracer.session.places import Frame, Stack
 from tracer.source.model import Expr, Function, Statement, Variable
@@ -26,6 +27,10 @@ class Activation:
     frame: int | None = None  # its index in the recorded stack
     line: int = 0  # where that frame stands
     possible_calls: tuple[Expr, ...] = ()  # when the caller's line makes several that fit
+
+    @cached_property
+    def calls_outwards(self) -> tuple[Expr | None, ...]:
+        return (self.call, *(self.caller.calls_outwards if self.caller else ()))
 
     def outwards(self) -> list[Activation]:
         chain = [self]

@@ -70,6 +70,8 @@ class Builder:
         return next((scope[name] for scope in reversed(self.scopes[1:]) if name in scope), None)
 
     def declare(self, name: str, line: int, type: str = "") -> Variable:
+        if name in self.scopes[-1] and self.function is self.unit.top:
+            self.unit.ambiguous_names.add(name)
         variable = self.scopes[-1][name] = Variable(name, self.function, line, type)
         return variable
 
@@ -78,8 +80,10 @@ class Builder:
         expr.variable = variable
         return expr
 
-    def write(self, target: Expr, value: Expr | None, kind: StepKind, replaces: bool = True) -> None:
-        write = Write(target, value, kind, next(self._order), replaces)
+    def write(
+        self, target: Expr, value: Expr | None, kind: StepKind, replaces: bool = True, operator: str = ""
+    ) -> None:
+        write = Write(target, value, kind, next(self._order), replaces, operator)
         self.function.writes.append(write)
         if target.kind == "name" and target.variable:
             target.variable.writes.append(write)

@@ -1,5 +1,6 @@
 """Reads the declarations and statements of a CUDA C++ file."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from tracer.source.type_names import bare_name, builtin_size
 
 _CPP = Language(tree_sitter_cpp.language())
 _RECORDS = {"struct_specifier", "class_specifier", "union_specifier"}
+_CHANGES_LAYOUT = re.compile(r"\b(union|virtual|alignas|__attribute__)\b|\w\s*:\s*\d")
 _EXITS = {"return_statement": "return", "break_statement": "break", "continue_statement": "continue"}
 
 
@@ -75,6 +77,12 @@ def _type_text(declaration: Node) -> str:
     return ("const " if "const" in _specifiers(declaration) else "") + text_of(type)
 
 
+def _template_parameters(definition: Node) -> tuple[str, ...]:
+    listed = definition.parent.child_by_field_name("parameters") if definition.parent else None
+    names = (text_of(parameter).partition("=")[0] for parameter in listed.named_children) if listed else ()
+    return tuple(map(bare_name, names))
+
+
 class _Reader(ExpressionReader):
     record: Record | None = None
 
@@ -127,6 +135,8 @@ class _Reader(ExpressionReader):
         else:
             parameters = ", ".join(f"auto {name}" for name in macro.parameters)
             code = f"auto {macro.name}({parameters}) {{ return {macro.body}; }}"
+        if not macro.is_self_contained:
+            self.unit.ambiguous_names.add(macro.name)
         if not macro.must_expand and not (tree := _parse(code)).has_error:
             with self._starting_at(macro.line + self.unit.first_line - 1):
                 self.read(tree)
@@ -162,6 +172,7 @@ class _Reader(ExpressionReader):
         with self.defining(name, Span(spelling, *self.lines(node))) as function:
             function.is_kernel = GLOBAL in _specifiers(node)
             function.result_type = _type_text(node) + declarator.suffix
+            function.template_parameters = _template_parameters(node)
             function.owner = record.name if record else scope or None
             function.is_constructor = function.owner == name
             if function.owner:
@@ -200,6 +211,8 @@ class _Reader(ExpressionReader):
     def _record(self, node: Node, name: str) -> None:
         if body := node.child_by_field_name("body"):
             outer, self.record = self.record, Record(bare_name(name), self.unit)
+            self.record.template_parameters = _template_parameters(node)
+            self.record.is_plain = not _CHANGES_LAYOUT.search(text_of(node))
             self.unit.records.setdefault(self.record.name, self.record)
             for clause in (child for child in node.children if child.type == "base_class_clause"):
                 bases = [base for base in clause.named_children if base.type != "access_specifier"]
@@ -223,6 +236,7 @@ class _Reader(ExpressionReader):
         variable.extents = extents
         variable.is_constant = bool(specifiers & {"const", "constexpr"}) and not declarator.suffix
         variable.is_shared, variable.is_extern = SHARED in specifiers, "extern" in specifiers
+        variable.is_static = "static" in specifiers
         return variable
 
     def _declaration(self, node: Node, kind: StepKind = "initialiser") -> None:

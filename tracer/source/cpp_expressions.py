@@ -73,7 +73,7 @@ class ExpressionReader(Builder, ABC):
                 return self.make("choice", span, parts=arms)
             case "assignment_expression":
                 value, target = self.child(node, "right"), self.child(node, "left")
-                self.write(target, value, self.write_kind, replaces=operator == "=")
+                self.write(target, value, self.write_kind, operator == "=", operator[:-1])
                 return value
             case "update_expression":
                 target = self.child(node, "argument")
@@ -86,7 +86,9 @@ class ExpressionReader(Builder, ABC):
             case "initializer_list":
                 return self.construction("", node)
             case "compound_literal_expression":
-                return self.construction(text_of(node.named_children[0]), node.named_children[-1], span)
+                type = text_of(node.named_children[0])
+                made = self.construction(type, node.named_children[-1], span)
+                return self.make("cast", span, type, [made]) if scalar_size(type) else made
             case "parameter_pack_expansion":
                 return self.make("pack", span, parts=[self.child(node, "pattern")])
             case "lambda_expression":

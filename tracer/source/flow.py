@@ -50,6 +50,8 @@ class Step:
     is_floating: bool = False  # it sets a floating-point variable
     identity: Hashable = None  # equal in two slices that pass through one run of the line
     frame: int | None = None  # the innermost frame of the recorded stack that it runs under
+    definition: Definition | None = None  # before it was narrowed to `expr`
+    asked_in: Activation | None = None  # where the slice began
     feeds: list[int] = field(default_factory=list)  # positions in the slice
 
 
@@ -83,7 +85,9 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
         for variable in narrow_variables(program, query.expr, query.path):
             add(flow.declaration(variable, depth), user)
 
+    asked_in = None
     for query in queries:
+        asked_in = query.activation
         follow(query, 0, ASKED)
     while pending and len(steps) < MAX_STEPS and len(seen) < MAX_DEFINITIONS:
         whole, depth, user = pending.popleft()
@@ -99,7 +103,9 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
                 (d, depth, user) for d in [*flow.sources(Query(value, path, activation))][::-1]
             )
             continue
-        position = seen[whole] = add(flow.step(definition, depth), user)
+        step = flow.step(definition, depth)
+        step.definition, step.asked_in = whole, asked_in
+        position = seen[whole] = add(step, user)
         if value:
             follow(Query(value, path, activation), depth + 1, position)
         if definition.kind != "argument" and (test := _deciding(definition.site)):
@@ -111,7 +117,14 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
 def own_step(program: Program, query: Query) -> Step:
     """The line of the expression itself."""
     expr, _, activation = query
-    return _Flow(program, False).step(Definition(expr, None, "argument", expr, (), activation), 0)
+    definition = Definition(expr, None, "argument", expr, (), activation)
+    step = _Flow(program, False).step(definition, 0)
+    step.definition, step.asked_in = definition, activation
+    return step
+
+
+def narrowed_to_its_part(program: Program, definition: Definition) -> Definition:
+    return _Flow(program, False).narrowed(definition) if definition.path else definition
 
 
 def _deciding(site: Expr) -> Expr | None:
@@ -229,8 +242,7 @@ class _Flow:
         if value and site.statement.end_line > site.statement.line + 1:
             line = value.line  # one item of a long list
         step = Step(file, line, definition.name, self.program.line_text(file, line), definition.kind, depth)
-        chain = definition.activation.outwards()
-        step.identity = (site, value, *(level.call for level in chain))
+        chain, step.identity = definition.activation.outwards(), definition.identity
         step.expr, step.frame = value, next((level.frame for level in chain if level.frame is not None), None)
         step.is_content = definition.kind == "element" or ELEMENT in definition.path
         step.is_floating = (

@@ -11,8 +11,9 @@ from tracer.source.flow import Query, Step, own_step, trace
 from tracer.source.mentions import captured_name, captures
 from tracer.source.model import Expr
 from tracer.source.program import Program
-from tracer.source.reaching import Point, Reaching
-from tracer.source.storage import ELEMENT, parse_path, storage_of
+from tracer.source.reaching import Definition, Point, Reaching
+from tracer.source.storage import ELEMENT, Path, parse_path, storage_of
+from tracer.source.type_names import scalar_size
 
 MAX_SIZE_HOPS = 32
 
@@ -45,6 +46,14 @@ class Operand:
         path = (ELEMENT, *parse_path(member))
         return trace(self._program, [self._query._replace(path=path)], writers_only=True)
 
+    def elements(self) -> list[Step]:
+        """The lines that fed the elements of its value, wherever those were made."""
+        return trace(self._program, [self._query._replace(path=(ELEMENT,))])
+
+    def definition(self, path: Path = ()) -> Definition:
+        """Of the parameter that it is passed for."""
+        return Definition(self._query.expr, None, "argument", self._query.expr, path, self._query.activation)
+
     def step(self) -> Step:
         return own_step(self._program, self._query)
 
@@ -62,6 +71,12 @@ class Operand:
     def exact(self, known: Mapping[str, int]) -> int | None:
         """Its value if nothing overflowed, given those of some names."""
         return unbounded_value(Reaching(self._program), self._query.expr, self._query.activation, known)
+
+    @property
+    def is_in_bytes(self) -> bool:
+        """Whether it is passed to a function of the runtime whose size the driver is given unchanged."""
+        expr = self._query.expr
+        return any(expr in call.parts and library.counts_bytes(call) for call in expr.statement.expressions)
 
     @property
     def mentions_sizeof(self) -> bool:
@@ -209,6 +224,18 @@ class HostSites:
             e for s in statements for e in s.expressions if e.kind in ("index", "slice", "operation")
         ]
         return [self._operand(part) for e in operators for part in e.parts if part not in operators]
+
+    def stored(self) -> list[tuple[Operand, bool]]:
+        """What the statement puts in a container, and whether that is the elements of another."""
+        statements, found = self.activation.statements(), list[tuple[Expr, bool]]()
+        for write in self.activation.function.writes:
+            if write.statement in statements and write.value and write.kind != "loop":
+                is_whole = write.target.kind == "name" and not scalar_size(self.program.type_of(write.target))
+                found.append((write.value, is_whole or write.kind == "constructor"))
+        for call in (call for call in self.activation.calls() if not self.program.callee(call)):
+            found += [(e.value, e.is_elementwise) for e in library.effects(call) if e.value]
+        found = found or [(e, True) for e in self.activation.function.returns if e.statement in statements]
+        return [(self._operand(expr), is_container) for expr, is_container in found]
 
     def _allocating_call(self) -> Expr | None:
         calls = self._outermost(library.allocates) or self._outermost(library.sizes_container)

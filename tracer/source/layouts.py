@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tracer.session.signatures import Field
 from tracer.source.activations import Activation
 from tracer.source.constants import constant_value
-from tracer.source.model import Variable
+from tracer.source.model import Unit, Variable
 from tracer.source.program import Program
 from tracer.source.reaching import Reaching
 
@@ -32,6 +32,16 @@ def describe(program: Program, variable: Variable, size: int) -> Field | None:
     return Field("", 0, 8, type, is_pointer=True, pointee_size=each, pointee=tuple(fields))
 
 
+def size_of(program: Program, type: str, near: Unit) -> int | None:
+    """With nothing to check it against, only where no attribute or pragma may have changed the layout."""
+    if (size := program.size_of(type, near)) or program.has_layout_directives:
+        return size
+    try:
+        return _element(program, Variable("", near.top, 0, type), 0)[0]
+    except _Unknown:
+        return None
+
+
 def _element(program: Program, variable: Variable, depth: int) -> tuple[int, int, list[Field]]:
     """The size, the alignment and the scalars of one element."""
     unit, type = variable.function.unit, variable.type
@@ -43,7 +53,7 @@ def _element(program: Program, variable: Variable, depth: int) -> tuple[int, int
             [Field("", 0, size, type, is_pointer=variable.is_pointer, is_float=is_float)],
         )
     record = program.record(type, unit)
-    if record is None or record.bases or not record.fields or depth >= _MAX_DEPTH:
+    if record is None or not record.is_plain or record.bases or not record.fields or depth >= _MAX_DEPTH:
         raise _Unknown
     end, widest, fields = 0, 1, list[Field]()
     for member in record.fields:

@@ -22,6 +22,10 @@ _APPENDS = _words("push_back emplace_back append")
 _FILLS = _words("fill fill_ assign resize insert masked_fill_ index_fill_")
 _EXTENDS = _words("extend copy_ set copy_to_device")
 _SIZES = _words("size length numel len shape nbytes")
+_RESIZES = _APPENDS | _words(
+    "assign resize resize_ insert emplace try_emplace extend update add erase remove pop pop_back pop_front "
+    "push push_front clear swap back_inserter"
+)
 LIBRARY_METHODS = (
     _VIEW_METHODS | _APPENDS | _FILLS | _EXTENDS | _SIZES | _words("at read sum max min mean item")
 )
@@ -34,6 +38,10 @@ SCALAR_FED = _words(
 """Functions that make elements, and take no element from an argument."""
 
 _STATUS_ALLOCATOR = re.compile(r"cudaMalloc\w*|cudaHostAlloc|cuMemAlloc\w*|cuMemHostAlloc|posix_memalign")
+_COUNTS_BYTES = re.compile(
+    r"(cuda(Malloc(Managed|Host|Pitch|FromPool)?|HostAlloc|Mem(cpy|set)((To|From)Symbol|Peer)?)"
+    r"|cuMem(Alloc(Managed|Host|Pitch)?|cpy([HD]to[HD])?))(Async)?(_v2)?"
+)
 _POINTER_ALLOCATORS = _words("malloc calloc realloc aligned_alloc alloca new new[]")
 _ARRAY_MAKERS = _words(
     "empty zeros ones full rand randn arange ndarray device_array managed_array pinned_array mapped_array "
@@ -88,9 +96,18 @@ def measured(expr: Expr) -> Expr | None:
     return None
 
 
+def may_resize(call: Expr) -> bool:
+    """Whether a library's call may change the length of a container that it is given."""
+    return call.name in _RESIZES
+
+
 def allocates_by_status(call: Expr) -> bool:
     """Whether it returns a status, and the pointer through its first argument."""
     return call.kind == "call" and bool(_STATUS_ALLOCATOR.fullmatch(call.name) and call.parts)
+
+
+def counts_bytes(call: Expr) -> bool:
+    return bool(_COUNTS_BYTES.fullmatch(call.name))
 
 
 def allocates(call: Expr) -> bool:

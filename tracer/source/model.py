@@ -130,6 +130,7 @@ class Variable:
     is_constant: bool = False
     is_shared: bool = False
     is_extern: bool = False
+    is_static: bool = False
     is_pack: bool = False
     default: Expr | None = None  # of a parameter or a field
     writes: list[Write] = field(default_factory=list)  # those that name it as a whole
@@ -154,6 +155,7 @@ class Write:
     kind: StepKind
     order: int
     replaces: bool = True  # not so for +=
+    operator: str = ""  # the + of +=
 
     @property
     def statement(self) -> Statement:
@@ -174,6 +176,7 @@ class Function:
     is_kernel: bool = False
     is_constructor: bool = False
     result_type: str = ""  # as declared
+    template_parameters: tuple[str, ...] = ()
     made_by: Expr | None = None  # of a lambda
     body: Block = field(default_factory=Block)
     parameters: list[Variable] = field(default_factory=list)  # without `this`
@@ -199,6 +202,8 @@ class Record:
     unit: Unit
     bases: list[str] = field(default_factory=list)
     fields: list[Variable] = field(default_factory=list)
+    template_parameters: tuple[str, ...] = ()
+    is_plain: bool = False  # its fields alone decide its layout
 
 
 class Unit:
@@ -212,6 +217,8 @@ class Unit:
         self.functions: list[Function] = []
         self.records: dict[str, Record] = {}
         self.aliases: dict[str, str] = {}
+        # Globals declared twice, as under #if, and macros whose value depends on where they are put.
+        self.ambiguous_names: set[str] = set()
         self.embedded: list[Unit] = []
         self.is_embedded = False
         self.has_true_lines = True  # not so for a string whose line ends are escapes

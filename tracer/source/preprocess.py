@@ -44,6 +44,18 @@ class Macro:
         """Whether its uses make no sense unexpanded. The others read well as constants and calls."""
         return bool(_HIDES_STRUCTURE.search(self.body) or _ONLY_SPECIFIERS.fullmatch(self.body))
 
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether parentheses make it mean the same as a constant or a function would."""
+        body = self.body
+        for name in self.parameters or ():
+            if re.search(rf"\b{re.escape(name)}\b", re.sub(rf"\(\s*{re.escape(name)}\s*\)", "", body)):
+                return False
+        removed = 1
+        while removed:
+            body, removed = re.subn(r"\([^()]*\)", "", body)
+        return bool(re.fullmatch(r"-?[\w.]*", body))
+
 
 def find_macros(text: str) -> Iterator[Macro]:
     text = _without_comments(text)

@@ -248,6 +248,11 @@ class Program:
         )
 
     @cached_property
+    def has_layout_directives(self) -> bool:
+        """The parser is not shown these."""
+        return any("__align__" in text or "pragma pack" in text for text in self._texts.values())
+
+    @cached_property
     def _header_macros(self) -> list[Macro]:
         headers = [text for file, text in self._texts.items() if re.search(r"\.(cuh|h|hh|hpp|inl)$", file)]
         return [macro for text in headers for macro in find_macros(text)]

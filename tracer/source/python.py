@@ -91,7 +91,8 @@ class _Reader(Builder):
                 self._assign(single, self._expression(value), "assignment")
             case ast.AugAssign():
                 change = self._expression(node.value)
-                self.write(self._expression(node.target), change, "assignment", replaces=False)
+                operator = _OPERATORS.get(type(node.op), "")
+                self.write(self._expression(node.target), change, "assignment", False, operator)
             case ast.Global(names):
                 top = self.unit.top
                 for name in names:

@@ -1,7 +1,7 @@
 """Reaching definitions: the writes whose value a piece of storage may hold at some point."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -55,6 +55,12 @@ class Definition:
     path: Path
     activation: Activation
     replaces: bool = True
+    is_partial: bool = False  # it sets only a member of what was asked about
+    type: str = ""  # of a parameter or a field
+
+    @property
+    def identity(self) -> Hashable:
+        return self.site, self.value, *self.activation.calls_outwards
 
 
 class Reaching:
@@ -109,7 +115,7 @@ class Reaching:
         # What comes later in a loop reaches the next turn, unless each turn starts afresh.
         loops = [b for b in around if b.is_loop and not (settled_in and b in settled_in.outwards())]
         for event in reversed(events) if loops else []:
-            if point.order < event.order < loops[-1].end:
+            if point.order <= event.order < loops[-1].end:
                 found += self._written(event, names, activation, depth)[0]
         return found, settled_in is not None
 
@@ -216,10 +222,28 @@ class Reaching:
         for called in with_callers(self.program, activation):
             if called.caller and (passed := called.argument(variable)):
                 found.append(
-                    Definition(passed, variable.name, "argument", passed, storage.path, called.caller)
+                    Definition(
+                        passed,
+                        variable.name,
+                        "argument",
+                        passed,
+                        storage.path,
+                        called.caller,
+                        type=variable.type,
+                    )
                 )
             elif called.call and (default := variable.default):
-                found.append(Definition(default, variable.name, "initialiser", default, storage.path, called))
+                found.append(
+                    Definition(
+                        default,
+                        variable.name,
+                        "initialiser",
+                        default,
+                        storage.path,
+                        called,
+                        type=variable.type,
+                    )
+                )
         return found
 
     def _of_object(self, storage: Storage, activation: Activation) -> list[Definition]:
@@ -276,7 +300,11 @@ class Reaching:
         if field is None or field.default is None:
             return []
         where = Activation(field.function)
-        return [Definition(field.default, field.name, "initialiser", field.default, path[1:], where)]
+        return [
+            Definition(
+                field.default, field.name, "initialiser", field.default, path[1:], where, type=field.type
+            )
+        ]
 
     def _outside(self, storage: Storage, activation: Activation) -> list[Definition]:
         """A global, or a variable that a lambda captures."""
@@ -365,5 +393,5 @@ def _overlap(
             if not any(map(is_subscript, beyond)) or (
                 wants_elements(beyond) and wants_elements(name.path[-1:])
             ):
-                return [replace(whole, kind=kind, replaces=False)], False
+                return [replace(whole, kind=kind, replaces=False, is_partial=True)], False
     return [], False

@@ -78,6 +78,11 @@ class Sources:
         sites = self._sites(stack)
         return sites.operands() if sites else []
 
+    def stored(self, stack: Stack) -> list[tuple[Operand, bool]]:
+        """What the host's statement stores, and whether it is a container whose elements are stored."""
+        sites = self._sites(stack)
+        return sites.stored() if sites else []
+
     def feeding(self, stack: Stack, wanted: Wanted = _ANY) -> list[Step]:
         """The lines that fed the subscripts of a statement's access."""
         activation = activate(self.program, stack)

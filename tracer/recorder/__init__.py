@@ -2,7 +2,7 @@
 
 from tracer.recorder.notices import Listener, Notice
 from tracer.recorder.preload import Settings, environment, library_path
-from tracer.recorder.reader import Recording, Summary, ledgers, read_ledger, summarise
+from tracer.recorder.reader import Recording, Summary, ledgers, read_ledger, read_stacks, summarise
 
 __all__ = [
     "Listener",
@@ -14,5 +14,6 @@ __all__ = [
     "ledgers",
     "library_path",
     "read_ledger",
+    "read_stacks",
     "summarise",
 ]

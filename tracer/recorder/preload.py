@@ -9,7 +9,7 @@ from typing import Literal
 
 from tracer.errors import TracerError, UsageError
 
-_LIBRARY = "libtracer_recorder.so"
+_LIBRARY, _HEAP_LIBRARY = "libtracer_recorder.so", "libtracer_heap.so"
 _MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/process.h
 _ALIGNMENTS = (16, 32, 64, 128, 256, 512)
 
@@ -26,6 +26,8 @@ class Settings:
     launchers_group: int | None = None  # a process group to leave while held, as a launcher may kill it
     exit_barriers: bool = False  # make warps wait for their last stores, which an armed debugger needs
     trap_at_launch: int | None = None  # raise SIGTRAP before this launch, counted from 0, for a debugger
+    watches: bool = False  # carry out the plan that is in the directory
+    follows_host_bytes: bool = False  # it needs the program's heap blocks and copies too
 
     def __post_init__(self) -> None:
         if self.align is not None and self.align not in _ALIGNMENTS:
@@ -50,7 +52,8 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
     """`base`, changed so that each process records into `directory`, which only this user may enter."""
     directory = directory.absolute()
     # Last, so that sanitizer runtimes and other hooks of the driver stay in front of ours.
-    preloads = filter(None, [base.get("LD_PRELOAD"), _preloadable(library_path(), directory)])
+    libraries = [library_path(), *[library_path().with_name(_HEAP_LIBRARY)] * settings.follows_host_bytes]
+    preloads = filter(None, [base.get("LD_PRELOAD"), *(_preloadable(path, directory) for path in libraries)])
     return {
         **base,
         **(_without_pools(directory, base) if settings.pools_off else {}),
@@ -66,6 +69,8 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
         "TRACER_DUMPS_CORE": str(int(settings.dumps_core)),
         "TRACER_PACES": str(int(settings.paces)),
         "TRACER_LAUNCHERS_GROUP": str(settings.launchers_group or 0),
+        "TRACER_WATCHES": str(int(settings.watches)),
+        "TRACER_FOLLOWS_HOST_BYTES": str(int(settings.follows_host_bytes)),
         "TRACER_HOLD": str(int(settings.hold)),
     }
 

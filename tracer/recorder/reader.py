@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +12,7 @@ from tracer.recorder import layout
 from tracer.recorder.records import Decoder
 from tracer.session.evidence import HostCrash
 from tracer.session.ledger import Ledger
+from tracer.session.places import Stack
 
 _RUN_AGAIN = "run the program under tracer again"
 _TRIES = 4
@@ -66,6 +67,12 @@ def read_ledger(path: Path) -> Recording:
         return _recording(*max(copies, key=lambda copy: len(copy[2])))
     except (struct.error, LookupError, ValueError) as error:
         raise LedgerError(f"the ledger {path} is damaged: {error}", _RUN_AGAIN) from error
+
+
+def read_stacks(path: Path, references: Iterable[tuple[int, int]]) -> list[Stack]:
+    """Those that no event names, each by its native and its Python part."""
+    decoder = Decoder(_read(path), [])
+    return [decoder.stack(native, python) for native, python in references]
 
 
 def _is_begun(path: Path) -> bool:

@@ -51,6 +51,7 @@ class Memory:
     def __init__(self, snapshot: Snapshot, read_page: PageReader | None = None) -> None:
         self._snapshot = snapshot
         self._read_page = read_page
+        self.kept: dict[int, PageReader] = {}  # memory as a rerun kept it, by the launch that came next
         self._pages: dict[int, bytes | Absent] = dict.fromkeys(snapshot.unmapped_pages, Absent.UNMAPPED)
         self._runs: dict[Space, list[Segment]] = {}
         for segment in snapshot.segments:
@@ -58,6 +59,12 @@ class Memory:
                 self._pages[segment.address] = segment.data
             else:
                 self._runs.setdefault(segment.space, []).append(segment)
+
+    def before(self, launch: int, snapshot: Snapshot) -> "Memory":
+        """Global memory as it was then. The pages that are read join `snapshot`."""
+        earlier = Memory(snapshot, self.kept.get(launch, self.page))
+        earlier._runs = self._runs
+        return earlier
 
     def read(self, space: Space, address: int, size: int) -> bytes | Absent:
         if space.kind == "global":

@@ -31,8 +31,8 @@ class Change(Struct, omit_defaults=True, kw_only=True):
     """A call after which watched bytes differed. `before` and `after` are the first element that did."""
 
     event: int | None  # None if the ledger has dropped it
-    name: str  # the kernel's linker name, or else the driver function
-    stack: Stack
+    name: str  # the kernel's linker name, or else the driver function; empty if no call was to blame
+    stack: Stack = ()  # of a dropped call
     address: int
     before: bytes
     after: bytes
@@ -42,12 +42,16 @@ class Change(Struct, omit_defaults=True, kw_only=True):
 class DeviceWatch(Struct, omit_defaults=True, kw_only=True):
     """GPU bytes, read after each launch, copy, memset and graph replay since their allocation."""
 
+    buffer: int  # the allocation's event number
     address: int
     size: int
     until: int | None  # the launch that read them; None for a watch that the user asked for
     changes: list[Change] = field(default_factory=list)  # the latest, in order
     count: int = 0  # of all changes
     value: bytes = b""  # the first 8 bytes at the end
+
+    def holds(self, value: int) -> bool:
+        return self.value == (value % (1 << 8 * self.size)).to_bytes(self.size, "little")[:8]
 
 
 class KeptInputs(Struct):
@@ -69,6 +73,7 @@ class HostWatch(Struct, omit_defaults=True, kw_only=True):
     copy: int  # its event number
     offset: int  # from the start of its source
     size: int
+    value: int  # signed
     stores: list[HostStore] = field(default_factory=list)  # latest first, so the last is their birth
     problem: str = ""  # why the stores end where they do, if that is not at a birth
 

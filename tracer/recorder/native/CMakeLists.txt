@@ -40,4 +40,13 @@ foreach(name version IN ZIP_LISTS old_libraries old_versions)
   target_link_libraries(tracer_recorder PRIVATE old_${name})
 endforeach()
 
-install(TARGETS tracer_recorder LIBRARY DESTINATION tracer/recorder)
+add_library(tracer_heap MODULE heap_preload/heap_hooks.c)
+set_target_properties(tracer_heap PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
+target_compile_definitions(tracer_heap PRIVATE _GNU_SOURCE)
+target_include_directories(tracer_heap PRIVATE .)
+target_compile_options(tracer_heap PRIVATE
+  -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-builtin -fasynchronous-unwind-tables)
+target_link_options(tracer_heap PRIVATE LINKER:--no-as-needed)
+target_link_libraries(tracer_heap PRIVATE old_dl)
+
+install(TARGETS tracer_recorder tracer_heap LIBRARY DESTINATION tracer/recorder)

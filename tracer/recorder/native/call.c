@@ -9,6 +9,7 @@
 #include "python_stacks.h"
 #include "recent_stacks.h"
 #include "store.h"
+#include "watches/watches.h"
 
 bool call_enter(Call *call, Api api, void *const *frame) {
     if (this_thread.in_hook || !settings()->directory[0] || gates_have_failed()) return false;
@@ -41,6 +42,7 @@ static void record_fatal(Call *call, CUresult result) {
 
 CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
+    if (settings()->watches) watches_after(call);
     if (fatal) record_fatal(call, result);
     finish_pending(call, result == CUDA_SUCCESS && call->is_inconclusive ? CUDA_ERROR_NOT_READY : result);
     if (fatal) notices_fatal();
@@ -85,5 +87,6 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     store_unlock();
     /* A thread of autograd's has only a borrowed Python stack, and no frames worth saving. */
     if (launch && (!call->python || this_thread.python_state)) gates_note_launch();
+    if (settings()->watches) watches_before(call);
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
 }

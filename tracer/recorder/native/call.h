@@ -13,7 +13,7 @@ typedef struct {
     Event *pending;      /* gets the call's result */
     struct Buffer *freeing;
     Ref stack, python;
-    bool has_stacks, fatal_is_logged, is_inconclusive;
+    bool has_stacks, fatal_is_logged, is_inconclusive, is_watched;
     bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
     size_t queue_entries; /* that its copies and memsets take */
 } Call;

@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "store.h"
+#include "watches/plan.h"
 
 enum { WINDOW_EVENTS = 24576, WINDOW_BYTES = 16 << 20 };
 
@@ -92,6 +93,7 @@ Event *history_add(const Event *draft, size_t size) {
     STORE(event->type, draft->type);
     window.events[window.added++ % WINDOW_EVENTS] = event;
     window_bytes += store_block_size(event);
+    if (settings()->watches) plan_match(event);
     return event;
 }
 

@@ -3,6 +3,7 @@
 #include "graphs.h"
 #include "guards.h"
 #include "store.h"
+#include "watches/heap.h"
 
 static CUresult allocated(Call *call, Allocation draft, CUresult result) {
     Context *context = context_current();
@@ -17,6 +18,7 @@ static CUresult allocated_at(Call *call, AllocationKind kind, const CUdeviceptr 
 }
 
 static CUresult pinned_at(Call *call, AllocationKind kind, void *const *address, size_t size, CUresult result) {
+    if (kind == KIND_PINNED && result == CUDA_SUCCESS) heap_note_block((uintptr_t)*address, size);
     return allocated(call, (Allocation){.kind = kind, .address = result ? 0 : (uintptr_t)*address, .size = size}, result);
 }
 

@@ -39,6 +39,8 @@ static void load_settings(void) {
     current.dumps_core = number_in("TRACER_DUMPS_CORE");
     current.paces = number_in("TRACER_PACES");
     current.launchers_group = (int)number_in("TRACER_LAUNCHERS_GROUP");
+    current.watches = number_in("TRACER_WATCHES");
+    current.follows_host_bytes = number_in("TRACER_FOLLOWS_HOST_BYTES");
     current.hold = number_in("TRACER_HOLD");
     current.patch_exits = number_in("TRACER_PATCH_EXITS");
     current.controller = (int)number_in("TRACER_CONTROLLER");

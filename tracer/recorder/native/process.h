@@ -26,6 +26,7 @@ typedef struct {
     bool pools_off; /* the frameworks ask the driver for each array */
     bool armed;     /* the driver is set to stop at a fault, for a debugger or for a core */
     bool dumps_core, hold, patch_exits, paces;
+    bool watches, follows_host_bytes; /* a watched rerun, which has a plan */
     int controller;
     int launchers_group; /* the process group that a job launcher will kill, or 0 */
     uint64_t trap_at; /* a launch, counted from 1 */

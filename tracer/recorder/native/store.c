@@ -176,6 +176,8 @@ Ref store_blob(const void *bytes, size_t size) {
     return (Ref)(((char *)blob - file) / BLOCK_UNIT);
 }
 
+const Blob *store_blob_at(Ref ref) { return ref ? (const Blob *)(file + (size_t)ref * BLOCK_UNIT) : NULL; }
+
 Ref store_text(const void *bytes, size_t size) {
     uint64_t hash = hash_of(bytes, size);
     Ref text = (Ref)table_get(&texts, hash);

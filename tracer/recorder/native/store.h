@@ -19,6 +19,7 @@ void store_give_back(void *block);
 size_t store_block_size(const void *block);
 
 Ref store_blob(const void *bytes, size_t size);
+const Blob *store_blob_at(Ref ref); /* NULL for none */
 Ref store_text(const void *bytes, size_t size); /* a blob that is shared with its equals */
 
 /* Count an allocation that got no guard. Takes the lock itself. */

@@ -1,0 +1,48 @@
+"""The open ends of a graph, which a further run can answer. Numbers are those of the session's events."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class WhoWrote:
+    """Which call last changed these GPU bytes before the launch `until`? With none, every call that did."""
+
+    buffer: int
+    address: int
+    size: int
+    until: int | None
+    value: int | None = field(default=None, compare=False)  # what that launch read
+
+
+@dataclass(frozen=True)
+class WhatInputs:
+    """What did the GPU's memory hold just before this launch?"""
+
+    launch: int
+
+
+@dataclass(frozen=True)
+class WhoFilled:
+    """Which host line put `value` into the source of this copy?"""
+
+    copy: int
+    offset: int
+    size: int
+    value: int
+
+
+@dataclass(frozen=True)
+class WhatVariables:
+    """What did the user's frames hold at this call?"""
+
+    event: int
+
+
+@dataclass(frozen=True)
+class WasItAVictim:
+    """Did one of these launches, which fed the fault, overrun a buffer before it?"""
+
+    launches: frozenset[int]
+
+
+Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim

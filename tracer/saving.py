@@ -69,8 +69,9 @@ class SessionWriter:
         return finding
 
     def save(self, evidence: Evidence, finding: Finding | None = None) -> None:
-        """A run that ended well is saved only when a file was named for it."""
-        if evidence.outcome in ("no-fault-seen", "interrupted") and not self._named_file:
+        """A run that ended well is saved only when a file was named for it, or a buffer was watched."""
+        is_plain = evidence.outcome in ("no-fault-seen", "interrupted") and not evidence.observed.watches
+        if is_plain and not self._named_file:
             return
         if finding and (verdict := finding.verdict):
             evidence.first_verdict = FirstVerdict(

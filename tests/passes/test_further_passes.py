@@ -35,7 +35,7 @@ def test_only_a_pass_that_ran_to_the_end_saw_no_fault(tracer, app, sanitizer, sa
 def test_a_write_into_the_slack_is_followed_by_a_guard_at_the_buffers_very_end(tracer, app):
     tracer.add_tool("compute-sanitizer", "false")
     done = tracer("run", "--thorough", app, "overrun", status=70)
-    assert done.stdout.split() == ["0", "0", "700"]
+    assert done.stdout.split()[:3] == ["0", "0", "700"]
     assert done.stderr.count("error: ") == 1 and tracer.sessions() == ["app.tracer"]
 
 

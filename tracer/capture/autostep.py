@@ -2,7 +2,7 @@
 
 import re
 
-from tracer.capture.options import InstructionWindow, LineWindow
+from tracer.capture.options import InstructionWindow, Line
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.targets import DebuggedProgram
 from tracer.session.code import INSTRUCTION_SIZE
@@ -20,11 +20,11 @@ class Autostep:
     recorder traps just before that launch, so earlier ones of the same kernel run at full speed.
     """
 
-    def __init__(self, program: DebuggedProgram, window: LineWindow | InstructionWindow | None) -> None:
+    def __init__(self, program: DebuggedProgram, window: Line | InstructionWindow | None) -> None:
         self._program = program
         self._window = window
-        self._awaiting_breakpoint = isinstance(window, LineWindow)
-        if isinstance(window, LineWindow):
+        self._awaiting_breakpoint = isinstance(window, Line)
+        if isinstance(window, Line):
             program.break_at_line(window.file, window.line)
 
     def claims(self, stop: str) -> bool:
@@ -39,7 +39,7 @@ class Autostep:
         program.remove_breakpoints()
         if isinstance(window, InstructionWindow) and (start := program.function_start()):
             program.autostep_instructions(start + window.offset, window.instructions, window.block)
-        elif isinstance(window, LineWindow) and (pc := program.gpu.integer("$pc")):
+        elif isinstance(window, Line) and (pc := program.gpu.integer("$pc")):
             for addresses in windows_of_line(program.gpu, pc, window.line):
                 program.autostep_instructions(addresses.start, len(addresses), None)
         return True

@@ -61,7 +61,7 @@ def gather(
             on_failure()
         naming.result()
     if devices:
-        _add_device_facts(evidence, devices)
+        add_device_facts(evidence, devices)
     if error:
         evidence.stop = evidence.stop or Stop(error.headline)
         evidence.stop.exception = error.headline
@@ -125,7 +125,7 @@ def _check_whose_warp(gpu: Gpu, evidence: Evidence) -> None:
         raise DebuggerError(_NO_WARP)
 
 
-def _add_device_facts(evidence: Evidence, devices: DeviceQuery) -> None:
+def add_device_facts(evidence: Evidence, devices: DeviceQuery) -> None:
     """The program may number its GPUs otherwise than tracer does, so the debugger's name decides."""
     known = evidence.device
     candidates = [d for d in devices.result(_DEVICE_FACTS_SECONDS) if known.name in (None, d.name)]

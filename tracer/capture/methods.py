@@ -18,7 +18,7 @@ _SMALL_CORE = "skip_abort,skip_global_memory,skip_nonrelocated_elf_images"
 
 
 def choose_method(options: RunOptions) -> Method:
-    if options.record_only:
+    if options.record_only or options.watcher:
         return "record-only"
     if options.memcheck == "sanitizer":
         return "sanitizer"
@@ -58,6 +58,8 @@ def environment_for(options: RunOptions, method: Method, folder: Path) -> dict[s
         launchers_group=options.launchers_group,
         exit_barriers=armed and options.exit_barriers,
         trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,
+        watches=options.watcher is not None,
+        follows_host_bytes=options.watcher is not None and options.watcher.follows_host_bytes,
     )
     environment = recorder.environment(folder, settings, users_environment())
     environment.pop(_WAIT, None)

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.memory import Memory
-from tracer.session.places import Dim3
+from tracer.session.places import Dim3, Stack
 
 if TYPE_CHECKING:
     from tracer.debugger.gpu import Gpu
 
 
 @dataclass(frozen=True)
-class LineWindow:
-    """An autostep window that the user chose."""
+class Line:
+    """One that the user chose. `file` may be any tail of its path."""
 
     file: str
     line: int
+
+    def is_in(self, stack: Stack) -> bool:
+        tail = f"/{os.path.normpath(self.file).lstrip('/')}"
+        return any(frame.line == self.line and f"/{frame.file}".endswith(tail) for frame in stack)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,24 @@ class InstructionWindow:
 
 
 @dataclass(frozen=True)
+class WatchRequest:
+    line: Line  # that allocated the buffer, at any depth of the stack
+    offset: int = 0
+    size: int | None = None  # None is the rest of the buffer
+
+
+class Watcher(Protocol):
+    """Makes a run a watched one, whose faults are known already and are not examined."""
+
+    follows_host_bytes: bool
+
+    def prepare(self, folder: Path) -> None: ...
+
+    def collect(self, folder: Path) -> None:
+        """The program has ended."""
+
+
+@dataclass(frozen=True)
 class RunOptions:
     command: tuple[str, ...]
     memcheck: Memcheck = "off"
@@ -41,11 +65,13 @@ class RunOptions:
     exit_barriers: bool = True
     record_only: bool = False
     under_debugger: bool = False
-    autostep: LineWindow | InstructionWindow | None = None
+    autostep: Line | InstructionWindow | None = None
     timeout: float | None = None
     kill_on_fault: bool = False
     launchers_group: int | None = None  # the process group for the program, when tracer has left it
     stdin: int | None = None  # a descriptor; None passes on tracer's own
+    watcher: Watcher | None = None
+    watch: WatchRequest | None = None  # the ledger is then kept even with no fault, to find the buffer in
 
     @property
     def unpools(self) -> bool:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from tracer import processes, recorder, scratch
 from tracer.capture import sanitizer, summaries
 from tracer.capture.methods import choose_method, environment_for
-from tracer.capture.options import Capture, Examiner, RunOptions
+from tracer.capture.options import Capture, Examiner, RunOptions, Watcher
 from tracer.capture.program import NativeProgram, locate
 from tracer.capture.signals import Signals
 from tracer.capture.watch import Ending, Watch
@@ -56,6 +56,8 @@ class _Run:
         self._folder = folder = cleanup.enter_context(scratch.private_folder())
         listener = cleanup.enter_context(recorder.Listener(folder))
         environment = environment_for(options, method, folder)
+        if options.watcher:
+            options.watcher.prepare(folder)
         processes.adopt_orphans()
         self._after_ending = cleanup.enter_context(ExitStack())
         self._ending_all = cleanup.enter_context(ExitStack())
@@ -105,6 +107,8 @@ class _Run:
     def finish(self) -> RunEnd:
         while (ending := self._watch.ending) is None:
             self._step()
+        if watcher := self._options.watcher:
+            return self._finish_watching(watcher, ending)
         self._examine_ending(ending)
         while self._is_busy():
             self._step()
@@ -117,6 +121,15 @@ class _Run:
         faulted_and_asked = self._examined and self._watch.asked_to_end
         was_interrupted = ending.kind == "interrupted" or bool(faulted_and_asked)
         return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, self._left_work)
+
+    def _finish_watching(self, watcher: Watcher, ending: Ending) -> RunEnd:
+        if ending.kind == "exit":
+            self._ending_all.pop_all()
+        self._ending_all.close()
+        was_interrupted = ending.kind == "interrupted" or bool(self._watch.asked_to_end)
+        if not was_interrupted:
+            watcher.collect(self._folder)
+        return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, left_work=False)
 
     def _is_busy(self) -> bool:
         return bool(self._waiting) or any(inquiry.is_active for inquiry in self._inquiries)
@@ -166,6 +179,11 @@ class _Run:
         same = (inquiry for inquiry in (*self._inquiries, *self._waiting) if inquiry.pid == notice.pid)
         if inquiry := next(same, None):
             inquiry.hold(notice)
+        elif self._options.watcher and self._stops_at_fault:
+            self._unexamined.append(notice)
+            self._watch.ending = Ending("kill-on-fault", notice.pid)
+        elif self._options.watcher:
+            notice.release()
         elif self._stops_at_fault and self._examined:
             self._unexamined.append(notice)  # held until the job is ended
         elif self._method == "sanitizer" and sanitizer.first_error(self._folder):
@@ -210,8 +228,12 @@ class _Run:
         )
         if crashed := summaries.add_totals(evidence, self._folder):
             self._inquire(crashed, "host-crash", ends_job=False)
-        else:
-            self._new_examiner().examine(Capture(evidence, Memory(evidence.memory)))
+            return
+        if request := self._options.watch:
+            from tracer.capture.watching.buffers import add_ledger_with
+
+            add_ledger_with(request.line, evidence, self._folder)
+        self._new_examiner().examine(Capture(evidence, Memory(evidence.memory)))
 
     def _inquire(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
         """It starts at the next step."""

@@ -125,5 +125,6 @@ def _frames(evidence: Evidence) -> Iterator[Frame]:
     for function in evidence.code.functions:
         yield from (frame for chain in function.chains for frame in chain)
     yield from evidence.crash.stack if evidence.crash else ()
+    yield from (f for watch in evidence.observed.host_watches for store in watch.stores for f in store.stack)
     for stack in reversed(evidence.ledger.stacks.values()) if evidence.ledger else ():
         yield from stack

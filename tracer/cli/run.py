@@ -9,11 +9,12 @@ Options go before PROGRAM. Only --break-on-fault is also taken after it, and aft
 import argparse
 import contextlib
 import os
+import re
 from dataclasses import replace
 from typing import NoReturn, get_args
 
 from tracer import launchers, processes, scratch, whole_files
-from tracer.capture.options import LineWindow, RunOptions
+from tracer.capture.options import Line, RunOptions, WatchRequest
 from tracer.capture.shelter import leave_launchers_group
 from tracer.cli import outputs
 from tracer.cli.run_reports import RunReports, say
@@ -26,6 +27,7 @@ from tracer.session.evidence import Evidence, Memcheck
 FAULT_STATUS = 70
 TIMEOUT_STATUS = 124
 _BREAK = "--break-on-fault"
+_WATCH = re.compile(r"(?P<file>.+?):(?P<line>[1-9]\d*)(\+(?P<offset>\w+)(:(?P<size>\w+))?)?", re.S)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="least alignment of a guarded buffer (default: the driver's 512)",
     )
     add("--thorough", action="store_true", help="run the program again as often as an answer needs")
+    add(
+        "--watch",
+        type=_watch_request,
+        metavar="FILE:LINE[+OFFSET[:BYTES]]",
+        help="run it again, and list each call that changes the buffer allocated at that line",
+    )
     add("--autostep", type=_line_window, metavar="FILE:LINE", help="single-step this line under cuda-gdb")
     add("--record-only", action="store_true", help="never arm the debugger; report from the recorded calls")
     add("--under-debugger", action="store_true", help="start the program in cuda-gdb, instead of attaching")
@@ -65,13 +73,15 @@ def execute(arguments: argparse.Namespace) -> int:
                 setattr(arguments, name, for_rank(path, rank))
     outputs.check(arguments, stdout_is_free=False)
     interactive = os.isatty(0) and os.isatty(2) and rank is None
-    if arguments.break_on_fault and interactive:  # leaving the prompt ends the program
+    if wants_prompt := arguments.break_on_fault and interactive:  # leaving the prompt ends the program
         options = replace(options, kill_on_fault=True)
     if rank is not None and not os.isatty(0):
         options = replace(options, launchers_group=leave_launchers_group())
     family = processes.Family()
     with contextlib.closing(RunReports(arguments, options.command, interactive=interactive)) as reports:
-        conclusion = Investigation(options, arguments.output, arguments.thorough, reports).conduct()
+        conclusion = Investigation(
+            options, arguments.output, reports, thorough=arguments.thorough, wants_prompt=wants_prompt
+        ).conduct()
     status = _exit_status(conclusion.evidence, arguments.error_exitcode)
     if conclusion.left_work:
         saved = f"; run `tracer replay {shell_word(conclusion.session)}`" if conclusion.session else ""
@@ -111,6 +121,10 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
         raise UsageError(
             "compute-sanitizer cannot run under cuda-gdb", "use --thorough, which runs them in turn"
         )
+    if arguments.watch and arguments.thorough:
+        raise UsageError(
+            "--watch chooses its own reruns", "leave out --thorough, or give it in a run of its own"
+        )
     return RunOptions(
         command=tuple(command),
         memcheck=memcheck,
@@ -121,14 +135,28 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
         autostep=arguments.autostep,
         timeout=arguments.timeout,
         kill_on_fault=arguments.kill_on_fault,
+        watch=arguments.watch,
     )
 
 
-def _line_window(text: str) -> LineWindow:
+def _line_window(text: str) -> Line:
     file, _, line = text.rpartition(":")
     if not file or not line.isdecimal() or int(line) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not FILE:LINE, such as kernel.cu:42")
-    return LineWindow(file, int(line))
+    return Line(file, int(line))
+
+
+def _watch_request(text: str) -> WatchRequest:
+    with contextlib.suppress(ValueError):
+        if found := _WATCH.fullmatch(text):
+            size = int(found["size"], 0) if found["size"] else None
+            if size != 0:
+                return WatchRequest(
+                    Line(found["file"], int(found["line"])), int(found["offset"] or "0", 0), size
+                )
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not FILE:LINE[+OFFSET[:BYTES]], such as store.cu:17+4096:4"
+    )
 
 
 def _seconds(text: str) -> float:

@@ -12,6 +12,7 @@ from tracer.capture.run import RunEnd
 from tracer.cli import outputs
 from tracer.investigation.conduct import Examination
 from tracer.investigation.passes import Pass
+from tracer.investigation.watching import MAX_RERUNS
 from tracer.report.endings import poisoning
 from tracer.report.finding import Finding, OtherFault
 from tracer.report.progress import Progress
@@ -91,7 +92,8 @@ class RunReports:
     def agrees(self, further: Pass) -> bool:
         if not self._interactive:
             return False
-        say(f"run the program again ({further.name}), {further.purpose}? [y/N] ", end="")
+        how = f"up to {MAX_RERUNS} times" if further.questions else further.name
+        say(f"run the program again ({how}), {further.purpose}? [y/N] ", end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def announce(self, further: Pass) -> None:

@@ -38,6 +38,7 @@ _TURNS: dict[Role, dict[Side | None, Side]] = {
     "wrote": {_EVERY: "data"},
     "may have written": {_EVERY: "data"},
     "may have fed": {_EVERY: "data"},
+    "overran": {_EVERY: "index"},
     "extent": {_EVERY: "fill"},
     "left unwritten": {_EVERY: "fill"},
     "skipped this element": {_EVERY: "fill"},

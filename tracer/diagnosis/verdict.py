@@ -75,6 +75,15 @@ class Diagnosis:
             path = path[: path.index(value) + 1] if value in path else [*path, value]
         return path
 
+    def behind_bad_reads(self) -> set[Value]:
+        """Every loaded value is in doubt where no room can judge it, as in an assertion."""
+        return {
+            value
+            for (value, side), bearing in self.bearings.items()
+            if side == "data"
+            and (self.requirement.room is None or not bearing.anomalies.isdisjoint(BAD_READS))
+        }
+
     def bears_on(self, anomaly: Anomaly, hypothesis: Hypothesis) -> bool:
         """Whether the line is at the anomaly, or feeds it."""
         return anomaly.at in hypothesis.values or f"behind {anomaly.kind}" in hypothesis.features

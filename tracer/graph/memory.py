@@ -6,13 +6,15 @@ from collections.abc import Hashable
 from tracer.graph.declared import field_of
 from tracer.graph.device import DeviceBuilder, key_of
 from tracer.graph.host import HostBuilder
-from tracer.graph.model import Dimensions, Provenance, Role, Value
+from tracer.graph.model import Dimensions, HostNumber, Provenance, Role, Value
+from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import read_by, split
 from tracer.graph.writers import Writing
 from tracer.session.ledger import Copy, Memset
-from tracer.session.places import Place
+from tracer.session.observed import HostWatch
+from tracer.session.places import Frame, Place
 from tracer.source import Wanted
 
 _READS_FOLLOWED = 10
@@ -83,7 +85,7 @@ class MemoryBuilder:
         if scope and writing.sites:
             return self.stores(writing, scope, reader, role)
         if isinstance(event, Copy | Memset) and not writing.operator:
-            return self._transfer(event, reader, role, member)
+            return self._transfer(event, reader, role, member, writing)
         if event:
             value, is_new = self._host.event(event, reader, role)
             if is_new:
@@ -96,12 +98,21 @@ class MemoryBuilder:
         unknown.place = Place(*declared) if declared else None
         return self._provenance.add((reader, "writer"), unknown, reader, role)[0]
 
-    def _transfer(self, event: Copy | Memset, reader: Value, role: Role, member: str | None) -> Value:
+    def _transfer(
+        self,
+        event: Copy | Memset,
+        reader: Value,
+        role: Role,
+        member: str | None,
+        writing: Writing | None = None,
+    ) -> Value:
         """With no `member`, what it wrote does not matter, only how far it reached."""
         value, is_new = self._host.event(event, reader, role)
         site = self._records.copy_site(event) if is_new else None
         if site:
             self._host.operand(site.size, value, "extent")
+        if is_new and writing and writing.host_watch and self._host_stores(writing.host_watch, value):
+            return value
         if site and site.source and member is not None:
             steps = site.source.contents(member) if isinstance(event, Copy) else site.source.flow()
             self._host.steps(steps, value, "value")
@@ -109,23 +120,42 @@ class MemoryBuilder:
             self._host.whole_line(value.stack, value, "value")
         return value
 
+    def _host_stores(self, watch: HostWatch, copy: Value) -> bool:
+        """Whether they reach the value's birth, so that no other line which fills the source is a suspect."""
+        use = copy
+        for index, store in enumerate(watch.stores):
+            frames = users_frames(store.stack)
+            value = Value(kind="host-value", subject=store, stack=store.stack, number=HostNumber(watch.value))
+            value.place = place_of(next(iter(frames or store.stack), Frame()))
+            use, _ = self._provenance.add((copy, "store", index), value, use, "wrote")
+        if not watch.stores:
+            return False
+        self._host.callers(use)
+        self._host.stored(watch.stores[-1], use)
+        return not watch.stores[-1].is_copy and any(
+            role == "value" for _, role in self._provenance.inputs(use)
+        )
+
     def stores(self, writing: Writing, scope: Scope, reader: Value, role: Role) -> Value:
         places, store, host = self._records.places, writing.store, self._host
         found = [(store.pc, store.callers)] if store else [(site.pc, ()) for site in writing.sites]
         by_line = {places.device_stack(*site): site for site in reversed(found)}
         value = reader
         for stack, (pc, callers) in list(by_line.items())[:_SITES_FOLLOWED]:
-            value = Value(
-                kind="store", subject=writing, place=places.device(pc, callers), certainty="inferred"
-            )
+            value = Value(kind="store", subject=writing, place=places.device(pc, callers))
+            value.certainty = "observed" if writing.is_observed and len(by_line) == 1 else "inferred"
             value.is_on_device, value.pcs, value.stack = True, (pc,), stack
             key = (scope, pc, writing.address if store else None)
             value, is_new = self._provenance.add(key, value, reader, role)
             if not is_new:
                 continue
             host.callers(value)
-            host.dimensions(Dimensions(scope), value, "extent")
-            self._device.source(stack, scope, value, Wanted(is_store=True), "extent")
+            reach: Role = "overran" if writing.is_stray else "extent"
+            host.dimensions(Dimensions(scope), value, reach)
+            self._device.source(stack, scope, value, Wanted(is_store=True), reach)
+            if store and writing.is_stray:  # what it stored is innocent
+                self._device.term(Term(store.address, scope), value, reach)
+                continue
             if store and store.stored:
                 self._device.term(Term(store.stored, scope), value, "value")
             else:

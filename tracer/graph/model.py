@@ -56,6 +56,7 @@ Role = Literal[
     "may have written",
     "may have fed",  # wrote a buffer that a writing kernel was given
     "value",
+    "overran",  # the address of a store that left its own buffer
     "extent",  # decides which bytes a store or a copy reaches
     "left unwritten",
     "skipped this element",

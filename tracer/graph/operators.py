@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tracer.graph.observations import Observations
 from tracer.graph.places import Places
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words
 from tracer.session.ledger import Copy, Event, Launch
-from tracer.session.memory import GLOBAL, Memory
+from tracer.session.memory import GLOBAL
 from tracer.session.places import Stack
 
 _MAX_SEARCHED_BYTES = 256 << 10
@@ -55,12 +56,12 @@ class Operators:
     def __init__(
         self,
         evidence: Evidence,
-        memory: Memory,
+        observations: Observations,
         places: Places,
         addresses_at: Callable[[int | None], AddressMap],
     ) -> None:
         self._events = evidence.ledger.events if evidence.ledger else []
-        self._memory = memory
+        self._observations = observations
         self._places = places
         self._addresses_at = addresses_at
 
@@ -93,12 +94,15 @@ class Operators:
         inputs = {b.start: b for b in given if b and not self._places.is_pool_block(b.allocation)}
         return OperatorCall(name, tuple(work), tuple(sorted(inputs.values(), key=lambda b: -b.size)))
 
-    def find(self, tensor: Buffer, value: int, size: int) -> int | None:
-        """An address at which a tensor still holds `value`."""
-        now = self._addresses_at(None).live_at(tensor.start)
-        if now is None or now.allocation is not tensor.allocation or tensor.size > _MAX_SEARCHED_BYTES:
+    def find(self, call: OperatorCall, tensor: Buffer, value: int, size: int) -> int | None:
+        """An address at which one of its inputs held `value`, or with nothing kept, still does."""
+        if tensor.size > _MAX_SEARCHED_BYTES:
             return None
-        data = self._memory.read(GLOBAL, tensor.start, tensor.size)
+        reader = next(work.number for work in call.work if any(map(tensor.holds, _pointers(work))))
+        memory, now = self._observations.memory_before(reader), self._addresses_at(None).live_at(tensor.start)
+        if not self._observations.has_inputs_of(reader) and not (now and now.allocation is tensor.allocation):
+            return None
+        data = memory.read(GLOBAL, tensor.start, tensor.size)
         if not isinstance(data, bytes):
             return None
         pattern = (value % (1 << 8 * size)).to_bytes(size, "little")

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import takewhile
 
 from tracer.graph.host_names import HostNames
+from tracer.graph.observations import Observations
 from tracer.graph.places import Places
 from tracer.graph.scope import Scope
 from tracer.session.addresses import AddressMap
@@ -26,6 +27,7 @@ class Records:
         self.sources = Sources({file: text for file, text in evidence.sources.items() if is_users(file)})
         self.places = Places(evidence, self.sources)
         self.addresses_at = AddressMap(evidence).before
+        self.observations = Observations(evidence, memory)
         self.host_names = HostNames(self.places, self.sources, self.addresses_at)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
 

@@ -9,13 +9,15 @@ from tracer import sass
 from tracer.graph.operators import OperatorCall, Operators, writes_in_place
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
+from tracer.graph.terms import split
+from tracer.sass.expression import Argument, Constant
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed
 from tracer.session.ledger import Copy, Launch, Memset
-from tracer.session.observed import HostWatch
+from tracer.session.observed import Change, HostWatch
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
@@ -63,11 +65,12 @@ class Writers:
     def __init__(self, records: Records) -> None:
         self._evidence = records.evidence
         self._memory = records.memory
+        self._observations = records.observations
         self._places = records.places
         self._scope_of = records.scope_of
         self._addresses_at = records.addresses_at
-        self._operators = Operators(self._evidence, self._memory, self._places, self._addresses_at)
-        self._budget = _ALL_STORES_BUDGET
+        self._operators = Operators(self._evidence, self._observations, self._places, self._addresses_at)
+        self._budgets = dict.fromkeys((False, True), _ALL_STORES_BUDGET)  # by whether the writer was observed
         self._sites: dict[tuple[str, int], list[StoreSite]] = {}
 
     def last(
@@ -78,6 +81,12 @@ class Writers:
             return Writing(kind="unknown", reason=NO_RECORD)
         order = (reader.moment, reader.launch.number if reader.replay and reader.launch else -1)
         return self._before(order, address, size, value, base, hops)
+
+    def of_change(self, change: Change) -> Writing:
+        """The call that a watch saw, with its store."""
+        value = int.from_bytes(change.after, "little")
+        order = (change.event or 0) + 1, -1
+        return self._since(change, order, change.address, len(change.after), value, None, 0)
 
     def possible(self, reader: Scope, pointer: int) -> Writing | None:
         """The last call or kernel before a launch that writes through a pointer. Nothing is re-executed."""
@@ -113,7 +122,7 @@ class Writers:
 
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""
-        where = {"space": "shared", "block_index": block}
+        where: dict[str, Any] = {"space": "shared", "block_index": block}
         store = scope.function and self._find_store(scope, scope.function, address, size, value, **where)
         if not isinstance(store, Access):
             return Writing(kind="unknown", reason="no thread of the block was found to store it")
@@ -127,32 +136,66 @@ class Writers:
         self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int
     ) -> Writing:
         buffer = self._addresses_at(order[0]).live_at(address)
+        is_a_read = value is not None or not hops  # and not just the first byte of some input
+        watch = self._observations.watch(buffer, address, size, value, order[0]) if is_a_read else None
+        if watch and value is None:
+            value = int.from_bytes(watch.value, "little")
+        return self._since(watch.changes[-1] if watch else None, order, address, size, value, base, hops)
+
+    def _since(
+        self,
+        change: Change | None,
+        order: tuple[int, int],
+        address: int,
+        size: int,
+        value: int | None,
+        base: int | None,
+        hops: int,
+    ) -> Writing:
+        """With a `change`, no later kernel made the value, and no earlier call need be looked at."""
+        buffer = self._addresses_at(order[0]).live_at(address)
+        if change and change.event is None:
+            return Writing(kind="unknown", buffer=buffer, address=address, reason=_outside_the_ledger(change))
+        changed_at = change.event if change else None
         poisoned = bool(buffer and buffer.allocation.poisoned) and is_poison(self._evidence, value, 8 * size)
         skipped: list[Writing] = []
         candidates: list[Writing] = []
+        unchanging: list[Writing] = []
         fills: list[Copy | Memset] = []
         found = unread = None
         is_variable = self._evidence.code.global_at(address) is not None
         maker = self._operators.maker_of(buffer) if buffer else None
+        if maker and change and all(work.number != changed_at for work in maker.work):
+            maker = None
         for event, replay in executed(self._evidence):
             position = (replay.number, event.number) if replay else (event.number, -1)
             if position >= order or event.result not in (0, None):
                 continue
             if buffer and buffer.allocation.kind != "symbol" and position[0] < buffer.allocation.number:
                 break
+            if position[0] < (changed_at or 0):
+                break
+            # A watch sees no node of the reader's own graph, and sees another graph only as a whole.
+            is_watched = change is not None and position[0] < order[0]
             if maker and any(event is work for work in maker.work):
-                found = self._operator(maker, position, size, value, hops)
+                found = replace(self._operator(maker, position, size, value, hops), is_observed=is_watched)
             elif isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
                 found = self._transfer(event, position, offset, size, value, hops)
+                found = replace(found, is_observed=is_watched and not (found.candidate or replay))
                 if isinstance(event, Memset) and value is not None and not found.reason:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
             elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
                 fills.append(event)
+            elif isinstance(event, Launch) and event.number == changed_at:
+                found = self._observed_kernel(self._scope_of(event, None), buffer, address, size, value, hops)
             elif isinstance(event, Launch) and (is_variable or (buffer and _mentions(event, buffer))):
                 scope = self._scope_of(event, replay)
-                is_tried = len(candidates) + len(skipped) < _KERNELS_TRIED
+                is_tried = len(candidates) + len(skipped) + len(unchanging) < _KERNELS_TRIED
                 kernel = self._kernel(scope, buffer, address, size, value, base, hops) if is_tried else None
-                if kernel and kernel.store:
+                if is_watched and position[0] != changed_at:
+                    if kernel and kernel.sites and not kernel.store:
+                        (skipped if kernel.passed_by else unchanging).append(kernel)
+                elif kernel and kernel.store:
                     found = kernel
                 elif kernel:
                     (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
@@ -160,6 +203,10 @@ class Writers:
                     unread = scope
             if found:
                 break
+        if found and _fills(found):
+            skipped += unchanging
+        if change and not found:
+            found = Writing(kind="unknown", reason="a rerun saw the replay of a graph change it")
         fills = [] if unread and not poisoned else fills
         nearest = min(fills, key=lambda fill: abs(fill.destination - address), default=None)
         found = found or replace(
@@ -169,6 +216,23 @@ class Writers:
         for candidate in reversed(candidates):
             found = replace(candidate, earlier=found)
         return replace(found, buffer=buffer, address=address, skipped=tuple(skipped))
+
+    def _observed_kernel(
+        self, scope: Scope, buffer: Buffer | None, address: int, size: int, value: int | None, hops: int
+    ) -> Writing:
+        assert scope.launch
+        seen = Writing(kind="kernel", event=scope.launch, scope=scope, is_observed=True)
+        if scope.function is None:
+            return replace(seen, inputs=self._inputs_of(scope, buffer, hops))
+        sites = self._sites_for(scope, scope.function, buffer, address)
+        outcome = self._find_store(scope, scope.function, address, size, value, is_observed=True)
+        if not isinstance(outcome, Access):
+            return replace(seen, sites=sites)
+        base = split(outcome.address).base
+        own = self._addresses_at(scope.moment).live_at(base.value) if base and base.value else None
+        is_stray = own is not None and not own.holds(address)
+        site = StoreSite(pc=outcome.pc, kind=outcome.kind, conditional=False)
+        return replace(seen, sites=sites or (site,), store=outcome, is_stray=is_stray)
 
     def _no_writer(
         self, buffer: Buffer | None, address: int, poisoned: bool | None, unread: Scope | None
@@ -206,7 +270,7 @@ class Writers:
         if hops >= _MAX_HOPS:
             return made
         for tensor in call.inputs if value is not None and call.rearranges else ():
-            if (address := self._operators.find(tensor, value or 0, size)) is not None:
+            if (address := self._operators.find(call, tensor, value or 0, size)) is not None:
                 return replace(made, inputs=(self._before(start, address, size, value, None, hops + 1),))
         inputs = (self._before(start, tensor.start, 1, None, None, hops + 1) for tensor in call.inputs[:2])
         return replace(made, inputs=tuple(inputs))
@@ -229,7 +293,13 @@ class Writers:
         row, column = offset
         source = event.source + row * event.source_pitch + column
         on_device = self._addresses_at(position[0]).live_at(source)
-        if on_device is None or on_device.allocation.kind in ("pinned", "registered") or hops >= _MAX_HOPS:
+        if on_device is None or on_device.allocation.kind in ("pinned", "registered"):
+            # A pointer has another value in each run, so a watchpoint would not know it.
+            if value is None or not event.source or (size == 8 and self._addresses_at(None).live_at(value)):
+                return Writing(kind="copy", event=event)
+            watch = self._observations.host_writers(event, source - event.source, size, value)
+            return Writing(kind="copy", event=event, host_watch=watch)
+        if hops >= _MAX_HOPS:
             return Writing(kind="copy", event=event)
         return Writing(
             kind="copy", event=event, earlier=self._before(position, source, size, value, None, hops + 1)
@@ -245,16 +315,11 @@ class Writers:
         base: int | None,
         hops: int,
     ) -> Writing | None:
-        code, function = self._evidence.code, scope.function
-        into = {
-            at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end
-        }
+        function = scope.function
         if function is None:
-            offsets = [at for at in into if into[at] <= address]
+            offsets = [at for at, word in _pointers_into(buffer, scope).items() if word <= address]
             return self._opaque_kernel(scope, offsets, address, base, hops) if offsets else None
-        sites = [site for offset in into for site in self._store_sites(function, offset)]
-        if variable := self._evidence.code.global_at(address):
-            sites += sass.store_sites(code, function, variable=variable.address)
+        sites = self._sites_for(scope, function, buffer, address)
         if not sites:
             return None
         outcome = self._find_store(scope, function, address, size, value)
@@ -268,28 +333,44 @@ class Writers:
             event=scope.launch,
             scope=scope,
             candidate=not is_proven,
-            sites=tuple(dict.fromkeys(sites)),
+            sites=sites,
             store=outcome if isinstance(outcome, Access) else None,
             passed_by=outcome if isinstance(outcome, SkippedStore) else None,
         )
+
+    def _sites_for(
+        self, scope: Scope, function: Function, buffer: Buffer | None, address: int
+    ) -> tuple[StoreSite, ...]:
+        sites = [site for at in _pointers_into(buffer, scope) for site in self._store_sites(function, at)]
+        if variable := self._evidence.code.global_at(address):
+            sites += sass.store_sites(self._evidence.code, function, variable=variable.address)
+        return tuple(dict.fromkeys(sites))
 
     def _store_sites(self, function: Function, offset: int) -> list[StoreSite]:
         if (function.symbol, offset) not in self._sites:
             self._sites[function.symbol, offset] = sass.store_sites(self._evidence.code, function, offset)
         return self._sites[function.symbol, offset]
 
-    def _spend(self, instructions: int) -> bool:
-        self._budget -= instructions
-        return self._budget > 0
-
     def _find_store(
-        self, scope: Scope, kernel: Function, address: int, size: int, value: int | None, **where: Any
+        self,
+        scope: Scope,
+        kernel: Function,
+        address: int,
+        size: int,
+        value: int | None,
+        is_observed: bool = False,
+        **where: Any,
     ) -> Access | SkippedStore | None:
-        if self._budget <= 0:
+        def spend(instructions: int) -> bool:
+            self._budgets[is_observed] -= instructions
+            return self._budgets[is_observed] > 0
+
+        if self._budgets[is_observed] <= 0:
             return None
+        is_own_launch = scope.launch is not None and not scope.replay and not where
         outcome = sass.find_store(
             self._evidence,
-            self._memory,
+            self._observations.memory_before(scope.moment or 0) if is_own_launch else self._memory,
             self._addresses_at(scope.moment),
             kernel=kernel,
             grid=scope.grid,
@@ -298,8 +379,8 @@ class Writers:
             shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
             address=address,
             size=size,
-            budget=min(_STORE_BUDGET, self._budget),
-            spend=self._spend,
+            budget=min(_STORE_BUDGET, self._budgets[is_observed]),
+            spend=spend,
             **where,
         )
         # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
@@ -322,11 +403,34 @@ class Writers:
         first = next(iter(pointers), None)
         if first not in offsets or (base is not None and not base <= pointers[first] <= address):
             return None
-        others = dict.fromkeys(word for word in pointers.values() if word != pointers[first])
-        inputs = [
-            self.last(word, 1, None, scope, word, hops + 1) for word in list(others)[:2] if hops < _MAX_HOPS
-        ]
-        return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=tuple(inputs))
+        inputs = self._inputs_of(scope, buffer, hops, output=pointers[first])
+        return Writing(kind="kernel", event=scope.launch, scope=scope, candidate=True, inputs=inputs)
+
+    def _inputs_of(
+        self, scope: Scope, buffer: Buffer | None, hops: int, output: int = 0
+    ) -> tuple[Writing, ...]:
+        """The writers of what a kernel with no code was given, beside its output."""
+        addresses = self._addresses_at(scope.moment)
+        given = dict.fromkeys(word for word in scope.words(8).values() if addresses.live_at(word))
+        output = output or next((word for word in given if buffer and buffer.holds(word)), 0)
+        others = [word for word in given if word != output and hops < _MAX_HOPS]
+        return tuple(self.last(word, 1, None, scope, word, hops + 1) for word in others[:2])
+
+
+def _outside_the_ledger(change: Change) -> str:
+    if change.name:
+        return f"a rerun saw {name_in_symbol(change.name)} write it, in a call that the ledger has dropped"
+    return "a rerun saw it change outside any call that could be watched"
+
+
+def _fills(writing: Writing) -> bool:
+    """Whether it gives every element the same value, for later kernels to replace."""
+    stored = writing.store and writing.store.stored
+    return writing.kind == "memset" or isinstance(stored, Constant | Argument)
+
+
+def _pointers_into(buffer: Buffer | None, scope: Scope) -> dict[int, int]:
+    return {at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end}
 
 
 def _mentions(launch: Launch, buffer: Buffer) -> bool:

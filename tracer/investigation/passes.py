@@ -1,17 +1,21 @@
 """Which further run of the program would bring an answer closer, and why."""
 
 import signal
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tracer import toolchain
 from tracer.capture.options import InstructionWindow, RunOptions
+from tracer.investigation.watching import Watching, purpose_of
 from tracer.report.finding import Finding
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch, SlackWrite
+from tracer.session.questions import Question, WasItAVictim, WhatVariables
 
 AUTOSTEP_SECONDS = 25.0
+VICTIM_PASS = "earlier overruns"
 _CLOSEST_ALIGNMENT = 16
 _INSTRUCTIONS_BEFORE = 2
 _INSTRUCTIONS_WITH_NO_ERROR_PC = 32
@@ -22,6 +26,12 @@ class Pass:
     name: str
     purpose: str
     options: RunOptions
+    questions: tuple[Question, ...] = ()  # of a watched rerun
+
+    @property
+    def is_worth_offering(self) -> bool:
+        """Nearly every fault has host variables to ask for, and they alone seldom change the answer."""
+        return not self.questions or not all(isinstance(q, WhatVariables) for q in self.questions)
 
 
 def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: set[str]) -> Pass | None:
@@ -56,6 +66,28 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
             wanted.append(checking("sanitizer", "to see the faulting access itself"))
     usable = (p for p in wanted if p.name != "sanitizer" or toolchain.find("compute-sanitizer"))
     return next((p for p in usable if p.name not in {*tried, first.memcheck}), None)
+
+
+def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Question], count: int) -> Pass:
+    """It has the memory of the run that raised the questions, and so should take the same path."""
+    options = replace(
+        first,
+        memcheck="off" if evidence.memcheck == "sanitizer" else evidence.memcheck,
+        align=evidence.align,
+        pools_off=evidence.pools_off,
+        autostep=None,
+        under_debugger=False,
+        timeout=first.timeout or Watching.seconds_allowed(evidence),
+    )
+    return Pass(f"watch {count + 1}" if count else "watch", purpose_of(questions), options, tuple(questions))
+
+
+def victim_pass(first: RunOptions, evidence: Evidence, finding: Finding) -> Pass | None:
+    if not any(isinstance(question, WasItAVictim) for question in finding.questions):
+        return None
+    memcheck: Memcheck = "tensors" if evidence.uses_pool else "guard"
+    options = replace(first, memcheck=memcheck, align=_CLOSEST_ALIGNMENT, autostep=None, record_only=False)
+    return Pass(VICTIM_PASS, "to see whether an earlier overrun caused this fault", options)
 
 
 def shortfall(earlier: Evidence, further: Evidence) -> str | None:

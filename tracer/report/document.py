@@ -55,6 +55,7 @@ def document(finding: Finding) -> Json:
         "listing": [asdict(instruction) for instruction in finding.listing],
         "extents": [asdict(extent) | {"start": _hex(extent.start)} for extent in finding.extents],
         "timeline": [asdict(moment) for moment in finding.timeline],
+        "watches": [asdict(watch) for watch in finding.watches],
         "graph": _graph(finding),
     }
 

@@ -36,10 +36,20 @@ def explain(
         time=evidence.time,
         sources=evidence.sources,
     )
-    if evidence.outcome != "gpu-fault":
+    if evidence.outcome == "gpu-fault":
+        _explain_fault(finding, evidence, memory, progress)
+    else:
         describe_ending(finding, evidence)
-        return finding
+    if any(watch.until is None for watch in evidence.observed.watches):
+        from tracer.report.watched import describe_watches
 
+        describe_watches(finding, evidence, memory)
+    return finding
+
+
+def _explain_fault(
+    finding: Finding, evidence: Evidence, memory: Memory, progress: Callable[[str], object]
+) -> None:
     # numpy, networkx and the parsers take longer to import than a clean run may add to a program.
     from tracer.report import faults
 
@@ -49,4 +59,3 @@ def explain(
         if os.environ.get("TRACER_DEBUG"):
             raise
         faults.describe_without_analysis(finding, evidence, error)
-    return finding

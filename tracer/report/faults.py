@@ -9,7 +9,9 @@ from tracer.diagnosis.causes import Cause
 from tracer.diagnosis.verdict import diagnose
 from tracer.graph.build import build
 from tracer.graph.places import users_frames
+from tracer.graph.questions import open_questions
 from tracer.graph.records import Records
+from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.report import quantities, views
 from tracer.report.chain import chain_of
@@ -80,6 +82,13 @@ def describe_fault(
     }
     places = stopped.records.places
     finding.stacks = {title: places.host_stack(event) for title, event in events.items() if event}
+    finding.questions = open_questions(stopped, provenance, diagnosis.behind_bad_reads())
+    finding.launch = scope.launch.number if scope and scope.launch else None
+    finding.overwritten = {
+        writing.event.number: f"{phrases.text(term)} = {phrases.formulas(term.scope).value(term.node)}"
+        for read, writing in reversed(provenance.writings.items())
+        if writing.is_observed and writing.event and isinstance(term := read.subject, Term)
+    }
 
 
 def describe_without_analysis(finding: Finding, evidence: Evidence, error: Exception) -> None:

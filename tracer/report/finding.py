@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.session.evidence import Outcome, Process
 from tracer.session.places import Dim3, Place, Stack
+from tracer.session.questions import Question
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -142,6 +143,29 @@ class OtherFault:
     session: str | None
 
 
+@dataclass(frozen=True)
+class WatchedChange:
+    what: str
+    places: tuple[Place, ...]  # the user's frames, innermost first
+    offset: int  # in the buffer, of the first element that changed
+    before: str
+    after: str
+    changed_bytes: int
+
+
+@dataclass(frozen=True)
+class WatchedBytes:
+    """What `--watch` saw of one buffer."""
+
+    allocated: str
+    buffer_size: int
+    offset: int
+    size: int
+    count: int  # of all changes
+    changes: tuple[WatchedChange, ...]  # the latest, in order
+    story: tuple[Branch, ...]  # of the last change to any watched buffer
+
+
 @dataclass(kw_only=True)
 class Finding:
     """Texts are lower case with no final stop, and put names from the program in `backticks`.
@@ -179,3 +203,8 @@ class Finding:
     timeline: tuple[Moment, ...] = ()
     checks: tuple[str, ...] = ()  # how the address was found and verified
     sources: dict[str, str] = field(default_factory=dict)
+    watches: tuple[WatchedBytes, ...] = ()
+    # For the choice of a further run, by the numbers of the session's events.
+    questions: tuple[Question, ...] = ()
+    launch: int | None = None  # that faulted
+    overwritten: dict[int, str] = field(default_factory=dict)  # what a launch was seen to store: `a[3] = 7`

@@ -38,6 +38,9 @@ class Narrator:
         text = f"{title} {self._phrases.formulas(term.scope).definition(term.node)}"
         return Branch(text, certainty=certainty, children=self._parts(term, 0))
 
+    def writer_story(self, writing: Writing) -> list[Branch]:
+        return self._writing(writing, 0)
+
     def _launch_story(self, scope: Scope) -> Branch:
         formulas = self._phrases.formulas(scope)
         declared = {term.node.value for term in scope.pointers() if scope.signature}

@@ -11,6 +11,10 @@ from tracer.report.wording import visible
 def print_report(
     finding: Finding, stream: TextIO, *, verbose: bool = False, session: Path | None = None
 ) -> None:
+    if finding.watches:
+        from tracer.report.watch_list import print_watches
+
+        print_watches(finding, stream, verbose=verbose)
     if finding.fault or finding.frames or finding.story:
         from tracer.report.diagnostic import print_diagnostic
 

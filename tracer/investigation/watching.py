@@ -1,0 +1,89 @@
+"""The watched reruns of one investigation: which questions each asks, within a budget."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from tracer.report.finding import Finding
+from tracer.report.quantities import counted, listed
+from tracer.session.evidence import Evidence
+from tracer.session.memory import Memory
+from tracer.session.questions import Question, WhatInputs, WhatVariables, WhoFilled, WhoWrote
+
+if TYPE_CHECKING:
+    from tracer.capture.watching.rerun import Rerun
+    from tracer.recorder.plan import Hop
+
+MAX_RERUNS = 6
+_SECONDS, _TIMES_THE_RUN = 60, 10
+# In one rerun. There are few hardware watchpoints, and one value may need them all.
+_MOST: dict[type[Question], int] = {WhoWrote: 16, WhatInputs: 4, WhoFilled: 1, WhatVariables: 24}
+_PURPOSES: dict[type[Question], str] = {
+    WhoWrote: "which call wrote the GPU's bytes",
+    WhatInputs: "what that kernel read",
+    WhoFilled: "which host line stored them",
+    WhatVariables: "the host's variables",
+}
+
+
+class Watching:
+    def __init__(self) -> None:
+        self.reruns = 0
+        self._seconds = 0.0
+        self._evidence: Evidence | None = None
+
+    def _turn_to(self, evidence: Evidence) -> None:
+        """Questions are about one run's events, so better evidence starts afresh."""
+        if evidence is not self._evidence:
+            self._evidence, self.memory = evidence, Memory(evidence.memory)
+            self._asked: set[Question] = set()
+            self._located: dict[WhoFilled, list[Hop]] = {}
+
+    def is_spent(self, evidence: Evidence) -> bool:
+        return self.reruns >= MAX_RERUNS or self._seconds > self.seconds_allowed(evidence)
+
+    @staticmethod
+    def seconds_allowed(evidence: Evidence) -> float:
+        return _SECONDS + _TIMES_THE_RUN * (evidence.run_seconds or 0)
+
+    def unanswered(
+        self, evidence: Evidence, finding: Finding, requested: Iterable[Question] = ()
+    ) -> list[Question]:
+        """Those for the next rerun. The host's variables alone are worth only the first."""
+        self._turn_to(evidence)
+        open_ends = [*requested, *finding.questions] if evidence.ledger else []
+        fresh = [
+            question for question in open_ends if question not in self._asked or question in self._located
+        ]
+        questions = [q for kind, most in _MOST.items() for q in [q for q in fresh if type(q) is kind][:most]]
+        is_settled = self._asked or (finding.verdict and finding.verdict.confidence == "confirmed")
+        return [] if is_settled and all(isinstance(q, WhatVariables) for q in questions) else questions
+
+    def begin(self, evidence: Evidence, questions: Sequence[Question]) -> "Rerun":
+        from tracer.capture.watching.rerun import Rerun
+
+        self.reruns += 1
+        self._started = time.monotonic()
+        self._asked.update(questions)
+        return Rerun(evidence, self.memory, questions, self._located)
+
+    def end(self, rerun: "Rerun", timed_out: bool) -> str:
+        """What it achieved, for a note."""
+        self._seconds += time.monotonic() - self._started
+        seen = [
+            text.format(counted(count, noun))
+            for kind, text, noun in (
+                (WhoWrote, "the history of {}", "GPU value"),
+                (WhatInputs, "the inputs of {}", "launch"),
+                (WhoFilled, "the host's store of {}", "value"),
+                (WhatVariables, "the host's variables at {}", "call"),
+            )
+            if (count := rerun.answered[kind])
+        ]
+        results = [f"saw {listed(seen)}"] if seen else ["found the host's buffer"] if self._located else []
+        problems = ["it ran out of time"] if timed_out else dict.fromkeys(rerun.problems)
+        return "; ".join([*(results or ["added nothing"]), *problems])
+
+
+def purpose_of(questions: Sequence[Question]) -> str:
+    return "to see " + listed(list(dict.fromkeys(_PURPOSES[type(question)] for question in questions)))

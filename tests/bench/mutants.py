@@ -2,8 +2,9 @@
 
     python tests/bench/mutants.py list FOLDER...
     python tests/bench/mutants.py record OUT FOLDER...      # on a GPU
+    python tests/bench/mutants.py investigate OUT FOLDER... # on a GPU: those again, with --thorough
     python tests/bench/mutants.py keep OUT/PROGRAM...       # into tests/bench/recorded
-    python tests/bench/mutants.py score [OUT]
+    python tests/bench/mutants.py score [OUT] [--thorough]
 
 Each FOLDER has a commands.json; docs/accuracy.md describes it.
 """
@@ -11,6 +12,7 @@ Each FOLDER has a commands.json; docs/accuracy.md describes it.
 import argparse
 import math
 import os
+import statistics
 import sys
 import tempfile
 import time
@@ -19,7 +21,7 @@ from pathlib import Path
 
 from mutation.archives import pack, recorded_mutants
 from mutation.program import Program
-from mutation.recording import Recorder
+from mutation.recording import THOROUGH, Recorder
 from mutation.scoring import replay, table
 
 
@@ -38,7 +40,10 @@ def record(arguments):
     deadline = time.monotonic() + 60 * arguments.minutes
     with tempfile.TemporaryDirectory(dir=arguments.work) as work:
         recorder = Recorder(arguments.out, Path(work), arguments.jobs, arguments.seconds)
-        problems = recorder.record(programs, arguments.keep, arguments.builders, deadline)
+        if arguments.verb == "investigate":
+            return recorder.investigate(programs, arguments.builders, deadline)
+        only = set(arguments.only.read_text().split()) if arguments.only else None
+        problems = recorder.record(programs, arguments.keep, arguments.builders, deadline, only)
     for program in programs:
         counts = ", ".join(f"{count} {result}" for result, count in sorted(recorder.results(program).items()))
         print(f"{program.name}: {problems.get(program) or counts or 'no mutant tried'}")
@@ -53,30 +58,48 @@ def keep(arguments):
 def score(arguments):
     arguments.out = arguments.out or recorded_mutants()
     sessions = sorted(answer.with_suffix(".tracer") for answer in arguments.out.glob("*/*.json"))
-    sessions = [session for session in sessions if session.exists()]
+    sessions = [s for s in sessions if s.exists() and (THOROUGH in s.suffixes) == arguments.thorough]
     if not sessions:
         sys.exit(f"{arguments.out} holds no sessions of mutants\nhelp: give the folder that `record` wrote")
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        print(table(list(pool.map(replay, sessions))))
+        scores = list(pool.map(replay, sessions))
+    print(table(scores))
+    if arguments.thorough:
+        print(times([score.answer for score in scores]))
+
+
+def times(answers):
+    passes = [(seconds, answer["own_run"]) for answer in answers for seconds in answer["watched"]]
+    within = sum(seconds <= 3 * own + 2 for seconds, own in passes)
+    return (
+        f"investigation: median {statistics.median(answer['seconds'] for answer in answers):.1f} s; "
+        f"{within} of {len(passes)} watched passes took at most 3 times the program's run plus 2 s"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     verbs = parser.add_subparsers(required=True, dest="verb")
-    listing, recording, keeping, scoring = map(verbs.add_parser, ("list", "record", "keep", "score"))
-    recording.add_argument("out", type=Path)
-    scoring.add_argument("out", type=Path, nargs="?", help="by default, those in tests/bench/recorded")
-    for verb in (listing, recording, keeping):
+    actions = {"list": list_mutants, "record": record, "investigate": record, "keep": keep, "score": score}
+    listing, recording, investigating, keeping, scoring = map(verbs.add_parser, actions)
+    for add in (recording.add_argument, investigating.add_argument):
+        add("out", type=Path)
+        add("--minutes", type=float, default=math.inf, help="start no mutant after this long")
+        add("--seconds", type=float, default=30, help="limit for each run")
+        add("--jobs", type=int, default=4, help="programs on the GPU at once")
+        add("--builders", type=int, default=os.cpu_count(), help="mutants in hand at once")
+        add("--work", type=Path, help="where the copies are built; sessions hold this path")
+    for verb in (listing, recording, investigating, keeping):
         verb.add_argument("folders", type=Path, nargs="+")
     recording.add_argument("--keep", type=int, default=20, help="faulting mutants wanted of each program")
-    recording.add_argument("--minutes", type=float, default=math.inf, help="start no mutant after this long")
-    recording.add_argument("--seconds", type=float, default=30, help="limit for each run")
-    recording.add_argument("--jobs", type=int, default=4, help="programs on the GPU at once")
-    recording.add_argument("--builders", type=int, default=os.cpu_count(), help="mutants in hand at once")
-    recording.add_argument("--work", type=Path, help="where the copies are built; sessions hold this path")
+    recording.add_argument("--only", type=Path, help="a file with the names of the mutants to try")
+    scoring.add_argument("out", type=Path, nargs="?", help="by default, those in tests/bench/recorded")
     scoring.add_argument("--jobs", type=int, default=1, help="replays at once; 1 for timings")
+    scoring.add_argument(
+        "--thorough", action="store_true", help="score the sessions that `investigate` wrote"
+    )
     arguments = parser.parse_args()
-    return {"list": list_mutants, "record": record, "keep": keep, "score": score}[arguments.verb](arguments)
+    return actions[arguments.verb](arguments)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,15 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 from mutation.program import in_turns
 from tracer.cli.run import FAULT_STATUS, TIMEOUT_STATUS
 from tracer.session import file
 
 _BUILD_SECONDS = 1800
+THOROUGH = ".thorough"
+"""The middle name of a mutant's session and answer after an investigation."""
 
 
 class Recorder:
@@ -27,11 +30,12 @@ class Recorder:
         self._out, self._work, self._seconds = out.resolve(), work.resolve(), seconds
         self._gpu = threading.Semaphore(jobs)
 
-    def record(self, programs, keep, builders, deadline):
-        """Returns why each program that could not be used was left out."""
+    def record(self, programs, keep, builders, deadline, only=None):
+        """Returns why each program that could not be used was left out. `only` has the names to try."""
         with ThreadPoolExecutor(builders) as pool:
             problems = dict(zip(programs, pool.map(self._problem_unchanged, programs), strict=True))
-            queues = [[(p, mutant) for mutant in p.mutants()] for p in programs if not problems[p]]
+            usable = [p for p in programs if not problems[p]]
+            queues = [[(p, m) for m in p.mutants() if only is None or m.name in only] for p in usable]
             kept = Counter({p: self.results(p)["kept"] for p in programs})
 
             def attempt(job):
@@ -50,8 +54,46 @@ class Recorder:
                 pool.shutdown(cancel_futures=True)
         return {program: problem for program, problem in problems.items() if problem}
 
+    def investigate(self, programs, builders, deadline):
+        """Traces each kept mutant with --thorough, starting from the check under which it faulted."""
+
+        def attempt(job):
+            program, mutant = job
+            first = self._out / program.name / f"{mutant.name}.json"
+            facts = json.loads(first.read_text()) if first.exists() else {}
+            answer = first.with_suffix(f"{THOROUGH}.json")
+            if facts.get("result") != "kept" or answer.exists() or time.monotonic() > deadline:
+                return
+            with self._mutated(program, mutant) as copy:
+                if not _run(["sh", "-c", program.build], copy, subprocess.DEVNULL, _BUILD_SECONDS):
+                    times = self._trace_thoroughly(program, copy, facts["memcheck"], answer)
+                    answer.write_text(json.dumps(facts | times))
+
+        with ThreadPoolExecutor(builders) as pool:
+            list(pool.map(attempt, in_turns([(p, mutant) for mutant in p.mutants()] for p in programs)))
+
+    def _trace_thoroughly(self, program, copy, memcheck, answer):
+        """The seconds of the whole investigation, of the program's own run, and of each watched pass."""
+        moments, (reading, writing) = [], os.pipe()
+        with open(reading, errors="replace") as said, ThreadPoolExecutor(1) as reader:
+            reader.submit(lambda: moments.extend((time.monotonic(), line) for line in said))
+            with self._gpu, open(writing) as output:
+                started = time.monotonic()
+                status = self._trace(program, copy, memcheck, output, "--thorough")
+                ended = time.monotonic()
+        answer.with_suffix(".txt").write_text(
+            "".join(f"{when - started:6.2f} {line}" for when, line in moments)
+        )
+        if status != FAULT_STATUS or not _session_of(copy).exists():
+            return {"result": _RESULTS.get(status, "failed")}
+        passes = [(when, line) for when, line in moments if "running the program again" in line]
+        spans = pairwise([*passes, (ended, "")])
+        watched = [end - start for (start, line), (end, _) in spans if "again (watch" in line]
+        session = shutil.move(_session_of(copy), answer.with_suffix(".tracer"))
+        return {"seconds": ended - started, "own_run": file.load(session).run_seconds, "watched": watched}
+
     def results(self, program):
-        answers = (self._out / program.name).glob("*.json")
+        answers = (a for a in (self._out / program.name).glob("*.json") if THOROUGH not in a.suffixes)
         return Counter(json.loads(answer.read_text())["result"] for answer in answers)
 
     def _copy_of(self, program):
@@ -69,13 +111,18 @@ class Recorder:
             result, _ = self._build_and_trace(program, copy, output)
         return None if result == "clean" else f"unchanged, it {_PROBLEMS[result]}: see {log}"
 
-    def _try(self, program, mutant, session):
+    @contextlib.contextmanager
+    def _mutated(self, program, mutant):
         copy = self._copy_of(program)
         (copy / mutant.file).write_bytes(mutant.source)
         try:
-            result, memcheck = self._build_and_trace(program, copy, subprocess.DEVNULL)
+            yield copy
         finally:
             (copy / mutant.file).write_bytes(mutant.original)
+
+    def _try(self, program, mutant, session):
+        with self._mutated(program, mutant) as copy:
+            result, memcheck = self._build_and_trace(program, copy, subprocess.DEVNULL)
         if result == "kept":
             shutil.move(_session_of(copy), session)
         return result, memcheck
@@ -83,22 +130,22 @@ class Recorder:
     def _build_and_trace(self, program, copy, output):
         if _run(["sh", "-c", program.build], copy, output, _BUILD_SECONDS):
             return "unbuilt", None
-        status = self._trace(program, copy, "off", output)
-        if status in (FAULT_STATUS, TIMEOUT_STATUS) or not _session_of(copy).exists():
-            return _RESULTS.get(status, "failed"), "off"
-        guards = "tensors" if file.load(_session_of(copy)).uses_pool else "guard"
-        guarded = self._trace(program, copy, guards, output)
+        with self._gpu:
+            status = self._trace(program, copy, "off", output)
+            if status in (FAULT_STATUS, TIMEOUT_STATUS) or not _session_of(copy).exists():
+                return _RESULTS.get(status, "failed"), "off"
+            guards = "tensors" if file.load(_session_of(copy)).uses_pool else "guard"
+            guarded = self._trace(program, copy, guards, output)
         return _RESULTS.get(guarded or status, "failed"), guards
 
-    def _trace(self, program, copy, memcheck, output):
+    def _trace(self, program, copy, memcheck, output, *more):
         session = _session_of(copy)
         session.unlink(missing_ok=True)
         options = [f"--memcheck={memcheck}", f"--timeout={self._seconds}", "--kill-on-fault", "-o", session]
         # With the driver's alignment, a small overrun would land in the slack and not stop at the access.
         options += [] if memcheck == "off" else ["--align=16"]
-        command = [sys.executable, "-m", "tracer", "run", *options, "--", *shlex.split(program.run)]
-        with self._gpu:
-            return _run(command, copy, output, self._seconds + 60)
+        command = [sys.executable, "-m", "tracer", "run", *options, *more, "--", *shlex.split(program.run)]
+        return _run(command, copy, output, self._seconds + 60)
 
 
 _RESULTS = {0: "clean", FAULT_STATUS: "kept", TIMEOUT_STATUS: "timed out"}

@@ -21,6 +21,8 @@ _NEAR = 16  # times the value; a larger count bounds something else
 
 def reads(scene: Scene) -> Iterator[Anomaly]:
     driving = _driving(scene)
+    operations = (term.node for _, term in scene.all(Term) if isinstance(term.node, Operation))
+    floats = {operand for node in operations if node.float_inputs for operand in node.inputs}
     found = [(value, term) for value, term in scene.all(Term) if read_by(term.node)]
     for value, term in sorted(found, key=lambda read: read[1].node not in driving)[:_READS_EXAMINED]:
         node, load = term.node, read_by(term.node)
@@ -31,7 +33,8 @@ def reads(scene: Scene) -> Iterator[Anomaly]:
         is_own = term.scope is scene.stopped.scope or term.node in driving
         if is_own and node not in driving:
             continue
-        out_of_range = _out_of_range(scene, value, node) if is_own and isinstance(node, Load) else None
+        is_index = is_own and node not in floats  # a float's bits are no measure of it
+        out_of_range = _out_of_range(scene, value, node) if is_index and isinstance(node, Load) else None
         yield from filter(None, [out_of_range])
         writing = scene.provenance.writings.get(value)
         if is_own and isinstance(node, Operation) and scene.requirement.room:

@@ -19,7 +19,7 @@ from tracer.investigation.passes import (
     victim_pass,
     watched_pass,
 )
-from tracer.investigation.victims import is_the_same, victim_of
+from tracer.investigation.victims import is_the_same, lacked_bounds, victim_of
 from tracer.investigation.watching import Watching
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
@@ -245,6 +245,9 @@ class Investigation:
             evidence.observed.victim = victim_of(earlier, (evidence, finding))
             if evidence.observed.victim:
                 self._best = evidence, explain(evidence, capture.memory)
+                return _BEST
+            if is_the_same(earlier[1], finding) and lacked_bounds(earlier[1]):
+                self._best = evidence, finding
                 return _BEST
             if is_the_same(earlier[1], finding):
                 return "met the same fault first"

@@ -21,6 +21,10 @@ def victim_of(first: tuple[Evidence, Finding], guarded: tuple[Evidence, Finding]
     return Victim(finding.headline, finding.fault.place, overwritten)
 
 
+def lacked_bounds(finding: Finding) -> bool:
+    return any(isinstance(question, WasItAVictim) and question.is_pooled for question in finding.questions)
+
+
 def is_the_same(one: Finding, other: Finding) -> bool:
     places = {(each.fault.kernel, each.fault.file, each.fault.line) for each in (one, other) if each.fault}
     return len(places) == 1

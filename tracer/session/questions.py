@@ -43,6 +43,7 @@ class WasItAVictim:
     """Did one of these launches, which fed the fault, overrun a buffer before it?"""
 
     launches: frozenset[int]
+    is_pooled: bool = False  # its buffer is a pool's block, so the array's own bounds are unknown too
 
 
 Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim

@@ -1,6 +1,7 @@
 """The chain on real sessions. What further runs observe is added to them by the tests."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -121,7 +122,7 @@ def with_graph(monkeypatch, name, change):
     ("number", "said", "certainty"),
     [
         (HostNumber(172_800), "history = 172,800", "observed"),
-        (HostNumber(172_800, is_worked_out=True), "history = 172,800 (worked out)", "inferred"),
+        (HostNumber(172_800, is_worked_out=True), "history = 172,800", "inferred"),
         (HostNumber(8, False, "8 * 536,870,913", 2**32 + 8), "8, narrowed from 8 * 536,870,913", "observed"),
         (HostNumber(None), "optimised out", "unknown"),
     ],
@@ -135,9 +136,14 @@ def test_a_host_line_shows_its_number(number, said, certainty, monkeypatch):
     finding = with_graph(monkeypatch, "cloth_drape", add_number)
     link = step_at(finding, recorded.marked_line("assorted/cloth_drape.cu", "size_t history"))
     assert link.value.endswith(said) and link.certainty == certainty
-    assert said in on_a_terminal(finding)
-    assert any(
-        (value or "").endswith(said.rpartition("= ")[2]) for _, value in finding.graph.nodes(data="value")
+    assert said.removeprefix("history ") + " [worked out]" * number.is_worked_out in on_a_terminal(finding)
+    (node,) = (node for _, node in finding.graph.nodes(data=True) if node["label"] == "computed `history`")
+    assert node["value"] == said.removeprefix("history = ") + " (worked out)" * number.is_worked_out
+
+
+def test_a_real_narrowed_size_is_told_in_full():
+    assert re.search(
+        r"bytes = 256, narrowed from [^…\n]+ \[worked out\]", on_a_terminal(recorded.finding("kmer_census"))
     )
 
 

@@ -54,10 +54,10 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     def height(paragraph: Paragraph) -> int:
         return screen.height(paragraph.lead.plain, paragraph.body)
 
-    kept = {error, place, cause, *formulas}
+    kept = {error, place, cause}
     room = MAX_LINES - sum(map(height, kept)) - height_of(finding) - 2  # the last note, and `next:`
     # The latest notes are about this very command, such as a session that could not be saved.
-    first = (*facts[:1], *remedy, *reversed(notes), *facts[1:2], *terms, *callers)
+    first = (*formulas, *facts[:1], *remedy, *reversed(notes), *facts[1:2], *terms, *callers)
     for paragraph in (*first, gaps[0], *facts[2:], gaps[1]):
         if paragraph not in kept and height(paragraph) <= room:
             kept.add(paragraph)
@@ -73,7 +73,7 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     show(*callers, cause, *facts, gaps[0])
     print_chain(screen, finding, verbose=False)
     show(*formulas, *terms, gaps[1], *remedy, *notes)
-    hidden = {"more clue": facts, "help line": remedy, "more note": notes}
+    hidden = {"formula": formulas, "more clue": facts, "help line": remedy, "more note": notes}
     counts = {noun: sum(paragraph not in kept for paragraph in group) for noun, group in hidden.items()}
     _print_lesser_notes(screen, finding, [counted(count, noun) for noun, count in counts.items() if count])
     if session:

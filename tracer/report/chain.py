@@ -1,15 +1,15 @@
 """The chain from the birth of a value to the fault: a step for each line, with the plumbing folded away."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.sides import Side
-from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance, Value
 from tracer.graph.scope import Term
 from tracer.report.finding import FIRST_ORIGINS, Fault, Link
-from tracer.report.legs import Leg, legs_of, places_of, worth_of_lines
+from tracer.report.legs import Course, Leg, places_of
 from tracer.report.origins import role_of
 from tracer.report.phrases import Phrases
 from tracer.report.readings import Reading, Readings
@@ -19,9 +19,11 @@ from tracer.session.places import Place, is_users
 from tracer.source import Guard, Step
 
 MAX_LINES = 11  # with those of the first origins that are not on it
-_SUSPECT = 0.01  # a line with this share of the ranking's weight is shown, though it only carries a value
-_HAS_A_VALUE = 0.02  # in the same unit
-_LANDMARKS = ("allocation", "free", "copy", "memset", "store", "load", "limit")
+_SUSPECT = 0.03  # a line with this share of the ranking's weight is shown, though it only carries a value
+_LANDMARK = 0.02  # in the same unit
+_LOOP_HEAD = re.compile(r"^for \([^()]*\) (?=.*;)")
+_ACCESSOR = re.compile(r"return \*?(\w|\.|->)+(\[\w+\])?;")
+_DEEDS = ("allocation", "free", "copy", "memset", "store", "load", "limit")
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class _Row:
     place: Place
     side: Side
     leg: str | None
+    source: str
     values: list[Value] = field(default_factory=list)
     reading: Reading | None = None
 
@@ -44,16 +47,13 @@ class _Row:
 
 
 def chain_of(
-    phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis, origins: list[Hypothesis], fault: Fault
+    phrases: Phrases, provenance: Provenance, course: Course, origins: list[Hypothesis], fault: Fault
 ) -> tuple[Link, ...]:
-    worth, readings = worth_of_lines(provenance, diagnosis), Readings(phrases, provenance)
+    worth, readings = course.worth, Readings(phrases, provenance)
     ranks = {line_of(origin.place): rank for rank, origin in enumerate(origins, 1)}
-    legs = [_rows(leg, readings, fault.place) for leg in legs_of(provenance, diagnosis, worth)]
-    sources = phrases.stopped.evidence.sources
-    # The compiler credits some instructions to a closing brace.
-    legs = [
-        [r for r in leg if r.line in ranks or statement(sources, r.place) not in ("{", "}")] for leg in legs
-    ]
+    legs = [_rows(leg, readings, phrases.stopped.evidence.sources, fault.place) for leg in course.legs]
+    # The compiler credits some instructions to a brace.
+    legs = [[row for row in leg if row.line in ranks or row.source not in ("{", "}")] for leg in legs]
     rows, ending = _joined(legs), list(_ending(phrases, provenance, fault, ranks))
     first = {line for line, rank in ranks.items() if rank <= FIRST_ORIGINS} - {line_of(fault.place)}
     shown = _shown(rows, worth, first, MAX_LINES - len(ending) - len(first))
@@ -66,13 +66,13 @@ def chain_of(
     return (*links, *ending)
 
 
-def _rows(leg: Leg, readings: Readings, fault: Place) -> list[_Row]:
+def _rows(leg: Leg, readings: Readings, sources: Mapping[str, str], fault: Place) -> list[_Row]:
     """Up to the faulting line, and without it."""
     rows: list[_Row] = []
     for at, value in enumerate(leg.values[:-1]):
         for place in places_of(value):
             if not rows or rows[-1].line != line_of(place):
-                rows.append(_Row(place, leg.side, leg.side))
+                rows.append(_Row(place, leg.side, leg.side, statement(sources, place)))
             rows[-1].values.append(value)
         if value.place:
             rows[-1].reading = readings.better(rows[-1].reading, leg.values[at:])
@@ -100,7 +100,7 @@ def _shown(rows: list[_Row], worth: Mapping[Hashable, float], first: set[Hashabl
             by_line[row.line] = row
 
     def merit(row: _Row) -> float:
-        return worth.get(row.line, 0) + (_HAS_A_VALUE if row.reading else 0)
+        return worth.get(row.line, 0) + (_LANDMARK if row.reading and row.reading.is_landmark else 0)
 
     others = [
         row
@@ -116,23 +116,29 @@ def _shown(rows: list[_Row], worth: Mapping[Hashable, float], first: set[Hashabl
 def _is_plumbing(row: _Row) -> bool:
     if row.reading and row.reading.is_landmark:
         return False
+    if _ACCESSOR.fullmatch(row.source):
+        return True
     return not is_users(row.place.file) or not any(map(_does_something, row.values))
 
 
 def _does_something(value: Value) -> bool:
     if isinstance(value.subject, Step):
         return value.subject.computes or value.subject.kind == "element"
-    return value.kind in _LANDMARKS or isinstance(value.subject, Term | Guard | HostStore)
+    return value.kind in _DEEDS or isinstance(value.subject, Term | Guard | HostStore)
 
 
 def _link(phrases: Phrases, row: _Row, rank: int | None) -> Link:
     reading, last = row.reading, row.values[-1]
+    text = row.source
+    if any(value.kind in ("load", "store") for value in row.values):  # the loop's body made the access
+        text = _LOOP_HEAD.sub("for (…) ", text)
     return Link(
         place=row.place,
-        text=statement(phrases.stopped.evidence.sources, row.place) or role_of(phrases, last, row.side),
+        text=text or role_of(phrases, last, row.side),
         value=reading.text if reading else None,
         certainty=reading.certainty if reading else last.certainty,
         from_source=all(value.is_from_source for value in row.values),
+        is_worked_out=bool(reading and reading.is_worked_out),
         is_watched=bool(reading and reading.is_watched),
         leg=row.leg,
         rank=rank,

@@ -9,8 +9,9 @@ from tracer.report.screen import USUAL_WIDTH, Screen, plain
 from tracer.report.wording import counted, statement
 from tracer.session.places import Place
 
-_LONGEST_PLACE, _LONGEST_OFFSET = 26, 18
+_LONGEST_PLACE, _LONGEST_FUNCTION = 26, 12
 _LEAST_SOURCE = 16
+_LONGEST_VALUE = 36
 _GAP = 2
 _ONWARD = str.maketrans("┌├└┴┘─", "││    ")
 
@@ -18,7 +19,7 @@ _ONWARD = str.maketrans("┌├└┴┘─", "││    ")
 def height_of(finding: Finding) -> int:
     """Of the short form."""
     lines = len(finding.chain) + len(_rivals(finding))
-    return lines + (lines > 1)
+    return lines + (lines > 1) + (_with_a_line_for_its_value(finding.chain) is not None)
 
 
 def print_chain(screen: Screen, finding: Finding, *, verbose: bool) -> None:
@@ -32,6 +33,7 @@ def print_chain(screen: Screen, finding: Finding, *, verbose: bool) -> None:
     labels = max(len(link.leg or "") for link in links if link.leg in named)
     places = max(len(_place(link.place)) for link in links)
     widest = max(plain(link.text).cell_len + _GAP + sum(map(len, _value(link, verbose))) for link in links)
+    spacious = _with_a_line_for_its_value(chain)
     for before, link, rail in zip([None, *links], links, rails, strict=False):
         label = (
             link.leg if link.leg and link.leg in named and (before is None or before.leg != link.leg) else ""
@@ -43,7 +45,9 @@ def print_chain(screen: Screen, finding: Finding, *, verbose: bool) -> None:
         under = plain(" " * (labels + 3) + rail.translate(_ONWARD) + "    ", "aside")
         lead += plain(f" {rank}", "gutter") + plain("~ " if link.from_source else "  ", "inferred")
         lead += plain(f"{_place(link.place):<{places}}  ", "heading" if link.rank == 1 else "")
-        _print_link(screen, link, lead, under, min(screen.width, lead.cell_len + widest), verbose)
+        _print_link(
+            screen, link, lead, under, min(screen.width, lead.cell_len + widest), verbose, link is spacious
+        )
 
 
 def _print_heading(screen: Screen, links: Sequence[Link], verbose: bool) -> None:
@@ -54,24 +58,46 @@ def _print_heading(screen: Screen, links: Sequence[Link], verbose: bool) -> None
     screen.cut(plain("chain: ", "heading") + plain("; ".join(keys), "aside"))
 
 
+def _with_a_line_for_its_value(chain: Sequence[Link]) -> Link | None:
+    """One long value, such as a narrowed one with its operands, may go under its source."""
+    longest = max(chain, key=lambda link: len(link.value or ""))
+    return longest if len(longest.value or "") > _LONGEST_VALUE else None
+
+
 def _value(link: Link, verbose: bool) -> tuple[Text, Text]:
     """With its certainty, where that needs saying."""
     value = plain(link.value or "", "name")
+    if link.is_worked_out:
+        return value, plain(" [worked out]", "inferred")
     if verbose or link.is_watched or (value and link.certainty in ("inferred", "unknown")):
         return value, plain(f"{' ' if value else ''}[{link.certainty}]", link.certainty)
     return value, Text()
 
 
-def _print_link(screen: Screen, link: Link, lead: Text, under: Text, edge: int, verbose: bool) -> None:
+def _print_link(
+    screen: Screen, link: Link, lead: Text, under: Text, edge: int, verbose: bool, may_break: bool
+) -> None:
     """The values end in the column `edge`."""
     text, (value, tag) = plain(link.text), _value(link, verbose)
     room = edge - lead.cell_len - tag.cell_len - _GAP
+    name, sign, _ = value.plain.partition(" = ")
+    if (
+        text.cell_len + value.cell_len > room
+        and sign
+        and name + sign in link.text
+        and not (verbose or may_break)
+    ):
+        value = value[len(name) + 1 :]  # the source names it
     is_tight = text.cell_len + value.cell_len > room
+    may_break |= verbose or (screen.width < USUAL_WIDTH and room - value.cell_len < _LEAST_SOURCE)
     if not (value or tag) or (is_tight and link.leg == "fault" and not verbose):
         screen.cut(lead + text)  # the fault's source says more than its address
-    elif is_tight and (verbose or (screen.width < USUAL_WIDTH and room - value.cell_len < _LEAST_SOURCE)):
+    elif is_tight and may_break:
         screen.cut(lead + text)
-        screen.wrapped(under + "  ", value + tag)
+        if verbose:
+            screen.wrapped(under + "  ", value + tag, under + "  ")
+        else:
+            screen.cut(under + " " * max(edge - len(under + value + tag), 0) + value + tag)
     else:
         if screen.wraps:
             text.truncate(max(room - value.cell_len, _LEAST_SOURCE), overflow="ellipsis")
@@ -117,4 +143,6 @@ def _place(place: Place) -> str:
     text = str(place)
     if len(text) <= _LONGEST_PLACE:
         return text
-    return "…" + text[1 - (_LONGEST_PLACE if place.line else _LONGEST_OFFSET) :]
+    if place.line or place.offset is None:
+        return "…" + text[1 - _LONGEST_PLACE :]
+    return f"{text[:_LONGEST_FUNCTION]}…+{place.offset:#x}"

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from itertools import pairwise
 
 import networkx as nx
 
@@ -16,6 +15,7 @@ from tracer.graph.terms import read_by, split, wrapped
 from tracer.report import quantities
 from tracer.report.finding import FAULT_NODE, Fault
 from tracer.report.labels import Label, label_of
+from tracer.report.legs import Leg
 from tracer.report.observations import watched_values
 from tracer.report.origins import role_of
 from tracer.report.phrases import Phrases
@@ -44,6 +44,7 @@ def draw(
     provenance: Provenance,
     diagnosis: Diagnosis,
     origins: list[Hypothesis],
+    legs: list[Leg],
     fault: Fault,
     title: str,
 ) -> "nx.DiGraph[str]":
@@ -55,6 +56,8 @@ def draw(
         drawing.graph.nodes[FAULT_NODE]["stack"] += scope.launch_stack
     for rank, origin in enumerate(origins, 1):
         drawing.add_origin(origin, diagnosis.path_from(origin), rank)
+    for leg in legs:
+        drawing.add_path(leg.values)
     drawing.add_the_rest()
     return drawing.graph
 
@@ -102,14 +105,17 @@ class _Drawing:
         self._set_code(name, value.pcs)
         return name
 
+    def add_path(self, path: list[Value]) -> list[str]:
+        """`path` runs to the fault."""
+        stops = [at for at, value in enumerate(path) if not at or self._stays_on_path(value, path[at + 1 :])]
+        names = [self.add(path[at]) for at in stops]
+        # From the fault back, so that a link left out to avoid a cycle strands nothing.
+        for at, name, use in reversed(list(zip(stops, names, names[1:], strict=False))):
+            self._link(name, use, self._provenance.graph.edges[path[at], path[at + 1]]["role"])
+        return names
+
     def add_origin(self, origin: Hypothesis, path: list[Value], rank: int) -> None:
-        """`path` runs from the origin's value to the fault."""
-        shown = [
-            value for at, value in enumerate(path) if not at or self._stays_on_path(value, path[at + 1 :])
-        ]
-        names = [self.add(value) for value in shown]
-        for (value, name), (_, use) in pairwise(zip(shown, names, strict=True)):
-            self._link(name, use, self._provenance.graph.edges[value, path[path.index(value) + 1]]["role"])
+        names = self.add_path(path)
         shown_at = self.graph.nodes[names[0]]["place"]
         if shown_at is None or line_of(shown_at) != line_of(origin.place):  # it was folded into another line
             folded = Value(kind="operation", place=origin.place, certainty=path[0].certainty)
@@ -162,8 +168,8 @@ class _Drawing:
 
     def _stays_on_path(self, value: Value, onward: list[Value]) -> bool:
         if isinstance(value.subject, Step):
-            is_narrowed = value.number is not None and value.number.exact is not None
-            return value in self._origins or value.subject.computes or is_narrowed
+            is_known = value.number is not None and value.number.value is not None
+            return value in self._origins or value.subject.computes or is_known
         return not onward or not self._is_part(value, onward[0]) or isinstance(value.subject, Dimensions)
 
     def _is_part(self, value: Value, use: Value) -> bool:

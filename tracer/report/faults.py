@@ -17,6 +17,7 @@ from tracer.report import quantities, views
 from tracer.report.chain import chain_of
 from tracer.report.drawing import draw
 from tracer.report.finding import Fault, Finding, Verdict
+from tracer.report.legs import course_of
 from tracer.report.narration import Narrator
 from tracer.report.notes import notes_for
 from tracer.report.origins import chosen
@@ -63,10 +64,11 @@ def describe_fault(
     finding.headline = _headline(stopped, fault, diagnosis.cause)
     finding.verdict = verdict_of(phrases, provenance, diagnosis, origins)
     finding.frames = stopped.frames
-    finding.chain = chain_of(phrases, provenance, diagnosis, origins, fault)
+    course = course_of(provenance, diagnosis)
+    finding.chain = chain_of(phrases, provenance, course, origins, fault)
     finding.story = Narrator(phrases).story()
     title = finding.headline.partition(", block")[0]
-    finding.graph = draw(phrases, provenance, diagnosis, origins, fault, title)
+    finding.graph = draw(phrases, provenance, diagnosis, origins, course.legs, fault, title)
     finding.lanes = views.lanes(stopped)
     finding.registers = views.registers(stopped)
     finding.listing = views.listing(stopped)

@@ -88,6 +88,7 @@ class Link:
     value: str | None = None
     certainty: Certainty
     from_source: bool = False  # only the source says that it leads to the fault
+    is_worked_out: bool = False  # a host value computed from its neighbours, and not read
     is_watched: bool = False  # a watched rerun saw it happen
     leg: str | None = None  # what it bears on; None once the legs have met, until "fault" and "victim"
     rank: int | None = None  # among the verdict's origins

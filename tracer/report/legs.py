@@ -36,6 +36,12 @@ class Leg:
     values: list[Value]  # from its birth to the fault
 
 
+@dataclass(frozen=True)
+class Course:
+    legs: list[Leg]
+    worth: Mapping[Hashable, float]  # of each line
+
+
 class _Way(NamedTuple):
     worth: float
     states: tuple[_State, ...]
@@ -47,7 +53,12 @@ def places_of(value: Value) -> list[Place]:
     return [*sorted(value.other_lines, key=lambda place: place.line or 0), *filter(None, [value.place])]
 
 
-def worth_of_lines(provenance: Provenance, diagnosis: Diagnosis) -> dict[Hashable, float]:
+def course_of(provenance: Provenance, diagnosis: Diagnosis) -> Course:
+    worth = _worth_of_lines(provenance, diagnosis)
+    return Course(_legs(provenance, diagnosis, worth), worth)
+
+
+def _worth_of_lines(provenance: Provenance, diagnosis: Diagnosis) -> dict[Hashable, float]:
     worth: dict[Hashable, float] = defaultdict(float)
     watched = watched_values(provenance)
     for value in provenance.graph:
@@ -61,7 +72,7 @@ def worth_of_lines(provenance: Provenance, diagnosis: Diagnosis) -> dict[Hashabl
     return dict(worth)
 
 
-def legs_of(provenance: Provenance, diagnosis: Diagnosis, worth: Mapping[Hashable, float]) -> list[Leg]:
+def _legs(provenance: Provenance, diagnosis: Diagnosis, worth: Mapping[Hashable, float]) -> list[Leg]:
     """The way through the first origin, and that of its best rival from another side, if it is plausible."""
     if not diagnosis.ranked:
         return []
@@ -75,6 +86,8 @@ def legs_of(provenance: Provenance, diagnosis: Diagnosis, worth: Mapping[Hashabl
     while len(legs) < 2:
         found = []
         for start in dict.fromkeys((*wanted, *rivals)):
+            if start[0].place and line_of(start[0].place) in way.lines - at_fault:
+                continue
             other = ways.through(start, way.lines)
             leg, sides = _leg(other, start[1], diagnosis), [taken.side for taken in legs]
             is_expected = start in wanted or not sides or "size" in (leg.side, *sides)

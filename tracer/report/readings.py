@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from tracer.diagnosis.ranking import line_of
@@ -30,6 +30,7 @@ class Reading:
     certainty: Certainty
     is_landmark: bool = False  # it is worth a step, whatever its line does
     is_watched: bool = False
+    is_worked_out: bool = False
 
 
 class Readings:
@@ -74,12 +75,18 @@ class Readings:
     def _of_number(self, value: Value) -> Reading | None:
         if not (number := value.number):
             return None
-        name = value.subject.name if isinstance(value.subject, Step) else None
-        text = quantities.host_number(number)
+        step = value.subject if isinstance(value.subject, Step) else None
         if number.value is None:
-            return Reading(text, "unknown")
-        certainty: Certainty = "inferred" if number.is_worked_out else "observed"
-        return Reading(f"{name} = {text}" if name else text, certainty, number.exact is not None)
+            return Reading(quantities.host_number(number), "unknown")
+        if step and step.value == str(number.value):
+            return None  # the line spells it
+        text = quantities.host_number(replace(number, is_worked_out=False))
+        return Reading(
+            f"{step.name} = {text}" if step and step.name else text,
+            "inferred" if number.is_worked_out else "observed",
+            is_landmark=number.exact is not None,
+            is_worked_out=number.is_worked_out,
+        )
 
     def _passed(self, way: Sequence[Value]) -> Reading | None:
         """What a launch was given has no line of its own, so it is told on the line that gave it."""

@@ -84,7 +84,7 @@ function chainView() {
       html("td", link.rank && html("div.rank", link.rank)),
       html("td", placeView(link.place)),
       html("td.step", html("code", highlighted(link.text, link.place.file ?? "")), folded),
-      html("td.gave", link.value),
+      html("td.gave", link.value, link.is_worked_out && " (worked out)"),
       html("td", link.from_source && !link.value ? html("span.from-source", "read from source") : certaintyView(link.certainty)),
     );
   };

@@ -11,11 +11,12 @@ import recorded
 from quoted_reports import on_a_terminal
 from rich.cells import cell_len
 
-from tracer.graph.model import HostNumber, Value
+from tracer.graph.model import HostNumber
 from tracer.graph.writers import Writers
 from tracer.report import faults, formats, redaction
 from tracer.report.explain import explain
 from tracer.report.wording import statement
+from tracer.session.ledger import Allocation
 from tracer.session.memory import Memory, Snapshot
 from tracer.session.observed import (
     DeviceWatch,
@@ -175,16 +176,9 @@ def test_host_stores_lead_into_the_copy_and_their_copies_are_one_step(monkeypatc
     file = "/src/staging.cpp"
     stores = [HostStore((Frame("stage", file, line),), is_copy=line > 10) for line in (30, 20, 10)]
 
-    def add_stores(provenance):
-        (use,) = (v for v in provenance.graph if v.kind == "copy" and "ids" in statement(sources, v.place))
-        for store in stores:
-            value = Value(kind="host-value", subject=store, place=Place(file, store.stack[0].line))
-            value.number = HostNumber(-1)
-            provenance.link(value, use, "wrote")
-            use = value
-
-    sources = recorded.evidence("embedding_bag").sources
-    finding = with_graph(monkeypatch, "embedding_bag", add_stores)
+    with_writers(monkeypatch, host_watch=HostWatch(copy=0, offset=0, size=4, value=-1, stores=stores))
+    finding = explained(recorded.evidence("embedding_bag"))
+    assert "-1 was stored on the host at staging.cpp:10 [observed]" in recorded.text_of(finding)
     birth, copies = (link for link in finding.chain if link.place.file == file)
     assert (birth.place.line, birth.value, birth.certainty) == (10, "stored -1", "observed")
     assert {copies.place.line, *(place.line for place in copies.folded)} == {20, 30}
@@ -193,7 +187,7 @@ def test_host_stores_lead_into_the_copy_and_their_copies_are_one_step(monkeypatc
 
 def test_the_tree_and_the_verdict_say_where_a_host_watch_ended(monkeypatch):
     stores = [HostStore((Frame("stage", "/src/staging.cpp", 30),), is_copy=True)]
-    watch = HostWatch(copy=0, offset=0, size=4, stores=stores, problem="no passes were left")
+    watch = HostWatch(copy=0, offset=0, size=4, value=-1, stores=stores, problem="no passes were left")
     with_writers(monkeypatch, host_watch=watch)
     finding = explained(recorded.evidence("embedding_bag"))
     assert "copied on the host at staging.cpp:30 [observed]" in recorded.text_of(finding)
@@ -219,15 +213,27 @@ def test_redaction_removes_what_was_observed_but_for_places():
     evidence = overrun_with_a_victim()
     frames = (FrameValues("main", "a.cu", 1, {"secret_count": 41}),)
     evidence.observed.states = [HostState(None, frames)]
-    evidence.observed.watches = [DeviceWatch(address=8, size=8, until=None, value=b"secret")]
+    evidence.observed.watches = [DeviceWatch(buffer=0, address=8, size=8, until=0, value=b"secret")]
     evidence.observed.inputs = [KeptInputs(0, Snapshot())]
-    evidence.observed.host_watches = [HostWatch(copy=0, offset=0, size=4, stores=[HostStore((), frames)])]
+    evidence.observed.host_watches = [
+        HostWatch(copy=0, offset=0, size=4, value=7, stores=[HostStore((), frames)])
+    ]
     whole = explained(evidence)
     bare = redaction.redacted_finding(evidence, whole)
     assert all("secret_" not in formats.render(bare, extension) for extension in formats.MODULES)
     assert bare.chain[-1].place == Place("/src/b.cu", 9)
     victim = Victim("illegal read in gather", Place("/src/b.cu", 9))
     assert redaction.redacted_session(evidence, whole).observed == Observed(victim=victim)
+
+
+def test_a_redacted_report_lists_no_watched_bytes():
+    evidence = recorded.evidence("expert_router")
+    buffer = next(event for event in evidence.ledger.events if isinstance(event, Allocation))
+    evidence.observed.watches = [
+        DeviceWatch(buffer=buffer.number, address=buffer.address, size=8, until=None)
+    ]
+    whole = explained(evidence)
+    assert whole.watches and not redaction.redacted_finding(evidence, whole).watches
 
 
 def test_every_format_with_words_has_the_chain(open_page):

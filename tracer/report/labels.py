@@ -122,7 +122,7 @@ def _of_writing(phrases: Phrases, writing: Writing) -> Label:
         label.detail = (
             f"by block {quantities.coordinates(store.block)} thread {quantities.coordinates(store.thread)}"
         )
-    facts = [label.detail, "a watched rerun saw the bytes change" * writing.is_observed]
+    facts = [label.detail, "a watched rerun saw this launch change the bytes" * writing.is_observed]
     label.detail = "; ".join(
         filter(None, [*facts, "it was given no pointer into this buffer" * writing.is_stray])
     )

@@ -173,7 +173,9 @@ class Narrator:
     def _writing(self, writing: Writing, hops: int) -> list[Branch]:
         store, scope = writing.store, writing.scope
         excerpt = None
-        if store or writing.sites:
+        lines = {self._stopped.records.places.device(site.pc) for site in writing.sites}
+        # A watch sees the launch, and not which of its stores.
+        if store or (lines and not (writing.is_observed and len(lines) > 1)):
             excerpt = self._stopped.records.places.device(
                 *((store.pc, store.callers) if store else (writing.sites[0].pc,))
             )
@@ -222,7 +224,10 @@ class Narrator:
                 where = ", from a copy at ".join(map(self._phrases.where, places))
                 branches.append(Branch(f"copied on the host at {where}", certainty="observed"))
             else:
-                texts = ((f"stored on the host at {self._phrases.where(place)}", place) for place in places)
+                texts = (
+                    (f"{watch.value} was stored on the host at {self._phrases.where(place)}", place)
+                    for place in places
+                )
                 branches += [Branch(text, certainty="observed", excerpt=place) for text, place in texts]
         ending = (
             [Branch(f"not followed further: {watch.problem}", certainty="unknown")] if watch.problem else []

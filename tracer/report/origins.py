@@ -87,10 +87,14 @@ def role_of(phrases: Phrases, value: Value, side: Side) -> str:
             return f"gave `{name}` its initial value"
         case HostStore():
             return f"{'copied' if subject.is_copy else 'stored'} the value on the host (observed)"
-        case Writing(is_observed=True):
+        case Writing() if value.certainty == "observed":
             return f"stored the value{', outside its own buffers' if subject.is_stray else ''} (observed)"
         case Writing():
-            return "may have stored the value" if subject.candidate else "stored the value (inferred)"
+            return (
+                "may have stored the value"
+                if subject.candidate or subject.is_observed
+                else "stored the value (inferred)"
+            )
         case Scope():
             return f"launched `{subject.name}`, {purpose}"
         case Event():

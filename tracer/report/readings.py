@@ -62,7 +62,7 @@ class Readings:
                     text = f"stored {quantities.host_number(value.number)}"
                 return Reading(text, "observed", is_watched=True)
             case Writing():
-                return self._of_writing(subject, role)
+                return self._of_writing(subject, role, value.certainty == "observed")
             case Term():
                 return self._of_term(value, subject)
             case Event() if reading := self._of_event(subject, role, value in self._watched):
@@ -146,7 +146,8 @@ class Readings:
         name = self._phrases.text(term)
         return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
 
-    def _of_writing(self, writing: Writing, role: Role) -> Reading | None:
+    def _of_writing(self, writing: Writing, role: Role, is_seen: bool) -> Reading | None:
+        """A launch that was watched may have several stores, of which none is then seen."""
         if writing.scope is None:
             return None
         if role == "skipped this element":
@@ -159,9 +160,11 @@ class Readings:
         )
         if role == "may have fed":
             return Reading("may have stored an input", "inferred")
-        text = f"{'may have ' if writing.candidate else ''}stored {what}"
+        if writing.is_observed and not is_seen:
+            return Reading("may have stored it", "inferred", True)
+        text = f"{'may have ' if writing.candidate and not is_seen else ''}stored {what}"
         text = f"stray store of {what}" if writing.is_stray else text
-        return Reading(text, "observed" if writing.is_observed else "inferred", True, writing.is_observed)
+        return Reading(text, "observed" if is_seen else "inferred", True, is_seen)
 
     def _of_event(self, event: Event, role: Role, is_watched: bool) -> Reading | None:
         if role in ("wrote", "may have written", "may have fed"):

@@ -99,7 +99,8 @@ def _without_names(observed: Observed) -> Observed:
         for watch in observed.host_watches
     ]
     victim = observed.victim and replace(observed.victim, overwritten=None)
-    return replace(observed, states=[], host_watches=watches, victim=victim)
+    asked = [watch for watch in observed.watches if watch.until is not None]  # `--watch` lists raw bytes
+    return replace(observed, states=[], watches=asked, host_watches=watches, victim=victim)
 
 
 def _ranked_as(whole: Verdict, bare: Verdict) -> tuple[Origin, ...]:

@@ -50,6 +50,9 @@ PRIOR = {
     "at a constant with the bad value": 2.0,
     "at a graph that outlived the buffer": 5.0,
     "stores exactly that value again": 1.0,
+    "at narrowed": 6.0,  # its repair has been tried
+    "at the wrong one of two counts": 2.0,
+    "at an arm that was not taken": -3.0,
     "computes": 0.5,
     "distance": -0.5,
     "forks on the way": -0.5,

@@ -152,6 +152,18 @@ def test_arithmetic_is_that_of_cpp_or_unknown(before, expression, expected):
     assert Run(text, ("malloc", 1)).values().get("n") == expected
 
 
+@pytest.mark.parametrize(("mode", "expected"), [(1, {"small": 8}), (0, {"large": 64})])
+def test_an_arm_that_was_not_taken_has_no_number(mode, expected):
+    text = in_main("""
+        int mode = ask(), n;
+        if (mode > 0)
+            n = 8;  // @small
+        else
+            n = 64;  // @large
+        cudaMalloc(&p, f(n));  // @malloc""")
+    assert Run(text, ("malloc", 1)).stopped(0, malloc={"mode": mode}).values() == {"malloc": 1, **expected}
+
+
 LATER = in_main("""
     int rows = ask();  // @rows
     int cols = ask();  // @cols

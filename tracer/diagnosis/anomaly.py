@@ -10,6 +10,7 @@ AnomalyKind = Literal[
     # In arithmetic
     "wrap",  # numbers: the exact result, and the one that was used
     "possible wrap",  # the same, when its repair cannot be evaluated
+    "narrowed",  # on a host line; numbers: the exact value, and the one that was stored
     "negative remainder",
     "misaligning term",  # numbers: its scale, and the bytes that it adds
     "misaligned base",

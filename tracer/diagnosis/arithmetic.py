@@ -31,24 +31,6 @@ def wraps(scene: Scene) -> Iterator[Anomaly]:
             yield Anomaly("possible wrap", value, (exact, used))
 
 
-def wraps_on_the_host(scene: Scene) -> Iterator[Anomaly]:
-    """An argument differs by a multiple of 2^32 from what its source spells."""
-    for value, term in scene.all(Term) if scene.requirement.room else ():
-        if (
-            not isinstance(node := term.node, Argument)
-            or node.value is None
-            or term.scope is not scene.stopped.scope
-        ):
-            continue
-        slot = term.scope.slot(node.offset)
-        operand = None if slot.in_aggregate else term.scope.operand(slot)
-        exact = operand.exact({}) if operand else None
-        if exact not in (None, node.value) and exact is not None and (exact - node.value) % (1 << 32) == 0:
-            yield from [Anomaly("wrap", value, (exact, node.value))] * bool(
-                scene.interventions.repairs({node: exact})
-            )
-
-
 def negative_remainders(scene: Scene) -> Iterator[Anomaly]:
     for value, term in scene.all(Term):
         node = term.node

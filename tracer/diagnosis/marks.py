@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.contrast import wrapper_lines
+from tracer.diagnosis.host_values import wrong_counts
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import bearings
 from tracer.graph.model import Caller, Value
@@ -35,6 +36,8 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
         ("a constant with the bad value", _spelling(scene, anomalies)),
         ("the choice of the size", _choosing_the_size(scene)),
         ("a graph that outlived the buffer", _outliving(scene)),
+        ("the wrong one of two counts", wrong_counts(scene)),
+        ("an arm that was not taken", scene.provenance.not_run),
     ):
         for value in values:
             marks[value].add(mark)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TypeVar
 
+from tracer.diagnosis.host_trials import HostTrials
 from tracer.diagnosis.interventions import Interventions
 from tracer.diagnosis.requirements import Requirement
 from tracer.graph.device import key_of
@@ -22,6 +23,7 @@ class Scene:
         self.provenance = provenance
         self.requirement = requirement
         self.interventions = Interventions(requirement, provenance)
+        self.trials = HostTrials(requirement, provenance, stopped.scope, self.interventions)
 
     def all(self, kind: type[_Subject]) -> Iterator[tuple[Value, _Subject]]:
         return ((v, v.subject) for v in self.provenance.graph if isinstance(v.subject, kind))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.host_values import unnarrowed
 from tracer.diagnosis.requirements import Room
 from tracer.diagnosis.scene import Scene
 from tracer.graph.limits import limits
@@ -59,9 +60,10 @@ def _of_allocation(
         spelled(count, scope) if count else None,
         None if size % element else spelled(size // element, scope),
     )
-    for meant in (written.exact(scope.passed_numbers()) if written else None, needed and count * element):
-        if isinstance(meant, int) and meant > position and (meant - size) % (1 << 32) == 0:
-            return Anomaly("wrapped size", value, (meant,))
+    if any(trial.size > size for _, trial in unnarrowed(scene)):
+        return None  # the line that narrowed it says more
+    if needed and count * element > position and (count * element - size) % (1 << 32) == 0:
+        return Anomaly("wrapped size", value, (count * element,))
     is_scaled = written and (written.mentions_sizeof or any(step.mentions_sizeof for step in written.flow()))
     as_count = spelled(size, scope) if position < size * element and not had else None
     if element > 1 and not is_scaled and allocation.kind != "tensor" and (count == size or as_count):

@@ -7,7 +7,7 @@ from typing import get_args
 
 import networkx as nx
 
-from tracer.diagnosis import arithmetic, checks, contrast, lifetimes, reads, sizes
+from tracer.diagnosis import arithmetic, checks, contrast, host_values, lifetimes, reads, sizes
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
@@ -27,7 +27,7 @@ UNRIVALLED = 0.95
 
 _TESTS = (
     arithmetic.wraps,
-    arithmetic.wraps_on_the_host,
+    host_values.narrowings,
     arithmetic.negative_remainders,
     arithmetic.misalignments,
     arithmetic.offsets,

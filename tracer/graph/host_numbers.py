@@ -54,6 +54,7 @@ class HostNumbers:
             for part, quantity, number in self._received(event, moment)
         }
         lines = {value: self._runs(steps) for value, steps in self._asked.items()}
+        tests = {value: self._tests(steps) for value, steps in self._asked.items()}
         variables = [
             found
             for moment, frames in self._frames
@@ -63,7 +64,10 @@ class HostNumbers:
         solution = Solution(self._equations.quantities, _agreed(received.values()), _agreed(read))
         lost = {quantity for quantity, number in variables if number is None}
         for value, runs in lines.items():
-            value.number = _number(runs, solution, lost)
+            if all(_rules_out(each, solution) for each in tests[value]):
+                self._provenance.not_run.append(value)
+            else:
+                value.number = _number(runs, solution, lost)
         self._provenance.solution = solution
         self._provenance.received = {key: quantity for key, (quantity, _) in received.items()}
 
@@ -162,6 +166,14 @@ class HostNumbers:
                 found += [self._equations.stored(definition, m) for m in self._moments_in(step.asked_in)]
         return [run for run in dict.fromkeys(found) if run.step == next(iter(steps.values())).identity]
 
+    def _tests(self, steps: dict[Hashable, Step]) -> list[list[tuple[Quantity, bool]]]:
+        return [
+            self._equations.tests(step.definition, moment)
+            for step in steps.values()
+            if step.definition and step.asked_in
+            for moment in self._moments_in(step.asked_in)
+        ]
+
     def _moments_in(self, activation: Activation) -> list[Moment]:
         """The stops that a slice began at. That of a kernel's line begins in the GPU's frames."""
         for level in activation.outwards():
@@ -187,6 +199,12 @@ def _agreed(seen: Iterable[tuple[Quantity, Number]]) -> dict[Quantity, Number]:
     for quantity, number in seen:
         numbers[quantity].add(number)
     return {quantity: found.pop() for quantity, found in numbers.items() if len(found) == 1}
+
+
+def _rules_out(tests: list[tuple[Quantity, bool]], solution: Solution) -> bool:
+    """A test that varies may have gone the other way in an earlier turn."""
+    outcomes = ((solution.values.get(test), holds) for test, holds in tests if not test.varies)
+    return any(outcome is not None and bool(outcome) != holds for outcome, holds in outcomes)
 
 
 def _number(runs: list[Quantity], solution: Solution, lost: set[Quantity]) -> HostNumber | None:

@@ -138,15 +138,6 @@ class Scope:
             s.name: value for s, value in slots if not (s.field and (s.field.is_pointer or s.field.is_float))
         }
 
-    def passed_numbers(self) -> dict[str, int]:
-        """The values of the 32-bit arguments, by what the launch line wrote for each."""
-        slots = (
-            (self.slot(offset), value)
-            for offset, value in self.words(4).items()
-            if (offset, 4) in self.layout
-        )
-        return {operand.text: value for slot, value in slots if (operand := self.operand(slot))}
-
     def words(self, size: int) -> dict[int, int]:
         """Each aligned unsigned value of `size` bytes that fits inside an argument, by offset."""
         spans = self.layout or ((0, len(self.arguments)),)

@@ -5,7 +5,7 @@ Arithmetic is exact, and a value that does not fit the type it is stored in is u
 
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from tracer.source.activations import Activation
 from tracer.source.model import Expr
@@ -47,17 +47,8 @@ def constant_value(reaching: Reaching, expr: Expr, activation: Activation) -> in
     return None if reaching.is_exhausted else value
 
 
-def unbounded_value(
-    reaching: Reaching, expr: Expr, activation: Activation, known: Mapping[str, int]
-) -> int | None:
-    """As if no type could overflow. `known` has run-time values for names that the source leaves open."""
-    value = _Evaluation(reaching, known).value(expr, activation)
-    return None if reaching.is_exhausted else value
-
-
 class _Evaluation:
-    def __init__(self, reaching: Reaching, known: Mapping[str, int] | None = None) -> None:
-        self.known = known
+    def __init__(self, reaching: Reaching) -> None:
         self.reaching = reaching
         self.program = reaching.program
         self.terms_left = MAX_TERMS
@@ -72,10 +63,9 @@ class _Evaluation:
             case "sizeof":
                 return self.program.size_of(expr.name, expr.function.unit)
             case "cast" if _is_integer(expr.name):
-                return self._fitted(self.value(expr.parts[0], activation), expr.name)
+                return _if_it_fits(self.value(expr.parts[0], activation), expr.name)
             case "name" | "member":
-                value = self._stored(expr, activation)
-                return (self.known or {}).get(expr.text) if value is None else value
+                return self._stored(expr, activation)
             case "index" if expr.name == "unpack" and len(expr.parts) == 2 and expr.parts[0].kind == "list":
                 item = expr.parts[0].argument(int(expr.parts[1].name))
                 return self.value(item, activation) if item else None
@@ -85,9 +75,6 @@ class _Evaluation:
             case "operation" | "call" if expr.name in _BINARY and expr.parts:
                 return self._arithmetic(expr, activation)
         return None
-
-    def _fitted(self, value: int | None, type: str) -> int | None:
-        return _if_it_fits(value, type) if self.known is None else value
 
     def _arithmetic(self, expr: Expr, activation: Activation) -> int | None:
         operands = [self.value(part, activation) for part in expr.parts]
@@ -106,7 +93,7 @@ class _Evaluation:
         match self.reaching.definitions(storage, Point.at(expr), activation):
             case [only] if only.value and only.replaces and not only.path:
                 value = self.value(only.value, only.activation)
-                return value if storage.path else self._fitted(value, storage.variable.type)
+                return value if storage.path else _if_it_fits(value, storage.variable.type)
         return None
 
 

@@ -25,7 +25,7 @@ from tracer.source.quantities import (
     common_type,
     integer_type,
 )
-from tracer.source.reaching import MAX_CALL_DEPTH, Definition, Point, Reaching
+from tracer.source.reaching import MAX_CALL_DEPTH, Definition, Identity, Point, Reaching
 from tracer.source.storage import ELEMENT, MAX_PATH, Path, Storage, is_subscript, peel, storage_of
 from tracer.source.templates import template_argument
 from tracer.source.type_names import bare_name, scalar_size
@@ -374,7 +374,7 @@ class Equations:
         return self._made.setdefault((number, type), Quantity("number", type, constant=number))
 
     def _make(
-        self, operator: str, type: Integer | None, *inputs: Quantity, step: Hashable = None
+        self, operator: str, type: Integer | None, *inputs: Quantity, step: Identity | None = None
     ) -> Quantity:
         made = Quantity(operator, type, inputs, step=step, varies=any(each.varies for each in inputs))
         return self._made.setdefault((operator, type, inputs, step), made)

@@ -1,12 +1,12 @@
 """The launches, allocations and copies that recorded stacks stand at."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from tracer.source import library
 from tracer.source.activations import Activation, single
-from tracer.source.constants import constant_value, unbounded_value
+from tracer.source.constants import constant_value
 from tracer.source.flow import Query, Step, own_step, trace
 from tracer.source.mentions import captured_name, captures
 from tracer.source.model import Expr
@@ -67,10 +67,6 @@ class Operand:
     def number(self) -> int | None:
         """Its value, if the source alone fixes it."""
         return constant_value(Reaching(self._program), self._query.expr, self._query.activation)
-
-    def exact(self, known: Mapping[str, int]) -> int | None:
-        """Its value if nothing overflowed, given those of some names."""
-        return unbounded_value(Reaching(self._program), self._query.expr, self._query.activation, known)
 
     @property
     def is_in_bytes(self) -> bool:

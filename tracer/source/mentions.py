@@ -55,6 +55,7 @@ def _is_narrow(program: Program, variable: Variable) -> bool:
     return (
         size is not None
         and not variable.is_reference
+        and not (variable.extents and type == "char")  # raw storage
         and size <= _NARROW_BYTES
         and not re.search("bool|half|float|fp8", type)
     )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tracer.source.reaching import Identity
 from tracer.source.type_names import bare_name, scalar_size
 
 Number = int | float
@@ -85,7 +86,7 @@ class Quantity:
     type: Integer | None
     inputs: tuple[Quantity, ...] = ()
     constant: int = 0
-    step: Hashable = None  # the identity of the Step that stores it
+    step: Identity | None = None  # of the Step that stores it
     varies: bool = False  # between the turns of some loop
 
     @property
@@ -163,7 +164,7 @@ class Solution:
         received: Mapping[Quantity, Number],
         read: Mapping[Quantity, Number],
     ) -> None:
-        self._quantities = quantities
+        self.quantities = quantities
         self.doubted: set[Quantity] = set()
         self.seen: dict[Quantity, Number] = {**read, **received}
         for _ in range(_ROUNDS):
@@ -189,7 +190,7 @@ class Solution:
     def _propagate(self) -> list[Quantity]:
         """Returns those whose inputs give another value."""
         values, count = self.values, -1
-        trusted = [quantity for quantity in self._quantities if quantity not in self.doubted]
+        trusted = [quantity for quantity in self.quantities if quantity not in self.doubted]
         disputed: dict[Quantity, None] = {}
         while count < len(values):
             count = len(values)

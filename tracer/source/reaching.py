@@ -1,7 +1,7 @@
 """Reaching definitions: the writes whose value a piece of storage may hold at some point."""
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -44,6 +44,14 @@ class Point(NamedTuple):
         return cls(function.body, sys.maxsize)
 
 
+class Identity(NamedTuple):
+    """Of a definition, as these calls lead to it."""
+
+    site: Expr
+    value: Expr | None
+    calls: tuple[Expr | None, ...]
+
+
 @dataclass(frozen=True)
 class Definition:
     """The storage asked about is `path` within `value`, as evaluated in `activation`."""
@@ -59,8 +67,8 @@ class Definition:
     type: str = ""  # of a parameter or a field
 
     @property
-    def identity(self) -> Hashable:
-        return self.site, self.value, *self.activation.calls_outwards
+    def identity(self) -> Identity:
+        return Identity(self.site, self.value, self.activation.calls_outwards)
 
 
 class Reaching:

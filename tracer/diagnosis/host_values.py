@@ -1,0 +1,72 @@
+"""What the numbers on the host's lines say against them, and for them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.host_trials import HostTrials, Trial
+from tracer.diagnosis.scene import Scene
+from tracer.graph.model import Value
+from tracer.source import Step
+from tracer.source.model import Function
+from tracer.source.quantities import Quantity
+
+_LINES_TRIED = 40
+_RIVALS_TRIED = 12
+
+
+def unnarrowed(scene: Scene) -> Iterator[tuple[Anomaly, Trial]]:
+    """A hash is narrowed on purpose, so it counts only if the exact value would have repaired the access."""
+    for value, step in scene.all(Step):
+        number = value.number
+        if number and number.exact is not None and isinstance(number.value, int):
+            trial = scene.trials.with_value(step.identity, number.exact, may_wrap=False)
+            if trial and trial.repairs:
+                yield Anomaly("narrowed", value, (number.exact, number.value)), trial
+
+
+def narrowings(scene: Scene) -> Iterator[Anomaly]:
+    """At the line where each happened, and at the arguments that it made wrong."""
+    for anomaly, trial in unnarrowed(scene):
+        yield anomaly
+        for node, exact in trial.changes.items() if scene.stopped.scope else ():
+            argument = scene.provenance.by_key.get((scene.stopped.scope, node.offset))
+            if argument and node.value is not None and (exact - node.value) % (1 << 32) == 0:
+                yield Anomaly("wrap", argument, (exact, node.value))
+
+
+def wrong_counts(scene: Scene) -> Iterator[Value]:
+    """The lines where a count that was at hand would make the size equal the reach, or the bound the room."""
+    trials, values = scene.trials, scene.provenance.solution.values
+    in_function: dict[Function, set[int]] = defaultdict(set)
+    for quantity, number in values.items():
+        if quantity.step and isinstance(number, int) and number > 1:
+            in_function[quantity.step.site.function].add(number)
+    lines = [(v, step) for v, step in scene.all(Step) if step.identity in trials.runs and not v.is_on_device]
+    for value, step in lines[:_LINES_TRIED]:
+        run = trials.runs[step.identity][0]
+        if not isinstance(number := values.get(run), int) or step.expr is None or step.kind == "return":
+            continue
+        # A difference of one fits every line on the way, and any `<=` too, so it counts only where it began.
+        by_one = {number - 1, number + 1}
+        rivals = sorted(in_function[step.expr.function] - by_one)[:_RIVALS_TRIED]
+        rivals += by_one if _first_names_a_shared_count(run, step, trials) else ()
+        tried = (trials.with_value(step.identity, rival) for rival in rivals)
+        if any(trial and trial.is_just_right for trial in tried):
+            yield value
+
+
+def _first_names_a_shared_count(run: Quantity, step: Step, trials: HostTrials) -> bool:
+    """Whether it copies, for the size alone or the work alone, a count that both follow from."""
+    shared = trials.sizing & trials.working
+    if step.kind not in ("initialiser", "assignment") or run in shared:
+        return False
+    source = run.inputs[0]
+    while source not in shared and source.operator == "=" and not _is_assigned(source):
+        source = source.inputs[0]
+    return source in shared
+
+
+def _is_assigned(quantity: Quantity) -> bool:
+    """And not only passed, returned or converted."""
+    return quantity.step is not None and quantity.step.site is not quantity.step.value

@@ -61,7 +61,7 @@ class HostTrials:
     @cached_property
     def runs(self) -> dict[Hashable, list[Quantity]]:
         """Of the steps that the size or the launch follow from, by identity."""
-        found = defaultdict(list)
+        found: dict[Hashable, list[Quantity]] = defaultdict(list)
         for quantity in self._relevant:
             if quantity.step:
                 found[quantity.step].append(quantity)
@@ -84,7 +84,7 @@ class HostTrials:
             is_enough = size >= room.needed > room.size
             return Trial(size, changes, is_enough, is_enough and size - room.needed < room.element)
         # With more room and more work, this thread is safe but a later one is not.
-        repairs = size == room.size and bool(self._interventions.repairs({**changes}))
+        repairs = size == room.size and bool(self._interventions.repairs(dict(changes.items())))
         fills = (changes.get(limit.bound, 0) * abs(limit.stride) for limit in self._limits)
         return Trial(size, changes, repairs, repairs and size in fills)
 

@@ -39,9 +39,9 @@ def wrong_counts(scene: Scene) -> Iterator[Value]:
     """The lines where a count that was at hand would make the size equal the reach, or the bound the room."""
     trials, values = scene.trials, scene.provenance.solution.values
     in_function: dict[Function, set[int]] = defaultdict(set)
-    for quantity, number in values.items():
-        if quantity.step and isinstance(number, int) and number > 1:
-            in_function[quantity.step.site.function].add(number)
+    for quantity, count in values.items():
+        if quantity.step and isinstance(count, int) and count > 1:
+            in_function[quantity.step.site.function].add(count)
     lines = [(v, step) for v, step in scene.all(Step) if step.identity in trials.runs and not v.is_on_device]
     for value, step in lines[:_LINES_TRIED]:
         run = trials.runs[step.identity][0]

@@ -84,7 +84,7 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
                 hypothesis.features[name] = max(amount, hypothesis.features.get(name, 0))
     has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
     for hypothesis, own in members.items():
-        hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
+        hypothesis.values.sort(key=lambda value: _telling(value, signs.marks.get(value, set())))
         if (
             hypothesis.side == "size"
             and (line_of(hypothesis.place), "pointer") in found
@@ -103,6 +103,11 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
+
+
+def _telling(value: Value, marks: set[str]) -> tuple[bool, ...]:
+    """Sorts the most telling value of a line first."""
+    return "narrowed" not in marks, not marks, value.is_from_source
 
 
 def _is_on_device(hypothesis: Hypothesis) -> bool:

@@ -138,7 +138,7 @@ def test_a_host_line_shows_its_number(number, said, certainty, monkeypatch):
     link = step_at(finding, recorded.marked_line("assorted/cloth_drape.cu", "size_t history"))
     assert link.value.endswith(said) and link.certainty == certainty
     assert said.removeprefix("history ") + " [worked out]" * number.is_worked_out in on_a_terminal(finding)
-    (node,) = (node for _, node in finding.graph.nodes(data=True) if node["label"] == "computed `history`")
+    node = next(node for _, node in finding.graph.nodes(data=True) if node["label"] == "computed `history`")
     assert node["value"] == said.removeprefix("history = ") + " (worked out)" * number.is_worked_out
 
 

@@ -39,7 +39,7 @@ SAYS = {
     "frame_luma": ["runs up to `plane.height` = 300, but there is room for 200, which is `plane.width`"],
     "smoke_buoyancy": ["nothing compares `z` with a length"],
     "kalman_bank": ["elements of 8 bytes, and the kernel's take 336"],
-    "kmer_census": ["4,294,967,552 bytes wrap to 256"],
+    "kmer_census": ["is 256, narrowed from 1,073,741,888 * 4"],
     "hull_area": ["filled only a part of the buffer"],
     "mip_sampler": ["`pyramid[5].texels` is null", "filled bytes 0 to 80 of 192"],
     "robot_reach": ["`c_arm.links`"],

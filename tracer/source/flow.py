@@ -18,6 +18,7 @@ from tracer.source.storage import (
     MAX_PATH,
     Path,
     Storage,
+    is_subscript,
     peel,
     storage_of,
     wants_elements,
@@ -105,6 +106,8 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
             continue
         step = flow.step(definition, depth)
         step.definition, step.asked_in = whole, asked_in
+        if step.name and whole.path and not path and not any(map(is_subscript, whole.path)):
+            step.name = ".".join((step.name, *whole.path))  # its number is the member's
         position = seen[whole] = add(step, user)
         if value:
             follow(Query(value, path, activation), depth + 1, position)

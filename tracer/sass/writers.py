@@ -61,7 +61,7 @@ def find_store(
     launch = Relaunch(evidence.code, memory, kernel, grid, block, arguments, shared_bytes)
     if space == "shared":
         held = _shared_bytes(evidence, memory, block_index, address, size)
-        return _find_shared_store(launch, block_index, range(address, address + size), held, budget)
+        return _find_shared_store(launch, block_index, range(address, address + size), held, budget, spend)
     sites = launch.instructions(partial(_stores_to, "global"))
     owners, scattered = _guess_owners(launch, sites, addresses, address)
     spend(launch.work)
@@ -99,7 +99,12 @@ def _shared_bytes(
 
 
 def _find_shared_store(
-    launch: Relaunch, block_index: Dim3, cells: range, held: bytes | None, budget: int
+    launch: Relaunch,
+    block_index: Dim3,
+    cells: range,
+    held: bytes | None,
+    budget: int,
+    spend: Callable[[int], bool],
 ) -> Access | None:
     """A tile is filled again and again, so the store that counts is the first of the bytes that it `held`."""
     sites = launch.instructions(partial(_stores_to, "shared"))
@@ -109,9 +114,12 @@ def _find_shared_store(
         runner = launch.runner((block_index, first), max(budget // len(firsts), _PROBE_BUDGET))
         search = _Search(runner, "shared", cells.start, held)
         runner.run(Watch(sites, search.look, aims=sites))
+        is_allowed = spend(runner.machine.time)
         if search.matched:
             return search.access(len(cells))
         fallback = search.access(len(cells)) if search.hit else fallback
+        if not is_allowed:
+            break
     return fallback
 
 

@@ -69,6 +69,28 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
 
     With `writers_only`, lines that only hand a buffer on are passed through without a step.
     """
+    queries = list(queries)
+    # A kernel's stores share their guards, and its launches their operands.
+    key = writers_only, *((expr, path, _runs_of(activation)) for expr, path, activation in queries)
+    if key not in program.slices:
+        program.slices[key] = _slice(program, queries, writers_only)
+    steps, definitions = program.slices[key]
+    program.definitions_followed += definitions
+    return list(steps)
+
+
+def _runs_of(activation: Activation) -> Hashable:
+    """The line at which the innermost frame stands does not matter to an expression in it."""
+    return (
+        activation.function,
+        activation.call,
+        activation.caller,
+        activation.frame,
+        activation.possible_calls,
+    )
+
+
+def _slice(program: Program, queries: list[Query], writers_only: bool) -> tuple[list[Step], int]:
     flow = _Flow(program, writers_only)
     steps: list[Step] = []
     positions: dict[Hashable, int] = {}
@@ -113,8 +135,7 @@ def trace(program: Program, queries: Iterable[Query], writers_only: bool = False
             follow(Query(value, path, activation), depth + 1, position)
         if definition.kind != "argument" and (test := _deciding(definition.site)):
             pending.append((Definition(test, None, "condition", test, (), activation), depth + 1, position))
-    program.definitions_followed += len(seen)
-    return steps
+    return steps, len(seen)
 
 
 def own_step(program: Program, query: Query) -> Step:

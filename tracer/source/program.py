@@ -1,9 +1,10 @@
 """All the user's files as one program. A file is parsed when a question first needs it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tracer.session.places import Frame
 from tracer.source.builder import TooDeepError
@@ -11,6 +12,9 @@ from tracer.source.library import CONTAINERS, LIBRARY_METHODS
 from tracer.source.model import Expr, Function, Record, Unit, Variable, Write
 from tracer.source.preprocess import Macro, find_macros
 from tracer.source.type_names import bare_name, builtin_size
+
+if TYPE_CHECKING:
+    from tracer.source.flow import Step
 
 MAX_FILE_CHARACTERS = 300_000
 MAX_PARSED_CHARACTERS = 2_000_000
@@ -34,6 +38,8 @@ class Program:
         self._parsed = 0
         self.definitions_followed = 0  # by all slices so far
         self.uses: dict[Function, dict[Variable | None, list[Write | Expr]]] = {}  # filled by Reaching
+        self.unwritten: set[object] = set()  # likewise
+        self.slices: dict[Hashable, tuple[list[Step], int]] = {}  # by `trace`, with their definitions' count
 
     @property
     def functions(self) -> list[Function]:

@@ -187,9 +187,14 @@ class Reaching:
             parameter = inner.variable
             if not parameter.is_reference and any(write.replaces for write in parameter.writes):
                 continue  # it no longer names what the caller passed
+            # Most calls write none of what they are passed, whoever makes them.
+            if (question := (type(self), inner, depth)) in self.program.unwritten:
+                continue
             found, is_settled = self._within(inner, Point.end_of(callee.function), callee, depth + 1)
             if found:
                 return found, is_settled
+            if not self.is_exhausted:
+                self.program.unwritten.add(question)
         return [], False
 
     def _seen_from(self, callee: Activation, names: list[Storage]) -> Iterator[Storage]:

@@ -6,6 +6,7 @@ from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.hypotheses import Signs, hypotheses
 from tracer.diagnosis.ranking import Hypothesis, fitted_weights, rank
 from tracer.diagnosis.sides import bearings
+from tracer.diagnosis.slips import Slip
 from tracer.diagnosis.verdict import cause_of, is_unrivalled, rests_on_the_run
 from tracer.graph.model import Provenance, Value
 from tracer.session.places import Place
@@ -140,14 +141,14 @@ def test_a_freed_buffer_has_no_size_or_index_to_blame(graph):
 
 
 def test_a_slip_ranks_a_line_but_cannot_confirm_it(graph):
-    (first, *_) = graph.ranked(slips={(FILE, 9): ["crossed names"]})
+    (first, *_) = graph.ranked(slips={(FILE, 9): [Slip("crossed names", ())]})
     assert first.best.place.line == 9 and not rests_on_the_run(first.best)
     graph.mark("wrap", graph.index)
     assert rests_on_the_run(graph.ranked()[0].best)
 
 
 def test_what_only_enlarges_a_size_does_not_speak_against_it(graph):
-    assert [e.share for e in graph.ranked(slips={(FILE, 19): ["plus one"]})] == [
+    assert [e.share for e in graph.ranked(slips={(FILE, 19): [Slip("plus one", ())]})] == [
         e.share for e in graph.ranked()
     ]
 
@@ -175,7 +176,7 @@ def test_one_of_few_lines_comes_before_one_of_many_as_far_away(graph):
     ],
 )
 def test_adding_one_to_an_index_explains_only_a_step_past_the_end(graph, circumstance, matters):
-    ranked = graph.ranked(slips={(FILE, 9): ["plus one"]}, circumstances=[circumstance])
+    ranked = graph.ranked(slips={(FILE, 9): [Slip("plus one", ())]}, circumstances=[circumstance])
     assert any("plus one" in entry.best.features for entry in ranked) == matters
 
 

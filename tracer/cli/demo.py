@@ -16,7 +16,7 @@ from tracer.capture.options import RunOptions
 from tracer.capture.run import run
 from tracer.cli import outputs
 from tracer.errors import TracerError
-from tracer.investigation.conduct import Examination
+from tracer.investigation.examination import Examination
 from tracer.replaying import replay
 from tracer.report.progress import Progress
 from tracer.resources import bundled

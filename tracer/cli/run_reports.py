@@ -10,7 +10,7 @@ from pathlib import Path
 from tracer.capture.options import Capture
 from tracer.capture.run import RunEnd
 from tracer.cli import outputs
-from tracer.investigation.conduct import Examination
+from tracer.investigation.examination import Examination
 from tracer.investigation.passes import Pass
 from tracer.investigation.watching import MAX_RERUNS
 from tracer.report.endings import poisoning

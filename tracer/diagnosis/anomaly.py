@@ -23,6 +23,7 @@ AnomalyKind = Literal[
     "index past the end",  # the same, for a value that could be a valid one
     "index past its row",
     "index within a bound",  # numbers: the value, and the bound; names: the argument that is the bound
+    "bad store",  # a rerun saw this host line store such an index
     "unwritten",
     "short fill",
     "skipped element",

@@ -10,6 +10,8 @@ from tracer.diagnosis.requirements import Room
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sizes import spelled
 from tracer.graph.stopped import Stopped
+from tracer.graph.terms import nodes_of
+from tracer.sass.expression import Argument, Expression, Load
 from tracer.session.history import executed
 from tracer.session.ledger import Copy, Launch
 from tracer.source import Step
@@ -23,6 +25,7 @@ Circumstance = Literal[
     "the size follows from the arguments",
     "a sibling has the same size",
     "a copy filled it exactly",
+    "the pointer is its buffer's start",
 ]
 _RECENT_LAUNCHES = 200
 _FAR = 1024  # times the size
@@ -67,6 +70,11 @@ def wrapper_lines(stopped: Stopped) -> set[Line]:
 def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]:
     """A stray read is the first overrun, so its distance counts, and not that of the fault."""
     stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
+    if scene.requirement.need == "assertion" and stopped.root:
+        yield from _of_assertion(stopped.root.node)
+    base = scene.requirement.base
+    if room and base and base.node.value == room.start and not stray:
+        yield "the pointer is its buffer's start"
     if room and stray:
         room = Room(start=0, position=stray.numbers[0], size=stray.numbers[1], element=4)
     if room is None or room.position is None or room.needed is None or scope is None:
@@ -88,6 +96,16 @@ def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]
     copies = (event for event in stopped.records.events if isinstance(event, Copy))
     if any(copy.destination == room.start and copy.size == room.size for copy in copies):
         yield "a copy filled it exactly"
+
+
+def _of_assertion(condition: Expression) -> Iterator[Circumstance]:
+    """A comparison of a loaded index with its bound says how far off it was."""
+    indices = [node.value for node in nodes_of(condition, Load) if node.value is not None]
+    bounds = [node.value for node in nodes_of(condition, Argument) if node.value]
+    if any(index < 0 for index in indices):
+        yield "it is before the start"
+    elif any(index in bounds for index in indices):
+        yield "it is one step past the end"
 
 
 def _earlier_launches(stopped: Stopped) -> list[Launch]:

@@ -7,15 +7,18 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tracer.diagnosis.anomaly import BAD_READS
 from tracer.diagnosis.checks import compares
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.requirements import Need
 from tracer.diagnosis.sides import Bearing, Side
+from tracer.diagnosis.slips import Slip
 from tracer.diagnosis.slips.indices import is_usual_thread_number
 from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Term
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
+from tracer.session.observed import HostStore
 from tracer.session.places import Place, is_users
 from tracer.source import Guard, Step
 
@@ -29,8 +32,9 @@ _REPAIRING: dict[Need, set[Side]] = {
     "mapped": _OF_A_POINTER | {"guard", "grid"},
     "allocated": {"size", "pointer"},
 }
+_OVERRUNS: tuple[Need, ...] = ("bounds", "near its base", "shared bounds", "local bounds")
 _FAMILIES: dict[Need, str] = {
-    **dict.fromkeys(("bounds", "near its base", "shared bounds", "local bounds"), "an overrun"),
+    **dict.fromkeys(_OVERRUNS, "an overrun"),
     **dict.fromkeys(("not null", "on the device", "mapped", "aligned", "live", "allocated"), "a bad pointer"),
 }
 # A line has only the first of these that fits any of its values.
@@ -45,6 +49,9 @@ _FORMS = (
 _OF_BYTES = ("foreign sizeof", "narrow sizeof", "bytes without sizeof", "sizeof alone")
 _BY_ONE = ("plus one", "odd rounding", "offset past the stride", "clamp to the length", "inclusive test")
 _ENLARGING = (*_BY_ONE, "foreign sizeof")  # these leave no buffer short
+_OF_NAMES = ("crossed names", "unusual order", "mixed order")  # these can choose the wrong buffer
+_BEFORE = "it is before the start"
+_UNMOVED = "the pointer is its buffer's start"
 _FORKS_TO_A_UNIT = 4  # keeps the feature near 1, as the others are
 _NEAR, _FAR = ("it is one step past the end", "index past the end"), ("it is far past the end", "wild index")
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
@@ -56,7 +63,7 @@ class Signs:
 
     need: Need = "bounds"
     marks: Mapping[Value, set[str]] = field(default_factory=dict)  # anomalies too
-    slips: Mapping[Line, Collection[str]] = field(default_factory=dict)
+    slips: Mapping[Line, Collection[Slip]] = field(default_factory=dict)
     circumstances: Collection[str] = ()
     passing: Collection[Line] = ()
     wrappers: Collection[Line] = ()
@@ -114,6 +121,11 @@ def _is_on_device(hypothesis: Hypothesis) -> bool:
     return any(value.is_on_device for value in hypothesis.values)
 
 
+def _subtracts(value: Value) -> bool:
+    expr = value.subject.expr if isinstance(value.subject, Step) else None
+    return expr is not None and any(part.kind == "operation" and part.name == "-" for part in expr.walk())
+
+
 def _is_known(place: Place) -> bool:
     return bool(place.line or place.function)
 
@@ -124,6 +136,10 @@ def _of_value(
     yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
     yield from ((f"behind {mark}", 1) for mark in bearing.anomalies)
     yield from ((name, 1) for name in _forms(value))
+    if isinstance(value.subject, Writing) and value.subject.store and not value.subject.candidate:
+        # Every value has a writer, so knowing it says little unless the value is wrong.
+        is_bad = signs.need not in _OVERRUNS or not bearing.anomalies.isdisjoint(BAD_READS)
+        yield "stores that very bad value" if is_bad else "stores that very value", 1
     if "size" in sides and sides & {"index", "guard", "grid"} and value.is_from_source:
         yield "sizes the buffer and the work alike", 1
 
@@ -141,10 +157,10 @@ def _forms(value: Value) -> Iterator[str]:
         yield "calls on the device" if value.is_on_device else "calls on the host"
     elif isinstance(subject, Term):
         yield "loads" if value.kind == "load" else "was executed"
+    elif isinstance(subject, HostStore):
+        yield "hands on"
     else:
         yield f"is the {value.kind}"
-    if isinstance(subject, Writing) and subject.store and not subject.candidate:
-        yield "stores exactly that value again"
 
 
 def _forms_of_step(step: Step) -> Iterator[str]:
@@ -177,21 +193,44 @@ def _forms_of_step(step: Step) -> Iterator[str]:
 
 
 def _could_matter(slip: str, side: Side, signs: Signs) -> bool:
+    if side == "pointer" and _UNMOVED in signs.circumstances:
+        return slip in _OF_NAMES
     if slip in _BY_ONE and side in ("index", "pointer"):
-        return signs.findings.isdisjoint(("it is before the start", "it is beyond any one step"))
+        return signs.findings.isdisjoint((_BEFORE, "it is beyond any one step"))
     if side == "size":
         return slip not in _ENLARGING
     return slip not in _OF_BYTES or side not in ("grid", "guard")
+
+
+def _is_within(slip: Slip, hypothesis: Hypothesis) -> bool:
+    """A line such as a launch has several expressions, and each bears on the fault in its own way."""
+    steps = [value.subject for value in hypothesis.values if isinstance(value.subject, Step)]
+    if (
+        len(slip.texts) != 1
+        or not steps
+        or any(isinstance(v.subject, Term | Guard) for v in hypothesis.values)
+    ):
+        return True
+    return any(slip.texts[0] in step.value or step.kind == "element" for step in steps)
 
 
 def _of_line(hypothesis: Hypothesis, signs: Signs) -> Iterator[str]:
     side, line = hypothesis.side, (hypothesis.place.file, hypothesis.place.line)
     yield f"{side} of {_FAMILIES.get(signs.need, signs.need)}"
     if side == "size":
-        yield from (f"size when {circumstance}" for circumstance in signs.circumstances)
+        yield from (f"size when {each}" for each in signs.circumstances if each != _UNMOVED)
+    if (
+        side in ("index", "data")
+        and _BEFORE in signs.circumstances
+        and any(map(_subtracts, hypothesis.values))
+    ):
+        yield f"subtracts, and {_BEFORE}"
     if side in ("index", "size") and "wild index" in signs.findings:
         yield "is beside a wild index"
-    for slip in (slip for slip in signs.slips.get(line, ()) if _could_matter(slip, side, signs)):
+    slips = [slip for slip in signs.slips.get(line, ()) if _could_matter(slip.kind, side, signs)]
+    if slips and not any(_is_within(slip, hypothesis) for slip in slips):
+        yield "its slip is elsewhere on the line"
+    for slip in (slip.kind for slip in slips):
         yield slip
         if slip in _BY_ONE and not signs.findings.isdisjoint(_NEAR):
             yield "off by one, and the fault is near"

@@ -9,10 +9,12 @@ from tracer.graph.limits import conditions
 from tracer.graph.model import Value
 from tracer.graph.pointers import follow
 from tracer.graph.scope import Term
-from tracer.graph.terms import carriers, factors, nodes_of, read_by
-from tracer.graph.writers import Writing, is_poison
+from tracer.graph.terms import as_float, carriers, factors, nodes_of, read_by
+from tracer.graph.writers import is_poison
+from tracer.graph.writing import Writing
 from tracer.sass.expression import Argument, Expression, Load, Operation, Turn
 from tracer.session.ledger import Memset
+from tracer.session.observed import HostStore
 
 _READS_EXAMINED = 24
 _WILD = 16  # times the room
@@ -33,8 +35,8 @@ def reads(scene: Scene) -> Iterator[Anomaly]:
         is_own = term.scope is scene.stopped.scope or term.node in driving
         if is_own and node not in driving:
             continue
-        is_index = is_own and node not in floats  # a float's bits are no measure of it
-        out_of_range = _out_of_range(scene, value, node) if is_index and isinstance(node, Load) else None
+        judge = _wild_float if node in floats else _out_of_range
+        out_of_range = judge(scene, value, node) if is_own and isinstance(node, Load) else None
         yield from filter(None, [out_of_range])
         writing = scene.provenance.writings.get(value)
         if is_own and isinstance(node, Operation) and scene.requirement.room:
@@ -49,7 +51,7 @@ def reads(scene: Scene) -> Iterator[Anomaly]:
         if is_poisoned or (writing and (matters or node.value is None) and is_unwritten(writing)):
             yield Anomaly("unwritten", value)
         if writing and (matters or is_poisoned):
-            yield from _gaps(scene, value)
+            yield from _writers(scene, value)
 
 
 def is_unwritten(writing: Writing) -> bool:
@@ -132,6 +134,14 @@ def _out_of_range(scene: Scene, value: Value, load: Load) -> Anomaly | None:
     return Anomaly("index past its row", value, (number,)) if rows and moved >= min(rows) else None
 
 
+def _wild_float(scene: Scene, value: Value, load: Load) -> Anomaly | None:
+    """Its bits are no measure of it, and a factor may yet scale it down."""
+    room = scene.requirement.room
+    if room is None or load.value is None or abs(as_float(load)) <= room.size:
+        return None
+    return Anomaly("wild index", value, (load.value,))
+
+
 def _counter(value: Value, ticket: Term, writing: Writing | None) -> Iterator[Anomaly]:
     event = writing.event if writing else None
     threads = math.prod(ticket.scope.grid) * math.prod(ticket.scope.block)
@@ -146,12 +156,16 @@ def _counter(value: Value, ticket: Term, writing: Writing | None) -> Iterator[An
         yield Anomaly("counter", value)
 
 
-def _gaps(scene: Scene, reader: Value) -> Iterator[Anomaly]:
-    """The calls and stores that wrote beside the element, and not to it."""
+def _writers(scene: Scene, reader: Value) -> Iterator[Anomaly]:
+    """The calls and stores that wrote beside the element and not to it, and the host line that did."""
     pending = [reader]
     for use in pending:
         for origin, role in scene.provenance.inputs(use):
             if role == "skipped this element":
                 yield Anomaly("skipped element" if origin.kind == "store" else "short fill", origin)
-            elif role == "wrote" and origin.kind == "copy" and origin not in pending:
+            elif isinstance(origin.subject, HostStore) and not origin.subject.is_copy:
+                # Python's statement stores whole lists and arrays, whose elements were made elsewhere.
+                if all(frame.language == "native" for frame in origin.stack):
+                    yield Anomaly("bad store", origin)
+            elif role == "wrote" and origin.kind in ("copy", "host-value") and origin not in pending:
                 pending.append(origin)

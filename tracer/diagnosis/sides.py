@@ -8,6 +8,7 @@ from typing import Literal
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.model import Provenance, Role, Value
+from tracer.session.observed import HostStore
 from tracer.source import Step
 
 Side = Literal[
@@ -101,6 +102,8 @@ def _count_forks(found: dict[tuple[Value, Side], Bearing]) -> None:
 
 def _only_carries(value: Value) -> bool:
     step = value.subject
+    if isinstance(step, HostStore):
+        return step.is_copy
     return (
         isinstance(step, Step)
         and not step.computes

@@ -98,7 +98,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     signs = Signs(
         need=scene.requirement.need,
         marks=marks,
-        slips={line: [slip.kind for slip in found] for line, found in slips.items()},
+        slips=slips,
         circumstances=list(contrast.circumstances(scene, stray)),
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),

@@ -11,7 +11,7 @@ from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import heaviest_path, nodes_of, split
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.sass.expression import Argument, CallResult, Load
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer

@@ -10,8 +10,8 @@ from tracer.graph.model import Dimensions, HostNumber, Provenance, Role, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
-from tracer.graph.terms import read_by, split
-from tracer.graph.writers import Writing
+from tracer.graph.terms import as_float, read_by, split
+from tracer.graph.writing import Writing
 from tracer.session.ledger import Copy, Memset
 from tracer.session.observed import HostWatch
 from tracer.session.places import Frame, Place
@@ -111,7 +111,7 @@ class MemoryBuilder:
         site = self._records.copy_site(event) if is_new else None
         if site:
             self._host.operand(site.size, value, "extent")
-        if is_new and writing and writing.host_watch and self._host_stores(writing.host_watch, value):
+        if is_new and writing and writing.host_watch and self._host_stores(writing.host_watch, value, reader):
             return value
         if site and site.source and member is not None:
             steps = site.source.contents(member) if isinstance(event, Copy) else site.source.flow()
@@ -120,21 +120,29 @@ class MemoryBuilder:
             self._host.whole_line(value.stack, value, "value")
         return value
 
-    def _host_stores(self, watch: HostWatch, copy: Value) -> bool:
+    def _host_stores(self, watch: HostWatch, copy: Value, reader: Value) -> bool:
         """Whether they reach the value's birth, so that no other line which fills the source is a suspect."""
-        use = copy
+        use, number = copy, HostNumber(self._as_read(watch, reader))
         for index, store in enumerate(watch.stores):
             frames = users_frames(store.stack)
-            value = Value(kind="host-value", subject=store, stack=store.stack, number=HostNumber(watch.value))
+            value = Value(kind="host-value", subject=store, stack=store.stack, number=number)
             value.place = place_of(next(iter(frames or store.stack), Frame()))
             use, _ = self._provenance.add((copy, "store", index), value, use, "wrote")
         if not watch.stores:
             return False
         self._host.callers(use)
         self._host.stored(watch.stores[-1], use)
-        return not watch.stores[-1].is_copy and any(
-            role == "value" for _, role in self._provenance.inputs(use)
-        )
+        # Python's statement stores whole lists and arrays, whose elements were made elsewhere.
+        is_birth = not watch.stores[-1].is_copy and all(frame.language == "native" for frame in use.stack)
+        return is_birth and any(role == "value" for _, role in self._provenance.inputs(use))
+
+    def _as_read(self, watch: HostWatch, reader: Value) -> int | float:
+        """A watchpoint sees only bytes, and the load knows their type."""
+        term = reader.subject
+        if not isinstance(term, Term) or not (load := read_by(term.node)) or load.value is None:
+            return watch.value
+        field = field_of(self._records.evidence.code, term.scope, load)
+        return as_float(load) if field and field.is_float else load.value
 
     def stores(self, writing: Writing, scope: Scope, reader: Value, role: Role) -> Value:
         places, store, host = self._records.places, writing.store, self._host

@@ -7,7 +7,7 @@ from typing import Literal
 import networkx as nx
 
 from tracer.graph.scope import Scope, Term
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.sass.expression import Certainty
 from tracer.session.ledger import Event
 from tracer.session.observed import HostStore

@@ -9,7 +9,8 @@ from tracer.graph.places import place_of, users_frames
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import split, walk
-from tracer.graph.writers import NO_RECORD, Writers, Writing
+from tracer.graph.writers import NO_RECORD, Writers
+from tracer.graph.writing import Writing
 from tracer.sass.expression import Load
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap, Buffer

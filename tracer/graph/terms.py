@@ -1,6 +1,7 @@
 """Taking expressions apart: the base pointer, the largest term, the loads and the sums that wrapped."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -62,6 +63,12 @@ def read_by(node: Expression) -> Load | None:
     if isinstance(node, Operation) and node.operator == "atomic" and node.inputs:
         return counter_of(node)
     return node if isinstance(node, Load) and node.bank != ADDRESS_BANK else None
+
+
+def as_float(node: Expression) -> float:
+    form = {16: "<e", 64: "<d"}.get(node.bits, "<f")
+    size = struct.calcsize(form)
+    return float(struct.unpack(form, ((node.value or 0) % (1 << 8 * size)).to_bytes(size, "little"))[0])
 
 
 def wrapped(node: Expression) -> bool:

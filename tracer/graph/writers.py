@@ -2,58 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
-from tracer import sass
+from tracer.graph.kernel_stores import KernelStores, pointers_into
 from tracer.graph.operators import OperatorCall, Operators, writes_in_place
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.graph.terms import split
-from tracer.sass.expression import Argument, Constant
+from tracer.graph.writing import Writing
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
-from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed
 from tracer.session.ledger import Copy, Launch, Memset
-from tracer.session.observed import Change, HostWatch
+from tracer.session.observed import Change
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
-# In instructions, for one search and for all of a fault's. Past that, a kernel is only a candidate.
-_STORE_BUDGET, _ALL_STORES_BUDGET = 14_000, 16_000
 _KERNELS_TRIED = 4
 _MAX_HOPS = 6
 NO_RECORD = "there is no record of earlier copies and launches"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Writing:
-    """`earlier` is the writer of a device copy's source, or the one that a candidate may have left alone."""
-
-    kind: Literal["copy", "memset", "kernel", "nothing", "initial", "unknown"]
-    buffer: Buffer | None = None
-    address: int = 0
-    event: Copy | Memset | Launch | None = None
-    scope: Scope | None = None
-    candidate: bool = False  # it could have written them, and was not shown to
-    is_observed: bool = False  # a watched rerun saw the bytes change in this call
-    is_stray: bool = False  # and the kernel was given no pointer into the buffer
-    sites: tuple[StoreSite, ...] = ()
-    store: Access | None = None  # the very store, when re-execution found it
-    earlier: Writing | None = None
-    inputs: tuple[Writing, ...] = ()  # the writers of what a kernel with no code was given
-    skipped: tuple[Writing, ...] = ()  # kernels that store to the buffer, but not to these bytes
-    passed_by: SkippedStore | None = None  # the thread whose element it is, when that stored nothing
-    operator: str | None = None  # the framework's call that made the whole array
-    moved: bool = False  # that operator took the value from its input, and did not compute it
-    nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
-    overwriter: Copy | Memset | None = None  # a later call that may have run before the read
-    variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
-    host_watch: HostWatch | None = None  # of a copy from the host
-    poisoned: bool = False
-    reason: str = ""
 
 
 def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
@@ -64,14 +33,12 @@ def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
 class Writers:
     def __init__(self, records: Records) -> None:
         self._evidence = records.evidence
-        self._memory = records.memory
         self._observations = records.observations
         self._places = records.places
         self._scope_of = records.scope_of
         self._addresses_at = records.addresses_at
         self._operators = Operators(self._evidence, self._observations, self._places, self._addresses_at)
-        self._budgets = dict.fromkeys((False, True), _ALL_STORES_BUDGET)  # by whether the writer was observed
-        self._sites: dict[tuple[str, int], list[StoreSite]] = {}
+        self._stores = KernelStores(records)
 
     def last(
         self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
@@ -104,7 +71,10 @@ class Writers:
                 scope = self._scope_of(event, replay)
                 given = [at for at, word in scope.words(8).items() if word == pointer]
                 if sites := [
-                    s for at in given if scope.function for s in self._store_sites(scope.function, at)
+                    s
+                    for at in given
+                    if scope.function
+                    for s in self._stores.sites_through(scope.function, at)
                 ]:
                     return Writing(
                         kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)
@@ -123,7 +93,7 @@ class Writers:
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""
         where: dict[str, Any] = {"space": "shared", "block_index": block}
-        store = scope.function and self._find_store(scope, scope.function, address, size, value, **where)
+        store = scope.function and self._stores.find(scope, scope.function, address, size, value, **where)
         if not isinstance(store, Access):
             return Writing(kind="unknown", reason="no thread of the block was found to store it")
         site = StoreSite(pc=store.pc, kind=store.kind, conditional=False)
@@ -203,8 +173,9 @@ class Writers:
                     unread = scope
             if found:
                 break
-        if found and _fills(found):
-            skipped += unchanging
+        # A kernel that runs again need not store to each element each time.
+        maker_symbol = found.scope.symbol if found and found.scope else None
+        skipped += [kernel for kernel in unchanging if kernel.scope and kernel.scope.symbol != maker_symbol]
         if change and not found:
             found = Writing(kind="unknown", reason="a rerun saw the replay of a graph change it")
         fills = [] if unread and not poisoned else fills
@@ -224,8 +195,8 @@ class Writers:
         seen = Writing(kind="kernel", event=scope.launch, scope=scope, is_observed=True)
         if scope.function is None:
             return replace(seen, inputs=self._inputs_of(scope, buffer, hops))
-        sites = self._sites_for(scope, scope.function, buffer, address)
-        outcome = self._find_store(scope, scope.function, address, size, value, is_observed=True)
+        sites = self._stores.sites_for(scope, scope.function, buffer, address)
+        outcome = self._stores.find(scope, scope.function, address, size, value, is_observed=True)
         if not isinstance(outcome, Access):
             return replace(seen, sites=sites)
         base = split(outcome.address).base
@@ -317,12 +288,12 @@ class Writers:
     ) -> Writing | None:
         function = scope.function
         if function is None:
-            offsets = [at for at, word in _pointers_into(buffer, scope).items() if word <= address]
+            offsets = [at for at, word in pointers_into(buffer, scope).items() if word <= address]
             return self._opaque_kernel(scope, offsets, address, base, hops) if offsets else None
-        sites = self._sites_for(scope, function, buffer, address)
+        sites = self._stores.sites_for(scope, function, buffer, address)
         if not sites:
             return None
-        outcome = self._find_store(scope, function, address, size, value)
+        outcome = self._stores.find(scope, function, address, size, value)
         is_proven = (
             isinstance(outcome, Access) and outcome.stored is not None and outcome.stored.value is not None
         )
@@ -337,57 +308,6 @@ class Writers:
             store=outcome if isinstance(outcome, Access) else None,
             passed_by=outcome if isinstance(outcome, SkippedStore) else None,
         )
-
-    def _sites_for(
-        self, scope: Scope, function: Function, buffer: Buffer | None, address: int
-    ) -> tuple[StoreSite, ...]:
-        sites = [site for at in _pointers_into(buffer, scope) for site in self._store_sites(function, at)]
-        if variable := self._evidence.code.global_at(address):
-            sites += sass.store_sites(self._evidence.code, function, variable=variable.address)
-        return tuple(dict.fromkeys(sites))
-
-    def _store_sites(self, function: Function, offset: int) -> list[StoreSite]:
-        if (function.symbol, offset) not in self._sites:
-            self._sites[function.symbol, offset] = sass.store_sites(self._evidence.code, function, offset)
-        return self._sites[function.symbol, offset]
-
-    def _find_store(
-        self,
-        scope: Scope,
-        kernel: Function,
-        address: int,
-        size: int,
-        value: int | None,
-        is_observed: bool = False,
-        **where: Any,
-    ) -> Access | SkippedStore | None:
-        def spend(instructions: int) -> bool:
-            self._budgets[is_observed] -= instructions
-            return self._budgets[is_observed] > 0
-
-        if self._budgets[is_observed] <= 0:
-            return None
-        is_own_launch = scope.launch is not None and not scope.replay and not where
-        outcome = sass.find_store(
-            self._evidence,
-            self._observations.memory_before(scope.moment or 0) if is_own_launch else self._memory,
-            self._addresses_at(scope.moment),
-            kernel=kernel,
-            grid=scope.grid,
-            block=scope.block,
-            arguments=scope.arguments,
-            shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
-            address=address,
-            size=size,
-            budget=min(_STORE_BUDGET, self._budgets[is_observed]),
-            spend=spend,
-            **where,
-        )
-        # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
-        store = outcome if isinstance(outcome, Access) else None
-        stored = store.stored.value if store and store.stored and store.size == size else None
-        differs = stored is not None and value is not None and (stored - value) % (1 << 8 * size)
-        return None if differs else outcome
 
     def _opaque_kernel(
         self, scope: Scope, offsets: list[int], address: int, base: int | None, hops: int
@@ -421,16 +341,6 @@ def _outside_the_ledger(change: Change) -> str:
     if change.name:
         return f"a rerun saw {name_in_symbol(change.name)} write it, in a call that the ledger has dropped"
     return "a rerun saw it change outside any call that could be watched"
-
-
-def _fills(writing: Writing) -> bool:
-    """Whether it gives every element the same value, for later kernels to replace."""
-    stored = writing.store and writing.store.stored
-    return writing.kind == "memset" or isinstance(stored, Constant | Argument)
-
-
-def _pointers_into(buffer: Buffer | None, scope: Scope) -> dict[int, int]:
-    return {at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end}
 
 
 def _mentions(launch: Launch, buffer: Buffer) -> bool:

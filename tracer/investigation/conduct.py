@@ -5,11 +5,11 @@ import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 from tracer.capture.options import Capture, RunOptions
 from tracer.capture.run import RunEnd, run
 from tracer.errors import UsageError
+from tracer.investigation.examination import Audience, Examination
 from tracer.investigation.passes import (
     VICTIM_PASS,
     Pass,
@@ -23,68 +23,14 @@ from tracer.investigation.victims import is_the_same, lacked_bounds, victim_of
 from tracer.investigation.watching import Watching
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
-from tracer.saving import SessionWriter, load_analysis, name_for
+from tracer.report.wording import gists_of_runs
+from tracer.saving import SessionWriter, name_for
 from tracer.session.evidence import Evidence
 from tracer.session.questions import Question
 
 _BEST = "gave this report"
 _POISONED = "; it poisoned fresh GPU memory, which can change its results"
 _BEYOND_EVERY_PASS = ("races", "faults that depend on timing or on other input")
-
-
-@dataclass
-class Examination:
-    """One process of one pass. With no `writer`, a better session has been saved already."""
-
-    writer: SessionWriter | None
-    progress: Callable[[str], object]
-    on_finding: Callable[["Examination", Capture], object]
-    evidence: Evidence | None = None
-    finding: Finding | None = None
-
-    @property
-    def session(self) -> Path | None:
-        return self.writer.path if self.writer else None
-
-    def prepare(self) -> None:
-        self.progress("collecting evidence")
-        load_analysis()
-
-    def keep(self, evidence: Evidence) -> None:
-        self.evidence = evidence
-        if self.writer:
-            self.writer.save(evidence)
-
-    def examine(self, capture: Capture) -> None:
-        self.evidence = capture.evidence
-        if self.writer:
-            self.finding = self.writer.explain_and_save(capture, self.progress)
-        else:
-            self.finding = explain(capture.evidence, capture.memory, self.progress)
-        self.progress("")
-        self.on_finding(self, capture)
-
-
-class Audience(Protocol):
-    def progress(self, text: str) -> None: ...
-
-    def report(
-        self, finding: Finding, session: Path | None, further: Pass | None, live: Capture | None
-    ) -> None:
-        """The best finding so far. `live` is given while its process is still stopped."""
-
-    def postpone(self, finding: Finding) -> None:
-        """A fault whose report waits for the program to end, and for a further pass."""
-
-    def report_another(self, finding: Finding, session: Path | None) -> None:
-        """A fault in a further process of the same run."""
-
-    def conclude(self, finding: Finding, faults: Sequence[Examination], end: RunEnd) -> None:
-        """The run that was reported has ended."""
-
-    def agrees(self, further: Pass) -> bool: ...
-
-    def announce(self, further: Pass) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -187,6 +133,7 @@ class Investigation:
         self._made[name] = text
         best.notes = [note for note in best.notes if note not in evidence.passes] + [*self._made.values()]
         evidence.passes = [*self._made.values()]
+        best.gists |= gists_of_runs(evidence.passes)
         self._writer.save(evidence, best)
 
     def _make(self, this: Pass | None) -> tuple[Examination, RunEnd]:

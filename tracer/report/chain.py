@@ -43,7 +43,8 @@ class _Row:
 
     @property
     def is_host_copy(self) -> bool:
-        return any(isinstance(value.subject, HostStore) and value.subject.is_copy for value in self.values)
+        stores = [value.subject for value in self.values if isinstance(value.subject, HostStore)]
+        return bool(stores) and all(store.is_copy for store in stores)
 
 
 def chain_of(

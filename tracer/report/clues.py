@@ -98,7 +98,7 @@ def clue(phrases: Phrases, requirement: Requirement, anomaly: Anomaly) -> str | 
         case "counter set by bytes":
             return f"a memset sets each byte, so the counter started at {numbers[0]:,}"
         case "inclusive check":
-            return f"the check `{names[0]}` lets through an index equal to its bound"
+            return f"the check `{names[0]}` lets a thread through when its sides are equal (read from source)"
         case "unchecked index":
             return f"nothing compares `{_thread_name(phrases, anomaly.terms[0])}` with a length"
         case "swapped bounds":

@@ -8,7 +8,7 @@ from tracer.graph.pointers import classify
 from tracer.graph.records import HEAP_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import wrapped
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.origins import described_step
 from tracer.report.phrases import Phrases

@@ -7,7 +7,7 @@ from tracer.graph.declared import variable_of
 from tracer.graph.pointers import Target, classify, passed_by_parent
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import heaviest_path, moved_from, signed, split, wrapped
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.finding import Branch, Certainty
 from tracer.report.phrases import Phrases

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tracer.graph.model import Provenance, Value
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.session.ledger import Event
 from tracer.session.observed import HostStore
 

@@ -5,7 +5,7 @@ from tracer.diagnosis.sides import Side
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Scope, Term
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.finding import FIRST_ORIGINS, Origin
 from tracer.report.phrases import Phrases
@@ -32,7 +32,7 @@ _AT_ANOMALIES = {
     "possible wrap": "the arithmetic wrapped here",
     "narrowed": "the value was narrowed here",
     "negative remainder": "the remainder is negative here",
-    "inclusive check": "admits the index one past the end",
+    "inclusive check": "lets a thread through at its bound",
     "partial check": "does not check every index",
     "short fill": "filled only a part of the buffer",
     "skipped element": "stores to the buffer, but left this element alone",

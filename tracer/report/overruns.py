@@ -5,7 +5,8 @@ from tracer.diagnosis.reads import first_writing
 from tracer.diagnosis.requirements import Requirement, Room
 from tracer.graph.scope import Term
 from tracer.graph.terms import read_by
-from tracer.graph.writers import Writing, is_poison
+from tracer.graph.writers import is_poison
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.clues import stray_place
 from tracer.report.phrases import Phrases

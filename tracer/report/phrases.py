@@ -7,7 +7,7 @@ from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of, wrapped
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.formulas import Formulas
 from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum, Turn

@@ -9,7 +9,7 @@ from tracer.diagnosis.ranking import line_of
 from tracer.graph.model import Dimensions, Provenance, Role, Value
 from tracer.graph.scope import Term
 from tracer.graph.terms import split, wrapped
-from tracer.graph.writers import Writing
+from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.finding import Certainty
 from tracer.report.labels import label_of
@@ -60,9 +60,9 @@ class Readings:
                 text = "copied the bytes" if subject.is_copy else "stored it"
                 if value.number and value.number.value is not None and not subject.is_copy:
                     text = f"stored {quantities.host_number(value.number)}"
-                return Reading(text, "observed", is_watched=True)
+                return Reading(text, "observed", is_landmark=not subject.is_copy, is_watched=True)
             case Writing():
-                return self._of_writing(subject, role, value.certainty == "observed")
+                return self._of_writing(subject, role, value.certainty == "observed", use)
             case Term():
                 return self._of_term(value, subject)
             case Event() if reading := self._of_event(subject, role, value in self._watched):
@@ -146,18 +146,22 @@ class Readings:
         name = self._phrases.text(term)
         return name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :]
 
-    def _of_writing(self, writing: Writing, role: Role, is_seen: bool) -> Reading | None:
+    def _of_writing(self, writing: Writing, role: Role, is_seen: bool, reader: Value) -> Reading | None:
         """A launch that was watched may have several stores, of which none is then seen."""
         if writing.scope is None:
             return None
         if role == "skipped this element":
             return Reading("left this element alone", "inferred")
         stored = writing.store.stored if writing.store else None
-        what = (
-            self._phrases.formulas(writing.scope).value(stored)
-            if stored and stored.value is not None
-            else "it"
-        )
+        what = "it"
+        if stored and stored.value is not None:
+            # A store moves only bits, and the load knows their type.
+            read = reader.subject
+            is_same = (
+                isinstance(read, Term) and read.node.value == stored.value and read.node.bits == stored.bits
+            )
+            typed = read if is_same and isinstance(read, Term) else Term(stored, writing.scope)
+            what = self._phrases.formulas(typed.scope).value(typed.node)
         if role == "may have fed":
             return Reading("may have stored an input", "inferred")
         if writing.is_observed and not is_seen:

@@ -10,6 +10,9 @@ from tracer.report.finding import Finding
 from tracer.session.places import Dim3, Frame, Place, is_users
 
 # Control characters, the marks that reorder text, and what UTF-8 or XML cannot hold.
+_AS_PLANNED = re.compile(
+    r"a further run \(.*?\) (saw|gave|found|added|met the same) [^;]*(; it poisoned .*)?"
+)
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _QUOTED = re.compile(r"`([^`]+)`")
 _COMMENT = re.compile(r"(?<=[;{}]) +//[^\"]*$|  +# [^\"']*$")
@@ -79,8 +82,9 @@ def counted(number: int, noun: str) -> str:
 
 
 def gists_of_runs(passes: Sequence[str]) -> dict[str, str]:
-    """For `Finding.gists`: the short report only counts the further runs."""
-    return dict.fromkeys(passes, counted(len(passes), "further run"))
+    """For `Finding.gists`: the short report only counts the further runs that went as planned."""
+    plain = [note for note in passes if _AS_PLANNED.fullmatch(note)]
+    return dict.fromkeys(plain, counted(len(plain), "further run"))
 
 
 def shell_word(path: Path) -> str:

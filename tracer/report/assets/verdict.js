@@ -92,7 +92,7 @@ function chainView() {
     section("chain", "From the origin to the fault", html("table.chain", report.chain.map(row)));
 }
 
-function storyView() {
+function treeView(story) {
   const branchView = (branch) =>
     html(
       "li",
@@ -101,7 +101,25 @@ function storyView() {
       excerptView(branch.excerpt),
       branch.children.length > 0 && html("ul", branch.children.map(branchView)),
     );
-  return report.story.length > 0 && section("story", "How it came about", html("ul.story", report.story.map(branchView)));
+  return story.length > 0 && html("ul.story", story.map(branchView));
+}
+
+function storyView() {
+  return report.story.length > 0 && section("story", "How it came about", treeView(report.story));
+}
+
+function watchViews() {
+  const row = (change) =>
+    html(
+      "tr",
+      html("td", prose(change.what)),
+      html("td", change.places.map((place) => html("div", placeView(place)))),
+      html("td.gave", `byte ${change.offset}: ${change.before} → ${change.after}`),
+    );
+  const title = (watch) =>
+    `${counted(watch.size, "byte")} from byte ${watch.offset} of the buffer allocated at ${watch.allocated}: ${counted(watch.count, "change")}`;
+  return report.watches.map((watch, index) =>
+    section(`watch-${index}`, title(watch), [html("table.chain", watch.changes.map(row)), treeView(watch.story)]));
 }
 
 function workingsView() {

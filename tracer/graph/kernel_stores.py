@@ -1,0 +1,80 @@
+"""The stores of earlier kernels, found by re-executing them within one budget."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tracer import sass
+from tracer.graph.records import Records
+from tracer.graph.scope import Scope
+from tracer.sass.results import Access, SkippedStore, StoreSite
+from tracer.session.addresses import Buffer
+from tracer.session.code import Function
+
+# In instructions, for one search and for all of a fault's. Past that, a kernel is only a candidate.
+_STORE_BUDGET, _ALL_STORES_BUDGET = 14_000, 16_000
+
+
+class KernelStores:
+    def __init__(self, records: Records) -> None:
+        self._evidence = records.evidence
+        self._memory = records.memory
+        self._observations = records.observations
+        self._addresses_at = records.addresses_at
+        self._budgets = dict.fromkeys((False, True), _ALL_STORES_BUDGET)  # by whether the writer was observed
+        self._sites: dict[tuple[str, int], list[StoreSite]] = {}
+
+    def sites_for(
+        self, scope: Scope, function: Function, buffer: Buffer | None, address: int
+    ) -> tuple[StoreSite, ...]:
+        sites = [site for at in pointers_into(buffer, scope) for site in self.sites_through(function, at)]
+        if variable := self._evidence.code.global_at(address):
+            sites += sass.store_sites(self._evidence.code, function, variable=variable.address)
+        return tuple(dict.fromkeys(sites))
+
+    def sites_through(self, function: Function, offset: int) -> list[StoreSite]:
+        if (function.symbol, offset) not in self._sites:
+            self._sites[function.symbol, offset] = sass.store_sites(self._evidence.code, function, offset)
+        return self._sites[function.symbol, offset]
+
+    def find(
+        self,
+        scope: Scope,
+        kernel: Function,
+        address: int,
+        size: int,
+        value: int | None,
+        is_observed: bool = False,
+        **where: Any,
+    ) -> Access | SkippedStore | None:
+        def spend(instructions: int) -> bool:
+            self._budgets[is_observed] -= instructions
+            return self._budgets[is_observed] > 0
+
+        if self._budgets[is_observed] <= 0:
+            return None
+        is_own_launch = scope.launch is not None and not scope.replay and not where
+        outcome = sass.find_store(
+            self._evidence,
+            self._observations.memory_before(scope.moment or 0) if is_own_launch else self._memory,
+            self._addresses_at(scope.moment),
+            kernel=kernel,
+            grid=scope.grid,
+            block=scope.block,
+            arguments=scope.arguments,
+            shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
+            address=address,
+            size=size,
+            budget=min(_STORE_BUDGET, self._budgets[is_observed]),
+            spend=spend,
+            **where,
+        )
+        # Its inputs may have changed since, so a store counts only if it gives the bytes that were read.
+        store = outcome if isinstance(outcome, Access) else None
+        stored = store.stored.value if store and store.stored and store.size == size else None
+        differs = stored is not None and value is not None and (stored - value) % (1 << 8 * size)
+        return None if differs else outcome
+
+
+def pointers_into(buffer: Buffer | None, scope: Scope) -> dict[int, int]:
+    return {at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end}

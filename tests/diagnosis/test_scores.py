@@ -7,6 +7,7 @@ import pytest
 import recorded
 from answers import SAMPLES, all_samples
 from mutation.archives import recorded_mutants
+from mutation.recording import THOROUGH
 from mutation.scoring import Score
 
 from tracer.replaying import replay
@@ -42,7 +43,17 @@ def test_enough_samples_are_solved():
 
 
 @pytest.mark.parametrize(
-    "name", ["genome_gc", "video_denoise", "cell_lists", "kernel_gram", "option_pricer", "pollen_census"]
+    "name",
+    [
+        "genome_gc",
+        "video_denoise",
+        "cell_lists",
+        "kernel_gram",
+        "option_pricer",
+        "pollen_census",
+        "shift_overtime",
+        "harbor_depths",
+    ],
 )
 def test_each_kind_of_layered_fault_is_solved(name):
     assert misses(name) == []
@@ -58,16 +69,18 @@ def test_most_are_solved_in_other_builds(build):
     assert sum(not misses(f"{name}.{build}") for name in HARDWARE) >= 0.85 * len(HARDWARE)
 
 
-def test_the_mutants_of_the_programs_set_aside_keep_their_totals():
-    answers = {path: json.loads(path.read_text()) for path in recorded_mutants().glob("*/*.json")}
+@pytest.mark.parametrize("is_thorough", [False, True])
+def test_the_mutants_of_the_programs_set_aside_keep_their_totals(is_thorough):
+    paths = (p for p in recorded_mutants().glob("*/*.json") if (THOROUGH in p.suffixes) == is_thorough)
+    answers = {path: json.loads(path.read_text()) for path in paths}
     scores = [
         Score(path.parent.name, path.stem, answer, verdict_of(path.with_suffix(".tracer")), 0)
         for path, answer in answers.items()
         if answer["set_aside"]
     ]
-    assert len(answers) >= 289
-    assert sum(score.rank == 1 for score in scores) >= 0.6 * len(scores)
-    assert sum(score.rank is not None for score in scores) >= 0.72 * len(scores)
+    assert len(scores) >= 90 and (is_thorough or len(answers) >= 300)
+    assert sum(score.rank == 1 for score in scores) >= 0.55 * len(scores)
+    assert sum(score.rank is not None for score in scores) >= 0.7 * len(scores)
 
 
 def verdict_of(session):

@@ -9,12 +9,11 @@ from tracer.replaying import replay
 
 
 def verdict(program, mutant):
-    (session,) = (recorded_mutants() / program).glob(f"{mutant}*.tracer")
-    return replay(session).verdict
+    return replay(recorded_mutants() / program / f"{mutant}.tracer").verdict
 
 
 def test_a_loaded_float_is_shown_as_one():
-    found = verdict("particle_cells", "4834")
+    found = verdict("particle_cells", "483490e617c5")
     assert "`position.z[14016]`, which is -272123" in " ".join((found.summary, *found.evidence))
 
 

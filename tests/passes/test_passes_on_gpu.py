@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from answers import all_samples
+from answers import SAMPLES, all_samples
 
 pytestmark = pytest.mark.gpu
 
@@ -58,3 +58,29 @@ def test_a_program_that_relies_on_alignment_is_pointed_to_the_option(trace):
     report, _, text = trace("needs_alignment", "--memcheck=guard", "--align", "16")
     assert report["outcome"] == "gpu-fault" and "--align 256" in text
     assert trace("needs_alignment", "--memcheck=guard")[0]["outcome"] == "no-fault-seen"
+
+
+def observed_lines(report):
+    return [link["place"]["line"] for link in report["chain"] if link["is_watched"]]
+
+
+def test_an_index_is_followed_to_the_host_loop_that_stored_it(trace):
+    report, misses, _ = trace("ferry_fares", "--thorough")
+    assert not misses and 52 in observed_lines(report)
+
+
+def test_an_overwritten_index_leads_to_the_overrun(trace):
+    report, misses, _ = trace("orchard_rows", "--thorough")
+    assert not misses and 23 in observed_lines(report) and report["chain"][-1]["place"]["line"] == 28
+
+
+def test_a_watch_leads_to_the_idle_step_that_overwrote_an_archived_page(tmp_path):
+    source, program = SAMPLES / "watched" / "greenhouse_pages.cu", tmp_path / "app"
+    subprocess.run(["nvcc", "-arch=native", "-O3", "-g", "-lineinfo", source, "-o", program], check=True)
+    options = ["--watch", f"{source.name}:59+4352:4", "--json", tmp_path / "run.json"]
+    done = subprocess.run(
+        [sys.executable, "-m", "tracer", "run", *options, program], cwd=tmp_path, timeout=150
+    )
+    (watched,) = json.loads((tmp_path / "run.json").read_text())["watches"]
+    assert done.returncode == 4 and watched["story"][0]["excerpt"]["line"] == 54
+    assert "Recorder::keep_warm" in [place["function"] for place in watched["changes"][-1]["places"]]

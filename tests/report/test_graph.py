@@ -74,7 +74,7 @@ def test_the_timeline_tells_the_buffers_lives_in_order():
     assert timeline[-1].text.endswith("where the error surfaces")
 
 
-@pytest.mark.parametrize(("name", "kind"), [("bird_labels", "access"), ("expert_router", "load")])
+@pytest.mark.parametrize(("name", "kind"), [("audio_window", "access"), ("expert_router", "load")])
 def test_an_origin_is_drawn_on_the_node_that_its_line_already_has(name, kind):
     graph = recorded.finding(name).graph
     assert kind in [node["kind"] for node in graph.nodes.values() if node["rank"]]

@@ -1,9 +1,12 @@
 """Real sessions' pages in Chromium, with the network off."""
 
+from pathlib import Path
+
 import made_up
 import pytest
 import recorded
 
+from tracer.replaying import replay
 from tracer.report.explain import explain
 from tracer.report.page import render
 from tracer.session.memory import Memory
@@ -68,3 +71,12 @@ def test_a_source_full_of_markup_stays_text(open_page):
     for part in (".masthead", "#verdict", ".node.fault", ".inspector"):
         assert "</script><img src=x onerror=alert(1)><!--" in page.text_content(part)
     assert page.locator("img").count() == 0
+
+
+def test_the_page_lists_the_changes_to_watched_bytes(open_page):
+    page = open_page(render(replay(Path(__file__).parents[1] / "passes" / "greenhouse_pages.tracer")))
+    assert page.locator("#watch-0 .gave").all_text_contents() == [
+        "byte 4352: 0 → 13.3",
+        "byte 4352: 13.3 → 1",
+    ]
+    assert "resolve_rows" in page.text_content("#watch-0 .story")

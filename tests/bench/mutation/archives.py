@@ -9,9 +9,12 @@ import zlib
 from functools import cache
 from pathlib import Path
 
+from msgspec import structs
+
 from tracer.report.explain import explain
 from tracer.session import file
 from tracer.session.memory import GLOBAL, Memory
+from tracer.session.observed import Observed
 from tracer.session.places import is_users
 
 FOLDER = Path(__file__).parents[1] / "recorded"
@@ -50,6 +53,8 @@ def _trimmed(session):
     evidence.sources = {name: text for name, text in evidence.sources.items() if is_users(name)}
     memory = _WatchedMemory(evidence.memory)
     explain(evidence, memory)
+    if evidence.observed.watches:  # the audit reads it as the first run did
+        explain(structs.replace(evidence, observed=Observed()), memory)
     evidence.memory.segments = [
         s for s in evidence.memory.segments if s.space != GLOBAL or s.address in memory.pages
     ]

@@ -115,3 +115,8 @@ def test_a_watch_leads_to_the_idle_step_and_its_store(greenhouse):
     assert [(change.before, change.after) for change in watched.changes] == [("0", "13.3"), ("13.3", "1")]
     assert watched.changes[-1].places[1].function == "Recorder::keep_warm"
     assert watched.story[0].excerpt.line == 54 and watched.story[0].certainty == "observed"
+
+
+def test_a_host_store_of_a_sound_value_is_not_blamed():
+    finding = replay(recorded_mutants() / "particle_cells" / "31a2260d114b.thorough.tracer")
+    assert ("main.cpp", 32) not in [(Path(o.file).name, o.line) for o in finding.verdict.origins[:3]]

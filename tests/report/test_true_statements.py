@@ -51,7 +51,7 @@ def test_a_captured_this_is_named():
 
 
 def mutant(program, start):
-    (session,) = (recorded_mutants() / program).glob(f"{start}*.tracer")
+    (session,) = (recorded_mutants() / program).glob(f"{start}*[0-9a-f].tracer")
     return recorded.text_of(replay(session))
 
 

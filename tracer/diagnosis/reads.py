@@ -15,6 +15,7 @@ from tracer.graph.writing import Writing
 from tracer.sass.expression import Argument, Expression, Load, Operation, Turn
 from tracer.session.ledger import Memset
 from tracer.session.observed import HostStore
+from tracer.session.places import is_from_python
 
 _READS_EXAMINED = 24
 _WILD = 16  # times the room
@@ -22,7 +23,7 @@ _NEAR = 16  # times the value; a larger count bounds something else
 
 
 def reads(scene: Scene) -> Iterator[Anomaly]:
-    driving = _driving(scene)
+    driving, bad_values = _driving(scene), set[int | None]()
     operations = (term.node for _, term in scene.all(Term) if isinstance(term.node, Operation))
     floats = {operand for node in operations if node.float_inputs for operand in node.inputs}
     found = [(value, term) for value, term in scene.all(Term) if read_by(term.node)]
@@ -47,11 +48,15 @@ def reads(scene: Scene) -> Iterator[Anomaly]:
             or not scene.requirement.room
             or not is_own
         )
+        if is_own and matters:
+            bad_values.add(node.value)
+        if node.value in bad_values:  # an earlier kernel may only have moved it
+            yield from _host_stores(scene, value)
         is_poisoned = is_poison(scene.stopped.evidence, node.value, node.bits) and node.bits >= 16
         if is_poisoned or (writing and (matters or node.value is None) and is_unwritten(writing)):
             yield Anomaly("unwritten", value)
         if writing and (matters or is_poisoned):
-            yield from _writers(scene, value)
+            yield from _gaps(scene, value)
 
 
 def is_unwritten(writing: Writing) -> bool:
@@ -156,16 +161,25 @@ def _counter(value: Value, ticket: Term, writing: Writing | None) -> Iterator[An
         yield Anomaly("counter", value)
 
 
-def _writers(scene: Scene, reader: Value) -> Iterator[Anomaly]:
-    """The calls and stores that wrote beside the element and not to it, and the host line that did."""
+def _gaps(scene: Scene, reader: Value) -> Iterator[Anomaly]:
+    """The calls and stores that wrote beside the element, and not to it."""
     pending = [reader]
     for use in pending:
         for origin, role in scene.provenance.inputs(use):
             if role == "skipped this element":
                 yield Anomaly("skipped element" if origin.kind == "store" else "short fill", origin)
-            elif isinstance(origin.subject, HostStore) and not origin.subject.is_copy:
-                # Python's statement stores whole lists and arrays, whose elements were made elsewhere.
-                if all(frame.language == "native" for frame in origin.stack):
-                    yield Anomaly("bad store", origin)
-            elif role == "wrote" and origin.kind in ("copy", "host-value") and origin not in pending:
+            elif role == "wrote" and origin.kind == "copy" and origin not in pending:
                 pending.append(origin)
+
+
+def _host_stores(scene: Scene, reader: Value) -> Iterator[Anomaly]:
+    """Not Python's, whose statements store whole lists and arrays, with elements that were made elsewhere."""
+    pending = [reader]
+    for use in pending:
+        for origin, role in scene.provenance.inputs(use):
+            if role != "wrote" or origin in pending or origin.is_on_device:
+                continue
+            pending.append(origin)
+            store = origin.subject
+            if isinstance(store, HostStore) and not store.is_copy and not is_from_python(store.stack):
+                yield Anomaly("bad store", origin)

@@ -11,7 +11,7 @@ from tracer.graph.scope import Scope
 from tracer.session.addresses import Buffer
 from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
 from tracer.session.observed import HostStore
-from tracer.session.places import Place, Stack
+from tracer.session.places import Place, Stack, is_from_python
 from tracer.source import ASKED, Operand, Step
 
 EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
@@ -56,7 +56,7 @@ class HostBuilder:
         """For a library's call, whose operands cannot be matched with what its kernels were given."""
         if not self._provenance.has_room_behind(use):
             return
-        sources, is_python = self._records.sources, any(frame.language == "python" for frame in stack)
+        sources, is_python = self._records.sources, is_from_python(stack)
         for operand in (not is_python and sources.call(stack)) or sources.operands(stack):
             self.operand(operand, use, role)
             if (is_python or role == "value") and self._provenance.has_room_behind(use):

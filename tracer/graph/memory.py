@@ -14,7 +14,7 @@ from tracer.graph.terms import as_float, read_by, split
 from tracer.graph.writing import Writing
 from tracer.session.ledger import Copy, Memset
 from tracer.session.observed import HostWatch
-from tracer.session.places import Frame, Place
+from tracer.session.places import Frame, Place, is_from_python
 from tracer.source import Wanted
 
 _READS_FOLLOWED = 10
@@ -133,7 +133,7 @@ class MemoryBuilder:
         self._host.callers(use)
         self._host.stored(watch.stores[-1], use)
         # Python's statement stores whole lists and arrays, whose elements were made elsewhere.
-        is_birth = not watch.stores[-1].is_copy and all(frame.language == "native" for frame in use.stack)
+        is_birth = not watch.stores[-1].is_copy and not is_from_python(use.stack)
         return is_birth and any(role == "value" for _, role in self._provenance.inputs(use))
 
     def _as_read(self, watch: HostWatch, reader: Value) -> int | float:

@@ -13,7 +13,7 @@ from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
 from tracer.session.memory import Memory
-from tracer.session.places import is_users
+from tracer.session.places import is_from_python, is_users
 from tracer.source import CopySite, Sources
 
 STACK_LIMIT, HEAP_LIMIT = 0, 2  # as CUlimit numbers them
@@ -41,7 +41,7 @@ class Records:
 
     def is_library(self, launch: Launch) -> bool:
         """Whether a CUDA library or a Python framework made the launch."""
-        from_python = any(frame.language == "python" for frame in self.places.host_stack(launch))
+        from_python = is_from_python(self.places.host_stack(launch))
         return from_python or self.places.library_call(launch) is not None
 
     def scope_of(self, launch: Launch, replay: GraphLaunch | None) -> Scope:

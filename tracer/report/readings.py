@@ -15,7 +15,7 @@ from tracer.report.finding import Certainty
 from tracer.report.labels import label_of
 from tracer.report.observations import watched_values
 from tracer.report.phrases import Phrases
-from tracer.sass.expression import Argument, Load, Operation, Sum
+from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset
 from tracer.session.observed import HostStore
 from tracer.source import Guard, Step
@@ -156,11 +156,9 @@ class Readings:
         what = "it"
         if stored and stored.value is not None:
             # A store moves only bits, and the load knows their type.
-            read = reader.subject
-            is_same = (
-                isinstance(read, Term) and read.node.value == stored.value and read.node.bits == stored.bits
-            )
-            typed = read if is_same and isinstance(read, Term) else Term(stored, writing.scope)
+            typed, read = Term(stored, writing.scope), reader.subject
+            if isinstance(read, Term) and _has_bits(read.node, stored.value):
+                typed = read
             what = self._phrases.formulas(typed.scope).value(typed.node)
         if role == "may have fed":
             return Reading("may have stored an input", "inferred")
@@ -193,3 +191,7 @@ class Readings:
 
 def _compares(term: Term) -> bool:
     return isinstance(term.node, Operation) and term.node.operator in _COMPARISONS
+
+
+def _has_bits(node: Expression, bits: int) -> bool:
+    return node.value is not None and (node.value - bits) % (1 << node.bits) == 0

@@ -53,6 +53,10 @@ Stack = tuple[Frame, ...]
 """Frames, innermost first. Python frames follow the native ones."""
 
 
+def is_from_python(stack: Stack) -> bool:
+    return any(frame.language == "python" for frame in stack)
+
+
 def is_pool(frame: Frame) -> bool:
     """Whether a frame belongs to a framework's caching allocator."""
     return bool(re.search(r"/libc10_cuda\.so|/cupy/cuda/memory\.|xla_cuda_plugin", frame.module or ""))

@@ -7,7 +7,7 @@ PYTEST_FLAGS ?=
 PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 BIN := $(CURDIR)/.venv/bin
-BUILD_INPUTS := pyproject.toml $(wildcard tracer/recorder/native/*.* tracer/recorder/native/*/*.c)
+BUILD_INPUTS := pyproject.toml $(wildcard tracer/recorder/native/*.* tracer/recorder/native/*/*.*)
 HAS_GPU := $(wildcard /dev/nvidiactl /dev/dxg)
 HAS_DEBUGGER := $(shell PATH="$$PATH:$$CUDA_HOME/bin:/usr/local/cuda/bin" command -v cuda-gdb)
 DEBUGGER := $(if $(HAS_DEBUGGER),,$(if $(CONDA),.tools/cuda-13/bin/cuda-gdb))

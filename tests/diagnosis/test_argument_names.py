@@ -4,8 +4,12 @@ import pytest
 
 from tracer.graph.places import Places
 from tracer.graph.scope import Scope
+from tracer.report.formulas import Formulas
+from tracer.sass.expression import Builtin, Load, Sum
+from tracer.session.code import Code, Function
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Launch, Ledger
+from tracer.session.memory import Memory, Snapshot
 from tracer.session.places import Frame
 from tracer.session.signatures import Field, Parameter
 from tracer.source import Sources
@@ -39,6 +43,27 @@ def scope(size, name, fields, source=""):
 def test_an_element_of_a_long_array_has_its_index():
     plan = scope(24_000, "plan", [Field("offsets[]", 0, 4, "int", count=6_000, stride=4)])
     assert plan.slot(4 * 5_900).name == "plan.offsets[5900]"
+
+
+def test_a_load_from_an_argument_is_named_as_its_element():
+    plan = scope(24_000, "plan", [Field("offsets[]", 0, 4, "int", count=6_000, stride=4)])
+    plan.function = Function(
+        symbol="each",
+        name="each",
+        address=0,
+        instructions=[],
+        parameter_base=0x210,
+        parameters=((0, 24_000),),
+    )
+    known = {"bits": 32, "certainty": "observed"}
+    thread = Builtin(name="threadIdx.x", value=9, **known)
+    address = Sum(terms=((4, thread),), constant=0x214, value=0x214 + 4 * 9, **known)
+    load = Load(space="constant", address=address, value=7, **known)
+    formulas = Formulas(plan, Code(), Memory(Snapshot()), set())
+    assert (formulas.element(load), formulas.text(load)) == (
+        "plan.offsets[10]",
+        "plan.offsets[threadIdx.x + 1]",
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,9 @@ def trace(tmp_path):
 def test_autostep_confirms_an_address_that_the_first_run_lost(trace):
     report, _, text = trace("event_queue", "--memcheck=guard")
     assert report["fault"]["address_certainty"] in ("unknown", "inferred") and "--thorough" in text
-    report, misses, text = trace("event_queue", "--thorough")
+    report, misses, _ = trace("event_queue", "--thorough")
     assert report["fault"]["address_certainty"] in ("confirmed", "observed") and not misses
-    assert "a further run (autostep) gave this report" in text
+    assert any(note.startswith("a further run (autostep) gave this report") for note in report["notes"])
 
 
 def test_a_window_set_by_hand_stops_at_the_instruction(trace):

@@ -45,7 +45,9 @@ class Prompt:
 
     def quit(self):
         self.terminal.sendline("quit")
-        self.terminal.expect(pexpect.EOF)
+        if self.terminal.expect([pexpect.EOF, r"\[y/N\]"]):  # the offer of a further run
+            self.terminal.sendline("n")
+            self.terminal.expect(pexpect.EOF)
         self.terminal.close()
         return self.terminal.exitstatus
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.slips.bounds import admitting_its_bound
+from tracer.graph.declared import slot_read_by
 from tracer.graph.limits import conditions, inequalities, limits, strides
 from tracer.graph.model import Dimensions, Value
 from tracer.graph.scope import Term
@@ -42,7 +43,9 @@ def unchecked_indices(scene: Scene) -> Iterator[Anomaly]:
     access, room, scope = scene.requirement.access, scene.requirement.room, scene.stopped.scope
     if access is None or room is None or scope is None or room.scope is not scope:
         return
-    addresses = [access.address, *(load.address for load in nodes_of(access.address, Load))]
+    # An argument was passed whole, so a thread that reads inside one is no surplus thread.
+    loads = (load for load in nodes_of(access.address, Load) if not slot_read_by(scope, load))
+    addresses = [access.address, *(load.address for load in loads)]
     guards = [
         (value, guard)
         for value, guard in scene.all(Guard)

@@ -1,6 +1,6 @@
 """The declared variables and types behind the leaves of an expression."""
 
-from tracer.graph.scope import Scope
+from tracer.graph.scope import Scope, Slot
 from tracer.graph.terms import ADDRESS_BANK, split
 from tracer.sass.expression import Argument, Constant, Expression, Load
 from tracer.session.code import Code, Variable
@@ -14,6 +14,8 @@ def field_of(code: Code, scope: Scope, node: Expression) -> Field | None:
         return scope.slot(node.offset).field
     if not isinstance(node, Load):
         return None
+    if slot := slot_read_by(scope, node):
+        return slot.field
     parts, holder = split(node.address), holder_of(code, scope, node)
     if holder is None or not holder.pointee_size:
         return None
@@ -22,6 +24,14 @@ def field_of(code: Code, scope: Scope, node: Expression) -> Field | None:
     variable, at = variable_holding(code, node), node.address.value
     offset = (at - variable.address if variable and at is not None else parts.constant) % holder.pointee_size
     return next((f for f in holder.pointee if f.offset == offset and 8 * f.size == node.bits), None)
+
+
+def slot_read_by(scope: Scope, load: Load) -> Slot | None:
+    """An array inside an argument is indexed in constant bank 0, where the arguments lie."""
+    if load.space != "constant" or load.bank or load.address.value is None or scope.function is None:
+        return None
+    offset = load.address.value - scope.function.parameter_base
+    return scope.slot(offset) if any(0 <= offset - at < size for at, size in scope.layout) else None
 
 
 def holder_of(code: Code, scope: Scope, load: Load) -> Field | None:

@@ -3,8 +3,8 @@
 import re
 from math import gcd
 
-from tracer.graph.declared import field_of, holder_of, variable_holding, variable_of
-from tracer.graph.scope import Scope
+from tracer.graph.declared import field_of, holder_of, slot_read_by, variable_holding, variable_of
+from tracer.graph.scope import Scope, Slot
 from tracer.graph.terms import counter_of, nodes_of, split
 from tracer.report import quantities
 from tracer.report.thread_numbers import ASSIGNMENT, ThreadNumbers
@@ -208,8 +208,20 @@ class Formulas:
             self._memory.read(GLOBAL, load.address.value + 4, 4) == (b"\xff" if load.value < 0 else b"\0") * 4
         )
 
+    def _indexed(self, slot: Slot, load: Load, depth: int) -> str:
+        """An argument's element, with its index spelled out where only one can vary."""
+        parts, found = split(load.address), re.fullmatch(r"([^[]+)\[(\d+)\]([^[]*)", slot.name)
+        stride = slot.field and (slot.field.stride or slot.field.size)
+        if not found or not stride or parts.base or any(c % stride for c, _ in parts.terms):
+            return slot.name
+        terms = [(coefficient // stride, term) for coefficient, term in parts.terms]
+        constant = int(found[2]) - sum(coefficient * (term.value or 0) for coefficient, term in terms)
+        return f"{found[1]}[{self._sum(terms, constant, depth)[0]}]{found[3]}"
+
     def _load(self, load: Load, depth: int, numeric: bool) -> str:
         parts, stride = split(load.address), max(load.bits // 8, 1)
+        if slot := slot_read_by(self._scope, load):
+            return slot.name if numeric else self._indexed(slot, load, depth)
         variable = variable_holding(self._code, load)
         constant, start = parts.constant, parts.base.value if parts.base else 0
         if variable:

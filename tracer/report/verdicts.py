@@ -55,7 +55,9 @@ def verdict_of(
         )
     if requirement.pointer and not requirement.access:
         summary.evidence.append("the access itself was not seen, so this rests on the arguments alone")
-    implied = next((REMEDIES[anomaly.kind] for anomaly in own if anomaly.kind in REMEDIES), None)
+    # Turning threads away would only hide a bad value in the data.
+    hiding = ("unchecked index", "partial check") if diagnosis.cause == "bad-index-data" else ()
+    implied = next((REMEDIES[a.kind] for a in own if a.kind in REMEDIES and a.kind not in hiding), None)
     return Verdict(
         diagnosis.cause,
         diagnosis.confidence,

@@ -99,7 +99,8 @@ def _python_frames(data: memoryview) -> tuple[FrameValues, ...]:
     while at < len(data):
         kind, length, value = _RECORD.unpack_from(data, at)
         at += _RECORD.size + 4 * length
-        text = str(data[at - 4 * length : at], "utf-32-le", "surrogatepass")
+        # A path may hold surrogates. A name that another thread freed meanwhile is garbage, and no key.
+        text = str(data[at - 4 * length : at], "utf-32-le", "surrogatepass" if kind == b"L" else "replace")
         if kind == b"L":
             file, line = text, value
         elif kind == b"N":

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 from answers import SESSIONS
+from audit import audit
 from command_line import TESTS
+from mutation.archives import recorded_mutants
 from mutation.program import Program
 from mutation.scoring import Score, replay, table
 from recorder_rig import NATIVE
@@ -233,3 +235,11 @@ def test_a_program_that_faults_unchanged_gives_no_mutants(mutants, tracer):
 
 def test_a_folder_with_no_commands_is_refused(mutants):
     assert "commands.json" in mutants("list", ".").stderr
+
+
+@pytest.mark.parametrize(
+    ("mutant", "result"),
+    [("mlp_inference/2096a386a8e2", "the observed one"), ("particle_cells/a4aa2e09b9f8", "refuted")],
+)
+def test_the_audit_compares_a_stated_writer_with_the_watched_one(mutant, result):
+    assert audit(recorded_mutants() / f"{mutant}.thorough.tracer")["stated", result]

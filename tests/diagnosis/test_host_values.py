@@ -33,10 +33,6 @@ def test_a_narrowing_whose_exact_value_repairs_nothing_is_no_anomaly():
     assert narrowings("seismic_gate") == []
 
 
-def test_a_count_that_lacks_the_adjustment_of_its_sibling():
-    assert wrong_counts("shift_overtime") == {"const int segments = offsets.size();"}
-
-
 @pytest.mark.parametrize(("name", "text"), [("pollen_census", "level2, sizeof"), ("film_affinity", "<<<")])
 def test_a_count_whose_neighbour_would_have_been_just_right(name, text):
     assert any(text in line for line in wrong_counts(name))

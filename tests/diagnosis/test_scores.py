@@ -51,7 +51,6 @@ def test_enough_samples_are_solved():
         "kernel_gram",
         "option_pricer",
         "pollen_census",
-        "shift_overtime",
         "harbor_depths",
     ],
 )

@@ -55,8 +55,8 @@ class HostTrials:
             and f"blockIdx.{axis}" in builtins
             and f"gridDim.{axis}" not in builtins
         }
-        self.sizing = _ancestors(filter(None, [self._size]))
-        self.working = _ancestors([*self._arguments.values(), *self._blocks])
+        self._sizing = _ancestors(filter(None, [self._size]))
+        self._working = _ancestors([*self._arguments.values(), *self._blocks])
 
     @cached_property
     def runs(self) -> dict[Hashable, list[Quantity]]:
@@ -102,7 +102,7 @@ class HostTrials:
 
     @cached_property
     def _relevant(self) -> list[Quantity]:
-        return [q for q in self._solution.quantities if q in self.sizing or q in self.working]
+        return [q for q in self._solution.quantities if q in self._sizing or q in self._working]
 
     @cached_property
     def _limits(self) -> list[Limit]:

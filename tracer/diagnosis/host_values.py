@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
-from tracer.diagnosis.host_trials import HostTrials, Trial
+from tracer.diagnosis.host_trials import Trial
 from tracer.diagnosis.scene import Scene
 from tracer.graph.model import Value
 from tracer.source import Step
 from tracer.source.model import Function
-from tracer.source.quantities import Quantity
 
 _LINES_TRIED = 40
 _RIVALS_TRIED = 12
@@ -47,26 +46,9 @@ def wrong_counts(scene: Scene) -> Iterator[Value]:
         run = trials.runs[step.identity][0]
         if not isinstance(number := values.get(run), int) or step.expr is None or step.kind == "return":
             continue
-        # A difference of one fits every line on the way, and any `<=` too, so it counts only where it began.
+        # A difference of one fits every line on the way, and any `<=` too, so it points to none.
         by_one = {number - 1, number + 1}
         rivals = sorted(in_function[step.expr.function] - by_one)[:_RIVALS_TRIED]
-        rivals += by_one if _first_names_a_shared_count(run, step, trials) else ()
         tried = (trials.with_value(step.identity, rival) for rival in rivals)
         if any(trial and trial.is_just_right for trial in tried):
             yield value
-
-
-def _first_names_a_shared_count(run: Quantity, step: Step, trials: HostTrials) -> bool:
-    """Whether it copies, for the size alone or the work alone, a count that both follow from."""
-    shared = trials.sizing & trials.working
-    if step.kind not in ("initialiser", "assignment") or run in shared:
-        return False
-    source = run.inputs[0]
-    while source not in shared and source.operator == "=" and not _is_assigned(source):
-        source = source.inputs[0]
-    return source in shared
-
-
-def _is_assigned(quantity: Quantity) -> bool:
-    """And not only passed, returned or converted."""
-    return quantity.step is not None and quantity.step.site is not quantity.step.value

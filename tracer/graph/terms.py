@@ -1,13 +1,13 @@
 """Taking expressions apart: the base pointer, the largest term, the loads and the sums that wrapped."""
 
 import math
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
 from tracer.sass.expression import Builtin, Constant, Expression, Load, Operation, Sum
+from tracer.session.floats import float_of
 
 _Kind = TypeVar("_Kind", bound=Expression)
 # Through these, a value that is too large makes a result that is too large.
@@ -66,9 +66,7 @@ def read_by(node: Expression) -> Load | None:
 
 
 def as_float(node: Expression) -> float:
-    form = {16: "<e", 64: "<d"}.get(node.bits, "<f")
-    size = struct.calcsize(form)
-    return float(struct.unpack(form, ((node.value or 0) % (1 << 8 * size)).to_bytes(size, "little"))[0])
+    return float_of(node.value or 0, node.bits)
 
 
 def wrapped(node: Expression) -> bool:

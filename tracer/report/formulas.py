@@ -21,6 +21,7 @@ from tracer.sass.expression import (
 )
 from tracer.session.code import RESERVED_SHARED_BYTES, Code
 from tracer.session.memory import GLOBAL, Memory
+from tracer.session.places import is_from_python
 from tracer.source.type_names import name_in_symbol, short_name
 
 _PRECEDENCE = {
@@ -201,7 +202,7 @@ class Formulas:
 
     def _is_low_word(self, load: Load, steps: list[int]) -> bool:
         """Python frameworks keep indices in 64 bits, and a kernel that needs only 32 loads only those."""
-        from_python = any(frame.language == "python" for frame in self._scope.launch_stack)
+        from_python = is_from_python(self._scope.launch_stack)
         if not from_python or load.bits != 32 or gcd(*steps) % 8 or not load.value or not load.address.value:
             return False
         return (

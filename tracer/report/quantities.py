@@ -1,8 +1,8 @@
 """Numbers and names as a report words them."""
 
-import struct
 from typing import TYPE_CHECKING
 
+from tracer.session.floats import float_of
 from tracer.session.places import Dim3
 
 if TYPE_CHECKING:
@@ -56,11 +56,7 @@ def pointer(value: int | None) -> str:
 
 
 def real(bits: int | None, width: int) -> str:
-    if bits is None:
-        return "unknown"
-    form = {16: "<e", 64: "<d"}.get(width, "<f")
-    size = struct.calcsize(form)
-    return f"{struct.unpack(form, (bits % (1 << 8 * size)).to_bytes(size, 'little'))[0]:g}"
+    return "unknown" if bits is None else f"{float_of(bits, width):g}"
 
 
 def coordinates(index: Dim3) -> str:

@@ -15,7 +15,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from tracer.capture.declarations import Declarations, Scope
-from tracer.capture.sources import MAX_FILE_BYTES
+from tracer.capture.sources import MAX_FILE_BYTES, source_text
 from tracer.capture.symbols import has_lines, symbolise
 from tracer.debugger import host_files, host_frames
 from tracer.debugger.channel import Channel, RefusedError
@@ -211,5 +211,5 @@ def _write_unwind_files(modules: set[_Module], folder: Path) -> dict[str, _Modul
 def _declarations(file: str) -> Declarations | None:
     with suppress(OSError):
         if Path(file).is_file() and Path(file).stat().st_size <= MAX_FILE_BYTES:
-            return Declarations(Path(file).read_text(errors="replace"))
+            return Declarations(source_text(Path(file)))
     return None

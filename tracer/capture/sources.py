@@ -67,7 +67,7 @@ def _add(
             if path.stat().st_size > MAX_FILE_BYTES:
                 evidence.gaps.append(f"{file}: over the limit of {MAX_FILE_BYTES >> 20} MB for a source file")
                 continue
-            text = evidence.sources[file] = _text(path)
+            text = evidence.sources[file] = source_text(path)
             pending += map(os.path.normpath, _referred_to(file, text, roots))
             if path != recorded:
                 unchecked.append(os.path.basename(file))
@@ -108,7 +108,7 @@ def _on_disk(file: str) -> Path:
     return Path(_SPELLED_BYTE.sub(lambda found: os.fsdecode(bytes.fromhex(found[1])), file))
 
 
-def _text(path: Path) -> str:
+def source_text(path: Path) -> str:
     with path.open("rb") as file:
         is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return path.read_text(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
-from tracer.diagnosis.host_trials import Trial
 from tracer.diagnosis.scene import Scene
 from tracer.graph.model import Value
 from tracer.source import Step
@@ -14,19 +13,9 @@ _LINES_TRIED = 40
 _RIVALS_TRIED = 12
 
 
-def unnarrowed(scene: Scene) -> Iterator[tuple[Anomaly, Trial]]:
-    """A hash is narrowed on purpose, so it counts only if the exact value would have repaired the access."""
-    for value, step in scene.all(Step):
-        number = value.number
-        if number and number.exact is not None and isinstance(number.value, int):
-            trial = scene.trials.with_value(step.identity, number.exact, may_wrap=False)
-            if trial and trial.repairs:
-                yield Anomaly("narrowed", value, (number.exact, number.value)), trial
-
-
 def narrowings(scene: Scene) -> Iterator[Anomaly]:
     """At the line where each happened, and at the arguments that it made wrong."""
-    for anomaly, trial in unnarrowed(scene):
+    for anomaly, trial in scene.unnarrowed:
         yield anomaly
         for node, exact in trial.changes.items() if scene.stopped.scope else ():
             argument = scene.provenance.by_key.get((scene.stopped.scope, node.offset))

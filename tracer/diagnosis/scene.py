@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TypeVar
 
-from tracer.diagnosis.host_trials import HostTrials
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.host_trials import HostTrials, Trial
 from tracer.diagnosis.interventions import Interventions
 from tracer.diagnosis.requirements import Requirement
 from tracer.graph.device import key_of
@@ -13,6 +14,7 @@ from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import heaviest_path
 from tracer.sass.expression import Expression
+from tracer.source import Step
 
 _Subject = TypeVar("_Subject")
 
@@ -43,3 +45,15 @@ class Scene:
         """From the term that moves the address furthest down to the leaf that makes it so large."""
         pointer = self.requirement.pointer
         return heaviest_path(tuple((c, part.node) for c, part in pointer.parts)) if pointer else []
+
+    @cached_property
+    def unnarrowed(self) -> list[tuple[Anomaly, Trial]]:
+        """A hash is narrowed on purpose, so it counts only if the exact value would repair the access."""
+        found = []
+        for value, step in self.all(Step):
+            number = value.number
+            if number and number.exact is not None and isinstance(number.value, int):
+                trial = self.trials.with_value(step.identity, number.exact, may_wrap=False)
+                if trial and trial.repairs:
+                    found.append((Anomaly("narrowed", value, (number.exact, number.value)), trial))
+        return found

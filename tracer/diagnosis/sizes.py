@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from tracer.diagnosis.anomaly import Anomaly
-from tracer.diagnosis.host_values import unnarrowed
 from tracer.diagnosis.requirements import Room
 from tracer.diagnosis.scene import Scene
 from tracer.graph.limits import limits
@@ -60,7 +59,7 @@ def _of_allocation(
         spelled(count, scope) if count else None,
         None if size % element else spelled(size // element, scope),
     )
-    if any(trial.size > size for _, trial in unnarrowed(scene)):
+    if any(trial.size > size for _, trial in scene.unnarrowed):
         return None  # the line that narrowed it says more
     if needed and count * element > position and (count * element - size) % (1 << 32) == 0:
         return Anomaly("wrapped size", value, (count * element,))

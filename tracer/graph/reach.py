@@ -16,6 +16,7 @@ from tracer.graph.terms import nodes_of, signed, walk, wrapped
 from tracer.sass.decode import decode
 from tracer.sass.expression import Builtin, CallResult, Expression, Opaque, Operation, Sum, Turn
 from tracer.sass.results import Access
+from tracer.session.comparisons import COMPARISONS
 from tracer.session.places import Dim3
 
 _MAX_POINTS = 1 << 18
@@ -38,12 +39,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "^": operator.xor,
     "<<": operator.lshift,
     ">>": operator.rshift,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
+    **COMPARISONS,
     "&&": np.logical_and,
     "||": np.logical_or,
     "min": np.minimum,

@@ -3,7 +3,6 @@
 Words are uint32, double words uint64 and predicates bool; a float is held as its bits.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracer.sass.terms import Term
+from tracer.session.comparisons import COMPARISONS
 
 Lanes = NDArray[Any]
 Primitive = Callable[..., Lanes]
@@ -19,14 +19,6 @@ Primitive = Callable[..., Lanes]
 UNSIGNED: dict[int, Any] = {1: np.bool_, 16: np.uint16, 32: np.uint32, 64: np.uint64}
 _SIGNED: dict[int, Any] = {32: np.int32, 64: np.int64}
 _FLOAT: dict[int, Any] = {16: np.float16, 32: np.float32, 64: np.float64}
-RELATIONS: dict[str, Any] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 _ROUND_TO_WHOLE: dict[str, Any] = {"nearest": np.rint, "zero": np.trunc, "down": np.floor, "up": np.ceil}
 _FLOAT_FUNCTIONS: dict[str, Primitive] = {
     "+": np.add,
@@ -99,7 +91,7 @@ def _arithmetic_shift(bits: int, _: int, __: Any) -> Primitive:
 
 
 def _compare(_: int, bits: int, detail: tuple[str, bool]) -> Primitive:
-    relation: Primitive = RELATIONS[detail[0]]
+    relation: Primitive = COMPARISONS[detail[0]]
     view = _SIGNED[bits]
     return (lambda a, b: relation(a.view(view), b.view(view))) if detail[1] else relation
 
@@ -172,7 +164,7 @@ def _float(_: int, __: int, detail: tuple[str, int, int, str, bool]) -> Primitiv
 
 def _float_compare(_: int, bits: int, detail: tuple[str, bool]) -> Primitive:
     name, if_unordered = detail
-    relation, view = RELATIONS[name], _FLOAT[bits]
+    relation, view = COMPARISONS[name], _FLOAT[bits]
 
     def compare(a: Lanes, b: Lanes) -> Lanes:
         x, y = a.view(view), b.view(view)

@@ -6,6 +6,7 @@ Two reads share a quantity only if they must have had the same value. Whatever i
 import re
 from collections.abc import Hashable
 
+from tracer.session.comparisons import COMPARISONS
 from tracer.source import layouts, library
 from tracer.source.activations import Activation
 from tracer.source.constants import LIMITS
@@ -15,7 +16,6 @@ from tracer.source.moments import Enclosure, Moment, enclosures, may_leave_befor
 from tracer.source.operands import record_made, selected
 from tracer.source.program import Program
 from tracer.source.quantities import (
-    COMPARISONS,
     INT,
     OPERATORS,
     SIZE,

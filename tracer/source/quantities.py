@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tracer.session.comparisons import COMPARISONS
 from tracer.source.reaching import Identity
 from tracer.source.type_names import bare_name, scalar_size
 
@@ -49,14 +50,6 @@ def _quotient(left: int, right: int) -> int:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-COMPARISONS: dict[str, Callable[[int, int], int]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 OPERATORS: dict[str, Callable[[int, int], int | None]] = {
     **COMPARISONS,
     "+": operator.add,

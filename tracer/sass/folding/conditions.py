@@ -8,9 +8,9 @@ from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.operations import Operations
-from tracer.sass.primitives import RELATIONS
 from tracer.sass.slicing import Node
 from tracer.sass.terms import to_signed
+from tracer.session.comparisons import COMPARISONS
 
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -171,7 +171,7 @@ def _agrees(relation: str, a: Form, b: Form, signed: bool | None, outcome: bool 
     if a.value is None or b.value is None or outcome is None:
         return True
     left, right = (to_signed(a.value, a.bits), to_signed(b.value, b.bits)) if signed else (a.value, b.value)
-    return bool(RELATIONS[relation](left, right)) == outcome
+    return bool(COMPARISONS[relation](left, right)) == outcome
 
 
 def _is_flag(word: Node) -> bool:

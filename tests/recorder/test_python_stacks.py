@@ -72,6 +72,23 @@ def test_a_very_deep_stack_keeps_its_innermost_frames(plain, build):
     assert recorded["1"] == expected["1"][:256]
 
 
+def test_each_call_of_a_module_names_it(plain, build):
+    run = plain.run([PYTHONS[build], "-I", PROGRAM, "modules"])
+    ledger = run.recording.ledger
+    allocations = [event for event in ledger.events if isinstance(event, Allocation)]
+    owners = {
+        str(a.size): [f.owner for f in ledger.stack_of(a) if f.language == "python"] for a in allocations
+    }
+    assert owners == {size: ids if build in READ else [] for size, ids in json.loads(run.output).items()}
+    # Two modules at the same depth are called from the same place.
+    assert build not in READ or allocations[2].stack == allocations[3].stack
+
+
+def test_new_modules_at_every_step_leave_room_for_stacks(plain, build):
+    recorded, expected = recorded_and_expected(plain, build, "fresh_modules")
+    assert recorded == expected
+
+
 def test_a_host_crash_has_its_python_stack(plain, build):
     run = plain.run([PYTHONS[build], "-I", PROGRAM, "crash"], status=-signal.SIGSEGV)
     assert python_frames(run.recording.crash.stack) == (json.loads(run.output) if build in READ else [])

@@ -36,8 +36,8 @@ class Places:
     def __init__(self, evidence: Evidence, sources: Sources) -> None:
         self._evidence = evidence
         self._sources = sources
-        self._stacks: dict[int | None, Stack] = {}
-        self._host_stacks: dict[tuple[int | None, str | None], Stack] = {}
+        self._stacks: dict[tuple[int | None, int | None], Stack] = {}
+        self._host_stacks: dict[tuple[int | None, int | None, str | None], Stack] = {}
         self._lines = cache(lambda file: evidence.sources.get(file, "").split("\n"))
 
     def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
@@ -50,7 +50,7 @@ class Places:
 
     def host_stack(self, event: Event) -> Stack:
         """Without the driver, the runtime and nvcc's launch stub, which stands at the kernel's own line."""
-        key = (event.stack, event.kernel if isinstance(event, Launch) else None)
+        key = (event.stack, event.owners, event.kernel if isinstance(event, Launch) else None)
         if key not in self._host_stacks:
             self._host_stacks[key] = self._without_plumbing(event)
         return self._host_stacks[key]
@@ -101,10 +101,10 @@ class Places:
         return "".join(self._lines(place.file)[place.line - 1 : place.line]) if place.line else ""
 
     def _recorded_stack(self, event: Event) -> Stack:
-        ledger = self._evidence.ledger
-        if ledger and event.stack not in self._stacks:
-            self._stacks[event.stack] = tuple(map(self._corrected, ledger.stack_of(event)))
-        return self._stacks.get(event.stack, ())
+        ledger, key = self._evidence.ledger, (event.stack, event.owners)
+        if ledger and key not in self._stacks:
+            self._stacks[key] = tuple(map(self._corrected, ledger.stack_of(event)))
+        return self._stacks.get(key, ())
 
     def _corrected(self, frame: Frame) -> Frame:
         if not frame.file or not frame.line or frame.file in self._evidence.sources:

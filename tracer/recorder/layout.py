@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 2
+VERSION = 3
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
@@ -49,9 +49,10 @@ BLOB = Struct("<I")
 PARAMETER = Struct("<2I")
 NATIVE_FRAME = Struct("<QI4x")
 PYTHON_FRAME = Struct("<2IiI")
+OWNER = Struct("<QI4x")
 
 # Each of the others follows an EVENT.
-EVENT = Struct("<2BhI2Q3I4x")
+EVENT = Struct("<2BhI2Q4I8x")
 ALLOCATION = Struct("<4QIh2B4Q")
 FREE = Struct("<Q")
 COPY = Struct("<7Q")

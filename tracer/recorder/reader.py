@@ -163,6 +163,7 @@ def _recording(data: bytes, header: layout.Header, blocks: list[tuple[int, int]]
     ledger = Ledger(
         events=events,
         stacks=decoder.stacks,
+        owners=decoder.owners,
         dropped=max(0, header.events - len(events)),
         launches=summary.launches,
         guarded=summary.guarded,

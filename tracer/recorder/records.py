@@ -40,12 +40,14 @@ class Decoder:
 
     def __init__(self, data: bytes, api_names: list[str]) -> None:
         self.stacks: dict[int, Stack] = {}
+        self.owners: dict[int, dict[int, int]] = {}
         self._data = data
         self._api_names = api_names
         self._stack_keys: dict[tuple[int, int], int | None] = {(0, 0): None}
         self._text = functools.cache(self._read_text)
         self._python_text = functools.cache(self._read_python_text)
         self._parameters = functools.cache(self._read_parameters)
+        self._depth = functools.cache(lambda ref: sum(1 for _ in self._python_stack(ref)))
         self._native_frame = functools.cache(self._read_native_frame)
         self._python_frame = functools.cache(self._read_python_frame)
         self._bodies: dict[int, Callable[[_Head, bytes], AnyEvent]] = {
@@ -61,7 +63,7 @@ class Decoder:
         }
 
     def event(self, start: int, size: int) -> AnyEvent:
-        kind, api, result, thread, number, stream, native, python, graph = layout.EVENT.unpack_from(
+        kind, api, result, thread, number, stream, native, python, owners, graph = layout.EVENT.unpack_from(
             self._data, start
         )
         head = {
@@ -71,6 +73,7 @@ class Decoder:
             "thread": thread,
             "stream": stream,
             "stack": self._stack_key(native, python),
+            "owners": self._owners_key(owners),
             "graph": graph or None,
         }
         return self._bodies[kind](head, self._data[start + layout.EVENT.size : start + size])
@@ -94,6 +97,12 @@ class Decoder:
             key = self._stack_keys[native, python] = len(self.stacks) + 1
             self.stacks[key] = self.stack(native, python)
         return self._stack_keys[native, python]
+
+    def _owners_key(self, ref: int) -> int | None:
+        if ref and ref not in self.owners:
+            found = layout.OWNER.iter_unpack(self._blob(ref))
+            self.owners[ref] = {self._depth(frame): address for address, frame in found}
+        return ref or None
 
     def _blob(self, ref: int) -> bytes:
         if not ref:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracer.session.places import Dim3, Stack
 
@@ -44,6 +45,7 @@ class Event(Struct, kw_only=True, omit_defaults=True, tag_field="event", tag=str
     thread: int = 0
     stream: int = 0
     stack: int | None = None  # key of Ledger.stacks
+    owners: int | None = None  # key of Ledger.owners
     graph: int | None = None  # set when the call was captured into a graph, not run
 
 
@@ -146,6 +148,15 @@ class Ledger(Struct, omit_defaults=True):
     unguarded: dict[str, int] = field(default_factory=dict)  # allocations, by why no guard served
     poison: int | None = None  # the byte that fills fresh memory
     device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them
+    # Each Frame.owner, by its depth from 1 for the outermost. Calls from one place so share one stack.
+    owners: dict[int, dict[int, int]] = field(default_factory=dict)
 
     def stack_of(self, event: Event) -> Stack:
-        return () if event.stack is None else self.stacks.get(event.stack, ())
+        stack = () if event.stack is None else self.stacks.get(event.stack, ())
+        if event.owners not in self.owners:
+            return stack
+        owners = self.owners[event.owners]
+        return tuple(
+            replace(frame, owner=owners[depth]) if depth in owners else frame
+            for depth, frame in zip(range(len(stack), 0, -1), stack, strict=True)
+        )

@@ -47,6 +47,7 @@ class Frame(Struct, frozen=True, omit_defaults=True):
     offset: int | None = None  # of the call instruction, as the module's own ELF addresses count
     language: Literal["native", "python"] = "native"
     inlined: bool = False  # into the next frame
+    owner: int | None = None  # in Module._call_impl, the id of the torch.nn.Module
 
 
 Stack = tuple[Frame, ...]

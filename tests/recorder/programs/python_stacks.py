@@ -135,6 +135,53 @@ def recurse_far(depth=600):
     return recurse_far(depth - 1) if depth else allocate()
 
 
+MODULE = """
+class Module:
+    def __init__(self, *children):
+        self.children = children
+
+    def _call_impl(self, *args):
+        def inner():
+            return args, {used}
+        allocate_in_modules()
+        for child in self.children:
+            child._call_impl()
+"""
+
+
+def module_class(file="/é/torch/nn/modules/module.py", used="self"):
+    """As in PyTorch, where `self` is a cell because an inner function uses it."""
+    exec(compile(MODULE.format(used=used), file, "exec"), globals())
+    return globals()["Module"]
+
+
+def allocate_in_modules():
+    size = next(sizes)
+    expected[size] = [
+        id(f.f_locals["self"]) if "/torch/" in f.f_code.co_filename else None
+        for f, _ in traceback.walk_stack(sys._getframe(0))
+    ]
+    released.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(size))
+
+
+def modules():
+    for module in (module_class(), module_class(used="None"), module_class("/mine/module.py")):
+        model = module(module(module(), module()), module())
+        for _ in range(20):
+            model._call_impl()
+
+
+def fresh_modules():
+    module, kept = module_class(), []
+    globals()["allocate_in_modules"] = released.cuCtxSynchronize
+    for _ in range(100_000):
+        kept.append(module())
+        for _ in range(4):
+            kept[-1] = module(kept[-1])
+        kept[-1]._call_impl()
+    allocate()
+
+
 def crash():
     print(json.dumps(stack()), flush=True), ctypes.memset(8, 0, 1)
 

@@ -58,7 +58,7 @@ void call_on_stream(Call *call, CUstream stream) {
 void call_take_stacks(Call *call) {
     if (call->has_stacks) return;
     call->has_stacks = true;
-    call->python = python_stack();
+    call->python = python_stack_with_owners(&call->owners);
     call->stack = native_stack(call->frame, call->python);
 }
 
@@ -70,6 +70,7 @@ Event call_event(const Call *call, EventType type, CUresult result) {
                    .stream = (uintptr_t)call->stream,
                    .stack = call->stack,
                    .python = call->python,
+                   .owners = call->owners,
                    .graph = graphs_id(call->graph)};
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     CUgraphNode node;    /* of that graph, where the program names it */
     Event *pending;      /* gets the call's result */
     struct Buffer *freeing;
-    Ref stack, python;
+    Ref stack, python, owners;
     bool has_stacks, fatal_is_logged, is_inconclusive, is_watched;
     bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
     size_t queue_entries; /* that its copies and memsets take */

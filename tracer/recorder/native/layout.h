@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 2, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { LEDGER_VERSION = 3, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
 enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4 };
 
 typedef uint32_t Ref; /* 0 is none */
@@ -61,6 +61,7 @@ typedef struct {
     uint32_t thread;
     uint64_t number, stream;
     Ref stack, python;
+    Ref owners; /* a blob of Owner */
     uint32_t graph;
     uint32_t holders; /* the writer's own reference count */
 } Event;
@@ -154,3 +155,10 @@ typedef struct {
     int32_t line;
     Ref caller; /* a blob that was written earlier; Event.python is the innermost frame */
 } PythonFrame;
+
+/* A torch.nn.Module that was running. Kept apart from the frames, which then name a place in any run. */
+typedef struct {
+    uint64_t address;
+    Ref frame;
+    uint32_t unused;
+} Owner;

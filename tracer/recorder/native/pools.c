@@ -82,7 +82,7 @@ int8_t count_devices(void) {
 
 static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
     /* There are two of these events to each launch, and under Python the native frames add little. */
-    call->has_stacks = (call->python = python_stack());
+    call->has_stacks = (call->python = python_stack_with_owners(&call->owners));
     call_take_stacks(call);
     Free freed = {call_event(call, change < 0 ? EVENT_FREE : EVENT_ALLOCATION, CUDA_SUCCESS), address};
     uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;

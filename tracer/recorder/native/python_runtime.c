@@ -14,8 +14,9 @@
 #define FIELD(type, object, offset) (*(type *)((const char *)(object) + (offset)))
 
 /* Offsets that all these releases share, then the bits of a string's state. */
-enum { OBJECT_TYPE = 8, TYPE_BASIC_SIZE = 32, TYPE_DEALLOC = 48, TEXT_LENGTH = 16 };
+enum { OBJECT_TYPE = 8, TYPE_BASIC_SIZE = 32, TYPE_DEALLOC = 48, TEXT_LENGTH = 16, CELL_CONTENT = 16 };
 enum { TEXT_WIDTH_SHIFT = 2, TEXT_WIDTH_MASK = 7, TEXT_IS_COMPACT = 0x20, TEXT_IS_ASCII = 0x40 };
+enum { CODE_LOCAL_COUNT = 28, CODE_CELL_NAMES = 88, CODE_CELL_ARGUMENTS = 96, TUPLE_LENGTH = 16 }; /* in 3.10 */
 enum { OLDEST_MINOR = 10, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 3, LIFE_SLOTS = 1 << 14 };
 
 /* Byte offsets in a 64-bit build with the GIL. 0 for `cframe` or `owner` means that there is none. */
@@ -24,26 +25,28 @@ typedef struct {
     uint8_t caller, code, instruction, owner; /* in a frame */
     uint8_t file, name, code_size;            /* in a code object; from 3.11 its instructions follow it */
     uint8_t ascii_size, compact_size;         /* of the strings' heads, which their characters follow */
+    uint16_t variables;                       /* in a frame */
 } Layout;
 
 static const Layout layouts[] = {
-    {0, 24, 24, 32, 96, 0, 104, 112, 176, 48, 72},  /* 3.10 */
-    {56, 8, 48, 32, 56, 69, 112, 120, 184, 48, 72}, /* 3.11 */
-    {56, 0, 8, 0, 56, 70, 112, 120, 192, 40, 56},   /* 3.12 */
-    {0, 72, 8, 0, 56, 70, 112, 120, 200, 40, 56},   /* 3.13 */
-    {0, 72, 8, 0, 56, 74, 112, 120, 208, 40, 56},   /* 3.14 */
-    {0, 72, 8, 0, 56, 74, 112, 120, 208, 40, 56},   /* 3.15 */
+    {0, 24, 24, 32, 96, 0, 104, 112, 176, 48, 72, 352}, /* 3.10 */
+    {56, 8, 48, 32, 56, 69, 112, 120, 184, 48, 72, 72}, /* 3.11 */
+    {56, 0, 8, 0, 56, 70, 112, 120, 192, 40, 56, 72},   /* 3.12 */
+    {0, 72, 8, 0, 56, 70, 112, 120, 200, 40, 56, 72},   /* 3.13 */
+    {0, 72, 8, 0, 56, 74, 112, 120, 208, 40, 56, 80},   /* 3.14 */
+    {0, 72, 8, 0, 56, 74, 112, 120, 208, 40, 56, 80},   /* 3.15 */
 };
 
 typedef void Dealloc(void *object);
 
 static struct {
     const Layout *layout; /* set last */
-    void *code_type;
+    void *code_type, *cell_type;
     int (*is_running)(void);
     const char *(*this_thread)(void);
     int (*line_at)(const void *code, int instruction);
     Dealloc *free_code;
+    const char *module_call; /* the code of Module._call_impl */
 } python;
 
 /* How many code objects have been freed, by a hash of their address. */
@@ -53,6 +56,7 @@ static uint32_t *life_of(const void *code) { return &lives[hash_with(0, (uintptr
 
 static void free_code(void *code) {
     ADD(*life_of(code), 1);
+    if (code == LOAD(python.module_call)) STORE(python.module_call, NULL);
     LOAD(python.free_code)(code);
 }
 
@@ -79,6 +83,7 @@ static void find_python(void) {
     if (!layout || FIELD(void *, code_type, OBJECT_TYPE) != symbol("PyType_Type")) return;
     if (FIELD(size_t, code_type, TYPE_BASIC_SIZE) != layout->code_size) return;
     python.code_type = code_type;
+    python.cell_type = symbol("PyCell_Type");
     python.is_running = symbol("Py_IsInitialized");
     python.this_thread = symbol("PyGILState_GetThisThreadState");
     python.line_at = symbol("PyCode_Addr2Line");
@@ -173,3 +178,37 @@ static LiveText text_of(const char *text) {
 LiveText python_function(const LiveFrame *frame) { return text_of(FIELD(char *, frame->code, python.layout->name)); }
 LiveText python_file(const LiveFrame *frame) { return text_of(FIELD(char *, frame->code, python.layout->file)); }
 int python_line(const LiveFrame *frame) { return python.line_at(frame->code, frame->instruction); }
+const char *python_variables(const LiveFrame *frame) { return frame->frame + python.layout->variables; }
+
+static bool ends_with(LiveText text, const char *end) {
+    size_t length = strlen(end);
+    if (text.count < length) return false;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t character = 0;
+        memcpy(&character, (const char *)text.characters + (text.count - length + i) * text.width, text.width);
+        if (character != (uint8_t)end[i]) return false;
+    }
+    return true;
+}
+
+void python_note_code(const LiveFrame *frame) {
+    static const char NAME[] = "_call_impl";
+    LiveText name = python_function(frame);
+    if (name.count == strlen(NAME) && ends_with(name, NAME) && ends_with(python_file(frame), "/torch/nn/modules/module.py"))
+        STORE(python.module_call, frame->code);
+}
+
+/* An argument that an inner function uses is in a cell, which 3.10 keeps after the locals. */
+static size_t slot_of_first_argument(const char *code) {
+    const intptr_t *arguments = python.layout == &layouts[0] ? FIELD(intptr_t *, code, CODE_CELL_ARGUMENTS) : NULL;
+    for (size_t i = 0; arguments && i < FIELD(size_t, FIELD(char *, code, CODE_CELL_NAMES), TUPLE_LENGTH); i++)
+        if (arguments[i] == 0) return FIELD(uint32_t, code, CODE_LOCAL_COUNT) + i;
+    return 0;
+}
+
+uint64_t python_owner(const LiveFrame *frame) {
+    if (frame->code != LOAD(python.module_call)) return 0;
+    uintptr_t self = FIELD(uintptr_t, python_variables(frame), 8 * slot_of_first_argument(frame->code));
+    self &= ~(uintptr_t)REFERENCE_TAGS;
+    return self && FIELD(void *, self, OBJECT_TYPE) == python.cell_type ? FIELD(uintptr_t, self, CELL_CONTENT) : self;
+}

@@ -28,6 +28,11 @@ int python_minor(void); /* of a Python that has frames */
 enum { TEXT_STATE = 32 };
 LiveText python_compact_text(const char *text, uint32_t state, size_t count);
 
+/* The address of the torch.nn.Module whose call a frame is, or 0. Its code must have been noted once. */
+uint64_t python_owner(const LiveFrame *frame);
+void python_note_code(const LiveFrame *frame);
+
+const char *python_variables(const LiveFrame *frame); /* its locals, then its cells */
 LiveText python_function(const LiveFrame *frame);
 LiveText python_file(const LiveFrame *frame);
 int python_line(const LiveFrame *frame); /* negative in the interpreter's own trampolines */

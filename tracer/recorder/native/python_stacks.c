@@ -12,9 +12,12 @@
 
 /* MAX_WRITTEN frames fill half of the ledger's room for blobs. */
 enum { MAX_DEPTH = 256, MAX_REMEMBERED = 1 << 18, MAX_WRITTEN = 1 << 19 };
+/* A program may make new modules at every step. Those that come after this room is spent stay unknown. */
+enum { MAX_OWNERS = 32, OWNER_BYTES = 4 << 20 };
 
 PER_PROCESS Table known; /* frames, by a hash of themselves and all their callers */
-PER_PROCESS size_t written;
+PER_PROCESS Table known_owners;
+PER_PROCESS size_t written, owner_bytes;
 PER_PROCESS Ref newest;
 
 static Ref write_text(LiveText text) {
@@ -30,6 +33,7 @@ static Ref write_frame(const LiveFrame *live, Ref caller) {
     int line = python_line(live);
     if (line < 0) return caller;
     if (written == MAX_WRITTEN) return 0;
+    python_note_code(live);
     PythonFrame frame = {write_text(python_function(live)), write_text(python_file(live)), line, caller};
     Ref ref = store_text(&frame, sizeof frame);
     if (ref > newest) newest = ref, written++;
@@ -54,7 +58,31 @@ static Ref write_stack(const LiveFrame *frames, size_t count, Ref root) {
     return caller;
 }
 
-static Ref take_stack(bool suspect) {
+static Ref write_owners(const LiveFrame *frames, size_t count, Ref root) {
+    Owner owners[MAX_OWNERS];
+    size_t found = 0;
+    for (size_t i = 0; i < count && found < COUNT(owners); i++) {
+        uint64_t address = python_owner(&frames[i]);
+        if (address) owners[found++] = (Owner){address, write_stack(frames + i, count - i, root), 0};
+    }
+    owner_bytes += found * sizeof *owners;
+    return store_blob(owners, found * sizeof *owners);
+}
+
+static Ref owners_of(const LiveFrame *frames, size_t count, Ref root) {
+    uint64_t place = hash_with(1, root), key = 0;
+    for (size_t i = count; i--;) {
+        uint64_t address = python_owner(&frames[i]);
+        place = key_with(place, &frames[i]);
+        if (address) key = hash_with(hash_with(key, place), address);
+    }
+    if (!key) return 0;
+    Ref ref = (Ref)table_get(&known_owners, key);
+    if (!ref && owner_bytes < OWNER_BYTES && (ref = write_owners(frames, count, root))) table_put(&known_owners, key, ref);
+    return ref;
+}
+
+static Ref take_stack(bool suspect, Ref *owners) {
     LiveFrame frames[MAX_DEPTH];
     size_t count = python_frames(frames, COUNT(frames), suspect);
     Ref root = count < COUNT(frames) ? autograd_waiting_stack() : 0;
@@ -64,9 +92,11 @@ static Ref take_stack(bool suspect) {
     store_lock();
     Ref ref = (Ref)table_get(&known, key);
     if (!ref) ref = write_stack(frames, count, root);
+    if (owners) *owners = owners_of(frames, count, root);
     store_unlock();
     return ref;
 }
 
-Ref python_stack(void) { return take_stack(false); }
-Ref python_stack_after_crash(void) { return take_stack(true); }
+Ref python_stack(void) { return take_stack(false, NULL); }
+Ref python_stack_with_owners(Ref *owners) { return take_stack(false, owners); }
+Ref python_stack_after_crash(void) { return take_stack(true, NULL); }

@@ -27,18 +27,18 @@ enum { HAS_INLINE_VALUES = 1 << 2, HAS_MANAGED_DICT = 1 << 4, IS_HEAP_TYPE = 1 <
 enum { IS_TUPLE = 1 << 26, IS_TEXT = 1 << 28, IS_DICT = 1 << 29, IS_TYPE_BIT = 31, CODE_IS_FUNCTION = 1 };
 
 typedef struct {
-    uint16_t fast, globals, locals;      /* in a frame */
+    uint16_t globals, locals;             /* in a frame */
     uint16_t flags, names, fast_names[3]; /* in a code object */
     uint16_t tuple_items, shared_keys, values_head;
 } Layout;
 
 static const Layout layouts[] = {
-    {352, 48, 56, 36, 64, {72, 88, 80}, 24, 0, 0}, /* 3.10 */
-    {72, 8, 24, 48, 32, {96}, 24, 872, 0},         /* 3.11 */
-    {72, 24, 40, 48, 32, {96}, 24, 880, 0},        /* 3.12 */
-    {72, 24, 40, 48, 32, {96}, 24, 880, 8},        /* 3.13 */
-    {80, 24, 40, 48, 32, {96}, 32, 880, 8},        /* 3.14 */
-    {80, 24, 40, 48, 32, {96}, 32, 888, 8},        /* 3.15 */
+    {48, 56, 36, 64, {72, 88, 80}, 24, 0, 0}, /* 3.10 */
+    {8, 24, 48, 32, {96}, 24, 872, 0},         /* 3.11 */
+    {24, 40, 48, 32, {96}, 24, 880, 0},        /* 3.12 */
+    {24, 40, 48, 32, {96}, 24, 880, 8},        /* 3.13 */
+    {24, 40, 48, 32, {96}, 32, 880, 8},        /* 3.14 */
+    {24, 40, 48, 32, {96}, 32, 888, 8},        /* 3.15 */
 };
 
 typedef uintptr_t Object;
@@ -236,7 +236,7 @@ static bool names_global(PythonLocals *to, uintptr_t code, Object name) {
 }
 
 static void add_variables(PythonLocals *to, const LiveFrame *live, Add *add) {
-    uintptr_t frame = (uintptr_t)live->frame, code = (uintptr_t)live->code, slot = frame + layout()->fast;
+    uintptr_t frame = (uintptr_t)live->frame, code = (uintptr_t)live->code, slot = (uintptr_t)python_variables(live);
     for (size_t group = 0; group < COUNT(layout()->fast_names) && layout()->fast_names[group]; group++) {
         Object names = word(to, code + layout()->fast_names[group]);
         for (size_t i = 0, count = smaller(word(to, names + SIZE), MAX_ENTRIES); i < count; i++, slot += 8) {

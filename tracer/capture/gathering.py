@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tracer import recorder
 from tracer.capture import binaries, core, host, sanitizer
+from tracer.capture.census import add_census
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.host_values import FramesAtFault
 from tracer.capture.options import Capture
@@ -44,6 +45,8 @@ def gather(
 
     def name_and_keep() -> None:
         host.add_names(evidence)
+        if folder:
+            add_census(evidence, folder, pid)
         keep(evidence)
 
     evidence.process.pid = pid

@@ -10,6 +10,7 @@ from typing import Literal
 from tracer.errors import TracerError, UsageError
 
 _LIBRARY, _HEAP_LIBRARY = "libtracer_recorder.so", "libtracer_heap.so"
+_CENSUS = Path(__file__).absolute().with_name("startup") / "tracer_guest" / "at_fault.py"
 _MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/process.h
 _ALIGNMENTS = (16, 32, 64, 128, 256, 512)
 
@@ -60,6 +61,7 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
         "LD_PRELOAD": ":".join(preloads),
         "TRACER_DIRECTORY": str(directory),
         "TRACER_CONTROLLER": str(os.getpid()),
+        "TRACER_CENSUS": "" if settings.watches else str(_CENSUS),
         "TRACER_MEMCHECK": str(_MODES.index(settings.memcheck)),
         "TRACER_ALIGN": str(settings.align or 0),
         "TRACER_POOLS_OFF": str(int(settings.pools_off)),

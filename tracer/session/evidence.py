@@ -12,6 +12,7 @@ from tracer.session.memory import Snapshot
 from tracer.session.observed import Observed
 from tracer.session.places import Dim3, Stack
 from tracer.session.signatures import Signature
+from tracer.session.tensors import Module, Sighting
 
 Outcome = Literal["gpu-fault", "no-fault-seen", "host-crash", "timeout", "interrupted"]
 Memcheck = Literal["guard", "guard-before", "tensors", "sanitizer", "off"]
@@ -87,6 +88,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     crash: HostCrash | None = None
     signatures: dict[str, Signature] = field(default_factory=dict)  # by the kernel's linker name
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
+    tensors: list[Sighting] = field(default_factory=list)  # the better named first
+    modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
     observed: Observed = field(default_factory=Observed)
     passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "callbacks.h"
+#include "census.h"
 #include "gates.h"
 #include "holding.h"
 #include "store.h"
@@ -70,6 +71,7 @@ void notices_exception(NoticeKind kind) {
     hold_begin();
     gates_close();
     gates_save_launcher();
+    census_take();
     void *connection = (void *)(intptr_t)send_notice(kind);
     if (!start_thread(release, connection)) release(connection);
 }
@@ -81,6 +83,7 @@ void notices_fatal(void) {
     } else if (!LOAD(sent_exception)) {
         hold_begin();
         gates_save_launcher();
+        census_take();
         int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
         if (settings()->hold) await_answer(connection);
         else if (connection >= 0) close(connection);

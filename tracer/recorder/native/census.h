@@ -1,0 +1,5 @@
+/* The program's own Python lists its tensors and modules at a fault, in the file PID.census. */
+#pragma once
+
+/* Once in a process. Returns within three seconds, and at once where no Python runs. */
+void census_take(void);

@@ -1,0 +1,168 @@
+"""Lists the live arrays, who holds them, and the modules. recorder/census.py reads the result."""
+
+import json
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+from tracer_guest.names import (
+    array_types,
+    attributes,
+    class_member,
+    describe,
+    instances,
+    module_paths,
+    module_type,
+)
+
+_SECONDS = 1.5  # after which what has been found is saved
+_MAX_ARRAYS = 50_000
+_MAX_FRAMES = 200  # of one thread
+_MAX_PARTS = 128  # of one container
+_MAX_DEPTH = 3
+_MAX_NAME = 80
+_MAX_HOLDERS = 4  # of one array, in one frame
+_CO_OPTIMIZED = 1
+_PLAIN = (type, ModuleType, FunctionType, str, bytes, int, float, type(None))
+
+Steps = tuple[str | int, ...]
+"""A variable, then `.attribute`, a dictionary's key, or an index."""
+
+
+def save(path: str) -> None:
+    text = json.dumps(_Census().take())
+    with open(f"{path}-draft", "wb") as file:
+        file.write(text.encode())
+    os.rename(f"{path}-draft", path)
+
+
+class _Census:
+    def __init__(self) -> None:
+        self._deadline = time.monotonic() + _SECONDS
+        self._array_types = array_types()
+        self._module_type = module_type()
+        self._arrays: dict[int, object] = {}  # held, so that no id is used twice
+        self._holders: dict[int, list[tuple[str, Steps]]] = {}
+        self._module_variables: dict[int, str] = {}
+
+    def take(self) -> dict[str, Any]:
+        scopes = list(_scopes())  # first, while the program has had the least time to go on
+        live = instances(self._module_type, *self._array_types)
+        for file, variables in scopes:
+            self._search(file, variables)
+        modules = [found for found in live if self._is_module(found)]
+        paths, weights = module_paths(self._module_variables, modules)
+        self._arrays.update((id(found), found) for found in live if not self._is_module(found))
+        for module in modules:
+            self._add_plain_attributes(module, paths.get(id(module), ("",))[0])
+        return {
+            "arrays": list(islice(self._described(weights), _MAX_ARRAYS)),
+            "modules": {
+                id(module): {"path": found[0], "type": found[1], "forward": _forward(module)}
+                for module in modules[:_MAX_ARRAYS]
+                if (found := paths.get(id(module)))
+            },
+        }
+
+    def _is_module(self, found: object) -> bool:
+        return self._module_type is not None and issubclass(type(found), self._module_type)
+
+    def _search(self, file: str, variables: list[tuple[Any, object]]) -> None:
+        pending: deque[tuple[Steps, object]] = deque(
+            ((name,), held) for name, held in variables if _is_name(name)
+        )
+        opened = set()
+        names: dict[int, int] = {}
+        # Half of the time is left for describing what was found.
+        while pending and time.monotonic() < self._deadline - _SECONDS / 2:
+            steps, held = pending.popleft()
+            if issubclass(type(held), self._array_types):
+                names[id(held)] = names.get(id(held), 0) + 1
+                if names[id(held)] <= _MAX_HOLDERS:
+                    self._hold(held, file, steps)
+            elif self._is_module(held):
+                if steps[0] != "self" or len(steps) > 1:  # an outer frame names it better
+                    self._module_variables[id(held)] = _spelled(steps)
+            elif len(steps) < _MAX_DEPTH and id(held) not in opened:
+                opened.add(id(held))
+                pending += (((*steps, step), part) for step, part in _parts(held))
+
+    def _hold(self, array: object, file: str, steps: Steps) -> None:
+        self._arrays[id(array)] = array
+        self._holders.setdefault(id(array), []).append((file, steps))
+
+    def _add_plain_attributes(self, module: object, path: str) -> None:
+        """Tensors that a module keeps without registering them, such as a cache."""
+        for name, held in list(attributes(module).items()):
+            if issubclass(type(held), self._array_types) and _is_name(name):
+                self._hold(held, "", (f"{path}.{name}" if path else name,))
+
+    def _described(self, weights: dict[int, str]) -> Iterator[dict[str, Any]]:
+        for key, array in self._arrays.items():
+            if time.monotonic() > self._deadline:
+                return
+            found, holders = describe(array), self._holders.get(key, [])
+            if found and (found["device"] != "cpu" or holders or key in weights):
+                yield {
+                    "tensor": {**found, "name": weights.get(key), "is_weight": key in weights},
+                    "holders": [(file, _spelled(steps), len(steps)) for file, steps in holders],
+                }
+
+
+def _scopes() -> Iterator[tuple[str, list[tuple[Any, object]]]]:
+    """A file and some variables: those of each open frame, innermost first, and then the globals."""
+    frames: list[FrameType] = []
+    for innermost in sys._current_frames().values():
+        stack = [innermost]
+        while stack[-1].f_back and len(stack) < _MAX_FRAMES:
+            stack.append(stack[-1].f_back)
+        if innermost.f_globals is not globals():
+            frames += stack
+    for frame in frames:
+        if frame.f_code.co_flags & _CO_OPTIMIZED:  # the others' locals can be any mapping
+            yield frame.f_code.co_filename, list(frame.f_locals.items())
+    for frame in {id(frame.f_globals): frame for frame in reversed(frames)}.values():
+        yield frame.f_code.co_filename, list(dict.items(frame.f_globals))
+
+
+def _parts(holder: Any) -> list[tuple[str | int, object]]:
+    kind = type(holder)
+    if issubclass(kind, _PLAIN):
+        return []
+    if issubclass(kind, dict):
+        entries = list(islice(dict.items(holder), _MAX_PARTS))
+        return [
+            (key, part) for key, part in entries if _is_name(key) or (type(key) is int and abs(key) < 1e9)
+        ]
+    for base in (list, tuple):
+        if issubclass(kind, base):
+            return list(enumerate(islice(base.__iter__(holder), _MAX_PARTS)))
+    entries = list(islice(attributes(holder).items(), _MAX_PARTS))
+    return [(f".{name}", part) for name, part in entries if _is_name(name)]
+
+
+def _is_name(key: object) -> bool:
+    return type(key) is str and key.isidentifier() and len(key) <= _MAX_NAME and not key.startswith("__")
+
+
+def _spelled(steps: Steps) -> str:
+    """A dictionary's key stands for itself: `batch["input_ids"]` is `input_ids`."""
+    name = ""
+    for step in steps:
+        name = f"{name}[{step}]" if isinstance(step, int) else name + step if step[0] == "." else step
+    return name
+
+
+def _forward(module: object) -> tuple[str, int, int] | None:
+    """The file and the lines of the function that a call of the module enters, if that is plain to see."""
+    function = class_member(type(module), "forward")
+    if "forward" in attributes(module) or type(function) is not FunctionType:
+        return None
+    code: CodeType = function.__code__
+    lines = (line for _, _, line in code.co_lines() if line)
+    return code.co_filename, code.co_firstlineno, max(lines, default=code.co_firstlineno)

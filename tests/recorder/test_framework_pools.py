@@ -17,9 +17,20 @@ TORCH = """
         def capture_begin(self): pass
         def capture_end(self): pass
 
-    _C = Space(_cuda_cudaCachingAllocator_enable=switches.append, _cuda_beginAllocateToPool=lambda device: 7)
-    cuda = Space(CUDAGraph=CUDAGraph, memory=Space())
+    class UntypedStorage:
+        device, is_pooled = "cuda:0", False
+        def nbytes(self): return 64
+        def resize_(self, size): self.is_pooled = switches[-1]
+        def _share_cuda_(self):
+            if not self.is_pooled: raise RuntimeError("invalid device pointer: 0x7f00")
+            return "handle"
+
+    __version__ = "2.6.0"
+    _C = Space(_cuda_init=None, _cuda_beginAllocateToPool=lambda device: 7)
+    _C._cuda_cudaCachingAllocator_enable = switches.append
+    cuda = Space(CUDAGraph=CUDAGraph, memory=Space(), synchronize=lambda device: None)
 """
+OLD_TORCH = TORCH.replace("2.6.0", "2.5.1").replace("_C._cuda_cudaCachingAllocator_enable", "_")
 CUPY = """
     from types import SimpleNamespace as Space
 
@@ -39,11 +50,12 @@ def allocator(plain):
 
 @pytest.fixture
 def python(plain, tmp_path):
-    def run(code, pools_off=True, **modules):
+    def run(code, pools_off=True, status=0, **modules):
         for name, text in modules.items():
             (tmp_path / f"{name}.py").write_text(dedent(text))
         command = [sys.executable, "-c", dedent(code)]
-        return plain.run(command, memcheck="guard", pools_off=pools_off, env={"PYTHONPATH": str(tmp_path)})
+        variables = {"PYTHONPATH": str(tmp_path)}
+        return plain.run(command, status, memcheck="guard", pools_off=pools_off, env=variables)
 
     return run
 
@@ -85,6 +97,29 @@ def test_torchs_pool_is_off_except_where_a_graph_needs_it(python):
     """
     assert python(code, torch=TORCH).output == "False True False True True True\n"
     assert python(code, pools_off=False, torch=TORCH).output == "\n"
+
+
+def test_a_tensor_moves_into_the_pool_once_when_it_is_shared(python):
+    code = "import torch; f = torch.UntypedStorage()._share_cuda_; print(f(), f(), *torch.switches)"
+    assert python(code, torch=TORCH).output == "handle handle False True False\n"
+
+
+def test_a_torch_with_no_switch_is_unpooled_by_its_variable(python):
+    code = "import os, torch; os.system('echo [$PYTORCH_NO_CUDA_MEMORY_CACHING]')"
+    assert python(code, torch=OLD_TORCH).output == "[1]\n"
+    assert python(code, torch=TORCH).output == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "purpose"),
+    [("cuda.CUDAGraph().capture_begin", "a CUDA graph"), ("UntypedStorage()._share_cuda_", "is shared")],
+)
+def test_a_torch_with_no_switch_refuses_what_needs_its_pool(python, call, purpose):
+    run = python(
+        f"import torch; print('before'); torch.{call}(); print('after')", status=125, torch=OLD_TORCH
+    )
+    assert run.output == "before\n"
+    assert purpose in run.errors and "PyTorch 2.5.1" in run.errors and "\nhelp: " in run.errors
 
 
 def test_cupys_pool_is_off_except_during_a_capture(python):

@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+import pexpect
 import pytest
 from recorder_rig import Rig, compile_c
 
@@ -147,6 +148,16 @@ def app(tracer, stub):
     return stub.app
 
 
+@pytest.fixture
+def python_app(tracer, app):
+    """Python programs can then import `stub_gpu`, as an installed package."""
+    packages = tracer.tools / "site-packages"
+    packages.mkdir()
+    shutil.copy(APP_SOURCE.with_name("stub_gpu.py"), packages)
+    paths = [str(packages), tracer.environment.get("PYTHONPATH")]
+    tracer.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
 @pytest.fixture(scope="session")
 def cuda_gdb():
     return toolchain.find("cuda-gdb") or pytest.skip("needs cuda-gdb")
@@ -176,6 +187,14 @@ def method(request, tracer, app):
     (tracer.tools / "cuda-gdb").unlink()
     (tracer.tools / "cuda-gdb").symlink_to(shutil.which("gdb") or pytest.skip("needs gdb"))
     return ("--under-debugger",)
+
+
+def on_terminal(tracer, *command):
+    environment = {**tracer.environment, "PS1": "$ ", "TERM": "dumb", "HISTFILE": ""}
+    words = list(map(str, command))
+    return pexpect.spawn(
+        words[0], words[1:], cwd=tracer.folder, env=environment, encoding="utf-8", timeout=PATIENCE
+    )
 
 
 def line_of(text):

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from command_line import APP_SOURCE, line_of, wait_for
+from command_line import APP_SOURCE, COMMAND, line_of, on_terminal, wait_for
 
 from tracer.processes import is_running
 from tracer.session import file
@@ -94,6 +94,21 @@ def test_a_failed_assertion_is_reported_from_its_text_when_the_debugger_stalls(t
     for name in ("bare.json", "bare.tracer"):
         tracer("export", "app.tracer", "--redact", "-o", name)
     assert "i < n" not in (tracer.folder / "bare.json").read_text() + tracer("replay", "bare.tracer").stdout
+
+
+def test_a_flood_of_assertion_lines_is_folded_on_a_terminal_and_whole_in_a_pipe(tracer, app):
+    tracer.environment["STUB_ASSERTS"] = "1000"
+    line = "kernel.cu:12: void poke(char *, int, char): block: [3,0,0], thread: [{},0,0] "
+    line += "Assertion `i < n` failed."
+    assert tracer("run", app, "fault", status=70).stderr.splitlines()[:1000] == [
+        line.format(5 + index) for index in range(1000)
+    ]
+    with on_terminal(tracer, *COMMAND, "run", app, "fault") as terminal:
+        _, *shown = terminal.read().splitlines()
+    assert shown[:3] == [line.format(thread) for thread in (5, 6, 7)]
+    assert "left out" in shown[3] and not any("Assertion" in each for each in shown[3:])
+    assert shown[-2].startswith("cause: the assertion `i < n` failed")
+    assert shown[-1].startswith("likeliest line: ")
 
 
 def test_with_no_debugger_no_kernel_is_guessed(tracer, app):

@@ -7,9 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pexpect
 import pytest
-from command_line import COMMAND, PATIENCE, wait_for
+from command_line import COMMAND, on_terminal, wait_for
 from recorder_rig import compile_c
 
 from tracer.processes import is_running
@@ -134,14 +133,6 @@ def test_signal_sent_to_tracer_reaches_the_programs_handler(tracer, app, method,
     process.stdout.readline()
     process.send_signal(number)
     assert tracer.finish(process, 0).stdout == "caught 1\n"
-
-
-def on_terminal(tracer, *command):
-    environment = {**tracer.environment, "PS1": "$ ", "TERM": "dumb", "HISTFILE": ""}
-    words = list(map(str, command))
-    return pexpect.spawn(
-        words[0], words[1:], cwd=tracer.folder, env=environment, encoding="utf-8", timeout=PATIENCE
-    )
 
 
 def test_ctrl_c_reaches_the_program_once(tracer, app, method):

@@ -18,6 +18,7 @@ from tracer.capture.sources import add_sources
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, TracerError
+from tracer.recorder.running_tests import running_tests
 from tracer.session.code import Code
 from tracer.session.device import Stop
 from tracer.session.evidence import Evidence
@@ -56,6 +57,7 @@ def gather(
     frames = FramesAtFault(folder, pid) if folder and evidence.outcome == "gpu-fault" else None
     if folder:
         host.add_recording(evidence, recorder.ledgers(folder).get(pid))
+        evidence.tests = running_tests(folder, pid, evidence.ledger) if evidence.ledger else []
     with ThreadPoolExecutor(1) as pool:
         naming = pool.submit(name_and_keep)
         gpu = open_gpu()

@@ -17,7 +17,7 @@ from tracer.report.endings import poisoning
 from tracer.report.finding import Finding, OtherFault
 from tracer.report.progress import Progress
 from tracer.report.quantities import counted
-from tracer.report.terminal import print_report
+from tracer.report.terminal import print_reminder, print_report
 from tracer.report.wording import kind_of_fault, visible
 from tracer.session.evidence import printable
 
@@ -86,6 +86,8 @@ class RunReports:
             if self._program_goes_on and (end.status is not None or end.timed_out):
                 how = "then timed out" if end.status is None else f"then ended with status {end.status}"
                 say(f"the program {how}; the report above is of its {finding.headline}")
+                if sys.stderr.isatty():
+                    print_reminder(finding, sys.stderr)
         finally:
             outputs.write_files(finding, self._arguments)
 

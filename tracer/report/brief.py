@@ -10,7 +10,7 @@ from tracer.report import stacks
 from tracer.report.chain_view import height_of, print_chain
 from tracer.report.finding import Branch, Finding, Link, Verdict
 from tracer.report.screen import USUAL_WIDTH, Screen, plain, prose
-from tracer.report.wording import counted, full_place, shell_word, stopping_place
+from tracer.report.wording import counted, full_place, shell_word, statement, stopping_place
 from tracer.session.places import Place
 
 MAX_LINES = 24  # at the usual width
@@ -37,8 +37,24 @@ def facts_of(verdict: Verdict) -> list[Paragraph]:
     return [Paragraph(plain("     - ", "aside"), prose(fact)) for fact in verdict.evidence]
 
 
+def tests_of(finding: Finding) -> list[Paragraph]:
+    fault = finding.fault
+    if not fault or not fault.test:
+        return []
+    phase = "" if fault.test_phase == "call" else f" (in its {fault.test_phase})"
+    return [Paragraph(plain(" test: ", "heading"), plain(fault.test, "name") + plain(phase))]
+
+
 def print_next(screen: Screen, session: Path) -> None:
     screen.whole(plain("next: ", "heading"), plain(f"tracer export {shell_word(session)} -o fault.html"))
+
+
+def print_gist(screen: Screen, finding: Finding, verdict: Verdict) -> None:
+    for paragraph in (*tests_of(finding), cause_of(verdict)):
+        paragraph.print(screen)
+    for origin in verdict.origins[:1]:
+        line = statement(finding.sources, origin.place)
+        screen.code(plain("likeliest line: ", "heading") + plain(f"{origin.place}  "), line)
 
 
 def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Path | None) -> None:
@@ -54,7 +70,8 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     def height(paragraph: Paragraph) -> int:
         return screen.height(paragraph.lead.plain, paragraph.body)
 
-    kept = {error, place, cause}
+    tests = tests_of(finding)
+    kept = {error, place, cause, *tests}
     room = MAX_LINES - sum(map(height, kept)) - height_of(finding) - 2  # the last note, and `next:`
     # The latest notes are about this very command, such as a session that could not be saved.
     first = (*formulas, *facts[:1], *remedy, *reversed(notes), *facts[1:2], *terms, *callers)
@@ -70,7 +87,7 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     error.print(screen)
     if stopping_place(finding) != Place():
         screen.whole(place.lead, place.body)
-    show(*callers, cause, *facts, gaps[0])
+    show(*callers, *tests, cause, *facts, gaps[0])
     print_chain(screen, finding, verbose=False)
     show(*formulas, *terms, gaps[1], *remedy, *notes)
     hidden = {"formula": formulas, "more clue": facts, "help line": remedy, "more note": notes}

@@ -27,6 +27,8 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
     if place != Place():
         screen.whole(plain("  --> ", "gutter"), plain(full_place(place)))
         screen.excerpt(finding.sources, place, around=2 if verbose else 0)
+    for paragraph in brief.tests_of(finding):
+        paragraph.print(screen)
     if len(finding.frames) > 1:
         _print_frames(screen, finding, verbose)
     if finding.verdict:

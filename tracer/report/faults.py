@@ -11,6 +11,7 @@ from tracer.graph.build import build
 from tracer.graph.places import users_frames
 from tracer.graph.questions import open_questions
 from tracer.graph.records import Records
+from tracer.graph.running_test import faulting_test
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.report import quantities, views
@@ -152,6 +153,7 @@ def _fault(stopped: Stopped) -> Fault:
     if (printed := stopped.evidence.assertion) and not stop:
         block, thread = printed.block, printed.thread
     suspect = stopped.common_suspect
+    test, test_phase = faulting_test(stopped) or (None, None)
     return Fault(
         kernel=suspect.name if suspect else short_name(sighting.kernel) if sighting else None,
         file=place.file,
@@ -166,6 +168,8 @@ def _fault(stopped: Stopped) -> Fault:
         thread=thread,
         exception=stop.exception if stop and stop.exception != "none" else None,
         instruction=instruction,
+        test=test,
+        test_phase=test_phase,
     )
 
 

@@ -36,6 +36,8 @@ class Fault:
     thread: Dim3 | None = None
     exception: str | None = None
     instruction: str | None = None
+    test: str | None = None  # that launched the kernel: pytest's node id, or failing that its function
+    test_phase: str | None = None
 
     @property
     def place(self) -> Place:

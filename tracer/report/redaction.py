@@ -67,6 +67,7 @@ def _without_text(evidence: Evidence) -> Evidence:
         evidence,
         process=evidence.process.without_arguments(),
         sources={},
+        tests=[msgspec.structs.replace(t, node_id=t.node_id.partition("[")[0]) for t in evidence.tests],
         assertion=printed,
         first_verdict=None,
         passes=[],

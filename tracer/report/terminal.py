@@ -27,6 +27,16 @@ def print_report(
     stream.flush()
 
 
+def print_reminder(finding: Finding, stream: TextIO) -> None:
+    """The gist again, as a traceback or a test run's summary may have pushed the report off the screen."""
+    from tracer.report.brief import print_gist
+    from tracer.report.screen import Screen
+
+    if finding.verdict:
+        print_gist(Screen(stream), finding, finding.verdict)
+    stream.flush()
+
+
 def print_branches(branches: Sequence[Branch], sources: Mapping[str, str], stream: TextIO) -> None:
     """The answer to a question at the prompt, drawn like the report's own tree."""
     from tracer.report.diagnostic import print_story

@@ -56,6 +56,15 @@ class PrintedAssertion(Struct):
     condition: str
 
 
+class RunningTest(Struct):
+    """One phase of a test that pytest ran."""
+
+    node_id: str
+    phase: str  # `setup`, `call` or `teardown`
+    first: int  # the event number of its first launch
+    last: int
+
+
 class FirstVerdict(Struct):
     """What the release that made the session concluded."""
 
@@ -90,6 +99,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
     tensors: list[Sighting] = field(default_factory=list)  # the better named first
     modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
+    tests: list[RunningTest] = field(default_factory=list)
     observed: Observed = field(default_factory=Observed)
     passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why

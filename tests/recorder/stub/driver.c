@@ -88,9 +88,9 @@ static void *announce(void *unused) {
 static void fault(void) {
     sticky = getenv("STUB_ERROR") ? atoi(getenv("STUB_ERROR")) : getenv("STUB_ASSERTS") ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;
     if (getenv("STUB_ERROR")) return;
-    if (getenv("STUB_ASSERTS")) {
+    for (int line = 0; getenv("STUB_ASSERTS") && line < atoi(getenv("STUB_ASSERTS")); line++) {
         fprintf(stderr, "%s:%u", "kernel.cu", 12);
-        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5);
+        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5 + line);
     }
     pthread_t thread;
     pthread_create(&thread, NULL, announce, NULL);

@@ -7,6 +7,7 @@
 
 #include "modules.h"
 #include "notices.h"
+#include "repeats.h"
 #include "store.h"
 
 int __vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments);
@@ -29,7 +30,10 @@ static void keep_error(const char *format, va_list arguments) {
 
 static int print(FILE *stream, int flag, const char *format, va_list arguments, void *caller) {
     if (strstr(format, "CUDA_DEVICE_WAITS_ON_EXCEPTION") && is_drivers(format, caller)) return notices_exception(DRIVER_WAITS), 0;
-    if (stream == stderr && store_exists() && is_drivers(format, caller)) keep_error(format, arguments);
+    if (stream == stderr && store_exists() && is_drivers(format, caller)) {
+        keep_error(format, arguments);
+        if (repeats_take(format, arguments)) return 0;
+    }
     return __vfprintf_chk(stream, flag, format, arguments);
 }
 

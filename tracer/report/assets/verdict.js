@@ -39,6 +39,7 @@ function verdictView(graph) {
     html("h1", prose(verdict?.summary ?? report.headline)),
     html("p.headline", verdict && prose(report.headline), " ", placeView(place)),
     excerptView(place, 1),
+    fault?.test && html("p.remark.note", html("b", "test"), html("code", fault.test)),
     verdict?.evidence.length > 0 && html("ul.evidence", verdict.evidence.map((fact) => html("li", prose(fact)))),
     verdict?.remedy && remark("help", verdict.remedy),
     report.notes.map((note) => remark("note", note)),

@@ -47,7 +47,7 @@ def core_of(pid: int | str, folder: Path) -> Path:
 
 def environment_for(options: RunOptions, method: Method, folder: Path) -> dict[str, str]:
     window, armed = options.autostep, method in ("attach", "launch", "driver-core")
-    memcheck = "guard" if options.memcheck == "tensors" else options.memcheck
+    memcheck, watcher = "guard" if options.memcheck == "tensors" else options.memcheck, options.watcher
     settings = recorder.Settings(
         memcheck="off" if memcheck == "sanitizer" else memcheck,
         align=options.align,
@@ -58,8 +58,9 @@ def environment_for(options: RunOptions, method: Method, folder: Path) -> dict[s
         launchers_group=options.launchers_group,
         exit_barriers=armed and options.exit_barriers,
         trap_at_launch=window.launch if isinstance(window, InstructionWindow) else None,
-        watches=options.watcher is not None,
-        follows_host_bytes=options.watcher is not None and options.watcher.follows_host_bytes,
+        watches=watcher is not None and not watcher.follows_operators,
+        follows_host_bytes=watcher is not None and watcher.follows_host_bytes,
+        follows_operators=watcher is not None and watcher.follows_operators,
     )
     environment = recorder.environment(folder, settings, users_environment())
     environment.pop(_WAIT, None)

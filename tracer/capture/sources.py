@@ -126,5 +126,8 @@ def _frames(evidence: Evidence) -> Iterator[Frame]:
         yield from (frame for chain in function.chains for frame in chain)
     yield from evidence.crash.stack if evidence.crash else ()
     yield from (f for watch in evidence.observed.host_watches for store in watch.stores for f in store.stack)
+    yield from (
+        (f for step in evidence.operators.steps() for f in step.call.stack) if evidence.operators else ()
+    )
     for stack in reversed(evidence.ledger.stacks.values()) if evidence.ledger else ():
         yield from stack

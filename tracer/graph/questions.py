@@ -5,9 +5,12 @@ from collections.abc import Collection
 from tracer.graph.model import Provenance, Value
 from tracer.graph.places import users_frames
 from tracer.graph.pointers import follow
+from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.terms import read_by, signed
 from tracer.session.ledger import Allocation, Copy, Launch, Memset
-from tracer.session.questions import Question, WasItAVictim, WhatVariables, WhoFilled
+from tracer.session.places import is_from_python
+from tracer.session.questions import Question, WasItAVictim, WhatVariables, WhichOperators, WhoFilled
 
 
 def open_questions(stopped: Stopped, provenance: Provenance, bad: Collection[Value]) -> tuple[Question, ...]:
@@ -24,7 +27,24 @@ def open_questions(stopped: Stopped, provenance: Provenance, bad: Collection[Val
         and users_frames(value.stack)
         and call.number not in seen
     ]
-    return (*questions, *_about_overruns(stopped, provenance))
+    return (*_about_operators(stopped, provenance), *questions, *_about_overruns(stopped, provenance))
+
+
+def _about_operators(stopped: Stopped, provenance: Provenance) -> list[WhichOperators]:
+    records, scopes = stopped.records, stopped.distinct_suspects
+    has_tensors = any(isinstance(event, Allocation) and event.kind == "tensor" for event in records.events)
+    is_torchs = has_tensors or any("/torch/lib/" in region.name for region in stopped.evidence.host_map)
+    calls = [call for scope in scopes for call in (scope.replay, scope.launch) if call]
+    stacks = [stack for call in calls if is_from_python(stack := records.places.host_stack(call))]
+    if stopped.evidence.operators or not (is_torchs and stacks):
+        return []
+    loads = []
+    for term in (read.subject for read in provenance.writings):
+        load = read_by(term.node) if isinstance(term, Term) and term.scope is stopped.scope else None
+        if load and load.value is not None and (address := load.address.value) is not None:
+            buffer = stopped.addresses.live_at(address)
+            loads += [(address - buffer.start, signed(load.value, load.bits))] if buffer else []
+    return [WhichOperators(tuple(stacks), tuple(loads))]
 
 
 def _about_overruns(stopped: Stopped, provenance: Provenance) -> list[WasItAVictim]:

@@ -8,9 +8,10 @@ from tracer.report.finding import Finding
 from tracer.report.quantities import counted, listed
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
-from tracer.session.questions import Question, WhatInputs, WhatVariables, WhoFilled, WhoWrote
+from tracer.session.questions import Question, WhatInputs, WhatVariables, WhichOperators, WhoFilled, WhoWrote
 
 if TYPE_CHECKING:
+    from tracer.capture.watching.operators import OperatorRerun
     from tracer.capture.watching.rerun import Rerun
     from tracer.recorder.plan import Hop
 
@@ -23,6 +24,7 @@ _PURPOSES: dict[type[Question], str] = {
     WhatInputs: "what that kernel read",
     WhoFilled: "which host line stored them",
     WhatVariables: "the host's variables",
+    WhichOperators: "which operators made its tensors",
 }
 
 
@@ -55,19 +57,25 @@ class Watching:
         fresh = [
             question for question in open_ends if question not in self._asked or question in self._located
         ]
+        # Following the operators adds calls of its own, so it shares no rerun.
+        if alone := [question for question in fresh if isinstance(question, WhichOperators)]:
+            return [*alone]
         questions = [q for kind, most in _MOST.items() for q in [q for q in fresh if type(q) is kind][:most]]
         is_settled = self._asked or (finding.verdict and finding.verdict.confidence == "confirmed")
         return [] if is_settled and all(isinstance(q, WhatVariables) for q in questions) else questions
 
-    def begin(self, evidence: Evidence, questions: Sequence[Question]) -> "Rerun":
+    def begin(self, evidence: Evidence, questions: Sequence[Question]) -> "Rerun | OperatorRerun":
+        from tracer.capture.watching.operators import OperatorRerun
         from tracer.capture.watching.rerun import Rerun
 
         self.reruns += 1
         self._started = time.monotonic()
         self._asked.update(questions)
+        if isinstance(questions[0], WhichOperators):
+            return OperatorRerun(evidence, questions[0])
         return Rerun(evidence, self.memory, questions, self._located)
 
-    def end(self, rerun: "Rerun", timed_out: bool) -> str:
+    def end(self, rerun: "Rerun | OperatorRerun", timed_out: bool) -> str:
         """What it achieved, for a note."""
         self._seconds += time.monotonic() - self._started
         seen = [
@@ -77,6 +85,7 @@ class Watching:
                 (WhatInputs, "the inputs of {}", "launch"),
                 (WhoFilled, "the host's store of {}", "value"),
                 (WhatVariables, "the host's variables at {}", "call"),
+                (WhichOperators, "the history of {}", "tensor"),
             )
             if (count := rerun.answered[kind])
         ]

@@ -11,6 +11,7 @@ from tracer.errors import TracerError, UsageError
 
 _LIBRARY, _HEAP_LIBRARY = "libtracer_recorder.so", "libtracer_heap.so"
 _CENSUS = Path(__file__).absolute().with_name("startup") / "tracer_guest" / "at_fault.py"
+OPERATORS_FOLDER = "operators"
 _MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/process.h
 _ALIGNMENTS = (16, 32, 64, 128, 256, 512)
 
@@ -29,6 +30,7 @@ class Settings:
     trap_at_launch: int | None = None  # raise SIGTRAP before this launch, counted from 0, for a debugger
     watches: bool = False  # carry out the plan that is in the directory
     follows_host_bytes: bool = False  # it needs the program's heap blocks and copies too
+    follows_operators: bool = False  # PyTorch's, as the request in the directory says
 
     def __post_init__(self) -> None:
         if self.align is not None and self.align not in _ALIGNMENTS:
@@ -57,7 +59,8 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
     preloads = filter(None, [base.get("LD_PRELOAD"), *(_preloadable(path, directory) for path in libraries)])
     return {
         **base,
-        **(_without_pools(directory, base) if settings.pools_off else {}),
+        **(_python_hook(directory, base) if settings.pools_off or settings.follows_operators else {}),
+        **({"TRACER_OPERATORS": str(directory / OPERATORS_FOLDER)} if settings.follows_operators else {}),
         "LD_PRELOAD": ":".join(preloads),
         "TRACER_DIRECTORY": str(directory),
         "TRACER_CONTROLLER": str(os.getpid()),
@@ -77,7 +80,7 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
     }
 
 
-def _without_pools(directory: Path, base: Mapping[str, str]) -> dict[str, str]:
+def _python_hook(directory: Path, base: Mapping[str, str]) -> dict[str, str]:
     startup = _preloadable(Path(__file__).absolute().with_name("startup"), directory)
     return {"PYTHONPATH": ":".join(filter(None, [startup, base.get("PYTHONPATH")]))}
 

@@ -10,6 +10,7 @@ from tracer.session.device import DeviceFacts, Stop
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Snapshot
 from tracer.session.observed import Observed
+from tracer.session.operators import OperatorFault
 from tracer.session.places import Dim3, Stack
 from tracer.session.signatures import Signature
 from tracer.session.tensors import Module, Sighting
@@ -101,6 +102,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
     tests: list[RunningTest] = field(default_factory=list)
     observed: Observed = field(default_factory=Observed)
+    operators: OperatorFault | None = None
     passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why
     first_verdict: FirstVerdict | None = None

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 Dim3 = tuple[int, int, int]
 
-_LIBRARY_FILE = re.compile(
+LIBRARY_FILE = re.compile(
     r"^/usr/(include|lib|lib64|src)/|^<|^\?\?$"
     r"|/(site|dist)-packages/|/lib/python3\.\d+t?/"
     r"|/cuda[-\d.]*/(bin/\.\./)?include/|/targets/[^/]+-linux/include/|/include/(c\+\+|cccl|cub|thrust|crt)/"
@@ -19,7 +19,7 @@ _LIBRARY_FILE = re.compile(
 
 def is_users(file: str | None) -> bool:
     """Whether a file is the user's own, and not the toolkit's, the system's or an installed package's."""
-    return bool(file) and not _LIBRARY_FILE.search(file or "")
+    return bool(file) and not LIBRARY_FILE.search(file or "")
 
 
 @dataclass(frozen=True)

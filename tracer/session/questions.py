@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tracer.session.places import Stack
+
 
 @dataclass(frozen=True)
 class WhoWrote:
@@ -46,4 +48,12 @@ class WasItAVictim:
     is_pooled: bool = False  # its buffer is a pool's block, so the array's own bounds are unknown too
 
 
-Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim
+@dataclass(frozen=True)
+class WhichOperators:
+    """Which of PyTorch's operators made the tensors of the launch from one of these stacks?"""
+
+    stacks: tuple[Stack, ...] = field(compare=False)
+    loads: tuple[tuple[int, int], ...] = field(compare=False)  # a byte of a tensor, and the number read there
+
+
+Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim | WhichOperators

@@ -48,6 +48,8 @@ _NO_STORE = (
 class Rerun:
     """`memory` and `located` last from one rerun to the next, and each adds to them."""
 
+    follows_operators = False
+
     def __init__(
         self,
         evidence: Evidence,

@@ -1,0 +1,64 @@
+"""A rerun that follows PyTorch's operators. recorder/startup/tracer_guest/operators is its other half."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from tracer.capture.sources import add_sources
+from tracer.recorder.preload import OPERATORS_FOLDER
+from tracer.session.evidence import Evidence
+from tracer.session.operators import OperatorFault
+from tracer.session.places import LIBRARY_FILE, Stack, is_users
+from tracer.session.questions import Question, WhichOperators
+
+
+class OperatorRerun:
+    follows_host_bytes, follows_operators = False, True
+
+    def __init__(self, evidence: Evidence, question: WhichOperators) -> None:
+        self._evidence, self._question = evidence, question
+        self.answered: Counter[type[Question]] = Counter()
+        self.problems: list[str] = []
+
+    def prepare(self, folder: Path) -> None:
+        (folder / OPERATORS_FOLDER).mkdir()
+        request = {"library_file": LIBRARY_FILE.pattern, "loads": self._question.loads}
+        (folder / OPERATORS_FOLDER / "request").write_text(json.dumps(request))
+
+    def collect(self, folder: Path) -> None:
+        faults = read_faults(folder / OPERATORS_FOLDER)
+        self._evidence.operators = next(filter(self._is_the_first_runs, faults), None)
+        if self._evidence.operators:
+            self.answered[WhichOperators] = len(self._evidence.operators.operands)
+            add_sources(self._evidence)
+        elif not (folder / OPERATORS_FOLDER / "started").exists():
+            self.problems.append("Python did not load tracer's hook, as under `python -I`, `-E` or `-S`")
+        elif any(fault.call for fault in faults):
+            self.problems.append("another operator failed first, so the first run's evidence stands")
+        else:
+            self.problems.append("the fault did not come from an operator" if faults else "it met no fault")
+        mistakes = {
+            json.loads(path.read_bytes()).splitlines()[-1]
+            for path in (folder / OPERATORS_FOLDER).glob("problem.*")
+        }
+        self.problems += [f"some operators could not be followed ({each})" for each in sorted(mistakes)]
+
+    def _is_the_first_runs(self, fault: OperatorFault) -> bool:
+        """A compiled function has lines of its own in this run."""
+        if fault.call is None:
+            return fault.element is not None
+        own = _lines(fault.call.stack)
+        return any(_lines(stack) <= own for stack in self._question.stacks)
+
+
+def read_faults(folder: Path) -> list[OperatorFault]:
+    """One for each process that failed, the earliest first. `json` can spell a NaN."""
+    paths = sorted(folder.glob("fault.*"), key=lambda path: path.stat().st_mtime_ns)
+    return [msgspec.convert(json.loads(path.read_bytes()), OperatorFault) for path in paths]
+
+
+def _lines(stack: Stack) -> set[tuple[str | None, int | None]]:
+    """A notebook's files are named anew in each run."""
+    return {(f.function, f.line) for f in stack if f.language == "python" and is_users(f.file)}

@@ -1,0 +1,195 @@
+"""Ties a DataLoader's batches to their samples, across its worker processes.
+
+A worker keeps the tape of its latest batches, and walks it when the failing process asks.
+"""
+
+import functools
+import json
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from itertools import count
+from types import FrameType
+from typing import Any
+
+from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils.data import Subset, dataloader
+from torch.utils.data._utils import fetch, worker
+
+from tracer_guest.operators import flaws, request, sites, tape
+from tracer_guest.operators.history import History, Step
+from tracer_guest.operators.origins import Batch, Collating, Sample, leaves
+from tracer_guest.operators.sites import Progress, Site
+from tracer_guest.operators.tape import Call, Index, Seen
+
+_STAMP, _BATCH = "tracer's stamp", "tracer's batch"
+_BATCHES_KEPT = 32
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 5
+_GIVING = ("__getitem__", "__getitems__", "__iter__", "__next__", "get")
+
+_fetches = count()
+_questions = count()
+_kept: deque[tuple[str, int, list[Seen]]] = deque(maxlen=_BATCHES_KEPT)
+
+
+def install() -> None:
+    for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
+        fetcher.fetch = _fetching(fetcher.fetch)
+    iterator = dataloader._BaseDataLoaderIter
+    iterator.__next__ = _handing_over(iterator.__next__)
+
+
+def _tensors(content: Any) -> list[tuple[str, Any]]:
+    return [(member, leaf) for member, leaf in leaves(content) if tape.is_plain(leaf)]
+
+
+def _fetching(original: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    @functools.wraps(original)
+    def fetch_samples(fetcher: Any, indices: Any) -> Any:
+        is_for_another_process = sys._getframe(1).f_code is worker._worker_loop.__code__
+        Progress.in_worker |= is_for_another_process
+        collate, tracing, returns = fetcher.collate_fn, sys.gettrace(), dict[int, Site]()
+        rows = 1
+
+        def collate_samples(content: Any) -> Any:
+            nonlocal rows
+            sys.settrace(tracing)
+            with _disable_current_modes():
+                Collating.samples = _samples(fetcher, indices, content, returns)
+            rows = len(Collating.samples)
+            return collate(content)
+
+        fetcher.collate_fn = collate_samples
+        sys.settrace(tracing or _noting(returns))
+        try:
+            batch = original(fetcher, indices)
+        finally:
+            sys.settrace(tracing)
+            fetcher.collate_fn, Collating.samples = collate, None
+        with _disable_current_modes():
+            stamp = _keep(batch, rows, is_for_another_process)
+        return {_STAMP: stamp, _BATCH: batch} if is_for_another_process else _local.stamped(stamp, batch)
+
+    return fetch_samples
+
+
+class _Local(threading.local):
+    """The last fetch of this thread's own."""
+
+    stamp = ""
+
+    def stamped(self, stamp: str, batch: Any) -> Any:
+        self.stamp = stamp
+        return batch
+
+
+_local = _Local()
+
+
+def _noting(returns: dict[int, Site]) -> Callable[..., Any]:
+    """A trace function that notes where the user's dataset returns each sample, by its id."""
+
+    def on_return(frame: FrameType, event: str, content: Any) -> Any:
+        if event == "return" and id(content) not in returns:
+            frames = sites.outwards(frame)
+            returns[id(content)] = Site(sites.lines_of(frames), frames=sites.numbers_in(frames[:1]))
+        return on_return
+
+    def on_call(frame: FrameType, *_: Any) -> Any:
+        if frame.f_code.co_name in _GIVING and sites.is_users(frame.f_code.co_filename):
+            frame.f_trace_lines = False
+            return on_return
+        return None
+
+    return on_call
+
+
+def _samples(fetcher: Any, indices: Any, content: Any, returns: dict[int, Site]) -> list[Sample]:
+    is_list = fetcher.auto_collation and isinstance(content, list) and len(content) == len(indices)
+    samples = []
+    for index, row in zip(indices, content, strict=True) if is_list else [(indices, content)]:
+        dataset = fetcher.dataset
+        while isinstance(dataset, Subset) and type(index) is int:
+            dataset, index = dataset.dataset, int(dataset.indices[index])
+        index = index if type(index) in (int, str) else None
+        site = returns.get(id(row)) or Site([])
+        samples.append(Sample(index, site, row))
+        for member, tensor in _tensors(row):
+            seen = tape.see(tensor)
+            if seen.shaper and isinstance(seen.shaper.origin, Sample):  # in an earlier epoch
+                seen.shaper = seen.shaper.inputs[0].shaper
+            call = Call("", site, None, {"self": seen}, True, Sample(index, site, None, member))
+            tape.add_view(call, tensor)
+            tape.keep(call, [])
+    return samples
+
+
+def _keep(batch: Any, rows: int, is_for_another_process: bool) -> str:
+    stamp, kept = f"{os.getpid()}.{next(_fetches)}", []
+    for _, tensor in _tensors(batch):
+        kept.append(seen := tape.see(tensor))
+        flaws.confirm(tensor, seen)
+        if seen.is_integer:
+            tape.read(tensor, seen)
+    if is_for_another_process and not any(thread.name == _STAMP for thread in threading.enumerate()):
+        threading.Thread(target=_serve, name=_STAMP, daemon=True).start()
+    _kept.append((stamp, rows, kept))
+    return stamp
+
+
+def _handing_over(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    @functools.wraps(original)
+    def next_batch(iterator: Any) -> Any:
+        _local.stamp = ""
+        batch = original(iterator)
+        stamp = _local.stamp
+        if type(batch) is dict and _STAMP in batch:
+            stamp, batch = batch[_STAMP], batch[_BATCH]
+        Progress.batch = iterator._num_yielded - 1
+        with _disable_current_modes():
+            site = sites.site_of("DataLoader", sites.open_frames())
+            for ordinal, (_, tensor) in enumerate(_tensors(batch)):
+                call = Call("DataLoader", site, origin=Batch(stamp, ordinal))
+                result = tape.add_result(call, tensor)
+                if result.is_integer:
+                    tape.read(tensor, result)
+                else:
+                    flaws.check(call, tensor, result, [])
+        return batch
+
+    return next_batch
+
+
+def _answer(stamp: str, ordinal: int, at: Index) -> Step | None:
+    for kept, rows, tensors in list(_kept):
+        if kept == stamp and ordinal < len(tensors) and len(tensors[ordinal].shape) == len(at):
+            return History().in_batch(tensors[ordinal], at, rows)
+    return None
+
+
+def _serve() -> None:
+    question = request.FOLDER / f"question.{os.getpid()}"
+    while True:
+        time.sleep(_POLL_SECONDS)
+        if question.exists():
+            reply, stamp, ordinal, at = json.loads(question.read_bytes())
+            question.unlink()
+            with _disable_current_modes():
+                request.write(reply, _answer(stamp, ordinal, tuple(at)))
+
+
+def ask_worker(batch: Batch, at: Index) -> Step | None:
+    """None if it has ended, or has forgotten the batch."""
+    pid = batch.stamp.partition(".")[0]
+    if pid in ("", str(os.getpid())):
+        return _answer(batch.stamp, batch.ordinal, at)
+    reply = request.FOLDER / f"reply.{os.getpid()}.{next(_questions)}"
+    request.write(f"question.{pid}", [reply.name, batch.stamp, batch.ordinal, at])
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not reply.exists() and os.path.exists(f"/proc/{pid}") and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    step: Step | None = json.loads(reply.read_bytes()) if reply.exists() else None
+    return step

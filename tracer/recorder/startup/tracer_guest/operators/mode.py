@@ -1,0 +1,207 @@
+"""Runs each operator between its two halves of the record, and waits for it, so that a fault is its own."""
+
+import atexit
+import functools
+import os
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, _pop_mode, _push_mode
+
+from tracer_guest.operators import answer, loaders, request, sites, tape
+from tracer_guest.operators.recording import Recording
+from tracer_guest.operators.replays import Captured, Rehearsal
+from tracer_guest.operators.signatures import signature_of
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+class _State:
+    has_faulted = False
+    capture: list[Captured] | None = None
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    """A mistake of ours costs some history, and not the run."""
+    try:
+        with torch._C.DisableTorchFunction(), torch.no_grad():
+            yield
+    except Exception:
+        if not _has_failed():
+            request.write(f"problem.{os.getpid()}", traceback.format_exc())
+
+
+def _has_failed() -> bool:
+    """Waits for this thread's stream."""
+    if _State.capture is None and torch.cuda.is_initialized():
+        try:
+            torch.cuda.current_stream().synchronize()
+        except RuntimeError:
+            return True
+    return False
+
+
+def _conclude(failing: Callable[[], tape.Call | None]) -> None:
+    if not _State.has_faulted:
+        _State.has_faulted = True
+        try:
+            with _disable_current_modes(), torch._C.DisableTorchFunction():
+                answer.write(failing())
+        except Exception:
+            request.write(f"problem.{os.getpid()}", traceback.format_exc())
+
+
+def _check_between_operators() -> None:
+    if _has_failed():
+        _conclude(lambda: None)
+
+
+def _taped(name: str, operator: Any, given: dict[str, Any], run: Callable[[], Any]) -> Any:
+    recording, is_view = None, operator is not None and signature_of(operator).is_view
+    if not is_view:
+        _check_between_operators()
+    if _State.has_faulted:
+        return run()
+    with _harmless():
+        recording = Recording(name, operator, given, sites.open_frames())
+        if not is_view and _State.capture is None:
+            recording.read_inputs()
+    if recording is None:
+        return run()
+
+    def failing() -> tape.Call:
+        recording.look_around()
+        return recording.call
+
+    try:
+        returned = run()
+    except Exception:
+        if _has_failed():
+            _conclude(failing)
+        elif not torch.cuda.is_initialized():  # the CPU checks its indices, and the program may go on
+            with _harmless():
+                if answer.breach_of(recording.call):
+                    answer.write(failing())
+        raise
+    if not is_view and _has_failed():
+        _conclude(failing)
+        return returned
+    with _harmless():
+        if is_view:
+            recording.add_views(returned)
+        elif _State.capture is None:
+            recording.add_results(returned)
+        elif operator is not None:
+            _State.capture.append(Captured.of(recording, given, returned))
+    return returned
+
+
+@functools.cache
+def _is_composite(operator: Any) -> bool:
+    """Autograd takes these apart, except in inference mode."""
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    name = operator.name()
+    return bool(
+        torch._C._dispatch_has_kernel(name)
+        and has_kernel(name, _COMPOSITE)
+        and not has_kernel(name, "CPU")
+        and not has_kernel(name, "CUDA")
+    )
+
+
+class _Mode(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # or it would be imported
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
+            return NotImplemented  # the subclass comes back with its plain tensors
+        if (
+            _State.has_faulted
+            or not isinstance(operator, torch._ops.OpOverload)
+            or operator.namespace in ("profiler", "prim")
+        ):
+            return operator(*args, **kwargs)
+        if _is_composite(operator):
+            _push_mode(self)
+            try:
+                return operator._op_dk(_COMPOSITE, *args, **kwargs)
+            finally:
+                _pop_mode()
+        signature = signature_of(operator)
+        given = dict(zip(signature.parameters, args, strict=False)) | kwargs
+        return _taped(signature.name, operator, given, lambda: operator(*args, **kwargs))
+
+
+def _follow_threads() -> None:
+    start = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
+
+    def start_followed(thread: threading.Thread) -> None:
+        _push_mode(_Mode())
+        try:
+            start(thread)
+        finally:
+            _pop_mode()
+
+    threading.Thread._bootstrap_inner = start_followed  # type: ignore[attr-defined]
+
+
+def _follow_graphs() -> None:
+    graph = torch.cuda.CUDAGraph
+    begin, end, replay = graph.capture_begin, graph.capture_end, graph.replay
+
+    def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
+        _State.capture = []
+        with _disable_current_modes():
+            begin(self, *args, **kwargs)
+
+    def capture_end(self: Any) -> None:
+        try:
+            with _disable_current_modes():
+                end(self)
+        finally:
+            self._tracer_calls, _State.capture = _State.capture, None
+
+    def replay_followed(self: Any) -> None:
+        _check_between_operators()
+        with _disable_current_modes():
+            rehearsal = None
+            with _harmless():
+                rehearsal = Rehearsal(self._tracer_calls)
+            replay(self)
+            if _has_failed():
+                _conclude(lambda: rehearsal.failing_call() if rehearsal else None)
+
+    graph.capture_begin, graph.capture_end, graph.replay = capture_begin, capture_end, replay_followed
+
+
+def follow_torch() -> None:
+    (request.FOLDER / "started").touch()
+    loaders.install()
+    _follow_threads()
+    _follow_graphs()
+    _push_mode(_Mode())
+    atexit.register(_pop_mode)
+    atexit.register(_check_between_operators)
+
+
+def follow_triton(jit: ModuleType) -> None:
+    launch = jit.JITFunction.run
+
+    @functools.wraps(launch)
+    def run(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+        with _disable_current_modes():
+            return _taped(kernel.__name__, None, given, lambda: launch(kernel, *args, **kwargs))
+
+    jit.JITFunction.run = run

@@ -1,0 +1,92 @@
+"""What a rerun saw of PyTorch's operators: the one that failed, and the history of its tensors."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from tracer.session.observed import FrameValues
+from tracer.session.places import Stack
+from tracer.session.tensors import Module, Tensor
+
+Act = Literal[
+    "moved",  # an element, unchanged
+    "computed",  # from other tensors
+    "filled",  # with a number that it was given
+    "made",  # with no tensor to go by, as `arange` does
+    "converted",  # from a Python number, a list or a NumPy array
+    "left empty",
+    "loaded",  # a DataLoader handed the batch over
+    "returned",  # by the dataset, as a sample
+    "changed unseen",  # since its last operator, by something that is not one
+    "made NaN",  # from inputs that had none
+    "overflowed",  # to an infinity, from finite inputs
+    "sized",  # it chose the length of an axis
+    "kept the size",
+    "viewed",  # gave a custom kernel's argument its layout
+]
+
+
+class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    operator: str  # `add`, with no namespace for PyTorch's own; or a Triton kernel's name
+    stack: Stack = ()
+    frames: tuple[FrameValues, ...] = ()
+    module: Module | None = None
+    run: int = 1  # how often this line had called it for that module
+    batch: int | None = None  # the last that a DataLoader had handed over, from 0 in each epoch
+    in_worker: bool = False
+
+
+class TensorStep(Struct, eq=False, omit_defaults=True, kw_only=True):
+    """One operator's part in an element, or in the length of an axis."""
+
+    act: Act
+    call: OperatorCall
+    tensor: Tensor | None = None  # its result
+    at: tuple[int, ...] | None = None  # None when the whole tensor counts
+    value: int | float | None = None
+    axis: int | None = None
+    before: int | None = None  # the length of that axis in its input
+    scalars: tuple[int | float, ...] = ()  # that the operator was given
+    array: Tensor | None = None  # NumPy's, that it converted
+    sample: int | str | None = None  # the dataset's index
+    member: str = ""  # of the sample, such as `[1]`
+    inputs: tuple["TensorStep", ...] = ()
+
+    def walk(self) -> Iterator["TensorStep"]:
+        """Nearest the fault first."""
+        steps = [self]
+        for step in steps:
+            steps += step.inputs
+        return iter(steps)
+
+
+class Operand(Struct, omit_defaults=True, kw_only=True):
+    """A tensor that the failing operator was given."""
+
+    parameter: str
+    tensor: Tensor
+    at: tuple[int, ...] | None = None  # of the element that broke its need
+    value: int | float | None = None
+    axis: int | None = None  # that the element indexes
+    history: TensorStep | None = None
+
+
+class OperatorFault(Struct, omit_defaults=True, kw_only=True):
+    call: OperatorCall | None  # None when the fault came between operators
+    need: Literal["index", "probability", "finite", "unknown"]
+    element: Operand | None = None
+    table: Operand | None = None
+    valid: tuple[int, int] | None = None  # the indices, as a half-open range
+    invalid: int = 0  # how many of the tensor's elements are outside it
+    others: tuple[Operand, ...] = ()  # a custom kernel's tensors, or an operator's whose need is unknown
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [operand for operand in (self.element, self.table, *self.others) if operand]
+
+    def steps(self) -> Iterator[TensorStep]:
+        return (step for operand in self.operands if operand.history for step in operand.history.walk())
+
+    def is_invalid(self, value: int | float | None) -> bool:
+        return self.valid is not None and value is not None and not self.valid[0] <= value < self.valid[1]

@@ -44,6 +44,16 @@ AnomalyKind = Literal[
     "narrower elements",  # numbers: their bytes; names: the count
     "sized for less",  # names: what the kernel covers, and what there is room for
     "width in elements",
+    # In a tensor's history
+    "computed out of range",  # from values that were not
+    "filled out of range",
+    "made out of range",
+    "given out of range",  # by Python's data
+    "unwritten tensor",
+    "shrunk",  # to less than the index
+    "first NaN",  # or infinity
+    "narrow dtype",  # numbers: the valid index that wraps to the bad one, and the bits
+    "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
     # In lifetimes
     "freed",
     "failed",

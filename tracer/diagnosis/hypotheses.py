@@ -19,6 +19,7 @@ from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Term
 from tracer.graph.writing import Writing
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.session.places import Place, is_users
 from tracer.source import Guard, Step
 
@@ -159,6 +160,8 @@ def _forms(value: Value) -> Iterator[str]:
         yield "loads" if value.kind == "load" else "was executed"
     elif isinstance(subject, HostStore):
         yield "hands on"
+    elif isinstance(subject, TensorStep):
+        yield f"is an operator that {subject.act}"
     else:
         yield f"is the {value.kind}"
 

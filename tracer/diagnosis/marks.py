@@ -8,6 +8,7 @@ from tracer.diagnosis.contrast import wrapper_lines
 from tracer.diagnosis.host_values import wrong_counts
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import bearings
+from tracer.diagnosis.tensor_values import tensor_marks
 from tracer.graph.model import Caller, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Term
@@ -41,6 +42,8 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
     ):
         for value in values:
             marks[value].add(mark)
+    for value, mark in tensor_marks(scene):
+        marks[value].add(mark)
     return marks
 
 

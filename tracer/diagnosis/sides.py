@@ -9,6 +9,7 @@ from typing import Literal
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.model import Provenance, Role, Value
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.source import Step
 
 Side = Literal[
@@ -104,6 +105,8 @@ def _only_carries(value: Value) -> bool:
     step = value.subject
     if isinstance(step, HostStore):
         return step.is_copy
+    if isinstance(step, TensorStep):
+        return step.act in ("moved", "loaded", "returned", "kept the size")
     return (
         isinstance(step, Step)
         and not step.computes

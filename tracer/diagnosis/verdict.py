@@ -7,7 +7,7 @@ from typing import get_args
 
 import networkx as nx
 
-from tracer.diagnosis import arithmetic, checks, contrast, host_values, lifetimes, reads, sizes
+from tracer.diagnosis import arithmetic, checks, contrast, host_values, lifetimes, reads, sizes, tensor_values
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
@@ -38,6 +38,7 @@ _TESTS = (
     checks.swapped_bounds,
     sizes.sizes_at_odds,
     lifetimes.lifetimes,
+    tensor_values.tensor_values,
 )
 _CAUSES: dict[Need, Cause] = {
     "shared bounds": "shared-out-of-range",

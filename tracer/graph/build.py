@@ -10,6 +10,7 @@ from tracer.graph.pointers import follow
 from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.tensor_history import TensorHistoryBuilder
 from tracer.graph.terms import heaviest_path, nodes_of, split
 from tracer.graph.writing import Writing
 from tracer.sass.expression import Argument, CallResult, Load
@@ -51,6 +52,15 @@ class _FaultBuilder:
         stopped, fault, root = self._stopped, self._fault, self._stopped.root
         access = stopped.trace.access if stopped.trace else None
         self._host.callers(fault)
+        operators, history = (
+            stopped.evidence.operators,
+            TensorHistoryBuilder(stopped, self._provenance, self._host),
+        )
+        # What was seen of an operator's tensors leaves nothing to infer from its kernel.
+        if operators and operators.call and operators.is_explained:
+            history.add_to_assertion(operators, operators.call)
+            self._host.numbers.fill()
+            return self._provenance
         if root and access:
             self._add_access(access, root)
         elif root:
@@ -65,6 +75,8 @@ class _FaultBuilder:
             self._add_launch(suspect, is_traced=bool(root and (access is None or access.size)))
         self._memory.follow_reads()
         self._memory.follow_inputs()
+        if operators:
+            history.add_to_kernel(operators)
         self._host.numbers.fill()
         return self._provenance
 

@@ -134,7 +134,7 @@ class HostBuilder:
 
     def stored(self, store: HostStore, use: Value) -> None:
         """The lines that fed the value which a watched statement stored."""
-        self.numbers.watch(store)
+        self.numbers.watch(store.stack, store.frames)
         for operand, is_container in self._records.sources.stored(store.stack):
             if not is_container:
                 self.operand(operand, use, "value")

@@ -10,7 +10,7 @@ from functools import cached_property
 from tracer.graph.model import HostNumber, Provenance, Value
 from tracer.graph.records import Records
 from tracer.session.ledger import Allocation, Copy, Event, Launch, Memset
-from tracer.session.observed import FrameValues, HostStore
+from tracer.session.observed import FrameValues
 from tracer.session.places import Frame, Stack
 from tracer.source import Operand, Step
 from tracer.source.activations import Activation, activate
@@ -43,8 +43,8 @@ class HostNumbers:
         if step.definition and step.asked_in and step.expr:
             self._asked[value].setdefault((_level(step.asked_in), step.definition.path), step)
 
-    def watch(self, store: HostStore) -> None:
-        self._frames.append((self._moment(store.stack), store.frames))
+    def watch(self, stack: Stack, frames: Sequence[FrameValues]) -> None:
+        self._frames.append((self._moment(stack), frames))
 
     def fill(self) -> None:
         """Once the graph is whole, since any call in it may tell of any line."""

@@ -11,6 +11,7 @@ from tracer.graph.writing import Writing
 from tracer.sass.expression import Certainty
 from tracer.session.ledger import Event
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.session.places import Place, Stack
 from tracer.source import ArrayDeclaration, Guard, Step
 from tracer.source.quantities import Quantity, Solution
@@ -92,7 +93,19 @@ class HostNumber:
     exact: int | None = None  # what that comes to, if the value was narrowed from it
 
 
-Subject = Term | Step | Guard | ArrayDeclaration | Event | Writing | Dimensions | Caller | Scope | HostStore
+Subject = (
+    Term
+    | Step
+    | Guard
+    | ArrayDeclaration
+    | Event
+    | Writing
+    | Dimensions
+    | Caller
+    | Scope
+    | HostStore
+    | TensorStep
+)
 
 
 @dataclass(eq=False, kw_only=True)

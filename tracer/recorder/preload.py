@@ -64,7 +64,7 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
         "LD_PRELOAD": ":".join(preloads),
         "TRACER_DIRECTORY": str(directory),
         "TRACER_CONTROLLER": str(os.getpid()),
-        "TRACER_CENSUS": "" if settings.watches else str(_CENSUS),
+        "TRACER_CENSUS": "" if settings.watches or settings.follows_operators else str(_CENSUS),
         "TRACER_MEMCHECK": str(_MODES.index(settings.memcheck)),
         "TRACER_ALIGN": str(settings.align or 0),
         "TRACER_POOLS_OFF": str(int(settings.pools_off)),

@@ -23,6 +23,7 @@ from tracer.report.narration import Narrator
 from tracer.report.notes import notes_for
 from tracer.report.origins import chosen
 from tracer.report.phrases import Phrases
+from tracer.report.tensor_history import history_story
 from tracer.report.verdicts import verdict_of
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import FATAL_ERRORS, SlackWrite
@@ -68,6 +69,8 @@ def describe_fault(
     course = course_of(provenance, diagnosis)
     finding.chain = chain_of(phrases, provenance, course, origins, fault)
     finding.story = Narrator(phrases).story()
+    if evidence.operators:
+        finding.story = (*history_story(phrases, evidence.operators), *finding.story)
     title = finding.headline.partition(", block")[0]
     finding.graph = draw(phrases, provenance, diagnosis, origins, course.legs, fault, title)
     finding.lanes = views.lanes(stopped)

@@ -9,13 +9,14 @@ from tracer.graph.records import HEAP_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import wrapped
 from tracer.graph.writing import Writing
-from tracer.report import quantities
+from tracer.report import quantities, tensor_history
 from tracer.report.origins import described_step
 from tracer.report.phrases import Phrases
 from tracer.report.views import described
 from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.source import ArrayDeclaration, Guard, Step
 
 _REGIONS = {"stack": "the top of the thread's stack", "shared": "the start of the block's shared memory"}
@@ -46,6 +47,10 @@ def label_of(phrases: Phrases, value: Value, is_address: bool) -> Label:
                 "copy on the host" if subject.is_copy else "store on the host",
                 quantities.host_number(value.number) if value.number and is_known else None,
                 "a watchpoint saw it in a further run",
+            )
+        case TensorStep():
+            return Label(
+                tensor_history.deed(subject), tensor_history.result(subject), tensor_history.details(subject)
             )
         case Guard():
             return Label(f"checks `{subject.text}`")

@@ -6,12 +6,13 @@ from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Caller, Value
 from tracer.graph.scope import Scope, Term
 from tracer.graph.writing import Writing
-from tracer.report import quantities
+from tracer.report import quantities, tensor_history
 from tracer.report.finding import FIRST_ORIGINS, Origin
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Load
 from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.source import ArrayDeclaration, Guard, Step
 
 _MAX_ORIGINS = 6
@@ -40,6 +41,9 @@ _AT_ANOMALIES = {
     "null result": "the allocation returned null here",
     "recursion": "calls itself",
     "lost buffer": "allocated a buffer that nothing is given",
+    "shrunk": "made the table shorter than the index",
+    "loose limit": "set a limit that is past the table's end",
+    "narrow dtype": "chose a type that the index wraps in",
     "widening cast": "cast the pointer to another type",
 }
 
@@ -85,6 +89,8 @@ def role_of(phrases: Phrases, value: Value, side: Side) -> str:
             return f"computed a term, {purpose}"
         case Writing(variable=str(name)):
             return f"gave `{name}` its initial value"
+        case TensorStep():
+            return f"{tensor_history.deed(subject)} (observed)"
         case HostStore():
             return f"{'copied' if subject.is_copy else 'stored'} the value on the host (observed)"
         case Writing() if value.certainty == "observed":

@@ -10,7 +10,7 @@ from tracer.graph.model import Dimensions, Provenance, Role, Value
 from tracer.graph.scope import Term
 from tracer.graph.terms import split, wrapped
 from tracer.graph.writing import Writing
-from tracer.report import quantities
+from tracer.report import quantities, tensor_history
 from tracer.report.finding import Certainty
 from tracer.report.labels import label_of
 from tracer.report.observations import watched_values
@@ -18,6 +18,7 @@ from tracer.report.phrases import Phrases
 from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 from tracer.source import Guard, Step
 
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -61,6 +62,8 @@ class Readings:
                 if value.number and value.number.value is not None and not subject.is_copy:
                     text = f"stored {quantities.host_number(value.number)}"
                 return Reading(text, "observed", is_landmark=not subject.is_copy, is_watched=True)
+            case TensorStep() if given := tensor_history.result(subject):
+                return Reading(given, "observed", is_landmark=subject.act != "kept the size")
             case Writing():
                 return self._of_writing(subject, role, value.certainty == "observed", use)
             case Term():

@@ -15,6 +15,7 @@ from tracer.report.finding import Verdict
 from tracer.report.origins import origin_of
 from tracer.report.phrases import Phrases
 from tracer.report.summary import Summary
+from tracer.report.tensor_history import history_facts
 from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
 
@@ -77,6 +78,8 @@ def _observations(phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis
             else "it may have caused it"
         )
         yield f"this overrun comes before the first run's fault at {phrases.where(victim.place)}; {how}"
+    if operators := phrases.stopped.evidence.operators:
+        yield from history_facts(operators, diagnosis.anomalies)
     odd = {anomaly.at for anomaly in diagnosis.anomalies}
     reads = sorted(provenance.writings, key=lambda read: read not in odd)
     writings = ((read.subject, first_writing(provenance.writings[read])) for read in reads)

@@ -28,7 +28,7 @@ Act = Literal[
 
 
 class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    operator: str  # `add`, with no namespace for PyTorch's own; or a Triton kernel's name
+    operator: str  # `add`, `mylib::blur` or `triton::my_kernel`
     stack: Stack = ()
     frames: tuple[FrameValues, ...] = ()
     module: Module | None = None
@@ -74,7 +74,7 @@ class Operand(Struct, omit_defaults=True, kw_only=True):
 
 class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     call: OperatorCall | None  # None when the fault came between operators
-    need: Literal["index", "probability", "finite", "unknown"]
+    need: Literal["index", "probability", "condition", "unknown"]
     element: Operand | None = None
     table: Operand | None = None
     valid: tuple[int, int] | None = None  # the indices, as a half-open range
@@ -84,6 +84,11 @@ class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     @property
     def operands(self) -> list[Operand]:
         return [operand for operand in (self.element, self.table, *self.others) if operand]
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether PyTorch's own check failed, for a reason that its tensors show."""
+        return self.need != "unknown"
 
     def steps(self) -> Iterator[TensorStep]:
         return (step for operand in self.operands if operand.history for step in operand.history.walk())

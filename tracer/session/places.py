@@ -13,6 +13,7 @@ LIBRARY_FILE = re.compile(
     r"|/(site|dist)-packages/|/lib/python3\.\d+t?/"
     r"|/cuda[-\d.]*/(bin/\.\./)?include/|/targets/[^/]+-linux/include/|/include/(c\+\+|cccl|cub|thrust|crt)/"
     r"|/tmpxft_[^/]*$|\.cudafe1\.|(^|/)(sysdeps|csu|nptl)/|/torchinductor_[^/]*/|/bin/(torchrun|pytest)$"
+    r"|/torch_geometric\.[^/]*$"  # which it generates in the temporary folder
     r"|/startup/(sitecustomize\.py$|tracer_guest/)"
 )
 

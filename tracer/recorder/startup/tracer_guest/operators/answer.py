@@ -56,7 +56,9 @@ def _of_operands(history: History, call: Call) -> dict[str, Any]:
         )
         for parameter, seen in operands
     ]
-    return {"element": None if is_pytorchs else _loaded_element(history, operands), "others": others}
+    if not is_pytorchs:
+        return {"element": _loaded_element(history, operands), "others": others}
+    return {"need": "condition" if call.name.startswith("_assert") else "unknown", "others": others}
 
 
 def _loaded_element(history: History, operands: list[tuple[str, Seen]]) -> dict[str, Any] | None:

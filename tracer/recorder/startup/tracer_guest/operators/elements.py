@@ -63,7 +63,7 @@ def _broadcast(seen: Seen, at: Index | None, result: Seen | None = None) -> Inde
 
 def _rerun_on_tags(call: Call, at: Index) -> Sources | None:
     """Gives each element of the data a number of its own, and sees which arrives."""
-    if call.arguments.get("accumulate") or "reduce" in call.arguments or "out" in call.arguments:
+    if call.arguments.get("accumulate") or "reduce" in call.arguments:
         return None
     tagged: list[tuple[int, Seen]] = []
     end = _FIRST_TAG

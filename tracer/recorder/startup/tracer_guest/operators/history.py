@@ -8,7 +8,7 @@ from typing import Any
 from tracer_guest.names import module_paths
 from tracer_guest.operators import origins
 from tracer_guest.operators.elements import sources_of
-from tracer_guest.operators.sites import Site, is_users
+from tracer_guest.operators.sites import Site, is_users, open_frames, outer_names_in
 from tracer_guest.operators.tape import Call, Flaw, Index, Seen
 
 Step = dict[str, Any]
@@ -23,7 +23,7 @@ _SELECTING = ("index", "index_select", "gather", "masked_select")
 
 class History:
     def __init__(self, ask_worker: Callable[[origins.Batch, Index], Step | None] | None = None) -> None:
-        self._modules, self._weights = module_paths()
+        self._modules, self._weights = module_paths(outer_names_in(open_frames()))
         self._ask_worker = ask_worker
         self._steps_left = _MOST_STEPS
         self._flaws_told: set[Flaw] = set()
@@ -75,12 +75,19 @@ class History:
             **more,
         }
 
-    def element(self, seen: Seen, at: Index | None, depth: int = 0) -> Step | None:
-        """What gave the tensor this element, or with no `at`, its contents."""
-        value = seen.value(at)
+    def element(
+        self, seen: Seen, at: Index | None, depth: int = 0, value: float | None = None
+    ) -> Step | None:
+        """What gave the tensor this element, or with no `at`, its contents. A view knows its base's `value`."""
+        value = seen.value(at) if value is None else value
         if seen.flaw and seen.flaw.result and seen.flaw not in self._flaws_told and not _is_finite(value):
             return self.flaw(seen.flaw)
-        if depth > _DEEPEST or self._steps_left <= 0 or (at is None and not seen.is_integer):
+        is_behind_a_flaw = depth > _DEEPEST - _STEPS_BEHIND_A_FLAW
+        if (
+            depth > _DEEPEST
+            or self._steps_left <= 0
+            or (at is None and not seen.is_integer and not is_behind_a_flaw)
+        ):
             return None
         written, view = seen.written, seen.shaper
         if view and view.is_view and not (written and written.call and written.call.number > view.number):
@@ -92,12 +99,12 @@ class History:
                 act, more = "moved", {}
             if base.layout[3] == seen.layout[3]:
                 return self._step(
-                    act, view, seen, [self.element(base, inner, depth + 1)], at=at, value=value, **more
+                    act, view, seen, [self.element(base, inner, depth + 1, value)], at=at, value=value, **more
                 )
-        return self._written(seen, at, depth)
+        return self._written(seen, at, depth, value)
 
-    def _written(self, seen: Seen, at: Index | None, depth: int) -> Step | None:
-        value, result = seen.value(at), seen.written
+    def _written(self, seen: Seen, at: Index | None, depth: int, value: float | None) -> Step | None:
+        result = seen.written
         for _ in range(_MOST_UNTOUCHING):
             inner = None
             while result and at is not None and (inner := result.element_at(seen.byte_of(at))) is None:

@@ -84,10 +84,6 @@ def _taped(name: str, operator: Any, given: dict[str, Any], run: Callable[[], An
     except Exception:
         if _has_failed():
             _conclude(failing)
-        elif not torch.cuda.is_initialized():  # the CPU checks its indices, and the program may go on
-            with _harmless():
-                if answer.breach_of(recording.call):
-                    answer.write(failing())
         raise
     if not is_view and _has_failed():
         _conclude(failing)
@@ -202,6 +198,6 @@ def follow_triton(jit: ModuleType) -> None:
     def run(kernel: Any, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
         with _disable_current_modes():
-            return _taped(kernel.__name__, None, given, lambda: launch(kernel, *args, **kwargs))
+            return _taped(f"triton::{kernel.__name__}", None, given, lambda: launch(kernel, *args, **kwargs))
 
     jit.JITFunction.run = run

@@ -22,7 +22,11 @@ class Recording:
     def __init__(self, name: str, operator: Any, given: dict[str, Any], frames: list[FrameType]) -> None:
         self._frames, self._given = frames, given
         self.inputs: list[tuple[Any, Seen]] = []
-        arguments = {parameter: self._seen(argument) for parameter, argument in given.items()}
+        arguments = {
+            parameter: self._seen(argument)
+            for parameter, argument in given.items()
+            if operator is None or not signature_of(operator).is_out(parameter)
+        }
         self.call = Call(name, sites.site_of(name, frames), operator, arguments)
 
     def _seen(self, argument: Any) -> Any:

@@ -72,7 +72,7 @@ class Rehearsal:
                 given = tree_map(self._twin, captured.given)
                 recording = Recording(signature.name, captured.operator, given, [])
                 recording.call.site = replace(captured.site, lines=captured.site.lines + replay)
-                for (_, seen), tensor in zip(recording.inputs, inputs, strict=True):
+                for (_, seen), tensor in zip(recording.inputs, inputs, strict=False):
                     seen.device, seen.name = tensor.device, captured.names.get(id(tensor))
                 recording.read_inputs()
                 if answer.breach_of(recording.call):

@@ -115,6 +115,14 @@ def names_in(frames: list[FrameType]) -> Mapping[int, str]:
     return {id(value): name for name, value in reversed(variables)}
 
 
+def outer_names_in(frames: list[FrameType]) -> Mapping[int, str]:
+    """By id. A model is `self` in its own frames, and has its name where it was made."""
+    variables = (
+        variable for frame in frames if is_users(frame.f_code.co_filename) for variable in _variables(frame)
+    )
+    return {id(value): name for name, value in variables if name != "self"}
+
+
 def arrays_in(frames: list[FrameType]) -> list[tuple[str, Any]]:
     kind = getattr(sys.modules.get("numpy"), "ndarray", None)
     return [

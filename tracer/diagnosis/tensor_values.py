@@ -1,0 +1,156 @@
+"""Where, in the history of a tensor, a value became wrong for its use."""
+
+import re
+from collections.abc import Iterator
+
+from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
+from tracer.diagnosis.scene import Scene
+from tracer.graph.model import Value
+from tracer.session.operators import Act, OperatorFault, TensorStep
+from tracer.source import Guard, Step
+from tracer.source.model import Expr
+
+_AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
+    "computed": "computed out of range",
+    "filled": "filled out of range",
+    "made": "made out of range",
+    "converted": "given out of range",
+    "returned": "given out of range",
+    "loaded": "given out of range",
+    "moved": "given out of range",  # by a tensor whose own history is unknown
+    "left empty": "unwritten tensor",
+}
+_SELECTING = ("index", "index_select", "masked_select", "gather", "take")
+_NARROW_DTYPE = re.compile(r"int(8|16)")
+
+
+def tensor_values(scene: Scene) -> Iterator[Anomaly]:
+    fault = scene.stopped.evidence.operators
+    if fault is None:
+        return
+    is_shrunk = False
+    for value, step in scene.all(TensorStep):
+        if _has_shrunk(fault, step):
+            is_shrunk = True
+            yield Anomaly("shrunk", value)
+        elif step.act in ("made NaN", "overflowed"):
+            yield Anomaly("first NaN", value)
+    for value, step in scene.all(TensorStep):
+        kind = _AT_THE_FIRST_BAD.get(step.act)
+        # An index that was valid until its table shrank was not made wrong.
+        if kind and _is_first_bad(fault, step) and not (is_shrunk and step.act != "computed"):
+            yield Anomaly(kind, value)
+    yield from _narrow_dtypes(scene, fault)
+    yield from _loose_limits(scene, fault)
+
+
+def _is_bad(fault: OperatorFault, step: TensorStep) -> bool:
+    if step.value is None or fault.element is None:
+        return False
+    if fault.valid:
+        return fault.is_invalid(step.value) and (
+            isinstance(step.value, int) or step.value == fault.element.value
+        )
+    return step.value == fault.element.value or step.value != step.value
+
+
+def _is_first_bad(fault: OperatorFault, step: TensorStep) -> bool:
+    """It is on the element's way, is bad, and did not just get that from an input."""
+    pending = [fault.element.history] if fault.element and fault.element.history else []
+    for each in pending:
+        bad = [
+            earlier
+            for earlier in each.inputs
+            if _is_bad(fault, earlier) or earlier.act in ("made NaN", "overflowed")
+        ]
+        if each is step:
+            return not bad and _is_bad(fault, step)
+        pending += bad
+    return False
+
+
+def _has_shrunk(fault: OperatorFault, step: TensorStep) -> bool:
+    index = fault.element.value if fault.element and fault.table else None
+    if step.act != "sized" or index is None or step.before is None or not step.tensor or step.axis is None:
+        return False
+    return step.tensor.shape[step.axis] <= index < step.before
+
+
+def _narrow_dtypes(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
+    """A line that names a signed type in which a valid index would have wrapped to this negative one."""
+    index = fault.element.value if fault.element else None
+    for value, step in scene.all(Step) if isinstance(index, int) and index < -1 else ():
+        for term in step.expr.walk() if step.expr else ():
+            bits = (
+                int(found[1])
+                if (found := _NARROW_DTYPE.fullmatch(term.name or term.text.strip("'\"")))
+                else 0
+            )
+            if (
+                bits
+                and isinstance(index, int)
+                and -index <= 1 << bits - 1
+                and not fault.is_invalid(index + (1 << bits))
+            ):
+                yield Anomaly("narrow dtype", value, (index + (1 << bits), bits))
+
+
+def _loose_limits(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
+    """A check on the way compares what became the index with a limit that is past the table's end."""
+    if not (fault.valid and fault.call and fault.element and fault.element.history):
+        return
+    bound, index = fault.valid[1], fault.element.value or 0
+    earlier = {
+        step.value for step in fault.element.history.walk() if isinstance(step.value, int) and step.value > 1
+    }
+    for value, guard in scene.all(Guard):
+        sides = _lesser_and_greater(guard)
+        frames = [
+            frame for frame in fault.call.frames if frame.file == guard.file and frame.line >= guard.line
+        ]
+        if not sides or not frames:
+            continue
+        variables = min(frames, key=lambda frame: frame.line).variables
+        lesser, limit = (variables.get(side.text) for side in sides)
+        if lesser in earlier and isinstance(limit, int) and bound <= index <= limit and bound < limit:
+            chosen = _definition(scene, value, sides[1].text) or value
+            yield Anomaly("loose limit", chosen, (limit, bound), (guard.text, sides[1].text))
+
+
+def _lesser_and_greater(guard: Guard) -> tuple[Expr, Expr] | None:
+    test = guard.condition
+    if test.kind != "operation" or test.name not in ("<", "<=", ">", ">=") or len(test.parts) != 2:
+        return None
+    first, second = test.parts
+    return (first, second) if test.name.startswith("<") == guard.holds else (second, first)
+
+
+def _definition(scene: Scene, check: Value, name: str) -> Value | None:
+    inputs = (value for value, _ in scene.provenance.inputs(check))
+    return next((v for v in inputs if isinstance(v.subject, Step) and v.subject.name == name), None)
+
+
+def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
+    fault = scene.stopped.evidence.operators
+    if fault is None:
+        return
+    numbers = {
+        "the bad index in its line": fault.element.value if fault.element else None,
+        "the table's length in its line": fault.valid[1] if fault.valid else None,
+    }
+    for value, step in scene.all(Step):
+        spelled = (
+            {term.text.strip("'\"").replace("_", "") for term in step.expr.walk()} if step.expr else set()
+        )
+        for mark, number in numbers.items():
+            # 0 and 1 are everywhere.
+            is_there = str(number) in spelled or (value.number is not None and value.number.value == number)
+            if number not in (None, 0, 1) and is_there:
+                yield value, mark
+    for value, tensor_step in scene.all(TensorStep):
+        if (
+            tensor_step.act == "moved"
+            and tensor_step.call.operator in _SELECTING
+            and _is_bad(fault, tensor_step)
+        ):
+            yield value, "a selection that kept the bad index"

@@ -1,0 +1,149 @@
+"""A tensor's history in words."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.graph.tensor_history import place_of_call
+from tracer.report import quantities
+from tracer.report.finding import Branch
+from tracer.report.phrases import Phrases
+from tracer.session.operators import Act, OperatorCall, OperatorFault, TensorStep
+from tracer.session.places import is_users
+
+_VERBS: dict[Act, str] = {
+    "moved": "moved by {}",
+    "computed": "computed by {}",
+    "filled": "made by {}",
+    "made": "made by {}",
+    "converted": "made from Python's data",
+    "left empty": "left unwritten by {}",
+    "loaded": "handed over by the loader",
+    "returned": "returned by the dataset",
+    "changed unseen": "changed by something that is no operator, such as a graph's replay, after {}",
+    "made NaN": "made NaN by {}",
+    "overflowed": "made infinite by {}",
+    "sized": "sized by {}",
+    "kept the size": "handed on by {}",
+    "viewed": "laid out by {}",
+}
+_FLAWS = {"made NaN": "NaN", "overflowed": "infinity"}
+_SIGNS = {"div": "/", "sub": "-", "mul": "*", "add": "+", "pow": "**"}
+
+
+def operator_name(call: OperatorCall) -> str:
+    """The function of torch's that the user called, such as `pad_sequence`, or else the operator."""
+    called = list(takewhile(lambda frame: not is_users(frame.file), call.stack))
+    names = [frame.function or "_" for frame in called if "/torch/" in (frame.file or "")]
+    is_torchs = 0 < len(names) == len(called) < len(call.stack) and names[-1][0] not in "_<"
+    return (
+        names[-1]
+        if is_torchs and not names[-1].startswith(("wrap", "fn"))
+        else call.operator.removeprefix("triton::")
+    )
+
+
+def deed(step: TensorStep) -> str:
+    return _VERBS[step.act].format(f"`{operator_name(step.call)}`")
+
+
+def number(value: float) -> str:
+    return str(value) if isinstance(value, int) else "NaN" if value != value else f"{value:g}"
+
+
+def result(step: TensorStep) -> str | None:
+    """What it gave: an element, or a shape."""
+    tensor = step.array or step.tensor
+    if step.act in ("sized", "kept the size", "viewed") and tensor:
+        before = f", from {step.before:,}" if step.before is not None and step.axis is not None else ""
+        strides = f", strides {list(tensor.strides)}" if step.act == "viewed" else ""
+        return f"shape {list(tensor.shape)}{strides}{before}"
+    if step.value is None:
+        return None
+    if tensor is None or not tensor.name:
+        return number(step.value)
+    return f"{tensor.name}{list(step.at) if step.at else ''} = {number(step.value)}"
+
+
+def details(step: TensorStep) -> str:
+    tensor, module = step.array or step.tensor, step.call.module
+    parts = (
+        [f"{tensor.dtype} {list(tensor.shape)}, strides {list(tensor.strides)}, on {tensor.device}"]
+        if tensor
+        else []
+    )
+    parts += [f"in `{module.path or module.type}`"] if module else []
+    return "; ".join([*parts, *["in a loader worker"] * step.call.in_worker])
+
+
+def _where(call: OperatorCall) -> str:
+    place, module = place_of_call(call), call.module
+    owner = (module.path or module.type) if module else place and place.function
+    inside = f" in `{owner}`" if owner and owner != "<module>" else ""
+    return inside + (f", {place}" if place else "") + (", in a loader worker" if call.in_worker else "")
+
+
+def _moment(fault: OperatorFault, birth: TensorStep) -> str:
+    samples = (step.sample for step in fault.steps() if step.sample is not None)
+    loaded = next((step.call for step in fault.steps() if step.act == "loaded"), birth.call)
+    parts = [f"step {loaded.batch}"] if loaded.batch is not None else []
+    parts += [f"sample {sample!r}" for sample in list(samples)[:1]]
+    return ", ".join(parts or [f"call {birth.call.run:,} of that line"] * (birth.call.run > 1))
+
+
+def _births(fault: OperatorFault, anomalies: list[Anomaly]) -> list[TensorStep]:
+    """Of the bad value: the earliest NaN's, or else the step from which on it is bad."""
+    found = [
+        (a.kind, a.at.subject)
+        for a in anomalies
+        if isinstance(a.at.subject, TensorStep) and a.kind != "shrunk"
+    ]
+    flaws = [step for kind, step in found if kind == "first NaN"]
+    history = fault.element.history if fault.element else None
+    earliest = [step for step in history.walk() if step.value == history.value][-1:] if history else []
+    return flaws[:2] or [step for _, step in found][:1] or earliest
+
+
+def _birth(step: TensorStep) -> str:
+    if step.array:
+        return f"taken from NumPy's `{result(step)}`"
+    if step.act not in _FLAWS:
+        return deed(step)
+    sign = _SIGNS.get(step.call.operator.removesuffix("_"))
+    formula = f" ({f' {sign} '.join(map(number, step.scalars))})" if sign and len(step.scalars) == 2 else ""
+    return f"the first {_FLAWS[step.act]} was made by `{operator_name(step.call)}`{formula}"
+
+
+def history_facts(fault: OperatorFault, anomalies: list[Anomaly]) -> Iterator[str]:
+    for step in _births(fault, anomalies):
+        yield "; ".join(filter(None, [_moment(fault, step), _birth(step) + _where(step.call)]))
+    for anomaly in anomalies:
+        place, subject, numbers = anomaly.at.place, anomaly.at.subject, anomaly.numbers
+        if anomaly.kind == "shrunk" and isinstance(subject, TensorStep):
+            yield f"that axis was {subject.before:,} long until `{operator_name(subject.call)}` at {place}"
+        elif anomaly.kind == "loose limit":
+            check, name = anomaly.names
+            yield f"`{check}` let it through, as `{name}` is {numbers[0]:,}"
+        elif anomaly.kind == "narrow dtype":
+            yield f"{numbers[0]:,} would be valid, and wraps to this in the `int{numbers[1]}` at {place}"
+    if fault.invalid > 1 and fault.element:
+        elements = quantities.counted(fault.element.tensor.count, "element")
+        yield f"{fault.invalid:,} of the tensor's {elements} are invalid"
+
+
+def history_story(phrases: Phrases, fault: OperatorFault) -> Iterator[Branch]:
+    def branch(step: TensorStep) -> Branch:
+        place = place_of_call(step.call)
+        text = deed(step) + (f" at {phrases.where(place)}" if place else "")
+        given = result(step)
+        return Branch(
+            f"{given}, {text}" if given else text, details(step), children=tuple(map(branch, step.inputs))
+        )
+
+    for operand in fault.operands:
+        if operand.history:
+            yield Branch(
+                f"history of `{operand.tensor.name or operand.parameter}`",
+                certainty="observed",
+                children=(branch(operand.history),),
+            )

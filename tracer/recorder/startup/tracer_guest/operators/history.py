@@ -78,7 +78,7 @@ class History:
     def element(
         self, seen: Seen, at: Index | None, depth: int = 0, value: float | None = None
     ) -> Step | None:
-        """What gave the tensor this element, or with no `at`, its contents. A view knows its base's `value`."""
+        """What gave the tensor this element, or with no `at`, its contents. A view gives the `value`."""
         value = seen.value(at) if value is None else value
         if seen.flaw and seen.flaw.result and seen.flaw not in self._flaws_told and not _is_finite(value):
             return self.flaw(seen.flaw)

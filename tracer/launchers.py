@@ -1,6 +1,7 @@
 """Recognising that a launcher has started tracer as one rank of a job."""
 
 import os
+from collections.abc import Sequence
 
 # Each rank variable, with another that shows the launcher to be real: a batch shell has SLURM_PROCID too.
 _RANK_VARIABLES = {
@@ -15,3 +16,8 @@ _RANK_VARIABLES = {
 def own_rank() -> int | None:
     values = (os.environ.get(rank, "") for rank, witness in _RANK_VARIABLES.items() if witness in os.environ)
     return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def is_jupyter_kernel(command: Sequence[str]) -> bool:
+    """Its cells come from a client, so running the command again would run none of them."""
+    return "ipykernel_launcher" in command

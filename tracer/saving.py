@@ -18,15 +18,18 @@ from tracer.session import file
 from tracer.session.evidence import Evidence, FirstVerdict
 
 SUFFIX = ".tracer"
-_INTERPRETER = re.compile(r"python[\d.]*t?|pytest|torchrun|mpirun|mpiexec|srun|uv|env|bash|sh")
+_INTERPRETER = re.compile(
+    r"python[\d.]*t?|pytest|torchrun|mpirun|mpiexec|srun|uv|env|bash|sh|ipython3?|jupyter.*"
+)
+_SCRIPTS = (".py", ".sh", ".ipynb")
 
 
 def name_for(command: Sequence[str]) -> str:
     """The script's name, not the interpreter's."""
     program = PurePath(command[0])
     if _INTERPRETER.fullmatch(program.name):
-        program = next((PurePath(word) for word in command[1:] if word.endswith((".py", ".sh"))), program)
-    return program.stem if program.suffix in (".py", ".sh") else program.name
+        program = next((PurePath(word) for word in command[1:] if word.endswith(_SCRIPTS)), program)
+    return program.stem if program.suffix in _SCRIPTS else program.name
 
 
 def for_rank(path: Path, rank: int) -> Path:

@@ -1,5 +1,6 @@
 """Collecting the evidence of a process that has faulted, crashed or run out of time."""
 
+import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 from tracer import recorder
 from tracer.capture import binaries, core, host, sanitizer
 from tracer.capture.census import add_census
+from tracer.capture.compiled.lines import add_compiled_calls
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.host_values import FramesAtFault
+from tracer.capture.notebooks import add_cells
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import keep_small_buffers, page_reader, take_snapshot
 from tracer.capture.sources import add_sources
@@ -19,6 +22,7 @@ from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, TracerError
 from tracer.recorder.running_tests import running_tests
+from tracer.recorder.sources import LiveSources, read_live_sources
 from tracer.session.code import Code
 from tracer.session.device import Stop
 from tracer.session.evidence import Evidence
@@ -79,6 +83,11 @@ def gather(
         )
         name = re.split(r"[(<]", named)[0].rpartition("::")[2].rpartition(" ")[2]
         binaries.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
+    live = read_live_sources(folder, pid) if folder else LiveSources()
+    try:
+        add_compiled_calls(evidence, live)
+    except Exception as problem:  # Inductor's files have no fixed format
+        evidence.gaps.append(f"the lines inside compiled functions: {problem!r}")
     add_sources(evidence)
     memory = Memory(
         evidence.memory, page_reader(gpu, live=evidence.method in ("attach", "launch")) if gpu else None
@@ -86,7 +95,8 @@ def gather(
     keep_small_buffers(evidence, memory)
     if frames:
         frames.add_to(evidence)
-    return Capture(evidence, memory, gpu)
+    add_cells(evidence, live.cells, os.path.realpath(f"/proc/{pid}/cwd"))
+    return Capture(evidence, memory, gpu, folder / f"{pid}.report" if folder and live.cells else None)
 
 
 def _snapshot(gpu: Gpu, evidence: Evidence, *, of_own_program: bool) -> bool:

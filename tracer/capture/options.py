@@ -86,6 +86,7 @@ class Capture:
     evidence: Evidence
     memory: Memory
     gpu: Gpu | None = None
+    cell_output: Path | None = None  # a notebook's kernel waits for this file, and shows it under a cell
 
 
 class Examiner(Protocol):

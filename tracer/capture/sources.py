@@ -33,6 +33,12 @@ def add_sources(evidence: Evidence, folders: Sequence[Path] = ()) -> None:
     _add(evidence, candidates, dict(sorted(others.items(), key=lambda item: Path(item[0]).stem not in held)))
 
 
+def add_imported(evidence: Evidence, texts: Iterable[str], folder: str) -> None:
+    """The user's modules that Python code with no file of its own imports from `folder`."""
+    files = (file for text in texts for file in _imported(folder, text, [folder]))
+    _add(evidence, lambda path: [path], dict.fromkeys(map(os.path.normpath, files), ""))
+
+
 def supply_sources(evidence: Evidence, folders: Sequence[Path]) -> None:
     """Reads only under `folders`: a session from elsewhere must not choose which files are opened."""
     check_folders(folders)
@@ -56,7 +62,7 @@ def _add(
     roots = list(dict.fromkeys(os.path.dirname(file) for file in pending if file.endswith(".py")))
     unchecked = []
     for file in pending:
-        if file in evidence.sources or len(evidence.sources) >= _MAX_FILES:
+        if file in evidence.sources or len(evidence.sources) - len(evidence.cells) >= _MAX_FILES:
             continue
         with contextlib.suppress(OSError, ValueError):
             recorded = _on_disk(file)
@@ -82,9 +88,12 @@ def _add(
 def _referred_to(file: str, text: str, roots: Sequence[str]) -> Iterator[str]:
     """Where its headers or imports may lie. Absolute imports are sought beside the scripts that ran."""
     folder = os.path.dirname(file)
-    if not file.endswith(".py"):
-        yield from (os.path.join(folder, name) for name in _LOCAL_INCLUDE.findall(text))
-        return
+    if file.endswith(".py"):
+        return _imported(folder, text, roots)
+    return (os.path.join(folder, name) for name in _LOCAL_INCLUDE.findall(text))
+
+
+def _imported(folder: str, text: str, roots: Sequence[str]) -> Iterator[str]:
     for dots, package, names in _IMPORT.findall(text):
         modules = [package, *(f"{package}.{name.split()[0]}" for name in names.split(",") if name.strip())]
         for root in [os.path.join(folder, *[".."] * (len(dots) - 1))] if dots else roots:
@@ -129,5 +138,7 @@ def _frames(evidence: Evidence) -> Iterator[Frame]:
     yield from (
         (f for step in evidence.operators.steps() for f in step.call.stack) if evidence.operators else ()
     )
+    for call in evidence.compiled.values():
+        yield from (frame for stack in call.stacks for frame in stack)
     for stack in reversed(evidence.ledger.stacks.values()) if evidence.ledger else ():
         yield from stack

@@ -125,6 +125,11 @@ def _options(arguments: argparse.Namespace) -> RunOptions:
         raise UsageError(
             "--watch chooses its own reruns", "leave out --thorough, or give it in a run of its own"
         )
+    if (arguments.watch or arguments.thorough) and launchers.is_jupyter_kernel(command):
+        raise UsageError(
+            "a Jupyter kernel cannot be run again, as its cells come from the notebook",
+            "leave the option out of the kernel, and give it to `tracer run jupyter execute NOTEBOOK`",
+        )
     return RunOptions(
         command=tuple(command),
         memcheck=memcheck,

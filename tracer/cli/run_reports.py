@@ -13,6 +13,7 @@ from tracer.cli import outputs
 from tracer.investigation.examination import Examination
 from tracer.investigation.passes import Pass
 from tracer.investigation.watching import MAX_RERUNS
+from tracer.launchers import is_jupyter_kernel
 from tracer.report.endings import poisoning
 from tracer.report.finding import Finding, OtherFault
 from tracer.report.progress import Progress
@@ -20,6 +21,8 @@ from tracer.report.quantities import counted
 from tracer.report.terminal import print_reminder, print_report
 from tracer.report.wording import kind_of_fault, visible
 from tracer.session.evidence import printable
+
+_WHOLE_NOTEBOOK = ("jupyter", "execute", "--kernel_name=python3", "NOTEBOOK")
 
 
 class RunReports:
@@ -44,7 +47,8 @@ class RunReports:
             self._print(finding, session)
             if further and finding.verdict and not self._interactive:
                 # Not a note of the report, which may be shared, as the command may hold secrets.
-                command = shlex.join(["tracer", "run", "--thorough", "--", *self._command])
+                again = _WHOLE_NOTEBOOK if is_jupyter_kernel(self._command) else self._command
+                command = shlex.join(["tracer", "run", "--thorough", "--", *again])
                 say(f"{further.purpose}, run `{command}`")
         finally:
             if self._program_goes_on:  # perhaps for hours

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tracer.graph.places import Places, users_frames
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.ledger import Allocation, Launch
+from tracer.session.places import is_cell
 from tracer.source import Sources
 from tracer.source.type_names import name_in_symbol
 
@@ -26,7 +27,8 @@ class HostNames:
         made_at = self._places.host(buffer.allocation)
         name = None if made_at == self._places.host(launch) else self._variable_for(buffer.allocation)
         is_tensor = buffer.allocation.kind == "tensor" and made_at.line
-        return name or (f"(tensor from line {made_at.line})" if is_tensor else None)
+        line = made_at if is_cell(made_at.file or "") else f"line {made_at.line}"
+        return name or (f"(tensor from {line})" if is_tensor else None)
 
     def _variable_for(self, allocation: Allocation) -> str | None:
         """What the line that allocated it called it, if that says more than a wrapper's local."""

@@ -11,7 +11,7 @@ from tracer.graph.model import HostNumber, Provenance, Value
 from tracer.graph.records import Records
 from tracer.session.ledger import Allocation, Copy, Event, Launch, Memset
 from tracer.session.observed import FrameValues
-from tracer.session.places import Frame, Stack
+from tracer.session.places import Frame, Stack, is_python_file
 from tracer.source import Operand, Step
 from tracer.source.activations import Activation, activate
 from tracer.source.equations import AXES, Equations
@@ -128,7 +128,7 @@ class HostNumbers:
             if operand is None or site.grid == site.block:  # one structure holds both
                 continue
             whole = self._passed(operand, moment)
-            is_python = operand.file.endswith(".py")
+            is_python = is_python_file(operand.file)
             if whole.type and (whole.origin.operator != "unknown" or not is_python):
                 yield f"{name}.x", self._equations.convert(whole, _UNSIGNED), extents[0]
                 continue
@@ -161,7 +161,7 @@ class HostNumbers:
         found = []
         for step in steps.values():
             if (definition := step.definition) and step.asked_in:
-                if step.file.endswith(".py") and definition.path == (ELEMENT,):
+                if is_python_file(step.file) and definition.path == (ELEMENT,):
                     definition = replace(definition, path=())  # a scalar beside an array is each element
                 found += [self._equations.stored(definition, m) for m in self._moments_in(step.asked_in)]
         return [run for run in dict.fromkeys(found) if run.step == next(iter(steps.values())).identity]

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from tracer.graph.compiled import CompiledCode
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Event, Launch
 from tracer.session.places import Frame, Place, Stack, is_pool, is_users
@@ -39,6 +40,7 @@ class Places:
         self._stacks: dict[tuple[int | None, int | None], Stack] = {}
         self._host_stacks: dict[tuple[int | None, int | None, str | None], Stack] = {}
         self._lines = cache(lambda file: evidence.sources.get(file, "").split("\n"))
+        self.compiled = CompiledCode(evidence, self.line_text)
 
     def device_stack(self, pc: int, callers: tuple[int, ...] = ()) -> Stack:
         """`callers` are the calls that were open. Code with no lines gives functions and offsets."""
@@ -65,8 +67,7 @@ class Places:
                 shown_from = index + 1
             elif is_users(frame.file) or _OPERATOR.search(frame.function or ""):
                 break
-        # The code that torch.compile puts in a function's place has only its decorator's line.
-        return tuple(f for f in stack[shown_from:] if not self.line_text(f).lstrip().startswith("@"))
+        return self.compiled.restored(event, stack[shown_from:])
 
     def host(self, event: Event) -> Place:
         stack = self.host_stack(event)

@@ -1,10 +1,13 @@
 """What is done with each faulting process, and who is told."""
 
+import contextlib
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from tracer import whole_files
 from tracer.capture.options import Capture
 from tracer.capture.run import RunEnd
 from tracer.investigation.passes import (
@@ -12,6 +15,7 @@ from tracer.investigation.passes import (
 )
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
+from tracer.report.terminal import print_report
 from tracer.saving import SessionWriter, load_analysis
 from tracer.session.evidence import Evidence
 
@@ -46,6 +50,11 @@ class Examination:
         else:
             self.finding = explain(capture.evidence, capture.memory, self.progress)
         self.progress("")
+        if capture.cell_output:
+            report = io.StringIO()
+            print_report(self.finding, report, session=self.session)
+            with contextlib.suppress(OSError):
+                whole_files.replace(capture.cell_output, report.getvalue().encode())
         self.on_finding(self, capture)
 
 

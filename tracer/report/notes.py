@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tracer.diagnosis.causes import Cause
 from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
+from tracer.graph.places import place_of, users_frames
 from tracer.graph.pointers import Pointer, follow
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
@@ -14,8 +15,10 @@ from tracer.report import quantities
 from tracer.report.phrases import Phrases
 from tracer.report.wording import gists_of_runs
 from tracer.sass.expression import Argument, Operation
+from tracer.session.places import is_generated
 
 _PROMISED_ALIGNMENT = 256
+_FUSED_LINES_NAMED = 4
 _NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
 
@@ -31,6 +34,7 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
     moved = [Note(text) for text in _moved_by_guard(stopped, diagnosis.cause)]
     return [
         *map(Note, _launch(stopped)),
+        *map(Note, _compiled(stopped)),
         *_surfacing(stopped),
         *(Note(text, "other warps faulted too") for text in warps),
         *(moved or (Note(text, "it hit tracer's guard") for text in _caught_by_guard(pointer))),
@@ -66,6 +70,23 @@ def _launch(stopped: Stopped) -> Iterator[str]:
     if rank is not None:
         process = stopped.evidence.process
         yield f"this is rank {rank}, process {process.pid} on {process.host}"
+
+
+def _compiled(stopped: Stopped) -> Iterator[str]:
+    launch, places = stopped.common_suspect and stopped.common_suspect.launch, stopped.records.places
+    if not launch or users_frames(stopped.frames):
+        return
+    stacks = places.compiled.candidates(launch)
+    lines = list(dict.fromkeys(place_of(next(iter(users_frames(stack) or stack))) for stack in stacks))
+    if len(lines) > 1:
+        named = [Phrases(stopped).where(line) for line in lines[-_FUSED_LINES_NAMED:]]
+        others = [quantities.counted(len(lines) - len(named), "earlier line")] * (len(lines) > len(named))
+        yield (
+            f"torch.compile fused {quantities.listed(others + named)} into this kernel, "
+            "and the fault may belong to any of them"
+        )
+    elif not lines and any(is_generated(frame.file) for frame in places.host_stack(launch)):
+        yield "torch.compile made this launch, and the line inside the compiled function is not known"
 
 
 def _surfacing(stopped: Stopped) -> Iterator[Note]:

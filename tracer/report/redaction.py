@@ -12,6 +12,7 @@ from tracer import __version__
 from tracer.diagnosis.ranking import line_of
 from tracer.report.explain import explain
 from tracer.report.finding import Finding, Origin, Verdict
+from tracer.session.compiled import CompiledCall
 from tracer.session.evidence import Evidence, FirstVerdict
 from tracer.session.ledger import SlackWrite
 from tracer.session.memory import Memory, Snapshot
@@ -67,6 +68,7 @@ def _without_text(evidence: Evidence) -> Evidence:
         evidence,
         process=evidence.process.without_arguments(),
         sources={},
+        compiled={key: _without_messages(call) for key, call in evidence.compiled.items()},
         tests=[msgspec.structs.replace(t, node_id=t.node_id.partition("[")[0]) for t in evidence.tests],
         assertion=printed,
         first_verdict=None,
@@ -74,6 +76,11 @@ def _without_text(evidence: Evidence) -> Evidence:
         observed=_without_names(evidence.observed),
         gaps=list(evidence.gaps),
     )
+
+
+def _without_messages(call: CompiledCall) -> CompiledCall:
+    replace = msgspec.structs.replace
+    return replace(call, checks=tuple(replace(check, message="?") for check in call.checks))
 
 
 def _without_memory(evidence: Evidence) -> Evidence:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from tracer.report.wording import counted, frame_place
-from tracer.session.places import Frame, Stack, is_users
+from tracer.session.places import Frame, Stack, is_cell, is_users
 from tracer.source.type_names import short_name
 
 _LONGEST_CYCLE = 8
@@ -25,8 +25,10 @@ class Row:
 
 
 def rows(stack: Stack, *, whole: bool = False) -> list[Row]:
-    """With `whole`, only exact repeats are folded, and all but the longest names keep their parameters."""
-    listed = _without_repeats(stack)
+    """With `whole`, only exact repeats and IPython's frames are folded, and most names keep parameters."""
+    listed = _without_repeats(stack[: _under_ipython(stack)])
+    if around := len(stack) - _under_ipython(stack):
+        listed.append(Row(f"{counted(around, 'frame')} of IPython"))
     listed = [
         replace(row, text=short_name(row.text))
         if row.frame and row.frame.function and (not whole or len(row.text) > _LONGEST_NAME)
@@ -44,6 +46,13 @@ def rows(stack: Stack, *, whole: bool = False) -> list[Row]:
             run = [Row(counted(len(run), "library frame") + called)]
         folded += run
     return folded
+
+
+def _under_ipython(stack: Stack) -> int:
+    """How many frames there are up to the outermost cell, or all of them if there is none."""
+    tops = (depth for depth, f in enumerate(stack, 1) if f.function == "<module>" and is_cell(f.file or ""))
+    top = max(tops, default=len(stack))
+    return len(stack) if any(is_users(frame.file) for frame in stack[top:]) else top
 
 
 def _without_repeats(stack: Stack) -> list[Row]:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field, structs
 
 from tracer.session.code import Code
+from tracer.session.compiled import CompiledCall
 from tracer.session.device import DeviceFacts, Stop
 from tracer.session.ledger import Ledger
 from tracer.session.memory import Snapshot
@@ -100,6 +101,8 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
     tensors: list[Sighting] = field(default_factory=list)  # the better named first
     modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
+    cells: dict[str, str] = field(default_factory=dict)  # each one's name, by that of the file it ran as
+    compiled: dict[int, CompiledCall] = field(default_factory=dict)  # by the key of its stack
     tests: list[RunningTest] = field(default_factory=list)
     observed: Observed = field(default_factory=Observed)
     operators: OperatorFault | None = None

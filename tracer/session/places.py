@@ -8,6 +8,7 @@ from msgspec import Struct
 
 Dim3 = tuple[int, int, int]
 
+_GENERATED_FILE = re.compile(r"/(?P<folder>[a-z2-7]{2})/c(?P=folder)[a-z2-7]{49}\.py$")
 LIBRARY_FILE = re.compile(
     r"^/usr/(include|lib|lib64|src)/|^<|^\?\?$"
     r"|/(site|dist)-packages/|/lib/python3\.\d+t?/"
@@ -15,12 +16,28 @@ LIBRARY_FILE = re.compile(
     r"|/tmpxft_[^/]*$|\.cudafe1\.|(^|/)(sysdeps|csu|nptl)/|/torchinductor_[^/]*/|/bin/(torchrun|pytest)$"
     r"|/torch_geometric\.[^/]*$"  # which it generates in the temporary folder
     r"|/startup/(sitecustomize\.py$|tracer_guest/)"
+    rf"|{_GENERATED_FILE.pattern}|/bin/(ipython3?|jupyter(-\w+)?)$"
+    r"|/(lib)?python3[\d.]*t?(\.so[\d.]*)?$"  # an interpreter that was built here has lines of its own
 )
 
 
 def is_users(file: str | None) -> bool:
     """Whether a file is the user's own, and not the toolkit's, the system's or an installed package's."""
     return bool(file) and not LIBRARY_FILE.search(file or "")
+
+
+def is_generated(file: str | None) -> bool:
+    """Whether torch.compile wrote it, wherever its cache is."""
+    return bool(_GENERATED_FILE.search(file or ""))
+
+
+def is_cell(file: str) -> bool:
+    """A notebook's cell has a name in place of a path."""
+    return file.startswith("Cell In[")
+
+
+def is_python_file(file: str) -> bool:
+    return file.endswith(".py") or is_cell(file)
 
 
 @dataclass(frozen=True)

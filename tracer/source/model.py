@@ -220,5 +220,6 @@ class Unit:
         # Globals declared twice, as under #if, and macros whose value depends on where they are put.
         self.ambiguous_names: set[str] = set()
         self.embedded: list[Unit] = []
+        self.earlier_cells: list[Unit] | None = None  # latest first, if it is a notebook's cell
         self.is_embedded = False
         self.has_true_lines = True  # not so for a string whose line ends are escapes

@@ -4,9 +4,11 @@ import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import filterfalse, takewhile
 from typing import TYPE_CHECKING
 
-from tracer.session.places import Frame
+from tracer.session.places import Frame, is_cell, is_python_file
+from tracer.source import notebooks
 from tracer.source.builder import TooDeepError
 from tracer.source.library import CONTAINERS, LIBRARY_METHODS
 from tracer.source.model import Expr, Function, Record, Unit, Variable, Write
@@ -29,6 +31,7 @@ class Program:
             for file, text in texts.items()
             if len(text) <= MAX_FILE_CHARACTERS
         }
+        self._cells = list(filter(is_cell, self._texts))  # in the order that they ran
         self._lines: dict[str, list[str]] = {}
         self._units: dict[str, Unit] = {}
         self._mentions: dict[str, list[str]] = {}
@@ -46,6 +49,10 @@ class Program:
         """Those of the files that have been parsed so far."""
         units = (unit for whole in self._units.values() for unit in (whole, *whole.embedded))
         return [function for unit in units for function in (unit.top, *unit.functions)]
+
+    @property
+    def cells(self) -> list[Unit]:
+        return [self._unit(cell) for cell in self._cells]
 
     def as_call(self, subscript: Expr) -> Expr:
         """`a[i]` as `a.operator[](i)`."""
@@ -77,7 +84,8 @@ class Program:
             yield near
         if name not in self._mentions:
             word = re.compile(rf"{re.escape(name)}\b")
-            self._mentions[name] = [file for file, text in self._texts.items() if name and word.search(text)]
+            files = [*reversed(self._cells), *filterfalse(is_cell, self._texts)]
+            self._mentions[name] = [file for file in files if name and word.search(self._texts[file])]
         for file in self._mentions[name]:
             if file in self._units or self._parsed < MAX_PARSED_CHARACTERS:
                 whole = self._unit(file)
@@ -102,7 +110,8 @@ class Program:
         found = (unit.top.variables.get(name) for unit in self.units_naming(name, near))
         declared = [variable for variable in found if variable]
         defined = [variable for variable in declared if variable.writes] or declared
-        return defined[0] if len(defined) == 1 or (defined and defined[0].function is near.top) else None
+        is_near = defined and defined[0] is near.top.variables.get(name)
+        return defined[0] if len(defined) == 1 or is_near else None
 
     def owner(self, function: Function) -> Record | None:
         """The class of a method, or of the method around a lambda."""
@@ -179,6 +188,7 @@ class Program:
         if call not in self._callees:
             self._callees[call] = []  # its receiver's type may lead back to it
             fitting = [function for function in self._named(call) if _accepts(function, call)]
+            fitting = notebooks.in_force(fitting, call.function) or fitting
             fitting = [f for f in fitting if f.unit is call.function.unit] or fitting
             fitting = [f for f in fitting if f.parent is call.function] or fitting
             if len(fitting) > 1:
@@ -266,7 +276,9 @@ class Program:
     def _unit(self, file: str, is_python: bool = False) -> Unit:
         if file not in self._units:
             self._parsed += len(self._texts[file])
-            unit = Unit(file, "python" if is_python or file.endswith(".py") else "cpp")
+            unit = Unit(file, "python" if is_python or is_python_file(file) else "cpp")
+            if is_cell(file):
+                notebooks.follow(unit, [self._unit(cell) for cell in takewhile(file.__ne__, self._cells)])
             try:
                 self._read(unit)
             except (TooDeepError, RecursionError):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tracer.source import library
+from tracer.source import library, notebooks
 from tracer.source.activations import Activation, with_callers
 from tracer.source.model import Block, Expr, Function, StepKind, Unit, Variable, Write
 from tracer.source.program import Program, this_of
@@ -225,6 +225,8 @@ class Reaching:
 
     def _before_entry(self, storage: Storage, activation: Activation) -> list[Definition]:
         variable, function = storage.variable, activation.function
+        if notebooks.is_cell(variable.function) and notebooks.is_cell(function):
+            return self._in_earlier_cells(storage, function.unit)
         if variable.function is not function:
             return self._outside(storage, activation)
         if variable is function.this:
@@ -322,6 +324,10 @@ class Reaching:
     def _outside(self, storage: Storage, activation: Activation) -> list[Definition]:
         """A global, or a variable that a lambda captures."""
         variable, home = storage.variable, storage.variable.function
+        units = self.program.cells if notebooks.is_cell(home) else [home.unit]
+        if notebooks.is_cell(home):  # its value is that of the cell which is running
+            running = (level.function for level in activation.outwards())
+            home = next(filter(notebooks.is_cell, running), units[-1].top)
         point, outer = Point.end_of(home), Activation(home)
         for inner in activation.outwards():
             if inner.caller and inner.caller.function is home:
@@ -335,8 +341,17 @@ class Reaching:
         found = self.definitions(storage, point, outer)
         if home.parent or variable.is_constant:
             return found
-        others = [f for f in home.unit.functions if f is not activation.function]
+        others = [f for unit in units for f in unit.functions if f is not activation.function]
         return [d for function in others for d in self._anywhere_in(function, storage)] + found
+
+    def _in_earlier_cells(self, storage: Storage, cell: Unit) -> list[Definition]:
+        found: list[Definition] = []
+        for earlier in cell.earlier_cells or ():
+            written, is_settled = self._within(storage, Point.end_of(earlier.top), Activation(earlier.top), 0)
+            found += written
+            if is_settled:
+                break
+        return found
 
     def _anywhere_in(self, function: Function, storage: Storage) -> list[Definition]:
         return self._within(storage, Point.end_of(function), Activation(function), MAX_CALL_DEPTH)[0]

@@ -4,6 +4,7 @@ import ctypes
 
 driver = ctypes.CDLL("libcuda.so.1")
 driver.stub_kernel.restype = ctypes.c_void_p
+_names = {}  # the stub keeps pointers to them
 
 
 def allocate(size):
@@ -16,7 +17,7 @@ def launch(name, address):
     """`poke` stores a byte at the address, once something waits."""
     values = ctypes.c_uint64(address), ctypes.c_int(0), ctypes.c_char(0)
     arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, values))
-    kernel = ctypes.c_void_p(driver.stub_kernel(name.encode(), 0))
+    kernel = ctypes.c_void_p(driver.stub_kernel(_names.setdefault(name, name.encode()), 0))
     driver.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, arguments, None)
 
 

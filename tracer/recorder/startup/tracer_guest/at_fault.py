@@ -32,5 +32,12 @@ def main(script: bytes, folder: bytes) -> None:
         _imp.exec_builtin(module)
         return module
 
-    if any(framework in sys.modules for framework in ("torch", "cupy", "jax")):
-        load(f"{_PACKAGE}census").save(os.path.join(os.fsdecode(folder), f"{os.getpid()}.census"))
+    stem = os.path.join(os.fsdecode(folder), str(os.getpid()))
+    try:
+        if "IPython" in sys.modules:
+            load(f"{_PACKAGE}cell_output").show_after_cell(f"{stem}.report")
+        if any(framework in sys.modules for framework in ("torch", "cupy", "jax")):
+            load(f"{_PACKAGE}census").save(f"{stem}.census")
+    finally:
+        if "IPython" in sys.modules or "torch._inductor" in sys.modules:
+            load(f"{_PACKAGE}sources").save(f"{stem}.sources")

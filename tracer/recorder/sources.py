@@ -1,0 +1,28 @@
+"""Reads what startup/tracer_guest/sources.py saves of a notebook's cells and of compiled graphs."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+
+class Cell(msgspec.Struct):
+    file: str
+    number: int
+    text: str  # as it was compiled, with each magic turned into a call
+    is_in_history: bool  # a cell that is run silently has no number of its own
+
+
+class LiveSources(msgspec.Struct):
+    cells: list[Cell] = []
+    traces: list[dict[str, str]] = []  # for each of Dynamo's graphs, its nodes' tracebacks by name
+    listings: dict[str, str] = {}  # Inductor's graphs as text, by the stem of their generated file
+
+
+def read_live_sources(folder: Path, pid: int) -> LiveSources:
+    """Empty if the program has none, or could not be asked."""
+    try:
+        # msgspec's own decoder refuses the surrogates that a path may hold.
+        return msgspec.convert(json.loads((folder / f"{pid}.sources").read_bytes()), LiveSources)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return LiveSources()

@@ -5,71 +5,83 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
 from tracer.capture.sources import MAX_FILE_BYTES, add_imported
-from tracer.recorder.sources import Cell
-from tracer.session.evidence import Evidence, printable
+from tracer.recorder.sources import LiveCell
+from tracer.session.evidence import Cell, Evidence, printable
 from tracer.session.places import Frame, Stack
 
+_Value = TypeVar("_Value")
 _MAX_CELLS = 500
 _CELL_FILE = re.compile(r"/ipykernel_\d+/\d+\.py$|ipython-input-")
 _TIMED_CELL = re.compile(r"get_ipython\(\)\.run_cell_magic\('time', '[^']*', (.*)\)\s*")
 _TIMED_FILES = ("<timed exec>", "<timed eval>")
 
 
-def add_cells(evidence: Evidence, cells: Sequence[Cell], folder: str) -> None:
+def add_cells(evidence: Evidence, cells: Sequence[LiveCell], folder: str) -> None:
     """In the order that they last ran. `folder` is the process's own, where its imports are sought."""
     ledger = evidence.ledger
     ran = {frame.file for stack in ledger.stacks.values() for frame in stack} if ledger else set()
     if not cells and any(_CELL_FILE.search(file or "") for file in ran):
         evidence.gaps.append("the notebook's cells: its Python could not be asked for them")
-    texts: dict[str, str] = {}
-    timed: dict[str, str] = {}
+    texts = {}
     for remaining, (name, cell) in zip(range(len(cells), 0, -1), _named(cells), strict=True):
         if (remaining <= _MAX_CELLS or cell.file in ran) and len(cell.text) <= MAX_FILE_BYTES:
             body = _timed_body(cell.text)
             texts[name] = (body or cell.text).encode(errors="backslashreplace").decode()
-            timed |= {name: body} if body else {}
-            evidence.cells[PurePath(printable(cell.file)).name] = name
+            evidence.cells[_key(printable(cell.file))] = Cell(name, is_timed=body is not None)
             evidence.sources.pop(cell.file, None)  # a kernel's debugger writes cells to disk
     evidence.sources |= texts
     add_imported(evidence, texts.values(), folder)
-    name_cells(evidence)
-    if ledger and timed:
-        ledger.stacks = {key: tuple(_untimed(stack, timed))[::-1] for key, stack in ledger.stacks.items()}
-
-
-def name_cells(evidence: Evidence) -> None:
-    """A cell's file is named after its text, so this also serves for what a rerun has added."""
-    if not evidence.cells:
-        return
-    if evidence.ledger:
-        evidence.ledger.stacks = _renamed(evidence.ledger.stacks, evidence.cells)
+    if ledger:
+        ledger.stacks = with_cell_names(ledger.stacks, evidence)
     for function in evidence.code.functions:
-        function.chains = _renamed(function.chains, evidence.cells)
+        function.chains = with_cell_names(function.chains, evidence)
     for field in ("assertion", "compiled", "observed"):
-        setattr(evidence, field, _renamed(getattr(evidence, field), evidence.cells))
+        setattr(evidence, field, with_cell_names(getattr(evidence, field), evidence))
 
 
-def _renamed(value: Any, names: dict[str, str]) -> Any:
-    """Every `file` within the value."""
+def with_cell_names(value: _Value, evidence: Evidence) -> _Value:
+    """Renames every `file` within it. A cell's file is named after its text, so it may be of a rerun."""
+    return cast(_Value, _renamed(value, evidence)) if evidence.cells else value
+
+
+def _renamed(value: Any, evidence: Evidence) -> Any:
     if isinstance(value, dict):
-        return {key: _renamed(item, names) for key, item in value.items()}
+        return {key: _renamed(item, evidence) for key, item in value.items()}
+    if type(value) is tuple and value and isinstance(value[0], Frame):
+        return tuple(_renamed_frames(value, evidence))[::-1]
     if type(value) in (list, tuple):
-        return type(value)(_renamed(item, names) for item in value)
+        return type(value)(_renamed(item, evidence) for item in value)
     if not isinstance(value, Struct):
         return value
-    fields = {name: _renamed(item, names) for name, item in structs.asdict(value).items()}
-    if isinstance(file := fields.get("file"), str):
-        fields["file"] = names.get(file.rpartition("/")[2], file)
+    fields = {name: _renamed(item, evidence) for name, item in structs.asdict(value).items()}
+    if cell := evidence.cells.get(_key(fields.get("file"))):
+        fields["file"] = cell.name
     return structs.replace(value, **fields)
 
 
-def _named(cells: Sequence[Cell]) -> Iterator[tuple[str, Cell]]:
+def _renamed_frames(stack: Stack, evidence: Evidence) -> Iterator[Frame]:
+    """Outermost first. A `%%time` cell only calls the magic, which compiles its body under a fixed name."""
+    timed = None
+    for frame in reversed(stack):
+        file = frame.file
+        if cell := evidence.cells.get(_key(file)):
+            file, timed = ("<%%time>", cell.name) if cell.is_timed else (cell.name, timed)
+        elif timed and file in _TIMED_FILES:
+            is_in_body = frame.function == "<module>" or f"def {frame.function}(" in evidence.sources[timed]
+            file = timed if is_in_body else file
+        yield frame if file == frame.file else structs.replace(frame, file=file)
+
+
+def _key(file: str | None) -> str:
+    return (file or "").rpartition("/")[2]
+
+
+def _named(cells: Sequence[LiveCell]) -> Iterator[tuple[str, LiveCell]]:
     """Cells that ran silently share a number. Where all did, as in `ipython FILE.ipynb`, they are counted."""
     has_history, silent = any(cell.is_in_history for cell in cells), Counter[int]()
     for count, cell in enumerate(sorted(cells, key=lambda cell: cell.number), 1):
@@ -83,15 +95,3 @@ def _timed_body(text: str) -> str | None:
         if found := _TIMED_CELL.fullmatch(text):
             return str(ast.literal_eval(found[1]))
     return None
-
-
-def _untimed(stack: Stack, bodies: dict[str, str]) -> Iterator[Frame]:
-    """Outermost first. A `%%time` cell only calls the magic, which compiles its body under a fixed name."""
-    cell = None
-    for frame in reversed(stack):
-        is_in_body = frame.function == "<module>" or f"def {frame.function}(" in bodies.get(cell or "", "")
-        if frame.file in bodies:
-            cell, frame = frame.file, structs.replace(frame, file="<%%time>")
-        elif cell and frame.file in _TIMED_FILES and is_in_body:
-            frame = structs.replace(frame, file=cell)
-        yield frame

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.compiled import Check, CompiledCall
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import Event, Launch
+from tracer.session.ledger import Allocation, Event
 from tracer.session.places import Frame, Stack, is_generated
 
 _HEAD_OF_FUNCTION = re.compile(r"\s*(@|(async )?def )")
@@ -25,7 +25,7 @@ class CompiledCode:
         call = None if event.stack is None else self._evidence.compiled.get(event.stack)
         if call is None:
             return ()
-        failed = self._failed_check(call) if isinstance(event, Launch) else None
+        failed = self._failed_check(call) if not isinstance(event, Allocation) else None
         return failed.stacks if failed and failed.stacks else call.stacks
 
     def restored(self, event: Event, stack: Stack) -> Stack:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 
-class Cell(msgspec.Struct):
+class LiveCell(msgspec.Struct):
     file: str
     number: int
     text: str  # as it was compiled, with each magic turned into a call
@@ -14,7 +14,7 @@ class Cell(msgspec.Struct):
 
 
 class LiveSources(msgspec.Struct):
-    cells: list[Cell] = []
+    cells: list[LiveCell] = []
     traces: list[dict[str, str]] = []  # for each of Dynamo's graphs, its nodes' tracebacks by name
     listings: dict[str, str] = {}  # Inductor's graphs as text, by the stem of their generated file
 

@@ -58,6 +58,13 @@ class PrintedAssertion(Struct):
     condition: str
 
 
+class Cell(Struct, frozen=True):
+    """A notebook's. Its text is among the sources, under its name."""
+
+    name: str
+    is_timed: bool  # the text is the body of a `%%time`
+
+
 class RunningTest(Struct):
     """One phase of a test that pytest ran."""
 
@@ -101,7 +108,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
     tensors: list[Sighting] = field(default_factory=list)  # the better named first
     modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
-    cells: dict[str, str] = field(default_factory=dict)  # each one's name, by that of the file it ran as
+    cells: dict[str, Cell] = field(default_factory=dict)  # by the name of the file that each ran as
     compiled: dict[int, CompiledCall] = field(default_factory=dict)  # by the key of its stack
     tests: list[RunningTest] = field(default_factory=list)
     observed: Observed = field(default_factory=Observed)

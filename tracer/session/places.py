@@ -10,7 +10,7 @@ Dim3 = tuple[int, int, int]
 
 _GENERATED_FILE = re.compile(r"/(?P<folder>[a-z2-7]{2})/c(?P=folder)[a-z2-7]{49}\.py$")
 LIBRARY_FILE = re.compile(
-    r"^/usr/(include|lib|lib64|src)/|^<|^\?\?$"
+    r"^/usr/(include|lib|lib64|src)/|^<(?!ipython-input-)|^\?\?$"
     r"|/(site|dist)-packages/|/lib/python3\.\d+t?/"
     r"|/cuda[-\d.]*/(bin/\.\./)?include/|/targets/[^/]+-linux/include/|/include/(c\+\+|cccl|cub|thrust|crt)/"
     r"|/tmpxft_[^/]*$|\.cudafe1\.|(^|/)(sysdeps|csu|nptl)/|/torchinductor_[^/]*/|/bin/(torchrun|pytest)$"

@@ -90,7 +90,8 @@ static void fault(void) {
     if (getenv("STUB_ERROR")) return;
     for (int line = 0; getenv("STUB_ASSERTS") && line < atoi(getenv("STUB_ASSERTS")); line++) {
         fprintf(stderr, "%s:%u", "kernel.cu", 12);
-        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `i < n` failed.\n", 5 + line);
+        fprintf(stderr, ": void poke(char *, int, char): block: [3,0,0], thread: [%d,0,0] Assertion `%s` failed.\n", 5 + line,
+                getenv("STUB_CONDITION") ?: "i < n");
     }
     pthread_t thread;
     pthread_create(&thread, NULL, announce, NULL);

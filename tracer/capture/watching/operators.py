@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from tracer.capture.notebooks import with_cell_names
 from tracer.capture.sources import add_sources
 from tracer.recorder.preload import OPERATORS_FOLDER
 from tracer.session.evidence import Evidence
@@ -28,7 +29,7 @@ class OperatorRerun:
         (folder / OPERATORS_FOLDER / "request").write_text(json.dumps(request))
 
     def collect(self, folder: Path) -> None:
-        faults = read_faults(folder / OPERATORS_FOLDER)
+        faults = with_cell_names(read_faults(folder / OPERATORS_FOLDER), self._evidence)
         self._evidence.operators = next(filter(self._is_the_first_runs, faults), None)
         if self._evidence.operators:
             self.answered[WhichOperators] = len(self._evidence.operators.operands)
@@ -60,5 +61,6 @@ def read_faults(folder: Path) -> list[OperatorFault]:
 
 
 def _lines(stack: Stack) -> set[tuple[str | None, int | None]]:
-    """A notebook's files are named anew in each run."""
-    return {(f.function, f.line) for f in stack if f.language == "python" and is_users(f.file)}
+    """The first run's line inside a compiled function may be any of several that were fused."""
+    own = (frame for frame in stack if frame.language == "python" and is_users(frame.file))
+    return {(frame.function, frame.line) for frame in own if not frame.inlined}

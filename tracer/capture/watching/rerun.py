@@ -11,7 +11,7 @@ from tracer.capture import binaries
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.gathering import add_device_facts
 from tracer.capture.host_values import read_frames
-from tracer.capture.notebooks import name_cells
+from tracer.capture.notebooks import with_cell_names
 from tracer.capture.sources import add_sources
 from tracer.capture.symbols import symbolise
 from tracer.capture.watching.orders import orders_for
@@ -90,7 +90,7 @@ class Rerun:
             else:
                 self.problems.append("it took another path, so the first run's evidence stands")
         self._add_writers_code()
-        name_cells(self._evidence)
+        self._evidence.observed = with_cell_names(self._evidence.observed, self._evidence)
         add_sources(self._evidence)
 
     def _add_writers_code(self) -> None:

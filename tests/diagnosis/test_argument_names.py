@@ -3,10 +3,11 @@
 import pytest
 
 from tracer.graph.places import Places
+from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.report.formulas import Formulas
 from tracer.sass.expression import Builtin, Load, Sum
-from tracer.session.code import Code, Function
+from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Launch, Ledger
 from tracer.session.memory import Memory, Snapshot
@@ -59,7 +60,9 @@ def test_a_load_from_an_argument_is_named_as_its_element():
     thread = Builtin(name="threadIdx.x", value=9, **known)
     address = Sum(terms=((4, thread),), constant=0x214, value=0x214 + 4 * 9, **known)
     load = Load(space="constant", address=address, value=7, **known)
-    formulas = Formulas(plan, Code(), Memory(Snapshot()), set())
+    formulas = Formulas(
+        plan, Records(Evidence(outcome="gpu-fault", method="attach"), Memory(Snapshot()), print), set(), {}
+    )
     assert (formulas.element(load), formulas.text(load)) == (
         "plan.offsets[10]",
         "plan.offsets[threadIdx.x + 1]",

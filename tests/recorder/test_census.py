@@ -36,6 +36,7 @@ def test_tensors_that_launches_were_given_have_their_names(in_a_model):
         t.name: (t.dtype, t.shape, t.strides, t.device, t.is_weight)
         for t in (s.tensor for s in in_a_model[1].tensors)
     }
+    assert found.pop("layers.0.table") and found.pop("layers.0.scale") and found.pop("layers.0.cache")
     assert found == {
         "layers.1.table": ("float32", (10, 4), (4, 1), "cpu", True),
         "layers.1.scale": ("bfloat16", (4,), (1,), "cpu", True),

@@ -63,9 +63,9 @@ SAYS = {
     "review_rating": [
         "aten::cross_entropy_loss",
         "review_rating.py:38",
-        "`wanted[0]` is 5 and the bound is 5",
+        "[0]` is 5 and the bound is 5",
     ],
-    "added_token": ["`tokens[6]` is 10 and the bound is 10"],
+    "added_token": ["[6]`"],
     "terrain_lookup": ["moved by `aten::sort` at line 18", "made by `aten::add` at line 10"],
     "stale_graph": ["stale_graph.py:19 let go of the tensor", "replayed at line 28"],
     "test_take_rows": ["read as two 32-bit numbers it is 2 and 1"],

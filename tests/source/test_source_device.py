@@ -71,13 +71,8 @@ def test_the_subject_of_a_switch_is_no_guard():
     assert [guard.text for guard in program.sources.guards(program.stack("store"))] == ["n"]
 
 
-def test_variables_and_loops_by_line():
+def test_loops_by_line():
     sources, places = KERNEL.sources, KERNEL.places
-    assert [sources.variable_at(*places[mark]) for mark in ("column", "store", "call")] == [
-        "column",
-        None,
-        None,
-    ]
     assert sources.loop_variable(*places["load"]) == ("i", places["loop"][1])
     assert sources.loop_variable(*places["atomic"]) is None
 

@@ -32,8 +32,7 @@ def ask_everything(sources, stack, kernel="k"):
     steps += [step for array in sources.arrays_at(stack) for step in array.steps]
     for ask in (sources.guards, sources.sizing_frame):
         ask(stack)
-    for ask in (sources.variable_at, sources.loop_variable):
-        ask(stack[0].file, stack[0].line)
+    sources.loop_variable(stack[0].file, stack[0].line)
     return steps
 
 

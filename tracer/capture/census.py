@@ -15,6 +15,8 @@ from tracer.session.ledger import Copy, Launch, Ledger, Memset
 from tracer.session.places import is_users
 from tracer.session.tensors import Sighting, Tensor
 
+_MAX_UNUSED = 1_000
+
 
 def add_census(evidence: Evidence, folder: Path, pid: int) -> None:
     """The ledger must have been read after the census was taken.
@@ -33,11 +35,14 @@ def add_census(evidence: Evidence, folder: Path, pid: int) -> None:
 
 
 def _sightings(evidence: Evidence, ledger: Ledger, arrays: list[LiveArray]) -> Iterator[Sighting]:
-    addresses, used, seen = AddressMap(evidence), _used_addresses(ledger), set()
+    addresses, used, seen = AddressMap(evidence), _used_addresses(ledger), set[Tensor]()
     for tensor in _best_named_first(arrays):
         span, buffer = tensor.span, addresses.live_at(tensor.address)
         unnamed = replace(tensor, name=None, is_weight=False)
-        if unnamed in seen or bisect_left(used, span.start) == bisect_left(used, span.stop):
+        is_used = bisect_left(used, span.start) < bisect_left(used, span.stop)
+        # A stray host address may also have reached a kernel in a table of pointers.
+        may_be_stray = tensor.device == "cpu" and tensor.library == "torch" and len(seen) < _MAX_UNUSED
+        if unnamed in seen or not (is_used or may_be_stray):
             continue
         seen.add(unnamed)
         is_own = buffer is not None and (

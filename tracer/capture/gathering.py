@@ -14,6 +14,7 @@ from tracer.capture.census import add_census
 from tracer.capture.compiled.lines import add_compiled_calls
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.host_values import FramesAtFault
+from tracer.capture.library_lines import add_library_lines
 from tracer.capture.notebooks import add_cells
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import keep_small_buffers, page_reader, take_snapshot
@@ -89,6 +90,7 @@ def gather(
     except Exception as problem:  # Inductor's files have no fixed format
         evidence.gaps.append(f"the lines inside compiled functions: {problem!r}")
     add_sources(evidence)
+    add_library_lines(evidence)
     memory = Memory(
         evidence.memory, page_reader(gpu, live=evidence.method in ("attach", "launch")) if gpu else None
     )

@@ -13,6 +13,7 @@ from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
 from tracer.diagnosis.marks import marks_of
+from tracer.diagnosis.mismatches import Mismatch, mismatch_of
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
@@ -59,6 +60,7 @@ _CAUSES: dict[Need, Cause] = {
 class Diagnosis:
     requirement: Requirement
     anomalies: list[Anomaly]
+    mismatch: Mismatch | None
     slips: dict[Line, list[Slip]]
     bearings: dict[tuple[Value, Side], Bearing]
     hypotheses: list[Hypothesis]
@@ -112,6 +114,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     return Diagnosis(
         requirement=scene.requirement,
         anomalies=anomalies,
+        mismatch=mismatch_of(scene, anomalies),
         slips=slips,
         bearings=found,
         hypotheses=candidates,

@@ -1,26 +1,36 @@
-"""What the host's source calls a buffer."""
+"""What the host calls a buffer."""
 
 from collections.abc import Callable
 
-from tracer.graph.places import Places, users_frames
+from tracer.graph.places import Places
+from tracer.graph.tensors import Tensors
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.ledger import Allocation, Launch
-from tracer.session.places import is_cell
+from tracer.session.places import is_cell, is_from_python
 from tracer.source import Sources
 from tracer.source.type_names import name_in_symbol
 
 
 class HostNames:
-    def __init__(self, places: Places, sources: Sources, addresses_at: Callable[[int], AddressMap]) -> None:
+    def __init__(
+        self, places: Places, sources: Sources, tensors: Tensors, addresses_at: Callable[[int], AddressMap]
+    ) -> None:
         self._places = places
         self._sources = sources
+        self._tensors = tensors
         self._addresses_at = addresses_at
 
     def of_buffer(self, buffer: Buffer) -> str:
-        return self._variable_for(buffer.allocation) or hex(buffer.start)
+        return (
+            self._tensors.name_of(buffer.allocation)
+            or self._variable_for(buffer.allocation)
+            or hex(buffer.start)
+        )
 
     def of_pointer(self, launch: Launch, value: int) -> str | None:
         """The host's name for the buffer there. One made on the launch's own line may be a temporary."""
+        if (view := self._tensors.at(launch, value)) and view.tensor.name:
+            return view.tensor.name
         buffer = self._addresses_at(launch.number).live_at(value)
         if not buffer or buffer.start != value:
             return None
@@ -35,14 +45,8 @@ class HostNames:
         if allocation.name:
             return name_in_symbol(allocation.name)
         stack = self._places.host_stack(allocation)
-        frames = users_frames(stack)
-        if frames and frames[0].language == "python":
-            kept = next(
-                (f for f in frames if not self._places.line_text(f).lstrip().startswith("return")), None
-            )
-            if kept is None or self._places.is_pool_block(allocation):
-                return None
-            return self._sources.variable_at(kept.file or "", kept.line or 0)
+        if is_from_python(stack):  # a line makes many arrays, and its variable holds only one
+            return None
         site = self._sources.allocation(stack)
         if site and site.pointer and not self._sized_further_up(allocation):
             return site.pointer.text.lstrip("&").strip("()")

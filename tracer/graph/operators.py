@@ -8,9 +8,8 @@ from tracer.graph.places import Places
 from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words
-from tracer.session.ledger import Copy, Event, Launch
+from tracer.session.ledger import Copy, Launch
 from tracer.session.memory import GLOBAL
-from tracer.session.places import Stack
 
 _MAX_SEARCHED_BYTES = 256 << 10
 # Every value in the result of one of these was in its first input.
@@ -67,14 +66,14 @@ class Operators:
 
     def maker_of(self, tensor: Buffer) -> OperatorCall | None:
         """The operator that allocated a tensor for its result, and filled it on the GPU."""
-        birth, line = tensor.allocation.number, self._python_stack(tensor.allocation)
+        birth, line = tensor.allocation.number, self._places.python_stack(tensor.allocation)
         work: list[Launch | Copy] = []
         name = None
         for event in self._events if line else ():
             if event.number < birth or not isinstance(event, Launch | Copy):
                 continue
             called = self._places.library_call(event)
-            if self._python_stack(event) != line or not called or name not in (None, called):
+            if self._places.python_stack(event) != line or not called or name not in (None, called):
                 break
             if isinstance(event, Launch) and any(
                 isinstance(earlier, Launch) and earlier.kernel == event.kernel for earlier in work
@@ -108,9 +107,6 @@ class Operators:
         pattern = (value % (1 << 8 * size)).to_bytes(size, "little")
         offsets = (at for at in range(0, tensor.size, size) if data.startswith(pattern, at))
         return next((tensor.start + at for at in offsets), None)
-
-    def _python_stack(self, event: Event) -> Stack:
-        return tuple(frame for frame in self._places.host_stack(event) if frame.language == "python")
 
 
 def _pointers(event: Launch | Copy) -> list[int]:

@@ -69,10 +69,12 @@ class Places:
                 break
         return self.compiled.restored(event, stack[shown_from:])
 
+    def python_stack(self, event: Event) -> Stack:
+        return tuple(frame for frame in self.host_stack(event) if frame.language == "python")
+
     def host(self, event: Event) -> Place:
         stack = self.host_stack(event)
-        python = [frame for frame in stack if frame.language == "python"]
-        return place_of(next(iter(users_frames(stack) or python or stack), Frame()))
+        return place_of(next(iter(users_frames(stack) or self.python_stack(event) or stack), Frame()))
 
     def library_call(self, event: Event) -> str | None:
         """The PyTorch operator or the library function that the user called."""

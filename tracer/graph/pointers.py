@@ -26,6 +26,7 @@ class Target:
     buffer: Buffer | None = None
     region: str = ""
     by_appearance: bool = False  # with no memory map, judged from where Linux puts such memory
+    is_pooled: bool = False  # `start` and `size` are those of one array in `buffer`, a pool's block
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def classify(records: Records, value: int | None, moment: int | None) -> Target:
     if variable := evidence.code.global_at(value):
         return Target("live", variable.address, variable.size, addresses.live_at(value))
     if buffer := addresses.live_at(value):
+        if span := records.tensors.pooled_span(buffer.allocation, value):
+            return Target("live", span.start, len(span), buffer, is_pooled=True)
         return Target("live", buffer.start, buffer.size, buffer)
     if buffer := addresses.freed_at(value):
         return Target("freed", buffer.start, buffer.size, buffer)

@@ -5,9 +5,11 @@ from functools import partial
 from itertools import takewhile
 
 from tracer.graph.host_names import HostNames
+from tracer.graph.modules import Modules
 from tracer.graph.observations import Observations
 from tracer.graph.places import Places
 from tracer.graph.scope import Scope
+from tracer.graph.tensors import Tensors
 from tracer.session.addresses import AddressMap
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
@@ -28,7 +30,9 @@ class Records:
         self.places = Places(evidence, self.sources)
         self.addresses_at = AddressMap(evidence).before
         self.observations = Observations(evidence, memory)
-        self.host_names = HostNames(self.places, self.sources, self.addresses_at)
+        self.modules = Modules(evidence)
+        self.tensors = Tensors(evidence, self.places, self.modules, self.addresses_at)
+        self.host_names = HostNames(self.places, self.sources, self.tensors, self.addresses_at)
         self._scopes: dict[tuple[int, int | None], Scope] = {}
 
     @property

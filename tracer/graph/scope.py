@@ -35,6 +35,7 @@ class Slot:
     in_aggregate: bool = False
     source_index: int | None = None  # among the arguments as the launch line writes them
     is_named: bool = True
+    is_declared: bool = True  # the name is the kernel's own, and not the host's
 
     @property
     def position(self) -> str:
@@ -112,9 +113,8 @@ class Scope:
             name += f"[byte {inside}]"
         in_aggregate = size > 8 or bool(member and member.path)
         path = member.path if member else ""
-        return Slot(
-            index, inside, name, path, member, in_aggregate, source_index, bool(declared or hosts_name)
-        )
+        is_named, is_declared = bool(declared or hosts_name), bool(declared and not hosts_name)
+        return Slot(index, inside, name, path, member, in_aggregate, source_index, is_named, is_declared)
 
     def operand(self, slot: Slot) -> Operand | None:
         """What the launch line passed for it."""

@@ -20,6 +20,7 @@ from tracer.session.history import executed, suspect_launches
 from tracer.session.ledger import FATAL_ERRORS, Allocation, Event, GraphLaunch, Launch, SlackWrite
 from tracer.session.memory import Space
 from tracer.session.places import Dim3, Frame, Place, Stack
+from tracer.session.tensors import Module
 from tracer.source.type_names import name_in_symbol, short_name
 
 # Other warps only add a sentence, so they get a fraction of the effort.
@@ -194,6 +195,11 @@ class Stopped:
         return (
             self.records.places.library_call(self.scope.launch) if self.scope and self.scope.launch else None
         )
+
+    @cached_property
+    def module(self) -> Module | None:
+        """The `torch.nn.Module` that made the faulting launch."""
+        return self.records.modules.running(self.common_suspect.launch_stack) if self.common_suspect else None
 
     def _writer_of(self, load: Load, scope: Scope) -> Writing:
         address, base = load.address.value, split(load.address).base

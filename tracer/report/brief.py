@@ -45,6 +45,34 @@ def tests_of(finding: Finding) -> list[Paragraph]:
     return [Paragraph(plain(" test: ", "heading"), plain(fault.test, "name") + plain(phase))]
 
 
+def within_of(finding: Finding) -> list[Paragraph]:
+    """The module, then the library's line, which is cut to fit."""
+    within, lines = finding.within, []
+    if within and within.text:
+        lines.append(Paragraph(plain("   in: ", "heading"), prose(within.text)))
+    if within and within.place:
+        line = plain(f"{within.place}  ") + plain(within.source or "", "aside")
+        line.truncate(USUAL_WIDTH - len("  via: "), overflow="ellipsis")
+        line.rstrip()
+        lines.append(Paragraph(plain("  via: ", "heading"), line))
+    return lines
+
+
+def tensors_of(finding: Finding) -> list[Paragraph]:
+    return [
+        Paragraph(
+            plain("  ") + plain(tensor.label, "name") + ": ",
+            plain(tensor.text)
+            + prose(
+                f", passed as `{tensor.passed_as}`"
+                * (tensor.passed_as not in (None, tensor.label, tensor.name))
+            )
+            + plain(" [inferred]" * (tensor.certainty == "inferred"), "inferred"),
+        )
+        for tensor in finding.tensors
+    ]
+
+
 def print_next(screen: Screen, session: Path) -> None:
     screen.whole(plain("next: ", "heading"), plain(f"tracer export {shell_word(session)} -o fault.html"))
 
@@ -70,12 +98,12 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     def height(paragraph: Paragraph) -> int:
         return screen.height(paragraph.lead.plain, paragraph.body)
 
-    tests = tests_of(finding)
+    tests, within, tensors = tests_of(finding), within_of(finding), tensors_of(finding)
     kept = {error, place, cause, *tests}
     room = MAX_LINES - sum(map(height, kept)) - height_of(finding) - 2  # the last note, and `next:`
     # The latest notes are about this very command, such as a session that could not be saved.
-    first = (*formulas, *facts[:1], *remedy, *reversed(notes), *facts[1:2], *terms, *callers)
-    for paragraph in (*first, gaps[0], *facts[2:], gaps[1]):
+    first = (*formulas, *within, *tensors[:1], *facts[:1], *remedy, *reversed(notes), *facts[1:2])
+    for paragraph in (*first, *tensors[1:2], *terms, *callers, gaps[0], *facts[2:], gaps[1]):
         if paragraph not in kept and height(paragraph) <= room:
             kept.add(paragraph)
             room -= height(paragraph)
@@ -87,10 +115,11 @@ def print_brief(screen: Screen, finding: Finding, verdict: Verdict, session: Pat
     error.print(screen)
     if stopping_place(finding) != Place():
         screen.whole(place.lead, place.body)
-    show(*callers, *tests, cause, *facts, gaps[0])
+    show(*callers, *within, *tests, cause, *facts, gaps[0])
     print_chain(screen, finding, verbose=False)
-    show(*formulas, *terms, gaps[1], *remedy, *notes)
+    show(*formulas, *terms, *tensors, gaps[1], *remedy, *notes)
     hidden = {"formula": formulas, "more clue": facts, "help line": remedy, "more note": notes}
+    hidden["more tensor"] = tensors
     counts = {noun: sum(paragraph not in kept for paragraph in group) for noun, group in hidden.items()}
     _print_lesser_notes(screen, finding, [counted(count, noun) for noun, count in counts.items() if count])
     if session:

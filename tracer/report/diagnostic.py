@@ -27,7 +27,7 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
     if place != Place():
         screen.whole(plain("  --> ", "gutter"), plain(full_place(place)))
         screen.excerpt(finding.sources, place, around=2 if verbose else 0)
-    for paragraph in brief.tests_of(finding):
+    for paragraph in (*brief.within_of(finding), *brief.tests_of(finding)):
         paragraph.print(screen)
     if len(finding.frames) > 1:
         _print_frames(screen, finding, verbose)
@@ -38,6 +38,11 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
     if finding.chain:
         screen.blank()
         print_chain(screen, finding, verbose=True)
+    if finding.tensors:
+        screen.blank()
+        screen.whole(plain("tensors:", "heading"))
+        for paragraph in brief.tensors_of(finding):
+            paragraph.print(screen)
     if finding.story:
         screen.blank()
         print_story(screen, finding.story, finding.sources, verbose=verbose)

@@ -43,6 +43,8 @@ def document(finding: Finding) -> Json:
         },
         "fault": _fault(finding.fault, finding.address_certainty) if finding.fault else None,
         "verdict": asdict(finding.verdict) if finding.verdict else None,
+        "within": asdict(finding.within) if finding.within else None,
+        "tensors": [asdict(tensor) for tensor in finding.tensors],
         "other_faults": [asdict(fault) for fault in finding.other_faults],
         "notes": finding.notes,
         "checks": list(finding.checks),

@@ -24,6 +24,7 @@ from tracer.report.notes import notes_for
 from tracer.report.origins import chosen
 from tracer.report.phrases import Phrases
 from tracer.report.tensor_history import history_story
+from tracer.report.tensor_views import tensors_of, within
 from tracer.report.verdicts import verdict_of
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import FATAL_ERRORS, SlackWrite
@@ -65,7 +66,8 @@ def describe_fault(
     finding.fault = fault
     finding.headline = _headline(stopped, fault, diagnosis.cause)
     finding.verdict = verdict_of(phrases, provenance, diagnosis, origins)
-    finding.frames = stopped.frames
+    finding.frames, finding.within = stopped.frames, within(stopped)
+    finding.tensors = tensors_of(phrases, provenance, diagnosis.mismatch)
     course = course_of(provenance, diagnosis)
     finding.chain = chain_of(phrases, provenance, course, origins, fault)
     finding.story = Narrator(phrases).story()

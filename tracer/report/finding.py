@@ -97,6 +97,35 @@ class Link:
     folded: tuple[Place, ...] = ()  # the lines left out between it and the next step
 
 
+@dataclass(frozen=True, kw_only=True)
+class Within:
+    """The module that was running, and the innermost line of an installed package that says what for."""
+
+    text: str | None  # names the module
+    module: str | None  # its whole path
+    module_type: str | None
+    place: Place | None
+    source: str | None  # of that line
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorView:
+    """A tensor that bears on the fault."""
+
+    label: str  # its name, or what stands in for one, with the coordinates
+    text: str  # the next four in words
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    device: str
+    name: str | None
+    passed_as: str | None  # the kernel's own name for it
+    coordinates: tuple[int, ...] | None  # of the element that was read
+    library: str
+    is_weight: bool
+    certainty: Certainty
+
+
 @dataclass(frozen=True)
 class LaneView:
     index: int
@@ -193,6 +222,8 @@ class Finding:
     address_certainty: Certainty = "unknown"
     chain: tuple[Link, ...] = ()  # each leg from its birth, then what they share, up to the fault
     story: tuple[Branch, ...] = ()
+    within: Within | None = None
+    tensors: tuple[TensorView, ...] = ()
     frames: Stack = ()  # the device frames at the fault; for a host crash, the host's
     notes: list[str] = field(default_factory=list)
     gists: dict[str, str] = field(default_factory=dict)  # of the lesser notes, which share one line

@@ -4,9 +4,11 @@ import re
 from math import gcd
 
 from tracer.graph.declared import field_of, holder_of, slot_read_by, variable_holding, variable_of
+from tracer.graph.records import Records
 from tracer.graph.scope import Scope, Slot
+from tracer.graph.tensors import View
 from tracer.graph.terms import counter_of, nodes_of, split
-from tracer.report import quantities
+from tracer.report import quantities, tensors
 from tracer.report.thread_numbers import ASSIGNMENT, ThreadNumbers
 from tracer.sass.expression import (
     Argument,
@@ -19,8 +21,8 @@ from tracer.sass.expression import (
     Sum,
     Turn,
 )
-from tracer.session.code import RESERVED_SHARED_BYTES, Code
-from tracer.session.memory import GLOBAL, Memory
+from tracer.session.code import RESERVED_SHARED_BYTES
+from tracer.session.memory import GLOBAL
 from tracer.session.places import is_from_python
 from tracer.source.type_names import name_in_symbol, short_name
 
@@ -35,10 +37,15 @@ _MAX_TERM_CHARACTERS = 150
 
 
 class Formulas:
-    def __init__(self, scope: Scope, code: Code, memory: Memory, floats: set[Expression]) -> None:
+    def __init__(
+        self, scope: Scope, records: Records, floats: set[Expression], names: dict[Expression, str]
+    ) -> None:
+        """`names` are for values that the kernel has none for."""
         self._scope = scope
-        self._code = code
-        self._memory = memory
+        self._code = records.evidence.code
+        self._memory = records.memory
+        self._tensors = records.tensors
+        self._names = names
         self._floats = floats
         self._threads = ThreadNumbers(scope.places)
         self._texts: dict[tuple[Expression, int], tuple[str, int]] = {}
@@ -103,6 +110,25 @@ class Formulas:
         """The load with its index as a number: `choice[125]`."""
         return self._load(load, 0, numeric=True)
 
+    def tensor_element(self, load: Load) -> tuple[View, tuple[int, ...]] | None:
+        """The tensor and the coordinates that were read. A kernel may load only the low half of an index."""
+        base, at = split(load.address).base, load.address.value
+        if load.space != "global" or base is None or at is None:
+            return None
+        for view in self._tensors.views(self._scope.launch, base.value):
+            tensor = view.tensor
+            fits = load.bits // 8 <= tensor.item_size and (at - tensor.address) % tensor.item_size == 0
+            if fits and (coordinates := tensor.coordinates(at)) is not None:
+                return view, coordinates
+        return None
+
+    def tensor_of(self, node: Expression) -> View | None:
+        """The tensor that a value was read from, or that it points into."""
+        if isinstance(node, Load) and (found := self.tensor_element(node)):
+            return found[0]
+        is_pointer = isinstance(node, Argument | Load) and node.bits == 64
+        return next(iter(self._tensors.views(self._scope.launch, node.value)), None) if is_pointer else None
+
     def _term(self, node: Expression, depth: int) -> tuple[str, int]:
         if (node, depth) not in self._texts:
             name = self.variable_name(node) or self.result_name(node)
@@ -118,6 +144,8 @@ class Formulas:
         return f"(… = {self.value(node)})", _ATOM
 
     def _spelled(self, node: Expression, depth: int) -> tuple[str, int]:
+        if node in self._names:
+            return self._names[node], _ATOM
         if variable := variable_of(self._code, node):
             return short_name(variable.name), _ATOM
         if depth >= _MAX_DEPTH and node.operands:
@@ -219,6 +247,21 @@ class Formulas:
         constant = int(found[2]) - sum(coefficient * (term.value or 0) for coefficient, term in terms)
         return f"{found[1]}[{self._sum(terms, constant, depth)[0]}]{found[3]}"
 
+    def _as_tensors_element(self, load: Load, name: str, numeric: bool) -> str | None:
+        """A formula keeps a kernel's own name and flat index, as its source has them."""
+        base, found = split(load.address).base, self.tensor_element(load)
+        if not found or base is None:
+            return None
+        tensor, is_declared = (
+            found[0].tensor,
+            isinstance(base, Argument) and self._scope.slot(base.offset).is_declared,
+        )
+        if (is_declared and not (numeric and tensor.name)) or not (
+            tensor.name or tensor.address == base.value
+        ):
+            return None
+        return tensors.element(tensor.name or name, found[1])
+
     def _load(self, load: Load, depth: int, numeric: bool) -> str:
         parts, stride = split(load.address), max(load.bits // 8, 1)
         if slot := slot_read_by(self._scope, load):
@@ -234,6 +277,8 @@ class Formulas:
             name = self._operand(parts.base, depth, _ATOM)
         else:
             name = f"c[{load.bank}]" if load.space == "constant" else load.space
+        if element := self._as_tensors_element(load, name, numeric):
+            return element
         terms = [(c, term) for c, term in parts.terms if not isinstance(term, Constant)]
         constant += sum(c * (term.value or 0) for c, term in parts.terms if isinstance(term, Constant))
         holder = holder_of(self._code, self._scope, load)

@@ -9,7 +9,7 @@ from tracer.graph.records import HEAP_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import wrapped
 from tracer.graph.writing import Writing
-from tracer.report import quantities, tensor_history
+from tracer.report import quantities, tensor_history, tensors
 from tracer.report.origins import described_step
 from tracer.report.phrases import Phrases
 from tracer.report.views import described
@@ -92,6 +92,8 @@ def _of_term(phrases: Phrases, term: Term, is_address: bool) -> Label:
             label.value += f", wrapped from {node.exact}"
         elif target and target.kind == "host":
             label.value += f", {'like ' if target.by_appearance else ''}host {target.region}"
+    if view := formulas.tensor_of(node):
+        label.detail += f"; {tensors.layout(view.tensor)}" + " (inferred)" * view.is_inferred
     return label
 
 

@@ -176,7 +176,7 @@ def _slack_write(phrases: Phrases) -> Summary:
 def _is_a_piece(phrases: Phrases, requirement: Requirement, room: Room) -> bool:
     """Whether the allocation is an arena, so that its size is not that of the pointer's own array."""
     base, buffer = requirement.base, requirement.buffer
-    if base is None or buffer is None:
+    if base is None or buffer is None or (requirement.pointer and requirement.pointer.target.is_pooled):
         return False
     inside = {term.node.value for term in base.scope.pointers() if buffer.holds(term.node.value or 0)}
     return bool((inside | {base.node.value}) - {room.start}) or phrases.stopped.records.places.is_pool_block(
@@ -190,6 +190,8 @@ def _at_least(room: Room) -> str:
 
 def _allocated_at(phrases: Phrases, requirement: Requirement) -> str:
     buffer = requirement.buffer
+    if requirement.pointer and requirement.pointer.target.is_pooled:
+        return " (inferred from the array that is there now)"
     return f", allocated at {phrases.stopped.records.places.host(buffer.allocation)}" if buffer else ""
 
 

@@ -3,6 +3,7 @@
 from functools import cache
 
 from tracer.graph.declared import variable_of
+from tracer.graph.lookups import failed_lookup
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
@@ -10,7 +11,7 @@ from tracer.graph.terms import nodes_of, wrapped
 from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.formulas import Formulas
-from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum, Turn
+from tracer.sass.expression import Argument, Builtin, Expression, Load, Opaque, Operation, Sum, Turn
 from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
 from tracer.session.observed import HostStore
 from tracer.session.places import Place
@@ -22,6 +23,7 @@ class Phrases:
     def __init__(self, stopped: Stopped) -> None:
         self.stopped = stopped
         self.formulas = cache(self._formulas)
+        self.lookup = failed_lookup(stopped)
         self._home = stopped.place.file
         self._kernel = place_of(stopped.frames[-1]).function if stopped.frames else None
 
@@ -171,7 +173,15 @@ class Phrases:
         root = self.stopped.root
         operations = nodes_of(root.node, Operation) if root else []
         floats = {operand for node in operations if node.float_inputs for operand in node.inputs}
-        return Formulas(scope, self.stopped.evidence.code, self.stopped.records.memory, floats)
+        return Formulas(scope, self.stopped.records, floats, self._bounds_name(scope))
+
+    def _bounds_name(self, scope: Scope) -> dict[Expression, str]:
+        """A library does not name its kernel's arguments."""
+        lookup = self.lookup if scope is self.stopped.scope else None
+        if not (lookup and isinstance(lookup.bound, Argument)) or scope.slot(lookup.bound.offset).is_named:
+            return {}
+        table = lookup.table.tensor.name if lookup.table else None
+        return {lookup.bound: f"{table}.shape[{lookup.axis}]" if table else "bound"}
 
     def _is_recursive(self) -> bool:
         access = self.stopped.trace.access if self.stopped.trace else None

@@ -9,13 +9,14 @@ from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
-from tracer.report import bad_pointers, exhaustion, overruns, quantities
+from tracer.report import bad_pointers, exhaustion, overruns, quantities, tensors
 from tracer.report.clues import REMEDIES, clue, slip_sentence
 from tracer.report.finding import Verdict
 from tracer.report.origins import origin_of
 from tracer.report.phrases import Phrases
 from tracer.report.summary import Summary
 from tracer.report.tensor_history import history_facts
+from tracer.report.tensor_views import with_mismatch
 from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
 
@@ -30,6 +31,8 @@ def verdict_of(
     own = [a for a in diagnosis.anomalies if first and diagnosis.bears_on(a, first)]
     anomalies = own + [anomaly for anomaly in diagnosis.anomalies if anomaly not in own]
     summary = _summary(phrases, provenance, diagnosis, anomalies, first)
+    if diagnosis.mismatch:  # it explains whatever else looks odd
+        summary, anomalies = with_mismatch(summary, diagnosis.mismatch), []
     untold = [
         a
         for a in anomalies
@@ -147,20 +150,16 @@ def _summary(
 
 
 def _assertion(phrases: Phrases) -> Summary:
-    stopped, operands = phrases.stopped, []
+    stopped, lookup = phrases.stopped, phrases.lookup
     failed, printed = stopped.trace.assertion if stopped.trace else None, stopped.evidence.assertion
-    if failed and (root := stopped.root):
-        formulas = phrases.formulas(root.scope)
-        loads, arguments = nodes_of(root.node, Load), nodes_of(root.node, Argument)
-        operands = [f"`{formulas.element(load)}` is {formulas.value(load)}" for load in loads[:2]]
-        for node in arguments[:2]:
-            is_bound = loads and len(arguments) == 1 and not root.scope.slot(node.offset).is_named
-            operands.append(
-                f"{'the bound' if is_bound else f'`{formulas.text(node)}`'} is {formulas.value(node)}"
-            )
     condition = (failed and failed.message) or (printed and printed.condition)
     text = f"the assertion `{condition}` failed" if condition else "the assertion failed"
-    if operands:
+    if lookup and lookup.table and stopped.scope:
+        formulas, table = phrases.formulas(stopped.scope), lookup.table.tensor
+        module = stopped.module and stopped.records.modules.shortened(stopped.module)
+        index, value = formulas.element(lookup.index), formulas.value(lookup.index)
+        return Summary(tensors.indexes(index, value, table, lookup.axis, module), [text] if condition else [])
+    if failed and stopped.root and (operands := _operands(phrases, stopped.root)):
         return Summary(f"{text}: {quantities.listed(operands)}")
     evidence = ["its operands could not be recovered"]
     if printed and not stopped.frames:
@@ -168,6 +167,20 @@ def _assertion(phrases: Phrases) -> Summary:
             f"the driver placed it in `{short_name(printed.function)}`, at {printed.file}:{printed.line}"
         )
     return Summary(text, evidence)
+
+
+def _operands(phrases: Phrases, condition: Term) -> list[str]:
+    formulas, lookup = phrases.formulas(condition.scope), phrases.lookup
+    loads = [lookup.index] if lookup else nodes_of(condition.node, Load)
+    operands = [f"`{formulas.element(load)}` is {formulas.value(load)}" for load in loads[:2]]
+    if lookup and lookup.bound and not isinstance(lookup.bound, Argument):
+        return [*operands, f"the bound is {formulas.value(lookup.bound)}"]
+    arguments = nodes_of(condition.node, Argument)
+    for node in arguments[:2]:
+        is_bound = loads and len(arguments) == 1 and not condition.scope.slot(node.offset).is_named
+        name = "the bound" if is_bound else f"`{formulas.text(node)}`"
+        operands.append(f"{name} is {formulas.value(node)}")
+    return operands
 
 
 def _unknown(phrases: Phrases) -> Summary:

@@ -106,6 +106,7 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     crash: HostCrash | None = None
     signatures: dict[str, Signature] = field(default_factory=dict)  # by the kernel's linker name
     sources: dict[str, str] = field(default_factory=dict)  # by the path that frames give
+    library_lines: dict[str, str] = field(default_factory=dict)  # of installed packages, by `path:line`
     tensors: list[Sighting] = field(default_factory=list)  # the better named first
     modules: dict[int, Module] = field(default_factory=dict)  # by the `owner` that frames give
     cells: dict[str, Cell] = field(default_factory=dict)  # by the name of the file that each ran as

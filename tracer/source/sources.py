@@ -134,17 +134,6 @@ class Sources:
             None,
         )
 
-    def variable_at(self, file: str, line: int) -> str | None:
-        """The variable that a line sets, if it sets just one."""
-        function = self._function_at(file, line)
-        writes = (
-            [w for w in function.writes if w.statement.line <= line <= w.statement.end_line]
-            if function
-            else []
-        )
-        names = {write.target.text if write.target.kind == "name" else None for write in writes}
-        return names.pop() if len(names) == 1 else None
-
     def file_defining(self, function: str, line: int) -> str | None:
         """The one file in which that line lies inside a function of that name."""
         files = {

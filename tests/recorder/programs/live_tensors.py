@@ -89,7 +89,7 @@ class Model(nn.Module):
 
 def step(model, batch, state):
     nosy, hooked = Nosy(), torch.zeros(3).as_subclass(Hooked)
-    unused, sparse = torch.zeros(99), torch.ones(2).to_sparse()
+    unused, sparse = torch.zeros(99).numpy(), torch.ones(2).to_sparse()
     use(batch["input_ids"], state.rows[0], hooked)
     model(batch["input_ids"])
     return nosy, unused, sparse

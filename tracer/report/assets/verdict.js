@@ -25,7 +25,7 @@ function mastheadView() {
 }
 
 function verdictView(graph) {
-  const { verdict, fault } = report;
+  const { verdict, fault, within } = report;
   const place = fault ?? report.frames.find((frame) => !frame.library) ?? report.frames[0];
   const confidence = { confirmed: "✓ confirmed", likely: "≈ likely", unknown: "? cause not found" };
   const remark = (label, text) => html(`p.remark.${label}`, html("b", label), html("span", prose(text)));
@@ -39,6 +39,8 @@ function verdictView(graph) {
     html("h1", prose(verdict?.summary ?? report.headline)),
     html("p.headline", verdict && prose(report.headline), " ", placeView(place)),
     excerptView(place, 1),
+    within?.text && html("p.remark.note", html("b", "in"), html("span", prose(within.text))),
+    within?.place && html("p.remark.note", html("b", "via"), html("span", placeView(within.place), " ", html("code", within.source ?? ""))),
     fault?.test && html("p.remark.note", html("b", "test"), html("code", fault.test)),
     verdict?.evidence.length > 0 && html("ul.evidence", verdict.evidence.map((fact) => html("li", prose(fact)))),
     verdict?.remedy && remark("help", verdict.remedy),
@@ -91,6 +93,18 @@ function chainView() {
   };
   return report.chain.length > 1 &&
     section("chain", "From the origin to the fault", html("table.chain", report.chain.map(row)));
+}
+
+function tensorsView() {
+  const row = (tensor) =>
+    html(
+      "tr",
+      html("td", html("code", tensor.label)),
+      html("td", tensor.text),
+      html("td", tensor.passed_as && prose(`passed as \`${tensor.passed_as}\``)),
+      html("td", certaintyView(tensor.certainty)),
+    );
+  return report.tensors.length > 0 && section("tensors", "Tensors", html("table.chain", report.tensors.map(row)));
 }
 
 function treeView(story) {

@@ -1,0 +1,91 @@
+"""A tensor that is not what a kernel took it for, as it is given only an address."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tracer.diagnosis.anomaly import BAD_READS, Anomaly
+from tracer.diagnosis.requirements import Room
+from tracer.diagnosis.scene import Scene
+from tracer.graph.pointers import follow
+from tracer.graph.scope import Term
+from tracer.graph.tensors import View
+from tracer.graph.terms import nodes_of
+from tracer.sass.expression import Load, Operation
+
+_WIDEST_NUMBER = 8  # bytes; a wider access is a vector's
+# These compile a kernel for the types that they are given.
+_TYPED = ("/triton/", "/numba")
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    kind: Literal["device", "strides", "dtype"]
+    pointer: Term
+    view: View
+    item_size: int = 0  # that the kernel assumed
+    is_index: bool = False  # the kernel took an index from it
+
+
+def mismatch_of(scene: Scene, anomalies: Iterable[Anomaly]) -> Mismatch | None:
+    """Only one that explains the fault: the kernel went where a plain tensor would have had an element."""
+    requirement = scene.requirement
+    if scene.stopped.library_call or not requirement.base:
+        return None
+    if requirement.need == "on the device":
+        views = scene.stopped.records.tensors.views(
+            requirement.base.scope.launch, requirement.base.node.value
+        )
+        return next(
+            (Mismatch("device", requirement.base, v) for v in views if v.tensor.device == "cpu"), None
+        )
+    reads = (anomaly.at.subject for anomaly in anomalies if anomaly.kind in BAD_READS)
+    found = [mismatch for read in reads if isinstance(read, Term) for mismatch in _of_index(scene, read)]
+    if requirement.need == "bounds" and requirement.room:
+        found += _of_overrun(scene, requirement.base, requirement.room)
+    return next(iter(found), None)
+
+
+def _candidates(scene: Scene, pointer: Term) -> list[View]:
+    """Any view that starts there, unless the very one that was passed is known."""
+    views = scene.stopped.records.tensors.views(pointer.scope.launch, pointer.node.value)
+    views = [view for view in views if view.tensor.address == pointer.node.value]
+    return [view for view in views if view.basis == "passed"] or views
+
+
+def _of_index(scene: Scene, read: Term) -> Iterator[Mismatch]:
+    load = read.node
+    if not isinstance(load, Load) or (address := load.address.value) is None:
+        return
+    if (pointer := follow(scene.stopped.records, Term(load.address, read.scope)).base) is None:
+        return
+    views, size = _candidates(scene, pointer), load.bits // 8
+    operations = nodes_of(scene.stopped.root.node, Operation) if scene.stopped.root else []
+    is_integer = not any(node.float_inputs and load in node.inputs for node in operations)
+    tensors = [view.tensor for view in views]
+    if (
+        views
+        and is_integer
+        and all(size > t.item_size >= 4 or ("float" in t.dtype and size == t.item_size) for t in tensors)
+    ):
+        yield Mismatch("dtype", pointer, views[0], size, is_index=True)
+    for view, tensor in zip(views, tensors, strict=True):
+        if (
+            0 <= address - tensor.address < tensor.count * tensor.item_size
+            and tensor.coordinates(address) is None
+        ):
+            yield Mismatch("strides", pointer, view)
+
+
+def _of_overrun(scene: Scene, pointer: Term, room: Room) -> Iterator[Mismatch]:
+    if room.position is None or room.position < 0 or room.needed is None or room.access is None:
+        return
+    is_typed = any(part in (f.file or "") for f in pointer.scope.launch_stack for part in _TYPED)
+    size = room.element if room.is_element_declared else room.access.size
+    for view in _candidates(scene, pointer):
+        tensor = view.tensor
+        needed, dense = room.start + room.needed - tensor.address, tensor.count * tensor.item_size
+        if not tensor.is_contiguous and dense / 2 < needed <= dense:
+            yield Mismatch("strides", pointer, view)
+        elif not is_typed and tensor.item_size < size <= _WIDEST_NUMBER and needed == tensor.count * size:
+            yield Mismatch("dtype", pointer, view, size)

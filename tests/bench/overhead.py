@@ -1,4 +1,4 @@
-"""Measure what tracer, cuda-gdb and compute-sanitizer cost a correct program, as a Markdown table.
+"""Measure what tracer and the other ways to find a fault cost a correct program, as a Markdown table.
 
     python tests/bench/overhead.py --workloads launches stencil --tools tracer --repeats 5
 
@@ -48,6 +48,7 @@ TOOLS = {
     "native": Tool(()),
     "tracer": Tool(TRACER),
     "tracer-tensors": Tool((*TRACER, "--memcheck=tensors"), python_only=True),
+    "launch-blocking": Tool(("env", "CUDA_LAUNCH_BLOCKING=1")),
     "cuda-gdb": Tool(
         ("cuda-gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args"), slow=True
     ),
@@ -55,6 +56,8 @@ TOOLS = {
 }
 WORKLOADS = {
     "training": Workload("PyTorch transformer training step", "training_step.py", 150, 3),
+    "llama-training": Workload("Llama training step", "llama.py", 150, 1, ("training",)),
+    "llama-generation": Workload("Llama generating 16 tokens", "llama.py", 30, 1, ("generation",)),
     "stencil": Workload("Memory-bound stencil", "stencil.cu", 700, 20),
     "launches": Workload("Tiny launch", "launches.cu", 20_000, 5_000),
     "allocations": Workload("Small malloc/free pair", "allocations.cu", 500, 500),

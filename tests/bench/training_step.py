@@ -1,14 +1,12 @@
 """Training steps of a four-layer transformer; prints the seconds that they took after warming up."""
 
 import sys
-import time
 
 import torch
+from steps import time_steps
 from torch import nn
 
 VOCABULARY, WIDTH, BATCH, LENGTH = 8192, 512, 32, 256
-# The first step creates the optimiser's state, and the second grows the memory pool around it.
-WARM_UP = 2
 
 
 def main():
@@ -20,19 +18,14 @@ def main():
         tokens, wanted = torch.randint(VOCABULARY, (2, BATCH, LENGTH))
     optimiser = torch.optim.AdamW(model.parameters())
 
-    def train(count):
-        for _ in range(count):
-            with torch.autocast("cuda", torch.bfloat16):
-                loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), wanted.flatten())
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-        torch.cuda.synchronize()
+    def step():
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), wanted.flatten())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
 
-    train(WARM_UP)
-    start = time.perf_counter()
-    train(steps)
-    print(f"seconds {time.perf_counter() - start:.6f}")
+    time_steps(step, steps)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ target_compile_options(tracer_recorder PRIVATE
 target_link_options(tracer_recorder PRIVATE
   LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPERTIES
-  COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
+  COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
 # ThreadSanitizer calls sigaction before it is ready to be called back.
 set_source_files_properties(crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
@@ -27,6 +27,10 @@ if(SANITIZE)
   target_link_options(tracer_recorder PRIVATE -fsanitize=${SANITIZE})
 else()
   target_link_options(tracer_recorder PRIVATE LINKER:-z,defs)
+  # A hook starts with cold caches, so each call from one file into another is a miss.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT can_inline_across_files)
+  set_target_properties(tracer_recorder PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_inline_across_files})
 endif()
 
 # glibc 2.34 moved these libraries' functions into libc under a new symbol version. Linking against

@@ -18,8 +18,9 @@ struct Buffer {
     bool holds_tensors, is_tensor, kept_for_good;
 };
 
-PER_PROCESS Range *blocks, *tensors;
-PER_PROCESS Range bounds; /* of every buffer so far */
+PER_PROCESS Range *blocks; /* under the store's lock */
+DIGEST_STATE Range *tensors;
+PER_PROCESS Range bounds; /* of every block so far */
 PER_PROCESS Table owned_counts;
 
 static void count_owned(const void *owner, int change) {
@@ -46,10 +47,8 @@ static void retire(Buffer *buffer, Event *freed) {
 
 static void free_now(Call *call, Buffer *buffer) {
     Free draft = {call_event(call, EVENT_FREE, CUDA_SUCCESS), buffer->range.start};
-    Event *freed = history_add(&draft.event, sizeof draft);
     range_remove(&blocks, &buffer->range);
-    retire(buffer, freed);
-    history_release(freed);
+    retire(buffer, history_add(&draft.event, sizeof draft));
 }
 
 /* Whatever a new buffer overlaps was freed in a way that we did not see, such as by a graph's node. */
@@ -70,11 +69,17 @@ static Buffer *add_buffer(Allocation *allocation, const void *owner) {
                        .number = allocation->event.number,
                        .owner = owner,
                        .is_tensor = allocation->kind == KIND_TENSOR};
-    bounds.start = bounds.start ? smaller(bounds.start, buffer->range.start) : buffer->range.start;
-    bounds.end = larger(bounds.end, buffer->range.end);
     count_owned(owner, 1);
     insert(buffer);
     return buffer;
+}
+
+static void add_block(Allocation *allocation, const void *owner) {
+    Buffer *buffer = add_buffer(allocation, owner);
+    if (!buffer) return;
+    buffer->holds_tensors = pools_is_growing();
+    if (!bounds.start || buffer->range.start < bounds.start) STORE(bounds.start, buffer->range.start);
+    if (buffer->range.end > bounds.end) STORE(bounds.end, buffer->range.end);
 }
 
 uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const void *owner) {
@@ -83,10 +88,8 @@ uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const
     store_lock();
     Event *event = history_add(&draft->event, sizeof *draft);
     uint64_t number = store_header()->events;
-    Buffer *buffer = event && result == CUDA_SUCCESS ? add_buffer((Allocation *)event, owner) : NULL;
-    if (buffer) buffer->holds_tensors = pools_is_growing();
+    if (event && result == CUDA_SUCCESS) add_block((Allocation *)event, owner);
     if (result != CUDA_SUCCESS) history_shelve(SHELF_RARE, event);
-    history_release(event);
     store_unlock();
     call->fatal_is_logged = true;
     return number;
@@ -156,21 +159,40 @@ static void keep_in(Range *range, Event *event) {
 }
 
 static void keep_at(uint64_t address, Event *event) {
-    Range *tensor = range_at(tensors, address), *block = tensor ? NULL : range_at(blocks, address);
-    keep_in(block && !((Buffer *)block)->holds_tensors ? block : tensor, event);
+    Range *tensor = range_at(tensors, address);
+    if (tensor) return keep_in(tensor, event);
+    store_lock();
+    Range *block = range_at(blocks, address);
+    if (block && !((Buffer *)block)->holds_tensors) keep_in(block, event);
+    store_unlock();
 }
 
-void buffers_keep_writer(Event *event) { matching_add(event, bounds, keep_at); }
+void buffers_keep_writer(Event *event) {
+    matching_add(event, (Range){.start = LOAD(bounds.start), .end = LOAD(bounds.end)}, keep_at);
+}
+
 void buffers_finish_keeping(void) { matching_finish(keep_at); }
 
+DIGEST_STATE Range *kept;
+
+static void keep_if_inside(uint64_t address, Event *event) {
+    if (kept->start <= address && address < kept->end) keep_in(kept, event);
+}
+
+static void note_if_inside(Event *event) { matching_add(event, *kept, keep_if_inside); }
+
 void buffers_keep_for_good(Call *call, uint64_t address) {
-    bool is_freeing = call->freeing && call->freeing->range.start == address;
-    Buffer *buffer = is_freeing ? call->freeing : starting_at(blocks, address);
-    if (!buffer) return;
-    buffer->kept_for_good = true;
-    if (is_freeing) insert(buffer);
-    history_keep_writers();
-    if (is_freeing) range_remove(&blocks, &buffer->range);
+    history_pause();
+    store_lock();
+    Buffer *buffer = call->freeing && call->freeing->range.start == address ? call->freeing : starting_at(blocks, address);
+    if (buffer) {
+        buffer->kept_for_good = true;
+        kept = &buffer->range;
+        history_visit(note_if_inside);
+        matching_finish(keep_if_inside);
+    }
+    store_unlock();
+    history_resume();
 }
 
 void buffers_catch_up(Event *event) {

@@ -25,11 +25,10 @@ CUresult buffers_freed(Call *call, Buffer *buffer, CUresult result);
 void buffers_free_range(Call *call, uint64_t start, uint64_t end);
 void buffers_free_owned(Call *call, const void *owner);
 
-/* With the store's lock: keep the allocation at `address`, its last writers, and its free when that
- * comes, for the rest of the run. */
+/* Keep the allocation at `address`, its last writers, and its free when that comes, for the rest of the run. */
 void buffers_keep_for_good(Call *call, uint64_t address);
 
-/* The rest needs the store's lock too, and is for the history, as it retires events.
+/* The rest is for the history's digest.
  * PyTorch's tensors are logged as they come, but become buffers, or cease to, only here. */
 void buffers_catch_up(Event *event);
 

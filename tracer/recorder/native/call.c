@@ -6,8 +6,6 @@
 #include "graphs.h"
 #include "history.h"
 #include "notices.h"
-#include "python_stacks.h"
-#include "recent_stacks.h"
 #include "store.h"
 #include "watches/watches.h"
 
@@ -28,19 +26,17 @@ static bool is_fatal(CUresult result) {
 static void finish_pending(Call *call, CUresult result) {
     if (!call->pending) return;
     STORE(call->pending->result, (int16_t)result);
-    history_release_unlocked(call->pending);
+    history_release(call->pending);
     call->pending = NULL;
 }
 
-static void record_fatal(Call *call, CUresult result) {
+static COLD void record_fatal(Call *call, CUresult result) {
     if (!REPLACE(store_header()->fatal_result, 0, result)) return;
     if (!call->pending && !call->fatal_is_logged) call_log_plain(call);
-    store_lock();
     history_hold(call->pending);
-    store_unlock();
 }
 
-CUresult call_leave(Call *call, CUresult result) {
+HOT CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
     if (settings()->watches) watches_after(call);
     if (fatal) record_fatal(call, result);
@@ -58,8 +54,8 @@ void call_on_stream(Call *call, CUstream stream) {
 void call_take_stacks(Call *call) {
     if (call->has_stacks) return;
     call->has_stacks = true;
-    call->python = python_stack_with_owners(&call->owners);
-    call->stack = native_stack(call->frame, call->python);
+    /* There are two tensor events to each launch, and under Python their native frames add little. */
+    call->stacks = stacks_at(call->frame, call->api != API_TENSOR_ALLOCATE && call->api != API_TENSOR_FREE);
 }
 
 Event call_event(const Call *call, EventType type, CUresult result) {
@@ -68,9 +64,9 @@ Event call_event(const Call *call, EventType type, CUresult result) {
                    .result = (int16_t)result,
                    .thread = thread_id(),
                    .stream = (uintptr_t)call->stream,
-                   .stack = call->stack,
-                   .python = call->python,
-                   .owners = call->owners,
+                   .stack = call->stacks.native,
+                   .python = call->stacks.python,
+                   .owners = call->stacks.owners,
                    .graph = graphs_id(call->graph)};
 }
 
@@ -87,7 +83,7 @@ void call_log(Call *call, EventType type, Event *draft, size_t size) {
     if (launch) STORE(store_header()->launches, launch);
     store_unlock();
     /* A thread of autograd's has only a borrowed Python stack, and no frames worth saving. */
-    if (launch && (!call->python || this_thread.python_state)) gates_note_launch();
+    if (launch && (!call->stacks.python || this_thread.python_state)) gates_note_launch();
     if (settings()->watches) watches_before(call);
     if (launch && launch == settings()->trap_at) raise(SIGTRAP);
 }

@@ -3,6 +3,7 @@
 
 #include "driver.h"
 #include "layout.h"
+#include "recent_stacks.h"
 
 typedef struct {
     Api api;
@@ -12,7 +13,7 @@ typedef struct {
     CUgraphNode node;    /* of that graph, where the program names it */
     Event *pending;      /* gets the call's result */
     struct Buffer *freeing;
-    Ref stack, python, owners;
+    Stacks stacks;
     bool has_stacks, fatal_is_logged, is_inconclusive, is_watched;
     bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
     size_t queue_entries; /* that its copies and memsets take */

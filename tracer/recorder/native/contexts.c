@@ -29,7 +29,7 @@ Context *context_on(CUdevice device) {
     return NULL;
 }
 
-static Context *add(CUcontext handle, CUdevice device) {
+static COLD Context *add(CUcontext handle, CUdevice device) {
     store_lock();
     Context *context = context_find(handle);
     for (size_t i = 0; !context && i < MAX_CONTEXTS; i++) {

@@ -34,13 +34,14 @@ bool api_is_per_thread(Api api) { return entries[api].stream == PER_THREAD_STREA
 
 static CUresult missing(void) { return CUDA_ERROR_NOT_FOUND; }
 
-void *driver_function(Api api) {
-    void *function = LOAD(functions[api]);
-    if (function) return function;
-    if (!(function = find_in_driver(entries[api].symbol))) return missing;
+static COLD void *find_function(Api api) {
+    void *function = find_in_driver(entries[api].symbol);
+    if (!function) return missing;
     STORE(functions[api], function = gate_for(entries[api].symbol, function));
     return function;
 }
+
+void *driver_function(Api api) { return LOAD(functions[api]) ?: find_function(api); }
 
 static void *wrap(const Entry *entry, void *function) {
     if (function != entry->hook) STORE(functions[entry - entries], gate_for(entry->symbol, function));

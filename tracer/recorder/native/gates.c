@@ -96,7 +96,7 @@ static CUresult refuse(const Gate *gate) {
     return gate->succeeds_after_fault ? CUDA_SUCCESS : LOAD(state);
 }
 
-CUresult gate_pass(GATE_PARAMETERS) {
+__attribute__((hot)) CUresult gate_pass(GATE_PARAMETERS) {
     Gate *gate = this_thread.gate;
     if (!LOAD(gate->function)) STORE(gate->function, find_in_driver(gate->symbol));
     CUresult (*function)(GATE_PARAMETERS) = gate->function;

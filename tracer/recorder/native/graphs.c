@@ -103,7 +103,7 @@ void graphs_destroyed(void *handle) {
     store_unlock();
 }
 
-void graphs_keep(Graph *graph, CUgraphNode node, Event *event) {
+COLD void graphs_keep(Graph *graph, CUgraphNode node, Event *event) {
     Part *part = node ? (Part *)table_get(&node_parts, part_key(graph, node)) : NULL;
     if (!part && !(part = add_part(&graph->contents, (Part){.node = node}))) return;
     if (node) table_put(&node_parts, part_key(graph, node), (uintptr_t)part);

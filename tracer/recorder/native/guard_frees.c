@@ -50,9 +50,12 @@ CUresult guards_free_in_order(Call *call, Guard *guard) {
     return result;
 }
 
-void guards_before_launch(Call *call, const void *arguments, size_t size) {
-    if (!pending_ticket()) return;
+static COLD void release_before_launch(Call *call, const void *arguments, size_t size) {
     pending_await_arguments(call, arguments, size);
     pending_release_finished(call, &(Progress){0});
     pending_count_exposed();
+}
+
+void guards_before_launch(Call *call, const void *arguments, size_t size) {
+    if (pending_ticket()) release_before_launch(call, arguments, size);
 }

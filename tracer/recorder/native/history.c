@@ -1,23 +1,39 @@
+/* The program's threads only append to the window. A thread of ours digests it: that follows the tensors,
+ * gives the oldest events to the buffers that they may have written, and lets go of them. Events go oldest
+ * first, so a process that is stopped meanwhile never shows an allocation without its free. */
 #include "history.h"
 
+#include <linux/futex.h>
+#include <pthread.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "buffers.h"
 #include "store.h"
 #include "watches/plan.h"
 
-enum { WINDOW_EVENTS = 24576, WINDOW_BYTES = 16 << 20 };
+typedef struct {
+    size_t events, bytes;
+} Amount;
+
+/* A third of the window goes when it is due. Should it fill first, the program's thread does the work. */
+static const Amount DUE = {24576, 16 << 20}, FULL = {32768, 24 << 20};
+enum { KEPT_ON_FULL_DISK = 256, RETIRED_ON_FULL_DISK = 64 };
 
 /* Frees are shelved in pairs with their allocations, so those capacities are even. */
 static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_TENSOR_FREES] = 2048, [SHELF_RARE] = 512};
 
-typedef struct {
-    Event **events;
-    size_t added, removed;
-} Queue;
+PER_PROCESS Event **window;
+PER_PROCESS Amount added, removed;
+PER_PROCESS int digest_is_due;
 
-PER_PROCESS Queue window, shelves[SHELF_COUNT];
-PER_PROCESS size_t window_bytes, caught_up;
+DIGEST_STATE pthread_mutex_t digest_lock;
+DIGEST_STATE size_t caught_up, bytes_leaving;
+DIGEST_STATE struct {
+    _Alignas(CACHE_LINE) Event **events;
+    size_t added;
+} shelves[SHELF_COUNT];
 
 Event *history_hold(Event *event) {
     if (event) ADD(event->holders, 1);
@@ -28,80 +44,116 @@ void history_release(Event *event) {
     if (event && !ADD(event->holders, -1u)) store_give_back(event);
 }
 
-void history_release_unlocked(Event *event) {
-    if (!event || ADD(event->holders, -1u)) return;
-    store_lock();
-    store_give_back(event);
-    store_unlock();
+void history_shelve(Shelf shelf, Event *event) {
+    size_t capacity = shelf_capacity[shelf];
+    if (!event || !(shelves[shelf].events || (shelves[shelf].events = map_pages(capacity * sizeof event)))) return;
+    Event **place = &shelves[shelf].events[shelves[shelf].added++ & (capacity - 1)];
+    history_release(*place);
+    *place = history_hold(event);
+    prefetch_for_writing(shelves[shelf].events[(shelves[shelf].added + 3) & (capacity - 1)]);
 }
 
-static bool has_storage(Queue *queue, size_t capacity) {
-    return queue->events || (queue->events = map_pages(capacity * sizeof(Event *)));
-}
+static size_t length(void) { return LOAD(added.events) - LOAD(removed.events); }
+static bool has_reached(Amount limit) { return length() >= limit.events || LOAD(added.bytes) - LOAD(removed.bytes) >= limit.bytes; }
 
-/* An old event has left the processor's caches, so one a little ahead is fetched meanwhile. */
+/* An old event is in no cache of this processor's, so one a little ahead is fetched meanwhile. */
 static void visit_window(size_t first, size_t end, void (*visit)(Event *)) {
     for (size_t i = first; i < end; i++) {
-        const char *ahead = (const char *)window.events[smaller(i + 8, end - 1) % WINDOW_EVENTS];
-        __builtin_prefetch(ahead, 1);
-        __builtin_prefetch(ahead + 64, 1);
-        visit(window.events[i % WINDOW_EVENTS]);
+        const char *ahead = (const char *)window[smaller(i + 8, end - 1) % FULL.events];
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + CACHE_LINE);
+        visit(window[i % FULL.events]);
     }
 }
 
-static void keep_writers_until(size_t end) {
-    visit_window(caught_up, window.added, buffers_catch_up);
-    caught_up = window.added;
-    visit_window(window.removed, end, buffers_keep_writer);
-    buffers_finish_keeping();
-}
-
-void history_keep_writers(void) { keep_writers_until(window.added); }
-
 static void leave_window(Event *event) {
-    window_bytes -= store_block_size(event);
+    bytes_leaving += store_block_size(event);
     history_release(event);
 }
 
-/* Writers are matched to buffers only now, when most short-lived buffers are gone already. Doing many at
- * once is several times cheaper: between two of the program's calls, none of our data stays in cache. */
+/* Writers are matched to buffers only now, when most short-lived buffers are gone already. */
 static void retire_oldest(size_t count) {
-    size_t end = window.removed + count;
-    keep_writers_until(end);
-    visit_window(window.removed, end, leave_window);
-    window.removed = end;
+    size_t newest = LOAD(added.events), end = removed.events + count;
+    visit_window(caught_up, newest, buffers_catch_up);
+    caught_up = newest;
+    visit_window(removed.events, end, buffers_keep_writer);
+    buffers_finish_keeping();
+    visit_window(removed.events, end, leave_window);
+    STORE(removed.bytes, bytes_leaving);
+    STORE(removed.events, end);
 }
 
-static Event *take_block(size_t size) {
-    if (!has_storage(&window, WINDOW_EVENTS)) return NULL;
-    size_t length = window.added - window.removed;
-    if (length == WINDOW_EVENTS || window_bytes > WINDOW_BYTES) retire_oldest(length / 3);
+static void digest(void) {
+    pthread_mutex_lock(&digest_lock);
+    if (has_reached(DUE)) retire_oldest(length() / 3);
+    pthread_mutex_unlock(&digest_lock);
+}
+
+static void *digest_when_due(void *unused) {
+    this_thread.in_hook = true;
+    for (;;) {
+        while (!LOAD(digest_is_due)) syscall(SYS_futex, &digest_is_due, FUTEX_WAIT_PRIVATE, false, NULL);
+        digest();
+        STORE(digest_is_due, false);
+    }
+    return unused;
+}
+
+/* Where the thread cannot start, a digest stays due for good, and is done whenever the window is full. */
+static void ask_for_digest(void) {
+    PER_PROCESS bool started;
+    if (EXCHANGE(digest_is_due, true)) return;
+    if (EXCHANGE(started, true)) syscall(SYS_futex, &digest_is_due, FUTEX_WAKE_PRIVATE, 1);
+    else start_thread(digest_when_due, NULL);
+}
+
+static COLD void make_room(void) {
+    while (has_reached(LOAD(digest_is_due) ? FULL : DUE)) {
+        store_unlock();
+        if (has_reached(FULL)) digest();
+        else ask_for_digest();
+        store_lock();
+        if (!has_reached(FULL)) return;
+    }
+}
+
+/* The latest events are worth more than the oldest. */
+static COLD void make_room_on_disk(void) {
+    store_unlock();
+    pthread_mutex_lock(&digest_lock);
+    if (length() > KEPT_ON_FULL_DISK) retire_oldest(RETIRED_ON_FULL_DISK);
+    pthread_mutex_unlock(&digest_lock);
+    store_lock();
+    make_room();
+}
+
+static Event *take_block(size_t *size) {
+    if (!window && !(window = map_pages(FULL.events * sizeof *window))) return NULL;
+    if (has_reached(DUE)) make_room();
     Event *block = store_take(size);
-    /* On a full disk, the latest events are worth more than the oldest. */
-    if (!block && window.added - window.removed > 256) retire_oldest(64);
-    return block ? block : store_take(size);
+    if (block) return block;
+    make_room_on_disk();
+    return store_take(size);
 }
 
-Event *history_add(const Event *draft, size_t size) {
+HOT Event *history_add(const Event *draft, size_t size) {
     Header *header = store_header();
+    size_t block_size = size;
+    Event *event = take_block(&block_size);
     STORE(header->events, header->events + 1);
-    Event *event = take_block(size);
     if (!event) return NULL;
     memcpy((char *)event + 1, (const char *)draft + 1, size - 1);
     event->number = header->events;
-    event->holders = 2;
+    event->holders = 1 + (draft->result == PENDING);
     STORE(event->type, draft->type);
-    window.events[window.added++ % WINDOW_EVENTS] = event;
-    window_bytes += store_block_size(event);
+    window[added.events % FULL.events] = event;
+    prefetch_for_writing(&window[(added.events + CACHE_LINE / sizeof event) % FULL.events]);
+    STORE(added.bytes, added.bytes + block_size);
+    STORE(added.events, added.events + 1);
     if (settings()->watches) plan_match(event);
     return event;
 }
 
-void history_shelve(Shelf shelf, Event *event) {
-    Queue *queue = &shelves[shelf];
-    if (!event || !has_storage(queue, shelf_capacity[shelf])) return;
-    Event **place = &queue->events[queue->added++ % shelf_capacity[shelf]];
-    history_release(*place);
-    *place = history_hold(event);
-    __builtin_prefetch(queue->events[(queue->added + 3) % shelf_capacity[shelf]], 1);
-}
+void history_pause(void) { pthread_mutex_lock(&digest_lock); }
+void history_resume(void) { pthread_mutex_unlock(&digest_lock); }
+void history_visit(void (*visit)(Event *)) { visit_window(removed.events, added.events, visit); }

@@ -20,7 +20,7 @@ static Context *admit(Call *call, size_t entries, bool may_hide_fault) {
     return context;
 }
 
-static Context *launching(Call *call, CUstream stream, const Shape *shape) {
+static HOT Context *launching(Call *call, CUstream stream, const Shape *shape) {
     call_on_stream(call, stream);
     LaunchFacts facts = kernels_log_launch(call, shape);
     return admit(call, 1 + facts.argument_bytes / QUEUE_BYTES_PER_ENTRY, facts.may_hide_fault);

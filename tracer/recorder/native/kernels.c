@@ -50,7 +50,7 @@ static Kernel *ask_driver(CUfunction handle, const char **name) {
     return kernel;
 }
 
-static const Kernel *describe(CUfunction handle) {
+static COLD const Kernel *describe(CUfunction handle) {
     static const Kernel unknown;
     const char *name = NULL;
     Kernel *kernel = handle ? ask_driver(handle, &name) : NULL;

@@ -14,7 +14,7 @@ typedef struct {
 
 static Noted noted[MAX_NOTED];
 static uint16_t slots[SLOTS]; /* indices into `noted`, which may be stale */
-PER_PROCESS size_t count;
+DIGEST_STATE size_t count;
 
 void matching_finish(Match *match) {
     for (size_t i = 0; i < count; i++) match(noted[i].address, noted[i].newest);

@@ -1,5 +1,5 @@
 /* Finds the addresses in a run of events, so that each is looked up once however often a launch repeats.
- * Needs the store's lock. */
+ * For the history's digest, or while that is paused. */
 #pragma once
 
 #include "layout.h"

@@ -77,7 +77,7 @@ void notices_exception(NoticeKind kind) {
 }
 
 /* An armed driver may return error 717 first, and only then stop for the debugger. */
-void notices_fatal(void) {
+COLD void notices_fatal(void) {
     if (settings()->armed) {
         notices_exception(FATAL_RESULT);
     } else if (!LOAD(sent_exception)) {

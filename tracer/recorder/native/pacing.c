@@ -20,15 +20,18 @@ static void begin_turn(Stream *stream, CUstream handle) {
     stream->turns++;
 }
 
-void pacing_admit(Stream *stream, CUstream handle, size_t entries) {
-    if (!stream || !settings()->paces) return;
-    /* Cheaper than an atomic addition. The longer queue covers the few that two threads then lose. */
-    uint64_t after = LOAD(stream->entries) + entries;
-    STORE(stream->entries, after);
-    if (after / TURN_ENTRIES == (after - entries) / TURN_ENTRIES) return;
+static COLD void take_turn(Stream *stream, CUstream handle) {
     pthread_mutex_lock(&stream->pace_lock);
     Visit visit = context_visit(NULL);
     begin_turn(stream, handle);
     context_end_visit(visit);
     pthread_mutex_unlock(&stream->pace_lock);
+}
+
+void pacing_admit(Stream *stream, CUstream handle, size_t entries) {
+    if (!stream || !settings()->paces) return;
+    /* Cheaper than an atomic addition. The longer queue covers the few that two threads then lose. */
+    uint64_t after = LOAD(stream->entries) + entries;
+    STORE(stream->entries, after);
+    if (after / TURN_ENTRIES != (after - entries) / TURN_ENTRIES) take_turn(stream, handle);
 }

@@ -55,9 +55,9 @@ static void log_write(Call *call, const Extent *buffer, uint64_t address, const 
                         .size = (uint32_t)smaller(size, sizeof draft.data)};
     memcpy(draft.data, bytes, draft.size);
     store_lock();
-    history_add(&draft.event, sizeof draft); /* and never released */
-    buffers_keep_for_good(call, buffer->start);
+    history_hold(history_add(&draft.event, sizeof draft)); /* and never released */
     store_unlock();
+    buffers_keep_for_good(call, buffer->start);
 }
 
 static bool check(Call *call, CUstream stream, const Extent *buffer, uint64_t start, uint64_t end) {

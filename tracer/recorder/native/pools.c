@@ -6,7 +6,6 @@
 
 #include "call.h"
 #include "history.h"
-#include "python_stacks.h"
 #include "store.h"
 #include "torch_symbols.h"
 
@@ -51,7 +50,7 @@ void pools_note_library(const char *path, size_t length) {
 
 bool pools_is_growing(void) { return requested && !settings()->pools_off; }
 
-static DataPtr allocate(void *allocator, size_t size) {
+static HOT DataPtr allocate(void *allocator, size_t size) {
     requested = size;
     DataPtr data = real_allocate(allocator, size);
     requested = 0;
@@ -63,7 +62,7 @@ static __attribute__((no_sanitize("address"))) void watch_requests(void) {
     static VirtualTable copy;
     static bool watching;
     if (EXCHANGE(watching, true)) return;
-    char ***current = torch_symbol(&(void *){NULL}, CURRENT_ALLOCATOR), **allocator = current ? *current : NULL;
+    char ***current = torch_symbol(CURRENT_ALLOCATOR), **allocator = current ? *current : NULL;
     if (!allocator) return;
     const VirtualTable *table = (VirtualTable *)(*allocator - offsetof(VirtualTable, destructors));
     if (!table->type || strcmp(table->type->name, CACHING_ALLOCATOR_TYPE)) return;
@@ -81,20 +80,19 @@ int8_t count_devices(void) {
 }
 
 static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
-    /* There are two of these events to each launch, and under Python the native frames add little. */
-    call->has_stacks = (call->python = python_stack_with_owners(&call->owners));
     call_take_stacks(call);
     Free freed = {call_event(call, change < 0 ? EVENT_FREE : EVENT_ALLOCATION, CUDA_SUCCESS), address};
     uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
     Allocation made = {freed.event, address, size, .kind = KIND_TENSOR, .device = device.index};
     store_lock();
-    history_release(change < 0 ? history_add(&freed.event, sizeof freed) : history_add(&made.event, sizeof made));
+    if (change < 0) history_add(&freed.event, sizeof freed);
+    else history_add(&made.event, sizeof made);
     store_unlock();
     if (change >= 0 && settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");
 }
 
 EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);
-void report_memory(void *address, int64_t change, size_t allocated, size_t reserved, Device device) {
+HOT void report_memory(void *address, int64_t change, size_t allocated, size_t reserved, Device device) {
     Call call;
     Api api = change < 0 ? API_TENSOR_FREE : API_TENSOR_ALLOCATE;
     if (device.type == DEVICE_TYPE_CUDA && call_enter(&call, api, __builtin_frame_address(0))) {

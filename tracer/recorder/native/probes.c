@@ -11,10 +11,10 @@ void probes_expect(void) { STORE(expected, true); }
 
 /* Loading waits for every running kernel, and one may be waiting for the host. So it is done ahead of the
  * first launch that could come before a kernel with no barriers. */
-static void load_probe(Context *context) {
+static COLD void load_probe(Context *context) {
     CUmodule module;
     CUfunction probe;
-    if (LOAD(context->probe_was_tried) || EXCHANGE(context->probe_was_tried, true)) return;
+    if (EXCHANGE(context->probe_was_tried, true)) return;
     Visit visit = context_visit(NULL);
     if (!REAL(cuModuleLoadData)(&module, PROBE) && !REAL(cuModuleGetFunction)(&probe, module, PROBE_NAME))
         STORE(context->probe, probe);
@@ -23,7 +23,7 @@ static void load_probe(Context *context) {
 
 /* True when the stream's last launch had been waiting for a probe. */
 static bool set_unprobed(Context *context, Stream *stream, bool unprobed) {
-    if (!unprobed && !LOAD(stream->unprobed_in)) return false;
+    if (LOAD(stream->unprobed_in) == (unprobed ? LOAD(context->epoch) + 1 : 0)) return unprobed;
     store_lock();
     bool before = stream->unprobed_in == context->epoch + 1;
     STORE(stream->unprobed_in, unprobed ? context->epoch + 1 : 0);
@@ -34,7 +34,7 @@ static bool set_unprobed(Context *context, Stream *stream, bool unprobed) {
 
 void probes_note_launch(Context *context, Stream *stream, bool may_hide_fault) {
     if (!stream) return;
-    if (may_hide_fault || LOAD(expected)) load_probe(context);
+    if ((may_hide_fault || LOAD(expected)) && !LOAD(context->probe_was_tried)) load_probe(context);
     set_unprobed(context, stream, may_hide_fault);
 }
 
@@ -54,7 +54,7 @@ bool probe_stream(Context *context, Stream *stream, CUstream handle) {
 bool probe_context_begin(Context *context) {
     if (!context || !LOAD(context->unprobed_streams)) return false;
     store_lock();
-    context->epoch++;
+    ADD(context->epoch, 1);
     STORE(context->unprobed_streams, 0);
     store_unlock();
     return true;

@@ -13,11 +13,12 @@ __thread Thread this_thread;
 static Settings current;
 static bool loaded;
 
-extern char __start_per_process[] __attribute__((visibility("hidden")));
-extern char __stop_per_process[] __attribute__((visibility("hidden")));
+extern __attribute__((visibility("hidden"))) char __start_per_process[], __stop_per_process[];
+extern __attribute__((visibility("hidden"), weak)) char __start_digest_state[], __stop_digest_state[];
 
 static void start_afresh(void) {
     memset(__start_per_process, 0, (size_t)(__stop_per_process - __start_per_process));
+    memset(__start_digest_state, 0, (size_t)(__stop_digest_state - __start_digest_state));
     this_thread.id = 0;
 }
 
@@ -52,12 +53,12 @@ static void load_settings(void) {
 /* Loaded on first use, since another library's constructor may call the driver before ours has run. */
 const Settings *settings(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!LOAD(loaded)) pthread_once(&once, load_settings);
+    if (__builtin_expect(!LOAD(loaded), 0)) pthread_once(&once, load_settings);
     return &current;
 }
 
 uint32_t thread_id(void) {
-    if (!this_thread.id) this_thread.id = (uint32_t)syscall(SYS_gettid);
+    if (__builtin_expect(!this_thread.id, 0)) this_thread.id = (uint32_t)syscall(SYS_gettid);
     return this_thread.id;
 }
 

@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define COLD __attribute__((cold, noinline))
+#define HOT __attribute__((hot, flatten, noinline)) /* with all that it calls, but for what is COLD or HOT */
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -16,11 +18,14 @@
 /* State that starts as zero, and is zeroed again in a forked child: the child inherits neither the
  * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
 #define PER_PROCESS static __attribute__((section("per_process")))
+/* The same, for what the history's digest writes: a cache line that it shared would slow the program's threads. */
+#define DIGEST_STATE static __attribute__((section("digest_state"), aligned(CACHE_LINE)))
+
+enum { CACHE_LINE = 64 };
 
 typedef enum { MEMCHECK_OFF, MEMCHECK_GUARD, MEMCHECK_GUARD_BEFORE } Memcheck;
 
 typedef struct {
-    char directory[4000]; /* empty when the recorder was loaded without tracer, and then it is idle */
     Memcheck memcheck;
     size_t align;
     bool pools_off; /* the frameworks ask the driver for each array */
@@ -30,6 +35,7 @@ typedef struct {
     int controller;
     int launchers_group; /* the process group that a job launcher will kill, or 0 */
     uint64_t trap_at; /* a launch, counted from 1 */
+    char directory[4000]; /* empty when the recorder was loaded without tracer, and then it is idle */
 } Settings;
 
 typedef struct {
@@ -57,6 +63,15 @@ bool has_prefix(const char *name, const char *const *prefixes);
 
 /* One line on the program's standard error. */
 void tell_user(const char *line);
+
+/* For x86-64, compilers make a plain prefetch of the builtin, and the store must still ask the other cores. */
+static inline void prefetch_for_writing(const void *address) {
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
 
 static inline uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }

@@ -47,15 +47,23 @@ static struct {
     int (*line_at)(const void *code, int instruction);
     Dealloc *free_code;
     const char *module_call; /* the code of Module._call_impl */
+    uint64_t generation;     /* rises when fingerprints change their meaning */
 } python;
 
 /* How many code objects have been freed, by a hash of their address. */
 static uint32_t lives[LIFE_SLOTS];
+static bool was_listed[LIFE_SLOTS];
 
-static uint32_t *life_of(const void *code) { return &lives[hash_with(0, (uintptr_t)code) % LIFE_SLOTS]; }
+static size_t slot_of(const void *code) { return hash_with(0, (uintptr_t)code) % LIFE_SLOTS; }
+
+static uint32_t list_code(const void *code) {
+    STORE(was_listed[slot_of(code)], true);
+    return LOAD(lives[slot_of(code)]);
+}
 
 static void free_code(void *code) {
-    ADD(*life_of(code), 1);
+    ADD(lives[slot_of(code)], 1);
+    if (EXCHANGE(was_listed[slot_of(code)], false)) ADD(python.generation, 1);
     if (code == LOAD(python.module_call)) STORE(python.module_call, NULL);
     LOAD(python.free_code)(code);
 }
@@ -74,7 +82,7 @@ static const Layout *layout_of_release(void) {
     return index < COUNT(layouts) ? &layouts[index] : NULL;
 }
 
-static void find_python(void) {
+static COLD void find_python(void) {
     static bool found;
     void *code_type = symbol("PyCode_Type");
     if (!code_type || EXCHANGE(found, true)) return;
@@ -129,18 +137,26 @@ static int32_t instruction_of(const char *frame, const char *code, const Layout 
     return (int32_t)(FIELD(char *, frame, layout->instruction) - (code + layout->code_size));
 }
 
+static const char *top_frame(const char *state, bool suspect) {
+    const char *holder = python.layout->cframe ? pointer_in(state, python.layout->cframe, suspect) : state;
+    return pointer_in(holder, python.layout->top_frame, suspect);
+}
+
+static const char *code_of(const char *frame, const Layout *layout) {
+    return (char *)(FIELD(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
+}
+
 static size_t walk(const char *state, LiveFrame *frames, size_t capacity, bool suspect) {
     const Layout *layout = python.layout;
     size_t count = 0;
-    const char *holder = layout->cframe ? pointer_in(state, layout->cframe, suspect) : state;
-    const char *frame = pointer_in(holder, layout->top_frame, suspect);
+    const char *frame = top_frame(state, suspect);
     /* Shutting down frees the frames of daemon threads, so the walk stops as soon as that begins. */
     for (size_t steps = 0; frame && count < capacity && steps < 2 * capacity && python.is_running(); steps++) {
         if (suspect && !is_whole(frame, larger(layout->instruction, layout->owner) + 8)) break;
         if (!layout->owner || FIELD(uint8_t, frame, layout->owner) < FIRST_SHIM_OWNER) {
-            const char *code = (char *)(FIELD(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
+            const char *code = code_of(frame, layout);
             if (suspect && !is_whole_code(code, layout)) break;
-            frames[count++] = (LiveFrame){frame, code, instruction_of(frame, code, layout), LOAD(*life_of(code))};
+            frames[count++] = (LiveFrame){frame, code, instruction_of(frame, code, layout), list_code(code)};
         }
         frame = FIELD(char *, frame, layout->caller);
     }
@@ -148,12 +164,7 @@ static size_t walk(const char *state, LiveFrame *frames, size_t capacity, bool s
 }
 
 size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect) {
-    if (!LOAD(python.layout) && !suspect) find_loaded_python();
-    if (!LOAD(python.layout)) return 0;
-    const char *state = own_state();
-    size_t count = walk(state, frames, capacity, suspect);
-    STORE(this_thread.python_state, count ? state : NULL);
-    return count;
+    return LOAD(python.layout) ? walk(own_state(), frames, capacity, suspect) : 0;
 }
 
 size_t python_frames_of(const Thread *thread, LiveFrame *frames, size_t capacity) {
@@ -194,8 +205,9 @@ static bool ends_with(LiveText text, const char *end) {
 void python_note_code(const LiveFrame *frame) {
     static const char NAME[] = "_call_impl";
     LiveText name = python_function(frame);
-    if (name.count == strlen(NAME) && ends_with(name, NAME) && ends_with(python_file(frame), "/torch/nn/modules/module.py"))
-        STORE(python.module_call, frame->code);
+    if (name.count != strlen(NAME) || !ends_with(name, NAME)) return;
+    if (ends_with(python_file(frame), "/torch/nn/modules/module.py") && EXCHANGE(python.module_call, frame->code) != frame->code)
+        ADD(python.generation, 1);
 }
 
 /* An argument that an inner function uses is in a cell, which 3.10 keeps after the locals. */
@@ -206,9 +218,50 @@ static size_t slot_of_first_argument(const char *code) {
     return 0;
 }
 
-uint64_t python_owner(const LiveFrame *frame) {
-    if (frame->code != LOAD(python.module_call)) return 0;
-    uintptr_t self = FIELD(uintptr_t, python_variables(frame), 8 * slot_of_first_argument(frame->code));
+static uintptr_t first_argument(const char *frame, const char *code) {
+    uintptr_t self = FIELD(uintptr_t, frame, python.layout->variables + 8 * slot_of_first_argument(code));
     self &= ~(uintptr_t)REFERENCE_TAGS;
     return self && FIELD(void *, self, OBJECT_TYPE) == python.cell_type ? FIELD(uintptr_t, self, CELL_CONTENT) : self;
+}
+
+uint64_t python_owner(const LiveFrame *frame) {
+    return frame->code == LOAD(python.module_call) ? first_argument(frame->frame, frame->code) : 0;
+}
+
+/* Where the thread's frames lay the last time, outermost first, and how deep a stack was by its top frame. */
+static __thread struct {
+    uint8_t depths[128];
+    const char *frames[128];
+} before __attribute__((tls_model("initial-exec")));
+
+static uint64_t mixed(uint64_t hash, uint64_t a, uint64_t b) {
+    return (hash << 7 | hash >> 57) + hash_with(a << 32 | a >> 32, b);
+}
+
+/* Going on from the remembered address, when that is the same, lets the processor read all the frames at once. */
+static const char *foreseen(const char *frame, const char **remembered) {
+    const char *guess = *remembered;
+    uintptr_t difference = (uintptr_t)guess ^ (uintptr_t)frame;
+    __asm__("" : "+r"(difference)); /* or the compiler would see that either will do */
+    if (__builtin_expect(!difference, 1)) return guess;
+    return *remembered = frame;
+}
+
+uint64_t python_fingerprint(void) {
+    if (!LOAD(python.layout)) find_loaded_python();
+    if (!LOAD(python.layout)) return 0;
+    const Layout copy = *python.layout, *layout = &copy;
+    const char *state = own_state(), *frame = top_frame(state, false), *module_call = LOAD(python.module_call);
+    STORE(this_thread.python_state, frame ? state : NULL);
+    uint8_t *depth = &before.depths[hash_with(0, (uintptr_t)frame) % COUNT(before.depths)];
+    uint64_t hash = LOAD(python.generation);
+    size_t steps = 0;
+    for (size_t expected = *depth; frame && steps < 2 * MAX_PYTHON_FRAMES; frame = FIELD(char *, frame, layout->caller)) {
+        frame = foreseen(frame, &before.frames[(expected - ++steps) % COUNT(before.frames)]);
+        const char *code = code_of(frame, layout);
+        uint64_t subject = code == module_call ? first_argument(frame, code) : (uintptr_t)code;
+        hash = mixed(hash, subject, FIELD(uint64_t, frame, layout->instruction));
+    }
+    *depth = (uint8_t)steps;
+    return hash;
 }

@@ -3,6 +3,8 @@
 
 #include "process.h"
 
+enum { MAX_PYTHON_FRAMES = 256 };
+
 /* A frame of the calling thread. It is good until that thread returns to Python. */
 typedef struct {
     const char *frame, *code;
@@ -18,6 +20,10 @@ typedef struct {
 
 /* Innermost first. After a crash the frames are `suspect`, and each pointer is checked before use. */
 size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect);
+
+/* Equal only where the calling thread has the same frames, at the same instructions, with the same owners,
+ * provided that python_frames has listed them. */
+uint64_t python_fingerprint(void);
 
 /* Those of any thread that stands still, with each pointer checked. Safe in a signal handler. */
 size_t python_frames_of(const Thread *thread, LiveFrame *frames, size_t capacity);

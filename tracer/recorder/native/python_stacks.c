@@ -11,7 +11,7 @@
 #include "torch_autograd.h"
 
 /* MAX_WRITTEN frames fill half of the ledger's room for blobs. */
-enum { MAX_DEPTH = 256, MAX_REMEMBERED = 1 << 18, MAX_WRITTEN = 1 << 19 };
+enum { MAX_REMEMBERED = 1 << 18, MAX_WRITTEN = 1 << 19 };
 /* A program may make new modules at every step. Those that come after this room is spent stay unknown. */
 enum { MAX_OWNERS = 32, OWNER_BYTES = 4 << 20 };
 
@@ -82,10 +82,10 @@ static Ref owners_of(const LiveFrame *frames, size_t count, Ref root) {
     return ref;
 }
 
-static Ref take_stack(bool suspect, Ref *owners) {
-    LiveFrame frames[MAX_DEPTH];
+static Ref take_stack(bool suspect, Ref waiting, Ref *owners) {
+    LiveFrame frames[MAX_PYTHON_FRAMES];
     size_t count = python_frames(frames, COUNT(frames), suspect);
-    Ref root = count < COUNT(frames) ? autograd_waiting_stack() : 0;
+    Ref root = count < COUNT(frames) ? waiting : 0;
     if (!count) return root;
     uint64_t key = hash_with(1, root);
     for (size_t i = count; i--;) key = key_with(key, &frames[i]);
@@ -97,6 +97,6 @@ static Ref take_stack(bool suspect, Ref *owners) {
     return ref;
 }
 
-Ref python_stack(void) { return take_stack(false, NULL); }
-Ref python_stack_with_owners(Ref *owners) { return take_stack(false, owners); }
-Ref python_stack_after_crash(void) { return take_stack(true, NULL); }
+Ref python_stack(void) { return take_stack(false, autograd_waiting_stack(), NULL); }
+Ref python_stack_within(Ref waiting, Ref *owners) { return take_stack(false, waiting, owners); }
+Ref python_stack_after_crash(void) { return take_stack(true, autograd_waiting_stack(), NULL); }

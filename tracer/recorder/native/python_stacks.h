@@ -7,6 +7,8 @@
 /* The calling thread's innermost PythonFrame, or 0. A thread of autograd's continues into the stack of
  * the thread that it works for. */
 Ref python_stack(void);
-Ref python_stack_with_owners(Ref *owners);
+
+/* The same, given that other thread's stack. */
+Ref python_stack_within(Ref waiting, Ref *owners);
 
 Ref python_stack_after_crash(void);

@@ -1,67 +1,102 @@
-/* Programs repeat themselves, so the stack that followed the last one before is tried first. It is right
- * if every return address is where it was: each one fixes where the next must be. Those loads do not
- * wait for one another, as the steps of a walk do. */
+/* Between two of the program's calls, little of our data stays in the processor's caches. But programs repeat
+ * themselves, so the stacks that followed the last ones before are fetched meanwhile, and are tried first.
+ *
+ * A Python stack is known by its fingerprint. A native one is right if every return address is where it was:
+ * each one fixes where the next must be. Those loads do not wait for one another, as the steps of a walk do. */
 #include "recent_stacks.h"
 
 #include "loader.h"
+#include "python_runtime.h"
+#include "python_stacks.h"
 #include "stacks.h"
 #include "store.h"
 #include "table.h"
+#include "torch_autograd.h"
 #include "unwind.h"
 
-enum { GUESSES = 4096 };
+/* Calls that share a key differ in their native stacks, and are told apart by trying each. */
+enum { ARENA_BYTES = 8 << 20, VARIANTS = 8, STEP_BITS = 16 };
 
-typedef struct {
+typedef struct Recent {
     uint64_t key;
-    Ref stack;
-    uint32_t count;
-    struct __attribute__((packed)) {
-        uint32_t distance; /* from the hook's frame */
-        uintptr_t address;
-    } frames[MAX_NATIVE_FRAMES];
-} Guess;
+    struct Recent *next; /* that followed it last time */
+    Stacks stacks;
+    uint16_t count, next_count;
+    uint64_t frames[]; /* a return address, above the words to it from the one before */
+} Recent;
 
-PER_PROCESS Guess *guesses;
+PER_PROCESS char *arena;
+PER_PROCESS size_t arena_used;
+PER_PROCESS Table by_key;
+PER_PROCESS Recent *latest;
 static __thread Ref previous __attribute__((tls_model("initial-exec")));
 
-static __attribute__((no_sanitize("address", "thread"))) bool is_right(const Guess *guess, void *const *frame) {
-    for (size_t i = 0; i < guess->count; i++)
-        if (*(const uintptr_t *)((const char *)frame + guess->frames[i].distance) != guess->frames[i].address) return false;
+static size_t size_with(size_t frames) { return sizeof(Recent) + frames * sizeof(uint64_t); }
+
+static __attribute__((no_sanitize("address", "thread"))) bool is_right(const Recent *recent, void *const *frame) {
+    for (size_t i = 0; i < recent->count; i++) {
+        frame += (uint16_t)recent->frames[i];
+        if ((uintptr_t)*frame != recent->frames[i] >> STEP_BITS) return false;
+    }
     return true;
 }
 
-static Ref guessed(uint64_t key, void *const *frame) {
-    store_lock();
-    const Guess *guess = guesses ? &guesses[key % GUESSES] : NULL;
-    for (size_t offset = 64; guess && offset < sizeof *guess / 2; offset += 64) __builtin_prefetch((const char *)guess + offset);
-    Ref stack = guess && guess->key == key && is_right(guess, frame) ? guess->stack : 0;
-    store_unlock();
-    return stack;
+static Recent *find(uint64_t key, void *const *frame) {
+    Recent *recent = latest ? latest->next : NULL;
+    if (recent && recent->key == key && is_right(recent, frame)) return recent;
+    for (size_t variant = 0; variant < VARIANTS && (recent = (Recent *)table_get(&by_key, key + variant)); variant++)
+        if (is_right(recent, frame)) return recent;
+    return NULL;
 }
 
-static void remember(uint64_t key, Ref stack, const Walked *walked, void *const *frame) {
-    store_lock();
-    if (guesses || (guesses = map_pages(GUESSES * sizeof *guesses))) {
-        Guess *guess = &guesses[key % GUESSES];
-        guess->key = key;
-        guess->stack = stack;
-        guess->count = (uint32_t)walked->count;
-        for (size_t i = 0; i < walked->count; i++) {
-            guess->frames[i].distance = (uint32_t)(walked->places[i] - (uintptr_t)frame);
-            guess->frames[i].address = walked->addresses[i];
-        }
-    }
-    store_unlock();
+static void follow_with(Recent *recent) {
+    if (latest && latest->next != recent) latest->next = recent, latest->next_count = recent->count;
+    latest = recent;
+    const char *next = (const char *)recent->next, *end = next ? next + size_with(recent->next_count) : NULL;
+    for (next -= (uintptr_t)next % CACHE_LINE; next < end; next += CACHE_LINE) __builtin_prefetch(next);
 }
 
-Ref native_stack(void *const *frame, Ref python) {
-    uint64_t key = hash_with(hash_with(loader_generation(), (uintptr_t)frame), (uint64_t)python << 32 | previous);
-    Ref stack = guessed(key, frame);
-    if (!stack) {
-        Walked walked;
-        unwind_from_hook(frame, python, &walked);
-        stack = stack_of(walked.addresses, walked.count);
-        if (walked.has_places) remember(key, stack, &walked, frame);
+static void remember(uint64_t key, Stacks stacks, const Walked *walked, void *const *frame) {
+    if (!arena && !(arena = map_pages(ARENA_BYTES))) return;
+    if (arena_used + size_with(walked->count) > ARENA_BYTES) table_clear(&by_key), arena_used = 0, latest = NULL;
+    Recent *recent = (Recent *)(arena + arena_used);
+    *recent = (Recent){.key = key, .stacks = stacks, .count = (uint16_t)walked->count};
+    for (size_t i = 0; i < walked->count; i++) {
+        uint64_t words = (walked->places[i] - (i ? walked->places[i - 1] : (uintptr_t)frame)) / sizeof *frame;
+        if (words >> STEP_BITS || walked->addresses[i] >> (64 - STEP_BITS)) return;
+        recent->frames[i] = walked->addresses[i] << STEP_BITS | words;
     }
-    return previous = stack;
+    size_t variant = 0;
+    while (variant < VARIANTS - 1 && table_get(&by_key, key + variant)) variant++;
+    table_put(&by_key, key + variant, (uintptr_t)recent);
+    arena_used += size_with(walked->count);
+    follow_with(recent);
+}
+
+static COLD Stacks learn(uint64_t key, void *const *frame, bool needs_native, Ref waiting) {
+    Stacks stacks = {0};
+    Walked walked = {.has_places = true};
+    stacks.python = python_stack_within(waiting, &stacks.owners);
+    if (needs_native || !stacks.python) {
+        unwind_from_hook(frame, stacks.python, &walked);
+        stacks.native = stack_of(walked.addresses, walked.count);
+    }
+    store_lock();
+    if (walked.has_places) remember(key, stacks, &walked, frame);
+    store_unlock();
+    return stacks;
+}
+
+HOT Stacks stacks_at(void *const *frame, bool needs_native) {
+    Ref waiting = autograd_waiting_stack();
+    uint64_t key = hash_with(hash_with(loader_generation(), (uintptr_t)frame + needs_native), (uint64_t)waiting << 32 | previous);
+    key = hash_with(key, python_fingerprint());
+    store_lock();
+    Recent *recent = find(key, frame);
+    Stacks stacks = recent ? recent->stacks : (Stacks){0};
+    if (recent) follow_with(recent);
+    store_unlock();
+    if (!recent) stacks = learn(key, frame, needs_native, waiting);
+    if (stacks.native) previous = stacks.native;
+    return stacks;
 }

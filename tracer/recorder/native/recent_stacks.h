@@ -1,8 +1,12 @@
-/* The native stack of a driver call. Call without the store's lock. */
+/* The stacks of a call, found at little cost when they were seen before. Call without the store's lock. */
 #pragma once
 
 #include "layout.h"
 #include "process.h"
 
-/* `frame` is the hook's, and `python` is the Python stack of the same call, if any. */
-Ref native_stack(void *const *frame, Ref python);
+typedef struct {
+    Ref native, python, owners;
+} Stacks;
+
+/* `frame` is the hook's. Unless it `needs_native`, a call that has a Python stack gets no other. */
+Stacks stacks_at(void *const *frame, bool needs_native);

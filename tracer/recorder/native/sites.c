@@ -29,7 +29,7 @@ static Maker maker_of(const Call *call) {
 
 Site site_of(Call *call) {
     call_take_stacks(call);
-    uint64_t key = ((uint64_t)call->python << 32 | call->stack) + 1;
+    uint64_t key = ((uint64_t)call->stacks.python << 32 | call->stacks.native) + 1;
     store_lock();
     uint64_t entry = table_get(&sites, key);
     store_unlock();

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #include "table.h"
 
 enum { MAX_FILE_SIZE = 1 << 30, GROWTH = 1 << 20, MAX_BLOB_CHUNKS = 512, SIZE_CLASSES = 40 };
+enum { SPINS = 1 << 14, PREFETCHED_BYTES = 1024 };
 _Static_assert(sizeof(Header) <= HEADER_SIZE, "the header overlaps the first chunk");
 
 typedef struct {
@@ -26,19 +26,29 @@ typedef struct Spare {
     struct Spare *next;
 } Spare;
 
-PER_PROCESS pthread_mutex_t lock;
+PER_PROCESS bool locked;
 PER_PROCESS Header *header;
 PER_PROCESS char *file; /* NULL when it could not be made */
 PER_PROCESS size_t file_size, blob_chunks;
 PER_PROCESS Unused unused_blocks[SIZE_CLASSES], unused_blob;
 PER_PROCESS Spare *spares[SIZE_CLASSES];
+DIGEST_STATE Spare *given_back[SIZE_CLASSES]; /* with no lock; a list is only ever taken whole */
 PER_PROCESS Table texts;
 PER_PROCESS uint64_t retry_growth_at;
 static char path[sizeof settings()->directory + 32];
 
-void store_lock(void) { pthread_mutex_lock(&lock); }
-bool store_try_lock(void) { return pthread_mutex_trylock(&lock) == 0; }
-void store_unlock(void) { pthread_mutex_unlock(&lock); }
+/* Not a mutex, whose unlocking would wait for the event's stores to reach the cache. It is held only briefly. */
+bool store_try_lock(void) { return !EXCHANGE(locked, true); }
+void store_unlock(void) { STORE(locked, false); }
+
+static COLD void wait_for_lock(void) {
+    for (unsigned tries = 1; LOAD(locked) || !store_try_lock(); tries++)
+        if (tries % SPINS == 0) sleep_us(1);
+}
+
+void store_lock(void) {
+    if (!store_try_lock()) wait_for_lock();
+}
 
 /* Disk space is claimed before it is touched: a store to a hole on a full disk would be a SIGBUS. */
 static bool extend(int descriptor, size_t size) {
@@ -107,16 +117,18 @@ static Header *create_header(void) {
     return fresh;
 }
 
-Header *store_header(void) {
+static COLD Header *await_header(void) {
     PER_PROCESS bool claimed;
-    if (!LOAD(header) && !EXCHANGE(claimed, true)) STORE(header, create_header());
+    if (!EXCHANGE(claimed, true)) STORE(header, create_header());
     while (!LOAD(header)) sleep_us(50);
     return header;
 }
 
+Header *store_header(void) { return LOAD(header) ? header : await_header(); }
+
 bool store_exists(void) { return LOAD(header); }
 
-static bool add_chunk(Unused *unused, size_t block_size) {
+static COLD bool add_chunk(Unused *unused, size_t block_size) {
     size_t start = HEADER_SIZE + (size_t)store_header()->chunks * CHUNK_SIZE, end = start + CHUNK_SIZE;
     if (!file || (end > file_size && !grow(end))) return false;
     ((Chunk *)(file + start))->block_size = (uint32_t)block_size;
@@ -139,14 +151,14 @@ static size_t class_of(size_t *size) {
     return (size_t)(2 * shift) + (*size >> shift);
 }
 
-void *store_take(size_t size) {
-    size_t class = class_of(&size);
-    if (size > CHUNK_SIZE - sizeof(Chunk)) return NULL;
+void *store_take(size_t *size) {
+    size_t class = class_of(size);
+    if (*size > CHUNK_SIZE - sizeof(Chunk)) return NULL;
     Spare *spare = spares[class];
-    if (!spare) return carve(&unused_blocks[class], size, size);
-    spares[class] = spare->next;
-    for (size_t offset = 0; spare->next && offset < smaller(size + 64, 1024); offset += 64)
-        __builtin_prefetch((char *)spare->next + offset, 1);
+    if (!spare && LOAD(given_back[class])) spare = EXCHANGE(given_back[class], NULL);
+    if (!spare) return carve(&unused_blocks[class], *size, *size);
+    const char *next = (char *)(spares[class] = spare->next), *end = next ? next + smaller(*size, PREFETCHED_BYTES) : NULL;
+    for (next -= (uintptr_t)next % CACHE_LINE; next < end; next += CACHE_LINE) prefetch_for_writing(next);
     return spare;
 }
 
@@ -159,8 +171,9 @@ void store_give_back(void *block) {
     size_t size = store_block_size(block), class = class_of(&size);
     STORE(((Event *)block)->type, 0);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    ((Spare *)block)->next = spares[class];
-    spares[class] = block;
+    Spare *spare = block;
+    do spare->next = LOAD(given_back[class]);
+    while (!REPLACE(given_back[class], spare->next, spare));
 }
 
 Ref store_blob(const void *bytes, size_t size) {
@@ -185,7 +198,7 @@ Ref store_text(const void *bytes, size_t size) {
     return text;
 }
 
-void store_tally(const char *reason) {
+COLD void store_tally(const char *reason) {
     Tally *tally = store_header()->unguarded, *last = tally + TALLY_SLOTS - 1;
     store_lock();
     while (tally < last && tally->count && strcmp(tally->reason, reason)) tally++;

@@ -1,4 +1,4 @@
-/* The memory-mapped ledger file, as a heap of blocks. Functions that take or give back space need the
+/* The memory-mapped ledger file, as a heap of blocks. Functions that take space need the
  * lock, which also covers history, buffers and graphs. It is never held across a driver call. */
 #pragma once
 
@@ -14,7 +14,7 @@ Header *store_header(void);
 
 bool store_exists(void);
 
-void *store_take(size_t size); /* NULL when the disk is full */
+void *store_take(size_t *size); /* rounds the size up; NULL when the disk is full */
 void store_give_back(void *block);
 size_t store_block_size(const void *block);
 

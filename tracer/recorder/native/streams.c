@@ -20,12 +20,7 @@ static uint64_t key_of(const Context *context, CUstream handle) {
     return hash_with(hash_with(1, (uintptr_t)context), name);
 }
 
-Stream *stream_in(Context *context, CUstream handle) {
-    if (!context || !settings()->armed) return NULL;
-    uint64_t key = key_of(context, handle);
-    if (latest.key == key && latest.destroyed == LOAD(destroyed) && latest.thread == thread_id() &&
-        latest.stream->context_life == context->life)
-        return latest.stream;
+static COLD Stream *look_up(const Context *context, uint64_t key) {
     store_lock();
     Stream *stream = (Stream *)table_get(&streams, key);
     if (!stream && (stream = calloc(1, sizeof *stream))) table_put(&streams, key, (uintptr_t)stream);
@@ -34,6 +29,13 @@ Stream *stream_in(Context *context, CUstream handle) {
     if (stream) latest = (__typeof__(latest)){key, destroyed, thread_id(), stream};
     store_unlock();
     return stream;
+}
+
+Stream *stream_in(Context *context, CUstream handle) {
+    if (!context || !settings()->armed) return NULL;
+    uint64_t key = key_of(context, handle);
+    bool is_latest = latest.key == key && latest.destroyed == LOAD(destroyed) && latest.thread == thread_id();
+    return is_latest && latest.stream->context_life == context->life ? latest.stream : look_up(context, key);
 }
 
 void stream_destroyed(Context *context, CUstream handle) {

@@ -12,7 +12,7 @@ static Slot *slot_for(const Table *table, uint64_t key) {
     return &table->slots[index];
 }
 
-static bool grow(Table *table) {
+static COLD bool grow(Table *table) {
     Table wider = {.capacity = larger(256, table->capacity * 2), .used = table->used};
     if (!(wider.slots = map_pages(wider.capacity * sizeof(Slot)))) return false;
     for (size_t i = 0; i < table->capacity; i++)

@@ -31,11 +31,8 @@ static void *find_in_any_library(const char *name) {
     return NULL;
 }
 
-void *torch_symbol(void **cache, const char *name) {
-    void *found = LOAD(*cache);
-    if (found) return found;
-    if (!(found = real_dlsym(RTLD_NEXT, name))) found = find_in_any_library(name);
+COLD void *torch_symbol(const char *name) {
+    void *found = real_dlsym(RTLD_NEXT, name) ?: find_in_any_library(name);
     dlerror();
-    STORE(*cache, found);
     return found;
 }

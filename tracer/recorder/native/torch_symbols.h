@@ -4,11 +4,12 @@
 
 #include "process.h"
 
-/* The definition that ours hides, or NULL. `cache` starts as NULL. */
-void *torch_symbol(void **cache, const char *name);
+/* The definition that ours hides, or NULL. */
+void *torch_symbol(const char *name);
 
-#define TORCH_REAL(hook, name)                          \
-    ({                                                  \
-        static void *cache;                             \
-        (__typeof__(&hook))torch_symbol(&cache, name);  \
+#define TORCH_REAL(hook, name)                              \
+    ({                                                      \
+        static void *cache;                                 \
+        if (!LOAD(cache)) STORE(cache, torch_symbol(name)); \
+        (__typeof__(&hook))LOAD(cache);                     \
     })

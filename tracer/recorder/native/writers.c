@@ -22,7 +22,7 @@ struct Writers {
     Writer oldest_first[];
 };
 
-PER_PROCESS size_t held_bytes;
+DIGEST_STATE size_t held_bytes;
 
 Range written_by(const Event *transfer) {
     const Copy *copy = (const Copy *)transfer;
@@ -42,7 +42,7 @@ uint64_t writer_key(const Event *event) {
 }
 
 static bool make_room(Writers **writers, size_t count) {
-    if (count == MAX_WRITERS || (count && held_bytes > BYTES_FOR_MORE_THAN_ONE)) return false;
+    if (count == MAX_WRITERS || (count && LOAD(held_bytes) > BYTES_FOR_MORE_THAN_ONE)) return false;
     if (count & (count - 1)) return true; /* the capacity is a power of two */
     Writers *wider = realloc(*writers, sizeof *wider + larger(1, 2 * count) * sizeof(Writer));
     if (wider) *writers = wider;
@@ -59,9 +59,9 @@ void writers_add(Writers **writers, Event *event) {
         leaving = smaller(OLDEST_KEPT, count / 2);
     }
     Writer *list = (*writers)->oldest_first;
-    held_bytes += store_block_size(history_hold(event));
+    ADD(held_bytes, store_block_size(history_hold(event)));
     if (leaving < count) {
-        held_bytes -= store_block_size(list[leaving].event);
+        ADD(held_bytes, -store_block_size(list[leaving].event));
         history_release(list[leaving].event);
         memmove(list + leaving, list + leaving + 1, (--count - leaving) * sizeof *list);
     }
@@ -71,7 +71,7 @@ void writers_add(Writers **writers, Event *event) {
 
 void writers_free(Writers *writers, bool for_good) {
     for (size_t i = 0; writers && !for_good && i < writers->count; i++) {
-        held_bytes -= store_block_size(writers->oldest_first[i].event);
+        ADD(held_bytes, -store_block_size(writers->oldest_first[i].event));
         history_release(writers->oldest_first[i].event);
     }
     free(writers);

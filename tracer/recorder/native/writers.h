@@ -1,5 +1,5 @@
 /* The launches, or the copies and memsets, that may have been the last to write some part of a buffer.
- * Everything here needs the store's lock. */
+ * A tensor's are the digest's own, and any other buffer's need the store's lock. */
 #pragma once
 
 #include "layout.h"

@@ -49,7 +49,7 @@ static void record_change(Order *order, Watch *watch, Event *event) {
     size_t shown = smaller(order->element, order->size - change.offset), slot = order->count % MAX_CHANGES;
     memcpy(change.before, before + change.offset, shown);
     memcpy(change.after, after + change.offset, shown);
-    history_release_unlocked(watch->changers[slot]);
+    history_release(watch->changers[slot]);
     watch->changers[slot] = history_hold(event);
     order->changes[slot] = change;
     STORE(order->count, order->count + 1);

@@ -75,7 +75,7 @@ static void match(Mark *mark, const Event *event, uint64_t site, uint64_t ordina
     STORE(mark->number, event->number);
 }
 
-void plan_match(const Event *event) {
+COLD void plan_match(const Event *event) {
     uint64_t site = site_of(event), ordinal = table_get(&ordinals, site);
     table_put(&ordinals, site, ordinal + 1);
     for (Orders left = plan_orders(); left.begin < left.end; left.begin++) {

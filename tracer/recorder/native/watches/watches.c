@@ -16,7 +16,7 @@ static bool can_write(const Event *event) {
 
 static uint32_t key_of(const Order *order) { return (uint32_t)(order - plan_orders().begin) + 1; }
 
-void watches_before(Call *call) {
+COLD void watches_before(Call *call) {
     const Event *event = call->pending;
     if (!event) return;
     if (!call->graph && !call->is_watched && can_write(event)) {
@@ -33,7 +33,7 @@ void watches_before(Call *call) {
     }
 }
 
-void watches_after(Call *call) {
+COLD void watches_after(Call *call) {
     if (call->is_watched) {
         device_bytes_after(call->pending);
         pthread_mutex_unlock(&one_writer);

@@ -1,0 +1,28 @@
+"""The timing that the PyTorch workloads share."""
+
+import statistics
+import time
+
+import torch
+
+# The first step creates the optimiser's state, and the second grows the memory pool around it.
+WARM_UP = 2
+ROUNDS = 15
+
+
+def time_steps(step, count, device="cuda"):
+    """Prints the seconds that `count` steps take, at the pace of the median round.
+
+    A round is several steps and one wait for the GPU. The host's noise spoils only a few rounds.
+    """
+
+    def seconds_each(steps):
+        start = time.perf_counter()
+        for _ in range(steps):
+            step()
+        torch.get_device_module(device).synchronize()
+        return (time.perf_counter() - start) / steps
+
+    seconds_each(WARM_UP)
+    rounds = min(ROUNDS, count)
+    print(f"seconds {count * statistics.median(seconds_each(count // rounds) for _ in range(rounds)):.6f}")

@@ -70,6 +70,12 @@ def test_without_the_gil_there_is_no_census_then_or_later(plain):
     assert not list(run.directory.glob("*.census*"))
 
 
+@needs_torch
+def test_a_thread_that_launches_with_the_gil_lends_it(plain):
+    _, evidence = faulted(plain, program="launching_with_the_gil.py")
+    assert [sighting.tensor.name for sighting in evidence.tensors] == ["weights"]
+
+
 def test_a_python_without_a_framework_is_not_searched(plain):
     run, _ = faulted(plain, program="python_locals.py")
     assert not list(run.directory.glob("*.census*"))

@@ -120,3 +120,56 @@ def test_a_kernel_in_a_string_is_read_as_cpp_on_the_lines_of_the_file():
     assert program.argument("use").text == "data"
     assert program.sources.locate_embedded("j") is None
     assert [p.name for p in program.sources.parameters("j")] == ["p"]
+
+
+def test_arguments_pass_through_torch_compile():
+    program = python("""
+        def step(ids):
+            return embed(ids)  # @use
+        fast = torch.compile(step, mode="reduce-overhead")
+        tokens = torch.randint(0, 200, (4,))  # @tokens
+        fast(tokens)  # @call
+    """)
+    assert "tokens" in fed(program, "use", "call")
+
+
+def fed(program, *marks):
+    operands = program.sources.arguments(program.stack(*marks))
+    return set(program.marks(step for operand in operands for step in operand.contents()))
+
+
+def notebook(*cells):
+    first, *others = cells
+    return Marked(first, "Cell In[1]", **{f"Cell In[{n}]": text for n, text in enumerate(others, 2)})
+
+
+def test_a_name_is_followed_through_cells_in_the_order_that_they_ran():
+    program = notebook(
+        "ids = torch.zeros(4)  # @replaced",
+        "ids = torch.ones(4)  # @made",
+        "ids[2] = -1  # @changed",
+        "ids = ids + 1  # @shifted",
+        "embed(ids)  # @use",
+        "ids = torch.full((4,), 9)  # @later",
+    )
+    assert fed(program, "use") == {"made", "changed", "shifted"}
+
+
+def test_a_function_sees_the_globals_of_the_cell_that_calls_it():
+    program = notebook(
+        "ids = torch.zeros(4)  # @replaced\ndef look():\n    return embed(ids)  # @use",
+        "ids = torch.ones(4)  # @made",
+        "look()  # @call",
+        "ids = torch.full((4,), 9)  # @later",
+    )
+    assert fed(program, "use", "call") == {"made"}
+
+
+def test_a_cell_calls_the_definition_that_was_the_latest_then():
+    program = notebook(
+        "def make():\n    return torch.zeros(4)  # @first",
+        "def make():\n    return torch.ones(4)  # @second",
+        "ids = make()\nembed(ids)  # @use",
+        "def make():\n    return torch.full((4,), 9)  # @third",
+    )
+    assert fed(program, "use") == {"second"}

@@ -31,6 +31,7 @@ def add_census(evidence: Evidence, folder: Path, pid: int) -> None:
     if census and evidence.ledger:
         evidence.tensors = list(_sightings(evidence, evidence.ledger, census.arrays))
         ran = {owner for owners in evidence.ledger.owners.values() for owner in owners.values()}
+        ran |= {stack[0].owner or 0 for call in evidence.compiled.values() for stack in call.stacks}
         evidence.modules = {key: module for key, module in census.modules.items() if key in ran}
 
 

@@ -51,6 +51,10 @@ def gather(
 
     def name_and_keep() -> None:
         host.add_names(evidence)
+        try:
+            add_compiled_calls(evidence, live)
+        except Exception as problem:  # Inductor's files have no fixed format
+            evidence.gaps.append(f"the lines inside compiled functions: {problem!r}")
         if folder:
             add_census(evidence, folder, pid)
         keep(evidence)
@@ -60,6 +64,7 @@ def gather(
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None
     error = sanitizer.first_error(folder) if folder else None
     frames = FramesAtFault(folder, pid) if folder and evidence.outcome == "gpu-fault" else None
+    live = read_live_sources(folder, pid) if folder else LiveSources()
     if folder:
         host.add_recording(evidence, recorder.ledgers(folder).get(pid))
         evidence.tests = running_tests(folder, pid, evidence.ledger) if evidence.ledger else []
@@ -84,11 +89,6 @@ def gather(
         )
         name = re.split(r"[(<]", named)[0].rpartition("::")[2].rpartition(" ")[2]
         binaries.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
-    live = read_live_sources(folder, pid) if folder else LiveSources()
-    try:
-        add_compiled_calls(evidence, live)
-    except Exception as problem:  # Inductor's files have no fixed format
-        evidence.gaps.append(f"the lines inside compiled functions: {problem!r}")
     add_sources(evidence)
     add_library_lines(evidence)
     memory = Memory(

@@ -40,6 +40,10 @@ def add_cells(evidence: Evidence, cells: Sequence[LiveCell], folder: str) -> Non
         ledger.stacks = with_cell_names(ledger.stacks, evidence)
     for function in evidence.code.functions:
         function.chains = with_cell_names(function.chains, evidence)
+    for key, module in evidence.modules.items():
+        if module.forward and (home := evidence.cells.get(_key(module.forward[0]))):
+            forward = None if home.is_timed else (home.name, *module.forward[1:])
+            evidence.modules[key] = structs.replace(module, forward=forward)
     for field in ("assertion", "compiled", "observed"):
         setattr(evidence, field, with_cell_names(getattr(evidence, field), evidence))
 

@@ -32,7 +32,10 @@ class CompiledCode:
         if not any("/torch/_dynamo/" in (frame.file or "") or is_generated(frame.file) for frame in stack):
             return stack
         at = max((index + 1 for index, frame in enumerate(stack) if is_generated(frame.file)), default=0)
-        inside = next(reversed(self.candidates(event)), ())
+        candidates = self.candidates(event)
+        inside = candidates[-1] if candidates else ()
+        if len({each[0].owner for each in candidates}) > 1:
+            inside = (replace(inside[0], owner=None), *inside[1:])
         return tuple(self._without_stand_ins((*stack[:at], *inside, *stack[at:])))
 
     def _without_stand_ins(self, stack: Stack) -> Iterator[Frame]:

@@ -13,9 +13,16 @@ class LiveCell(msgspec.Struct):
     is_in_history: bool  # a cell that is run silently has no number of its own
 
 
+class Trace(msgspec.Struct, frozen=True):
+    """Where Dynamo met an operator."""
+
+    text: str  # as a traceback
+    module: int | None  # the id of the innermost torch.nn.Module
+
+
 class LiveSources(msgspec.Struct):
     cells: list[LiveCell] = []
-    traces: list[dict[str, str]] = []  # for each of Dynamo's graphs, its nodes' tracebacks by name
+    traces: list[dict[str, Trace]] = []  # for each of Dynamo's graphs, by the names of its nodes
     listings: dict[str, str] = {}  # Inductor's graphs as text, by the stem of their generated file
 
 

@@ -162,6 +162,8 @@ class Program:
             return self._member_type(self.record(self.type_of(expr.parts[0], hops - 1), unit), expr.name)
         if expr.kind == "call" and expr.name in ("cuda", "to") and expr.receiver:
             return self.type_of(expr.receiver, hops - 1)
+        if compiled := _compiled(expr):
+            return self.type_of(compiled, hops - 1)
         if expr.kind == "call" and expr.name == "new" and expr.parts:
             return f"{expr.parts[0].name}*"
         if expr.kind == "index":
@@ -211,9 +213,8 @@ class Program:
             return next(filter(None, (self.methods(functor, name) for name in operators)), [])
         if not call.name or call.text.startswith(("std::", "thrust::", "cub::")):
             return []
-        functions = [
-            f for u in self.units_naming(call.name, unit) for f in u.functions if f.name == call.name
-        ]
+        name = self._function_behind(call)
+        functions = [f for u in self.units_naming(name, unit) for f in u.functions if f.name == name]
         receiver = call.receiver
         if receiver is None and unit.language == "cpp":
             return self.methods(self.owner(call.function), call.name) or functions
@@ -226,6 +227,13 @@ class Program:
             return [f for f in functions if not f.owner and f.unit.file.endswith(f"{receiver.name}.py")]
         is_library = "std::" in type or call.name in LIBRARY_METHODS
         return [] if is_library else [function for function in functions if function.owner]
+
+    def _function_behind(self, call: Expr) -> str:
+        """After `fast = torch.compile(step)`, a call of `fast` runs `step`."""
+        is_plain = call.function.unit.language == "python" and not call.receiver
+        variable = self.variable(call) if is_plain else None
+        compiled = _compiled(variable.only_value) if variable and variable.only_value else None
+        return compiled.name if compiled and compiled.kind == "name" else call.name
 
     def copied(self, call: Expr) -> Expr | None:
         """The `a` of `Plane(a)`, where `a` is a Plane."""
@@ -313,6 +321,12 @@ class Program:
 
 def this_of(function: Function) -> Variable | None:
     return function.this or (this_of(function.parent) if function.parent else None)
+
+
+def _compiled(expr: Expr) -> Expr | None:
+    """The `model` of `torch.compile(model)`."""
+    is_compiling = expr.kind == "call" and expr.text.startswith("torch.compile(")
+    return expr.argument(0, "model") if is_compiling else None
 
 
 def _required(function: Function) -> list[Variable]:

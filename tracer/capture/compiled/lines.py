@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tracer.capture.compiled.checks import assertions_in
 from tracer.capture.compiled.wrapper import Call, Node, Wrapper
-from tracer.recorder.sources import LiveSources
+from tracer.recorder.sources import LiveSources, Trace
 from tracer.session.compiled import Check, CompiledCall
 from tracer.session.evidence import Evidence, printable
 from tracer.session.places import Frame, Stack, is_generated
@@ -52,7 +54,7 @@ class _Graph:
         if (kernel := call.kernel) is None:
             last = call.sources[-1]  # the others made its operands; in a backward graph it is an ATen node
             stacks = self._traced(last) or (self._listed.get(last, []) if self._wrapper.is_backward else [])
-            return CompiledCall(tuple(stacks)) if stacks else None
+            return CompiledCall(_distinct([stacks])) if stacks else None
         fused = self._stacks(call, kernel.nodes.values()) or _distinct(map(self._traced, call.sources))
         checks = (
             Check(line, message, self._stacks(call, nodes)) for line, message, nodes in assertions_in(kernel)
@@ -71,14 +73,14 @@ class _Graph:
         )
 
     def _traced(self, source: str) -> list[Stack]:
-        return list(dict.fromkeys(filter(None, (_parsed(traces.get(source, "")) for traces in self._traces))))
+        return [stack for graph in self._traces if source in graph and (stack := _parsed(graph[source]))]
 
 
-def _likest(graphs: list[dict[str, str]], sources: set[str], stack: Stack) -> list[dict[str, str]]:
+def _likest(graphs: list[dict[str, Trace]], sources: set[str], stack: Stack) -> list[dict[str, Trace]]:
     """Dynamo's graphs with most of these nodes; of those, the ones whose function is innermost."""
     depths = {(frame.file, frame.function): -depth for depth, frame in enumerate(stack)}
 
-    def likeness(graph: dict[str, str]) -> tuple[int, int]:
+    def likeness(graph: dict[str, Trace]) -> tuple[int, int]:
         roots = (frame for trace in set(graph.values()) for frame in _parsed(trace)[-1:])
         nearest = max((depths.get((f.file, f.function), -len(stack)) for f in roots), default=-len(stack))
         return len(sources & graph.keys()), nearest
@@ -105,8 +107,9 @@ def _listed_frames(listing: str, lines_of: Callable[[str], list[str]]) -> dict[s
 
 
 @cache
-def _parsed(trace: str) -> Stack:
-    return tuple(_frame(file, int(line), name) for file, line, name in reversed(_TRACED_FRAME.findall(trace)))
+def _parsed(trace: Trace) -> Stack:
+    frames = [_frame(file, int(line), name) for file, line, name in _TRACED_FRAME.findall(trace.text)]
+    return (replace(frames[-1], owner=trace.module), *reversed(frames[:-1])) if frames else ()
 
 
 def _frame(file: str, line: int, function: str) -> Frame:

@@ -28,10 +28,14 @@ static struct {
     void *(*PyRun_StringFlags)(const char *source, int start, void *globals, void *locals, void *flags);
     void (*Py_DecRef)(void *object);
     void (*PyErr_Clear)(void);
+    void *(*PyGILState_GetThisThreadState)(void);
+    void *(*PyEval_SaveThread)(void);
+    void (*PyEval_RestoreThread)(void *state);
 } api;
 
 static char script[PATH_MAX];
 PER_PROCESS int stage;
+PER_PROCESS void *(*running_state)(void); /* set once `api` is whole */
 
 /* Now, as the program may change its environment. */
 __attribute__((constructor)) static void find_script(void) {
@@ -44,6 +48,7 @@ __attribute__((constructor)) static void find_script(void) {
 static bool python_runs(void) {
     return FIND(Py_IsInitialized) && FIND(PyGILState_Ensure) && FIND(PyGILState_Release) && FIND(PyGC_Disable) &&
            FIND(PyGC_Enable) && FIND(Py_BuildValue) && FIND(PyRun_StringFlags) && FIND(Py_DecRef) && FIND(PyErr_Clear) &&
+           FIND(PyGILState_GetThisThreadState) && FIND(PyEval_SaveThread) && FIND(PyEval_RestoreThread) &&
            api.Py_IsInitialized();
 }
 
@@ -59,12 +64,24 @@ static void run_script(void) {
 
 static void *visit_python(void *unused) {
     if (python_runs()) {
+        STORE(running_state, real_dlsym(RTLD_DEFAULT, "PyThreadState_GetUnchecked") /* its name from 3.13 on */
+                                 ?: real_dlsym(RTLD_DEFAULT, "_PyThreadState_UncheckedGet"));
         int before = api.PyGILState_Ensure();
         if (REPLACE(stage, AWAITING_GIL, RUNNING)) run_script();
         api.PyGILState_Release(before);
     }
     STORE(stage, OVER);
     return unused;
+}
+
+/* torch.compile's launcher, for one, keeps the GIL while it calls the driver. */
+void census_lend_gil(void) {
+    if (LOAD(stage) != AWAITING_GIL || !LOAD(running_state)) return;
+    void *own = api.PyGILState_GetThisThreadState();
+    if (!own || own != running_state()) return;
+    api.PyEval_SaveThread();
+    while (LOAD(stage) != OVER) sleep_us(POLL_US);
+    api.PyEval_RestoreThread(own);
 }
 
 void census_take(void) {

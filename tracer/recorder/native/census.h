@@ -3,3 +3,6 @@
 
 /* Once in a process. Returns within three seconds, and at once where no Python runs. */
 void census_take(void);
+
+/* For a thread that waits at a closed gate. If it has the GIL, the census gets that until it is over. */
+void census_lend_gil(void);

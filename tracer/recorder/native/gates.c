@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
+#include "census.h"
 #include "interruption.h"
 #include "loader.h"
 #include "modules.h"
@@ -92,7 +93,7 @@ void gates_save_launcher(void) {
 static CUresult refuse(const Gate *gate) {
     STORE(own->inside, false);
     if (LOAD(state) == CLOSED) save_if_launcher();
-    while (LOAD(state) == CLOSED) sleep_us(1000);
+    while (LOAD(state) == CLOSED) census_lend_gil(), sleep_us(1000);
     return gate->succeeds_after_fault ? CUDA_SUCCESS : LOAD(state);
 }
 

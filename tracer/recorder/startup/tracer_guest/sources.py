@@ -50,7 +50,10 @@ def _compiled_graphs() -> dict[str, Any]:
     return {"traces": list(filter(None, traces)), "listings": listings}
 
 
-def _dynamos_trace(node: Any) -> str | None:
+def _dynamos_trace(node: Any) -> dict[str, Any] | None:
     """The ATen nodes of later graphs inherit the trace, under names that may clash with these."""
-    is_dynamos = node.op.startswith("call") and "original_aten" not in node.meta
-    return node.meta.get("stack_trace") if is_dynamos else None
+    meta = node.meta
+    if not node.op.startswith("call") or "original_aten" in meta or not meta.get("stack_trace"):
+        return None
+    module = next(reversed(meta.get("nn_module_stack") or ("",))).partition("@")[0]
+    return {"text": meta["stack_trace"], "module": int(module) if module.isdecimal() else None}

@@ -56,8 +56,7 @@ def test_each_assertion_of_a_fused_kernel_leads_to_its_own_line(trace):
     findings = list(findings_by_assertion(evidence))
     assert [remark(evidence, each.fault) for each in findings] == ["the words", "the rows", "the columns"]
     assert not any("fused" in note for each in findings for note in each.notes)
-    modules = [evidence.modules[next(f.owner for f in each.stacks["launch"] if f.owner)] for each in findings]
-    assert [module.path.rpartition(".")[2] for module in modules] == ["words", "rows", "columns"]
+    assert [each.within.module.rpartition(".")[2] for each in findings] == ["words", "rows", "columns"]
     frames = [frame for frame in findings[0].stacks["launch"] if is_users(frame.file)]
     assert [remark(evidence, frame) for frame in frames] == ["the words", "after the break", "the call"]
     assert [frame.function for frame in frames] == ["forward", "forward", "<module>"]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from textwrap import dedent
 
 import pytest
 from command_line import COMMAND, PATIENCE, TESTS
@@ -16,6 +17,18 @@ CELLS = [
     "offset = base() + 8",
     "store(offset)\nwait()",
 ]
+LOOKUPS = """
+    import sys, torch
+    from stub_gpu import driver, launch, wait
+
+    def look_up(table, ids):
+        driver.cuInit(0)
+        if rerun := sys.modules.get("tracer_guest.operators.mode"):
+            rerun._has_failed = lambda: sys.exc_info()[0] is IndexError  # the CPU objects in the GPU's place
+        else:
+            launch("poke", 16), wait()
+        return torch.embedding(table, ids)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +71,22 @@ def test_the_body_of_a_timed_cell_is_that_cell(tracer):
     save_notebook(tracer, [*CELLS[:3], f"%%time\nsize = 1\n{CELLS[3]}"])
     report = run_to_its_end(tracer, sys.executable, "-m", "IPython", "study.ipynb")
     assert users_frames(report) == [("Cell In[2]", 2), ("Cell In[4]", 2)]
+
+
+def test_a_rerun_of_the_operators_names_the_same_cells(tracer):
+    pytest.importorskip("torch")
+    (tracer.tools / "site-packages" / "lookups.py").write_text(dedent(LOOKUPS))
+    cells = [
+        "import torch\nfrom lookups import look_up",
+        "ids = torch.arange(4)",
+        "%%time\nids[2] = 77",
+        "look_up(torch.zeros(10, 3), ids)",
+    ]
+    save_notebook(tracer, cells)
+    tracer.environment["STUB_ASSERTS"] = "1"
+    report = run_to_its_end(tracer, "--thorough", sys.executable, "-m", "jupyter", "execute", "study.ipynb")
+    first = report["verdict"]["origins"][0]
+    assert (first["file"], first["line"], first["from_source"]) == ("Cell In[3]", 1, False)
 
 
 @pytest.fixture

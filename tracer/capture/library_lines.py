@@ -10,6 +10,8 @@ from tracer.session.library_frames import library_frame
 def add_library_lines(evidence: Evidence) -> None:
     if ledger := evidence.ledger:
         launches = {launch.stack: launch for launch, _ in suspect_launches(evidence)}
-        for frame in filter(None, (library_frame(ledger.stack_of(launch)) for launch in launches.values())):
+        compiled = (call for key, call in evidence.compiled.items() if key in launches)
+        stacks = [*map(ledger.stack_of, launches.values()), *(s for call in compiled for s in call.stacks)]
+        for frame in filter(None, map(library_frame, stacks)):
             if text := linecache.getline(frame.file or "", frame.line or 0).strip():
                 evidence.library_lines[f"{frame.file}:{frame.line}"] = text

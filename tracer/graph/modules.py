@@ -20,10 +20,21 @@ class Modules:
         self._evidence = evidence
 
     def running(self, stack: Stack) -> Module | None:
+        """Compiled code can serve other modules than the one that it was traced in, such as later layers."""
+        called = self._called(stack)
+        traced = next((self._evidence.modules.get(f.owner) for f in stack if f.inlined and f.owner), None)
+        if traced is None or called is None:
+            return traced or called
+        # The outermost module has its variable's name, which its parts' paths lack.
+        outermost = next(frame.owner for frame in reversed(stack) if frame.owner and not frame.inlined)
+        is_root = self._evidence.modules.get(outermost) is called and not re.search(r"\.|^\d+$", called.path)
+        return traced if is_root or traced.path.startswith(f"{called.path}.") else called
+
+    def _called(self, stack: Stack) -> Module | None:
         """The innermost that is known. One that has gone may have left its id to another."""
         entered = 0
         for depth, frame in enumerate(stack):
-            if frame.owner is not None:
+            if frame.owner is not None and not frame.inlined:
                 module = self._evidence.modules.get(frame.owner)
                 if module and _has_entered(module, stack[entered:depth]):
                     return module

@@ -28,6 +28,6 @@ class Model(nn.Module):
 
 
 with torch.no_grad():
-    model = torch.compile(Model())
+    model = torch.compile(Model(), dynamic=True)
     ids = torch.arange(6)  # the ids
     model(ids, torch.zeros(6).long(), torch.ones(6).long())  # the call

@@ -17,7 +17,7 @@ _NODE = re.compile(
 )
 _RUN = re.compile(r"^\s*(\w+)\.run\((.*)\)$", re.M)
 _ALLOCATION = re.compile(r"\s*\w+ = (empty_strided|alloc_from_pool)")
-_PREAMBLE = re.compile(r"\s*(#|\w*stream\w* = )")
+_CALL = re.compile(r"[^#]*(\.run\(|extern_kernels\.|torch\.ops\.|\baten\.|\bdef )")
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ class Wrapper:
             return None
         if _ALLOCATION.match(lines[index]):
             comment = next((i for i in range(index, len(lines)) if _SOURCE_NODES.match(lines[i])), index)
-            index = next((i for i in range(comment, len(lines)) if not _PREAMBLE.match(lines[i])), index)
+            index = next((i for i in range(comment, len(lines)) if _CALL.match(lines[i])), index)
         for above in range(index - 1, -1, -1):
             if found := _SOURCE_NODES.match(lines[above]):
                 run = _RUN.match(lines[index])
                 return Call(_split(found[1]), self._kernels.get(run[1]) if run else None)
-            if not _PREAMBLE.match(lines[above]):
+            if _CALL.match(lines[above]):
                 break
         return None
 

@@ -25,9 +25,14 @@ def faulted(rig, *words, program="live_tensors.py", settings=ARMED):
     return run, evidence
 
 
-@pytest.fixture(scope="module", params=[ARMED, {}], ids=["held by the driver", "given its error"])
-def in_a_model(plain, request):
-    return faulted(plain, settings=request.param)
+@pytest.fixture(scope="module", params=["held by the driver", "given its error"])
+def settings(request):
+    return ARMED if request.param == "held by the driver" else {}
+
+
+@pytest.fixture(scope="module", params=["releases the GIL", "keeps the GIL"])
+def in_a_model(plain, settings, request):
+    return faulted(plain, request.param, settings=settings)
 
 
 @needs_torch
@@ -65,7 +70,7 @@ def test_the_program_notices_nothing(in_a_model):
 
 @needs_torch
 def test_without_the_gil_there_is_no_census_then_or_later(plain):
-    run, evidence = faulted(plain, "keeps the GIL")
+    run, evidence = faulted(plain, "keeps the GIL elsewhere")
     assert (run.output, evidence.tensors, evidence.gaps) == ("700  True\n", [], [])
     assert not list(run.directory.glob("*.census*"))
 

@@ -77,5 +77,5 @@ def _best_named_first(arrays: list[LiveArray]) -> list[Tensor]:
 
 def _remoteness(holder: Holder) -> tuple[int, ...]:
     """PyTorch's own frames call everything `input` or `args[0]`."""
-    is_vague = holder.name.startswith(("_", "args[")) or holder.name == "self"
+    is_vague = holder.name.startswith(("_", "args["))
     return is_vague, not is_users(holder.file), "/torch/" in holder.file, "[" in holder.name, holder.depth

@@ -54,6 +54,8 @@ AnomalyKind = Literal[
     "first NaN",  # or infinity
     "narrow dtype",  # numbers: the valid index that wraps to the bad one, and the bits
     "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
+    # In what a kernel was given
+    "mismatched tensor",
     # In lifetimes
     "freed",
     "failed",

@@ -7,11 +7,14 @@ from typing import Literal
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly
 from tracer.diagnosis.requirements import Room
 from tracer.diagnosis.scene import Scene
+from tracer.graph.model import Value
 from tracer.graph.pointers import follow
 from tracer.graph.scope import Term
 from tracer.graph.tensors import View
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Load, Operation
+from tracer.session.operators import TensorStep
+from tracer.source import Step
 
 _WIDEST_NUMBER = 8  # bytes; a wider access is a vector's
 # These compile a kernel for the types that they are given.
@@ -46,6 +49,32 @@ def mismatch_of(scene: Scene, anomalies: Iterable[Anomaly]) -> Mismatch | None:
     return next(iter(found), None)
 
 
+def explained_by(scene: Scene, mismatch: Mismatch, anomalies: list[Anomaly]) -> list[Anomaly]:
+    """The bad value stays an anomaly, and what only looked odd goes.
+
+    The remedy belongs on the launch's line, or on the one that gave the tensor its form.
+    """
+    launch, pointer = mismatch.pointer.scope.launch, scene.value_of(mismatch.pointer)
+    places = launch and scene.provenance.by_key.get(launch.number), pointer and _shaper(scene, pointer)
+    kept = [anomaly for anomaly in anomalies if anomaly.kind in BAD_READS]
+    return kept + [Anomaly("mismatched tensor", value) for value in places if value]
+
+
+def _shaper(scene: Scene, pointer: Value) -> Value | None:
+    """The operator that a rerun saw, or else the last assignment on the tensor's way to the launch."""
+    pending = [pointer]
+    for use in pending:
+        for origin, role in scene.provenance.inputs(use):
+            step = origin.subject
+            if isinstance(step, TensorStep) or (
+                isinstance(step, Step) and step.kind == "assignment" and role == "feeds"
+            ):
+                return origin
+            if role == "feeds" and origin not in pending:
+                pending.append(origin)
+    return None
+
+
 def _candidates(scene: Scene, pointer: Term) -> list[View]:
     """Any view that starts there, unless the very one that was passed is known."""
     views = scene.stopped.records.tensors.views(pointer.scope.launch, pointer.node.value)
@@ -74,7 +103,7 @@ def _of_index(scene: Scene, read: Term) -> Iterator[Mismatch]:
             0 <= address - tensor.address < tensor.count * tensor.item_size
             and tensor.coordinates(address) is None
         ):
-            yield Mismatch("strides", pointer, view)
+            yield Mismatch("strides", pointer, view, is_index=True)
 
 
 def _of_overrun(scene: Scene, pointer: Term, room: Room) -> Iterator[Mismatch]:

@@ -13,7 +13,7 @@ from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
 from tracer.diagnosis.marks import marks_of
-from tracer.diagnosis.mismatches import Mismatch, mismatch_of
+from tracer.diagnosis.mismatches import Mismatch, explained_by, mismatch_of
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
@@ -96,6 +96,8 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     stopped.records.progress("ranking the lines")
     scene = Scene(stopped, provenance, broken_requirement(stopped))
     anomalies = [anomaly for test in _TESTS for anomaly in test(scene)]
+    if mismatch := mismatch_of(scene, anomalies):
+        anomalies = explained_by(scene, mismatch, anomalies)
     marks, slips = marks_of(scene, anomalies), _slips(scene)
     stray = next((anomaly for anomaly in anomalies if anomaly.kind == "stray read"), None)
     signs = Signs(
@@ -111,10 +113,12 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}
     cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
+    if mismatch and mismatch.kind != "device":
+        cause = "bad-index-data" if mismatch.is_index else "index-out-of-range"
     return Diagnosis(
         requirement=scene.requirement,
         anomalies=anomalies,
-        mismatch=mismatch_of(scene, anomalies),
+        mismatch=mismatch,
         slips=slips,
         bearings=found,
         hypotheses=candidates,

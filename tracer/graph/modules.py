@@ -11,7 +11,7 @@ from tracer.session.places import Stack
 from tracer.session.tensors import Module
 
 # What PEFT, torch.compile, DDP, FSDP, checkpointing and Lightning put around a model.
-_WRAPPER = re.compile(r"(?<![^.])(?:base_model\.model|_orig_mod|module|_\w+_module)\.")
+_WRAPPER = re.compile(r"(?<![^.])(?:base_model\.model|_orig_mod|module|_\w+_module)(?:\.|$)")
 _LONG = 5  # parts
 
 
@@ -43,7 +43,8 @@ class Modules:
 
     def short(self, path: str) -> str:
         """Without its wrappers, unless another part of the program would then have the same name."""
-        return next((form for form in _forms(path) if self._uses[form] <= (path in self._paths)), path)
+        forms = (form for form in _forms(path) if self._uses[form] <= (path in self._paths))
+        return next(forms, path)
 
     def shortened(self, module: Module) -> Module:
         return replace(module, path=self.short(module.path))
@@ -56,13 +57,20 @@ class Modules:
 
     @cached_property
     def _uses(self) -> Counter[str]:
-        return Counter(form for path in self._paths for form in {path, *_forms(path)})
+        """A wrapper and the module in it may share a name."""
+        wrappers = {
+            found.string[: found.start()].rstrip(".")
+            for path in self._paths
+            for found in _WRAPPER.finditer(path)
+            if found.start()
+        }
+        return Counter(form for path in self._paths - wrappers for form in {path, *_forms(path)})
 
 
 def _forms(path: str) -> list[str]:
     """Shortest first."""
     pieces = _WRAPPER.split(path)
-    return [pieces[-1]] * (path.count(".") + 1 >= _LONG) + ["".join(pieces)]
+    return [pieces[-1]] * (path.count(".") + 1 >= _LONG and bool(pieces[-1])) + ["".join(pieces).rstrip(".")]
 
 
 def _has_entered(module: Module, called: Stack) -> bool:

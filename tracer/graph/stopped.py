@@ -198,7 +198,9 @@ class Stopped:
 
     @cached_property
     def module(self) -> Module | None:
-        """The `torch.nn.Module` that made the faulting launch."""
+        """The `torch.nn.Module` that made the faulting launch. A rerun sees inside compiled code too."""
+        if (seen := self.evidence.operators) and seen.call and seen.call.module:
+            return seen.call.module
         return self.records.modules.running(self.common_suspect.launch_stack) if self.common_suspect else None
 
     def _writer_of(self, load: Load, scope: Scope) -> Writing:

@@ -6,7 +6,7 @@ for the very allocation that the launch was given.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -49,14 +49,17 @@ class Tensors:
         self._modules = modules
         self._addresses_at = addresses_at
         self._sightings: dict[int | None, list[Sighting]] = defaultdict(list)
-        for sighting in evidence.tensors:
-            self._sightings[sighting.allocation].append(sighting)
-        self._has_any = bool(evidence.tensors)
         self._views = cache(self._find_views)
+        self.add(evidence.tensors)
+
+    def add(self, sightings: Iterable[Sighting]) -> None:
+        for sighting in list(sightings):  # finding them may ask for views
+            self._sightings[sighting.allocation].append(sighting)
+        self._views.cache_clear()
 
     def views(self, launch: Launch | None, pointer: int | None) -> list[View]:
         """The tensors whose memory `pointer` lay in, the most telling first."""
-        return self._views(launch.number, pointer) if self._has_any and launch and pointer else []
+        return self._views(launch.number, pointer) if self._sightings and launch and pointer else []
 
     def at(self, launch: Launch | None, pointer: int | None) -> View | None:
         """The tensor that starts there."""

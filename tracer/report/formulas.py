@@ -7,7 +7,7 @@ from tracer.graph.declared import field_of, holder_of, slot_read_by, variable_ho
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope, Slot
 from tracer.graph.tensors import View
-from tracer.graph.terms import counter_of, nodes_of, split
+from tracer.graph.terms import counter_of, nodes_of, signed, split
 from tracer.report import quantities, tensors
 from tracer.report.thread_numbers import ASSIGNMENT, ThreadNumbers
 from tracer.sass.expression import (
@@ -65,6 +65,8 @@ class Formulas:
         return is_computed or bool(field and field.is_float) or node in self._floats
 
     def value(self, node: Expression) -> str:
+        if (whole := self._whole_element(node)) is not None:
+            return quantities.number(whole)
         if self.is_float(node):
             return quantities.real(node.value, node.bits)
         field = field_of(self._code, self._scope, node)
@@ -111,16 +113,26 @@ class Formulas:
         return self._load(load, 0, numeric=True)
 
     def tensor_element(self, load: Load) -> tuple[View, tuple[int, ...]] | None:
-        """The tensor and the coordinates that were read. A kernel may load only the low half of an index."""
+        """The tensor and the coordinates that were read. A kernel may load only half of an index."""
         base, at = split(load.address).base, load.address.value
         if load.space != "global" or base is None or at is None:
             return None
         for view in self._tensors.views(self._scope.launch, base.value):
             tensor = view.tensor
-            fits = load.bits // 8 <= tensor.item_size and (at - tensor.address) % tensor.item_size == 0
-            if fits and (coordinates := tensor.coordinates(at)) is not None:
+            if load.bits <= 8 * tensor.item_size and (coordinates := tensor.coordinates(at)) is not None:
                 return view, coordinates
         return None
+
+    def _whole_element(self, node: Expression) -> int | None:
+        """The integer of which a load took the upper half, as a test of its sign does."""
+        found = self.tensor_element(node) if isinstance(node, Load) else None
+        if not (found and isinstance(node, Load) and found[0].tensor.dtype == "int64" and node.bits == 32):
+            return None
+        at = node.address.value or 0
+        low = self._memory.read(GLOBAL, at - 4, 4) if at % 8 else None
+        if not isinstance(low, bytes) or node.value is None:
+            return None
+        return signed(node.value, 32) << 32 | int.from_bytes(low, "little")
 
     def tensor_of(self, node: Expression) -> View | None:
         """The tensor that a value was read from, or that it points into."""

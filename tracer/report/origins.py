@@ -41,6 +41,7 @@ _AT_ANOMALIES = {
     "null result": "the allocation returned null here",
     "recursion": "calls itself",
     "lost buffer": "allocated a buffer that nothing is given",
+    "mismatched tensor": "made or passed a tensor that the kernel misreads",
     "shrunk": "made the table shorter than the index",
     "loose limit": "set a limit that is past the table's end",
     "narrow dtype": "chose a type that the index wraps in",

@@ -8,7 +8,7 @@ from tracer.graph.places import place_of
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.tensors import View
-from tracer.graph.terms import split
+from tracer.graph.terms import nodes_of, split
 from tracer.report import tensors
 from tracer.report.finding import TensorView, Within
 from tracer.report.phrases import Phrases
@@ -68,6 +68,7 @@ def _met(
         yield mismatch.view, mismatch.pointer, None
     terms = [value.subject for value in provenance.graph if isinstance(value.subject, Term)]
     lookup, root = phrases.lookup, stopped.root
+    terms += [Term(load, root.scope) for load in nodes_of(root.node, Load)] if root else []
     if lookup and root:
         yield from _read(phrases, Term(lookup.index, root.scope))
         if lookup.table and lookup.table.tensor.name:

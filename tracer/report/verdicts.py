@@ -31,8 +31,8 @@ def verdict_of(
     own = [a for a in diagnosis.anomalies if first and diagnosis.bears_on(a, first)]
     anomalies = own + [anomaly for anomaly in diagnosis.anomalies if anomaly not in own]
     summary = _summary(phrases, provenance, diagnosis, anomalies, first)
-    if diagnosis.mismatch:  # it explains whatever else looks odd
-        summary, anomalies = with_mismatch(summary, diagnosis.mismatch), []
+    if diagnosis.mismatch:
+        summary = with_mismatch(summary, diagnosis.mismatch)
     untold = [
         a
         for a in anomalies

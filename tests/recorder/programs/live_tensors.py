@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+import time
 import types
 
 import torch
@@ -19,6 +20,16 @@ def launch(kernel, address):
     arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, words))
     function = ctypes.c_void_p(driver.stub_kernel(kernel, 0))
     driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, arguments, None)
+
+
+def wait_elsewhere():
+    """Another thread waits in the driver, and this one in the C library."""
+    libc, thread, result = ctypes.PyDLL(None), ctypes.c_ulong(), ctypes.c_void_p()
+    sys.setswitchinterval(100)
+    libc.pthread_create(ctypes.byref(thread), None, driver.cuCtxSynchronize, None)
+    libc.pthread_join(thread, ctypes.byref(result))
+    time.sleep(0.1)  # now the GIL is to be had
+    return result.value & 0xFFFF
 
 
 def use(*tensors):
@@ -73,7 +84,7 @@ class Lookup(nn.Module):
         del garbage
         launch(b"poke", 16)
         faulted = True
-        error = driver.cuCtxSynchronize()
+        error = wait_elsewhere() if "keeps the GIL elsewhere" in sys.argv else driver.cuCtxSynchronize()
         faulted = False
         print(error, set(sys.modules) - modules or "", gc.isenabled())
 

@@ -1,5 +1,5 @@
-/* A thread of ours takes the GIL and runs startup/tracer_guest/at_fault.py. The GIL may never come, as its
- * holder can be waiting in the driver. The thread then gets it after the fault, and only gives it back. */
+/* A thread of ours takes the GIL and runs startup/tracer_guest/at_fault.py. A thread that is held with the GIL
+ * lends it. If it still does not come in time, ours gets it after the fault, and only gives it back. */
 #include "census.h"
 
 #include <dlfcn.h>
@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gates.h"
 #include "loader.h"
 
 enum { NOT_BEGUN, AWAITING_GIL, RUNNING, OVER };
 enum { PY_FILE_INPUT = 257, POLL_US = 500 };
-static const uint64_t GIL_LIMIT_NS = 1000000000, LIMIT_NS = 3000000000;
+static const uint64_t ASKING_NS = 20000000, GIL_LIMIT_NS = 1000000000, LIMIT_NS = 3000000000;
 
 static const char STARTER[] = "with open(script, 'rb') as file: source = file.read()\n"
                               "exec(compile(source, script, 'exec'))\n"
@@ -74,18 +75,31 @@ static void *visit_python(void *unused) {
     return unused;
 }
 
-/* torch.compile's launcher, for one, keeps the GIL while it calls the driver. */
-void census_lend_gil(void) {
-    if (LOAD(stage) != AWAITING_GIL || !LOAD(running_state)) return;
+/* The calling thread's state, if it had the GIL. */
+static void *give_gil_up(void) {
+    if (LOAD(stage) != AWAITING_GIL || !LOAD(running_state)) return NULL;
     void *own = api.PyGILState_GetThisThreadState();
-    if (!own || own != running_state()) return;
-    api.PyEval_SaveThread();
+    return own && own == running_state() ? api.PyEval_SaveThread() : NULL;
+}
+
+/* CuPy and torch.compile's launcher keep the GIL while they call the driver. */
+void census_lend_gil(void) {
+    void *own = give_gil_up();
+    if (!own) return;
     while (LOAD(stage) != OVER) sleep_us(POLL_US);
     api.PyEval_RestoreThread(own);
 }
 
 void census_take(void) {
-    if (!script[0] || !REPLACE(stage, NOT_BEGUN, AWAITING_GIL) || !start_thread(visit_python, NULL)) return;
-    for (uint64_t start = now_ns(); LOAD(stage) != OVER && now_ns() - start < LIMIT_NS; sleep_us(POLL_US))
+    if (!script[0] || !REPLACE(stage, NOT_BEGUN, AWAITING_GIL)) return;
+    void *own = NULL;
+    bool started = start_thread(visit_python, NULL);
+    for (uint64_t start = now_ns(), asked = start; started && LOAD(stage) != OVER && now_ns() - start < LIMIT_NS;) {
+        if (!own) own = give_gil_up();
         if (now_ns() - start > GIL_LIMIT_NS) REPLACE(stage, AWAITING_GIL, OVER);
+        if (LOAD(stage) == AWAITING_GIL && now_ns() - asked > ASKING_NS) asked = now_ns(), gates_ask_for_gil();
+        sleep_us(POLL_US);
+    }
+    STORE(stage, OVER);
+    if (own) api.PyEval_RestoreThread(own);
 }

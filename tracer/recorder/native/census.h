@@ -4,5 +4,5 @@
 /* Once in a process. Returns within three seconds, and at once where no Python runs. */
 void census_take(void);
 
-/* For a thread that waits at a closed gate. If it has the GIL, the census gets that until it is over. */
+/* For a thread that waits at a closed gate, or in the driver behind one. If it has the GIL, the census gets that until it is over. */
 void census_lend_gil(void);

@@ -2,6 +2,7 @@
  * this file is never instrumented. */
 #include "gates.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -155,6 +156,18 @@ static bool interrupt_visitors(void) {
     for (const Visitor *visitor = LOAD(visitors); visitor; visitor = visitor->next)
         if (visitor != own && LOAD(visitor->inside)) any |= interrupt_thread(LOAD(visitor->thread));
     return any;
+}
+
+static void lend_gil(bool is_in_c_library) {
+    int before = errno;
+    if (own && own->inside && !is_in_c_library) census_lend_gil();
+    errno = before;
+}
+
+void gates_ask_for_gil(void) {
+    if (LOAD(state) != CLOSED) return;
+    interruptions_begin(lend_gil);
+    interrupt_visitors();
 }
 
 void gates_fail_with(CUresult error) {

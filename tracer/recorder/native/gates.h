@@ -14,6 +14,9 @@ void *gate_for(const char *name, void *function);
 /* From now on a thread waits at the gate, on its way in or out. */
 void gates_close(void);
 
+/* A thread that is in the driver behind a closed gate, and has the GIL, lends that to the census. */
+void gates_ask_for_gil(void);
+
 /* Fail every call from now on, those that are waiting too. */
 void gates_fail_with(CUresult error);
 

@@ -40,12 +40,12 @@ static bool is_at_work_in(const Module *module, uintptr_t pc) {
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
-    if (info->si_code == SI_QUEUE) wanted(is_at_work_in(&c_library, pc_of(context)) || is_at_work_in(&loader, pc_of(context)));
+    if (info->si_code == SI_QUEUE) LOAD(wanted)(is_at_work_in(&c_library, pc_of(context)) || is_at_work_in(&loader, pc_of(context)));
     else if (glibcs.flags & SA_SIGINFO) glibcs.handler(number, info, context);
 }
 
 void interruptions_begin(void (*action)(bool)) {
-    wanted = action;
+    if (EXCHANGE(wanted, action)) return;
     module_at((uintptr_t)getauxval, &c_library);
     module_at(getauxval(AT_BASE), &loader);
     /* glibc sets its handler as it starts a second thread, with the restorer that the kernel may need. */

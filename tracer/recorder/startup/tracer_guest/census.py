@@ -83,7 +83,7 @@ class _Census:
             steps, held = pending.popleft()
             if issubclass(type(held), self._array_types):
                 names[id(held)] = names.get(id(held), 0) + 1
-                if names[id(held)] <= _MAX_HOLDERS:
+                if names[id(held)] <= _MAX_HOLDERS and steps != ("self",):
                     self._hold(held, file, steps)
             elif self._is_module(held):
                 if steps[0] != "self" or len(steps) > 1:  # an outer frame names it better

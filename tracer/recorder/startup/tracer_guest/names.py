@@ -6,6 +6,7 @@ which asks an object for its `__class__`.
 
 import gc
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
@@ -161,7 +162,8 @@ def module_paths(
     """By id: the path and class name of each module, and the path of each parameter and buffer.
 
     Paths are those of the outermost module's `state_dict`. That module itself has the name that `variables`
-    gives its id. So do its parts, as a prefix, when it is one of PyTorch's own: `0` or `weight` says little.
+    gives its id. So do its parts, as a prefix, where `0` or `weight` would say little: when it is
+    one of PyTorch's own, or the program has several of its class.
     `modules` are all the live ones unless given.
     """
     modules = instances(module_type()) if modules is None else modules
@@ -179,11 +181,12 @@ def module_paths(
 
     # A slice of a ModuleList is an outermost module too, and must not rename the layers.
     roots = [(module, _is_torchs(module)) for module in modules if id(module) not in inner]
+    kinds = Counter(id(type(root)) for root, _ in roots)
     for root, is_torchs in sorted(roots, key=lambda root: root[1]):
         variable = (variables or {}).get(id(root), "")
-        add(root, variable, f"{variable}." if variable and is_torchs else "")
+        add(root, variable, f"{variable}." if variable and (is_torchs or kinds[id(type(root))] > 1) else "")
     return paths, weights
 
 
 def _is_torchs(module: object) -> bool:
-    return str(_members(type(module)).get("__module__")).startswith("torch.nn.modules.")
+    return str(_members(type(module)).get("__module__")).startswith("torch.")

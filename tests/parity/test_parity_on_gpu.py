@@ -213,6 +213,11 @@ def test_a_ranks_evidence_survives_the_launchers_kill(compare, inside):
     assert (session.process.rank, session.stop.grids[0].name) == (1, "peek")
 
 
+def test_a_tensor_can_be_shared_between_processes_with_the_pool_off(compare):
+    report = compare(compare.command("shared_tensor.py"), "--memcheck=tensors", faulty=False)
+    assert any("tensors that PyTorch kept in its pool" in missed for missed in report["unchecked"])
+
+
 def test_a_bad_label_in_a_loop_that_never_waits_is_reported_with_its_value(compare):
     pytest.importorskip("timm")
     status, _, errors = compare.traced([sys.executable, SAMPLES / "python" / "bird_labels.py"])

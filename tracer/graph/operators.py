@@ -11,6 +11,10 @@ from tracer.session.history import aligned_words
 from tracer.session.ledger import Copy, Launch
 from tracer.session.memory import GLOBAL
 
+COPY_OF_LISTS = "aten::_foreach_copy_"
+# Its kernel's arguments start with so many sources, destinations and lengths, then a byte for each block.
+_LIST_SLOTS = 64
+_SLOT_OF_BLOCK = 3 * 8 * _LIST_SLOTS
 _MAX_SEARCHED_BYTES = 256 << 10
 # Every value in the result of one of these was in its first input.
 _REARRANGING = frozenset(
@@ -92,6 +96,17 @@ class Operators:
         )
         inputs = {b.start: b for b in given if b and not self._places.is_pool_block(b.allocation)}
         return OperatorCall(name, tuple(work), tuple(sorted(inputs.values(), key=lambda b: -b.size)))
+
+    def copied_from(self, launch: Launch, address: int) -> int | None:
+        """Where a `_foreach_copy_` took that byte from. So torch.compile fills a CUDA graph's inputs."""
+        if "multi_tensor_apply" not in launch.kernel or self._places.library_call(launch) != COPY_OF_LISTS:
+            return None
+        words, before = aligned_words(launch.arguments), self._addresses_at(launch.number)
+        used = set(launch.arguments[_SLOT_OF_BLOCK:][: launch.grid[0]])
+        slots = [(words[_LIST_SLOTS + slot], words[slot]) for slot in used if slot < _LIST_SLOTS]
+        destination, source = max((pair for pair in slots if pair[0] <= address), default=(0, 0))
+        given, there = before.live_at(source), source + address - destination
+        return there if given and given.allocation.kind == "tensor" and given.holds(there) else None
 
     def find(self, call: OperatorCall, tensor: Buffer, value: int, size: int) -> int | None:
         """An address at which one of its inputs held `value`, or with nothing kept, still does."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracer.graph.kernel_stores import KernelStores, pointers_into
-from tracer.graph.operators import OperatorCall, Operators, writes_in_place
+from tracer.graph.operators import COPY_OF_LISTS, OperatorCall, Operators, writes_in_place
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.graph.terms import split
@@ -156,6 +156,9 @@ class Writers:
                     skipped, candidates = skipped + candidates, []  # the bytes still hold its pattern
             elif isinstance(event, Copy | Memset) and buffer and buffer.holds(event.destination):
                 fills.append(event)
+            elif isinstance(event, Launch) and (source := self._operators.copied_from(event, address)):
+                copied = self._copy_of_lists(event, position, source, size, value, hops)
+                found = replace(copied, is_observed=is_watched)
             elif isinstance(event, Launch) and event.number == changed_at:
                 found = self._observed_kernel(self._scope_of(event, None), buffer, address, size, value, hops)
             elif isinstance(event, Launch) and (is_variable or (buffer and _mentions(event, buffer))):
@@ -245,6 +248,15 @@ class Writers:
                 return replace(made, inputs=(self._before(start, address, size, value, None, hops + 1),))
         inputs = (self._before(start, tensor.start, 1, None, None, hops + 1) for tensor in call.inputs[:2])
         return replace(made, inputs=tuple(inputs))
+
+    def _copy_of_lists(
+        self, launch: Launch, position: tuple[int, int], source: int, size: int, value: int | None, hops: int
+    ) -> Writing:
+        scope = self._scope_of(launch, None)
+        inputs = (self._before(position, source, size, value, None, hops + 1),) if hops < _MAX_HOPS else ()
+        return Writing(
+            kind="kernel", event=launch, scope=scope, operator=COPY_OF_LISTS, moved=True, inputs=inputs
+        )
 
     def _transfer(
         self,

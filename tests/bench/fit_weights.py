@@ -57,17 +57,28 @@ PRIOR = {
     "subtracts, and it is before the start": 1.0,
     "its slip is elsewhere on the line": -3.0,
     **dict.fromkeys(
-        [f"at {kind}" for kind in ("computed out of range", "filled out of range", "shrunk", "loose limit")],
+        [
+            f"at {kind}"
+            for kind in (
+                "computed out of range",
+                "filled out of range",
+                "shrunk",
+                "loose limit",
+                "narrow dtype",
+            )
+        ],
         4.0,
     ),
-    **dict.fromkeys(["at first NaN", "at narrow dtype", "at unwritten tensor"], 6.0),
+    **dict.fromkeys(["at first NaN", "at odd strides", "at unwritten tensor"], 6.0),
     "at given out of range": 0.0,
     "behind given out of range": 2.5,
+    "at a store to Python's data": 1.5,
     "at the bad index in its line": 2.0,
     "at the table's length in its line": 1.5,
     "at a selection that kept the bad index": 2.0,
     "is an operator that sized": 2.5,
     "is an operator that computed": 1.0,
+    "is an operator that loaded": -3.0,
     "computes": 0.5,
     "distance": -0.5,
     "forks on the way": -0.5,

@@ -167,6 +167,7 @@ def test_a_custom_kernel_has_its_layouts_and_the_element_that_the_first_run_read
         "triton::choose",
         line("chosen"),
     )
+    assert found.parameters == ("table_ptr", "rows_ptr", "n")
     assert found.others[0].tensor.strides == (0, 1) and steps(found.others[0])[0] == (
         "viewed",
         line("expanded"),

@@ -1,9 +1,10 @@
 """Where, in the history of a tensor, a value became wrong for its use."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
+from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
+from tracer.diagnosis.mismatches import Mismatch
 from tracer.diagnosis.scene import Scene
 from tracer.graph.model import Value
 from tracer.session.operators import Act, OperatorFault, TensorStep
@@ -14,6 +15,7 @@ _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
     "computed": "computed out of range",
     "filled": "filled out of range",
     "made": "made out of range",
+    "picked": "made out of range",
     "converted": "given out of range",
     "returned": "given out of range",
     "loaded": "given out of range",
@@ -21,52 +23,55 @@ _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
     "left empty": "unwritten tensor",
 }
 _SELECTING = ("index", "index_select", "masked_select", "gather", "take")
+_FLAWS: tuple[Act, ...] = ("made NaN", "overflowed")
 _NARROW_DTYPE = re.compile(r"int(8|16)")
 
 
-def tensor_values(scene: Scene) -> Iterator[Anomaly]:
+def tensor_values(scene: Scene, others: Collection[Anomaly], mismatch: Mismatch | None) -> Iterator[Anomaly]:
     fault = scene.stopped.evidence.operators
     if fault is None:
         return
-    is_shrunk = False
-    for value, step in scene.all(TensorStep):
-        if _has_shrunk(fault, step):
-            is_shrunk = True
-            yield Anomaly("shrunk", value)
-        elif step.act in ("made NaN", "overflowed"):
-            yield Anomaly("first NaN", value)
-    for value, step in scene.all(TensorStep):
+    values = {step: value for value, step in scene.all(TensorStep)}
+    shrinking = [step for step in values if _has_shrunk(fault, step)]
+    yield from (Anomaly("shrunk", values[step]) for step in shrinking)
+    yield from (Anomaly("first NaN", values[step]) for step in values if step.act in _FLAWS)
+    # A custom kernel states no range, so its index is bad only if the first run found it so.
+    is_bad = fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in others)
+    for step in _first_bad_steps(fault) if is_bad else ():
         kind = _AT_THE_FIRST_BAD.get(step.act)
         # An index that was valid until its table shrank was not made wrong.
-        if kind and _is_first_bad(fault, step) and not (is_shrunk and step.act != "computed"):
-            yield Anomaly(kind, value)
+        if kind and step in values and (step.act == "computed" or not shrinking):
+            yield Anomaly(kind, values[step])
+    for step in values if mismatch and mismatch.kind == "strides" else ():
+        if step.act == "viewed" and not _is_contiguous(step) and all(map(_is_contiguous, step.inputs)):
+            yield Anomaly("odd strides", values[step])
     yield from _narrow_dtypes(scene, fault)
     yield from _loose_limits(scene, fault)
 
 
-def _is_bad(fault: OperatorFault, step: TensorStep) -> bool:
-    if step.value is None or fault.element is None:
-        return False
-    if fault.valid:
-        return fault.is_invalid(step.value) and (
-            isinstance(step.value, int) or step.value == fault.element.value
-        )
-    return step.value == fault.element.value or step.value != step.value
+def _is_contiguous(step: TensorStep) -> bool:
+    return step.tensor is None or step.tensor.is_contiguous
 
 
-def _is_first_bad(fault: OperatorFault, step: TensorStep) -> bool:
-    """It is on the element's way, is bad, and did not just get that from an input."""
-    pending = [fault.element.history] if fault.element and fault.element.history else []
-    for each in pending:
-        bad = [
-            earlier
-            for earlier in each.inputs
-            if _is_bad(fault, earlier) or earlier.act in ("made NaN", "overflowed")
-        ]
-        if each is step:
-            return not bad and _is_bad(fault, step)
-        pending += bad
-    return False
+def bad_steps(fault: OperatorFault) -> list[TensorStep]:
+    """Those from which the element has been bad all the way to the fault, nearest it first."""
+    steps = [fault.element.history] if fault.element and fault.element.history else []
+    for step in steps:
+        steps += [earlier for earlier in step.inputs if _is_as_bad(fault, earlier, step)]
+    return steps
+
+
+def _is_as_bad(fault: OperatorFault, step: TensorStep, use: TensorStep) -> bool:
+    """A float counts only if it was merely rounded, as any other is in units of its own."""
+    if step.act in _FLAWS or step.value is None or use.value is None:
+        return step.act in _FLAWS or (use.act in ("moved", "loaded", "returned") and step.at is not None)
+    is_index = isinstance(step.value, int) or abs(step.value - use.value) < 1
+    return step.value != step.value or step.value == use.value or (is_index and fault.is_invalid(step.value))
+
+
+def _first_bad_steps(fault: OperatorFault) -> list[TensorStep]:
+    bad = bad_steps(fault)
+    return [step for step in bad if not any(earlier in bad for earlier in step.inputs)]
 
 
 def _has_shrunk(fault: OperatorFault, step: TensorStep) -> bool:
@@ -142,15 +147,16 @@ def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
         spelled = (
             {term.text.strip("'\"").replace("_", "") for term in step.expr.walk()} if step.expr else set()
         )
+        if step.kind == "element":
+            yield value, "a store to Python's data"
         for mark, number in numbers.items():
             # 0 and 1 are everywhere.
             is_there = str(number) in spelled or (value.number is not None and value.number.value == number)
             if number not in (None, 0, 1) and is_there:
                 yield value, mark
-    for value, tensor_step in scene.all(TensorStep):
-        if (
-            tensor_step.act == "moved"
-            and tensor_step.call.operator in _SELECTING
-            and _is_bad(fault, tensor_step)
-        ):
-            yield value, "a selection that kept the bad index"
+    selections = [
+        each for each in bad_steps(fault) if each.act == "moved" and each.call.operator in _SELECTING
+    ]
+    # The last selection is the one that should have numbered its indices anew.
+    for value in filter(None, map(scene.provenance.by_key.get, selections[:1])):
+        yield value, "a selection that kept the bad index"

@@ -39,7 +39,14 @@ _TESTS = (
     checks.swapped_bounds,
     sizes.sizes_at_odds,
     lifetimes.lifetimes,
-    tensor_values.tensor_values,
+)
+# The other slips are of address arithmetic, which the user of an operator does not write.
+_OF_ANY_INDEX: tuple[SlipKind, ...] = (
+    "crossed names",
+    "plus one",
+    "clamp to the length",
+    "half a clamp",
+    "inclusive test",
 )
 _CAUSES: dict[Need, Cause] = {
     "shared bounds": "shared-out-of-range",
@@ -98,6 +105,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     anomalies = [anomaly for test in _TESTS for anomaly in test(scene)]
     if mismatch := mismatch_of(scene, anomalies):
         anomalies = explained_by(scene, mismatch, anomalies)
+    anomalies += list(tensor_values.tensor_values(scene, anomalies))
     marks, slips = marks_of(scene, anomalies), _slips(scene)
     stray = next((anomaly for anomaly in anomalies if anomaly.kind == "stray read"), None)
     signs = Signs(
@@ -144,7 +152,7 @@ def _bearing_on_the_need(
 
 
 def _slips(scene: Scene) -> dict[Line, list[Slip]]:
-    graph, room = scene.provenance.graph, scene.requirement.room
+    graph, room, operators = scene.provenance.graph, scene.requirement.room, scene.stopped.evidence.operators
     values: dict[Line, list[Value]] = defaultdict(list)
     for value in graph:
         for place in filter(None, (value.place, *value.other_lines)):
@@ -161,6 +169,7 @@ def _slips(scene: Scene) -> dict[Line, list[Slip]]:
             slip
             for slip in reader.at(file, line)
             if slip.kind != "bytes without sizeof" or in_bytes.isdisjoint(on_it)
+            if slip.kind in _OF_ANY_INDEX or not (operators and operators.is_explained)
         ]
         for (file, line), on_it in values.items()
         if file and line

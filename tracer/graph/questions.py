@@ -9,12 +9,15 @@ from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import read_by, signed
 from tracer.session.ledger import Allocation, Copy, Launch, Memset
+from tracer.session.operators import OperatorFault
 from tracer.session.places import is_from_python
 from tracer.session.questions import Question, WasItAVictim, WhatVariables, WhichOperators, WhoFilled
 
 
 def open_questions(stopped: Stopped, provenance: Provenance, bad: Collection[Value]) -> tuple[Question, ...]:
     """`bad` values lead to a bad read. A host store costs two reruns, so only theirs is sought."""
+    if (operators := stopped.evidence.operators) and _reaches_the_births(operators):
+        return ()
     asked, observed = stopped.records.observations.questions, stopped.evidence.observed
     questions: list[Question] = [question for question in asked if not isinstance(question, WhoFilled)]
     fills = [q for q in asked if isinstance(q, WhoFilled) and provenance.by_key.get(q.copy) in bad]
@@ -28,6 +31,12 @@ def open_questions(stopped: Stopped, provenance: Provenance, bad: Collection[Val
         and call.number not in seen
     ]
     return (*_about_operators(stopped, provenance), *questions, *_about_overruns(stopped, provenance))
+
+
+def _reaches_the_births(fault: OperatorFault) -> bool:
+    """Whether operators account for the element, so that no other writer or overrun need be sought."""
+    is_followed = fault.is_explained or (fault.element is not None and fault.element.history is not None)
+    return is_followed and not any(step.act == "changed unseen" for step in fault.steps())
 
 
 def _about_operators(stopped: Stopped, provenance: Provenance) -> list[WhichOperators]:
@@ -44,7 +53,8 @@ def _about_operators(stopped: Stopped, provenance: Provenance) -> list[WhichOper
         if load and load.value is not None and (address := load.address.value) is not None:
             buffer = stopped.addresses.live_at(address)
             loads += [(address - buffer.start, signed(load.value, load.bits))] if buffer else []
-    return [WhichOperators(tuple(stacks), tuple(loads))]
+    launch = stopped.scope and stopped.scope.launch
+    return [WhichOperators(tuple(stacks), tuple(loads), launch.number if launch else None)]
 
 
 def _about_overruns(stopped: Stopped, provenance: Provenance) -> list[WasItAVictim]:

@@ -60,6 +60,7 @@ class Records:
                 launch=launch,
                 replay=replay,
                 signature=self.evidence.signatures.get(launch.kernel, ()),
+                passed=self._passed_to(launch),
                 name_of_pointer=partial(self.host_names.of_pointer, launch),
                 sources=self.sources,
                 places=self.places,
@@ -72,6 +73,10 @@ class Records:
         before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
         on_its_line = takewhile(lambda e: isinstance(e, Copy) and self.places.host(e) == place, before)
         return sites[len(list(on_its_line)) % len(sites)] if len(sites) > 1 else next(iter(sites), None)
+
+    def _passed_to(self, launch: Launch) -> tuple[str, ...]:
+        fault = self.evidence.operators
+        return fault.parameters if fault and fault.call and fault.call.is_of(launch.kernel) else ()
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

@@ -54,6 +54,7 @@ class Scope:
     parent: Scope | None = None  # under dynamic parallelism
     device_launch: DeviceLaunch | None = None
     signature: Signature = ()
+    passed: tuple[str, ...] = ()  # the parameters of a Triton kernel that a rerun saw were not compiled in
     name_of_pointer: Callable[[int], str | None] = lambda _: None
     sources: Sources = field(repr=False)
     places: Places = field(repr=False)
@@ -167,7 +168,7 @@ class Scope:
         names = _numba_names(self.symbol, parameters) or [
             (parameter.name, index)
             for index, parameter in enumerate(parameters)
-            if not parameter.is_constexpr
+            if not parameter.is_constexpr and (not self.passed or parameter.name in self.passed)
         ]
         spare = len(self.layout) - len(names)
         untyped = all(not parameter.type or parameter.is_constexpr for parameter in parameters)

@@ -68,6 +68,8 @@ class TensorHistoryBuilder:
         if step.act == "returned" and not step.inputs:
             for operand in self._sources.operands(call.stack):
                 self._host.operand(operand, value, "value", step.member)
-                self._host.steps(operand.contents(step.member), value, "value")
-        elif step.act != "returned" and (step.scalars or step.act != "computed" or not step.inputs):
+                self._host.steps(operand.flow(f"{step.member}[]"), value, "value")
+        elif step.act != "returned" and (
+            step.scalars or step.act not in ("computed", "picked") or not step.inputs
+        ):
             self._host.whole_line(call.stack, value, "size" if is_size else "value")

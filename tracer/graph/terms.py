@@ -154,6 +154,13 @@ def _may_be_base(term: Expression) -> bool:
     )
 
 
-def _likeness_to_pointer(term: Expression) -> tuple[bool, bool, bool]:
+def _likeness_to_pointer(term: Expression) -> tuple[bool, ...]:
+    """An offset of many gigabytes looks like an address too, but it is computed."""
     value = term.value
-    return isinstance(term, Builtin), value is not None and _LOWEST_POINTER <= value < 1 << 57, not value
+    is_plausible = value is not None and _LOWEST_POINTER <= value < 1 << 57
+    return (
+        isinstance(term, Builtin),
+        is_plausible,
+        is_plausible and not isinstance(term, Operation),
+        not value,
+    )

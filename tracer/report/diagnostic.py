@@ -43,9 +43,9 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
         screen.whole(plain("tensors:", "heading"))
         for paragraph in brief.tensors_of(finding):
             paragraph.print(screen)
-    if finding.story:
+    if story := (*finding.story, *finding.histories):
         screen.blank()
-        print_story(screen, finding.story, finding.sources, verbose=verbose)
+        print_story(screen, story, finding.sources, verbose=verbose)
     if finding.verdict and finding.verdict.origins:
         screen.blank()
         _print_origins(screen, finding, finding.verdict)

@@ -49,7 +49,7 @@ def document(finding: Finding) -> Json:
         "notes": finding.notes,
         "checks": list(finding.checks),
         "chain": [asdict(link) for link in finding.chain],
-        "story": [asdict(branch) for branch in finding.story],
+        "story": [asdict(branch) for branch in (*finding.story, *finding.histories)],
         "frames": _stack(finding.frames),
         "stacks": {title: _stack(stack) for title, stack in finding.stacks.items()},
         "lanes": [asdict(lane) | {"address": _hex(lane.address)} for lane in finding.lanes],

@@ -74,7 +74,8 @@ def describe_fault(
     finding.chain = chain_of(phrases, provenance, course, origins, fault)
     finding.story = Narrator(phrases).story()
     if evidence.operators:
-        finding.story = (*history_story(phrases, evidence.operators), *finding.story)
+        finding.histories = tuple(history_story(phrases, evidence.operators))
+        finding.story = () if evidence.operators.is_explained else finding.story
     title = finding.headline.partition(", block")[0]
     finding.graph = draw(phrases, provenance, diagnosis, origins, course.legs, fault, title)
     finding.lanes = views.lanes(stopped)

@@ -222,6 +222,7 @@ class Finding:
     address_certainty: Certainty = "unknown"
     chain: tuple[Link, ...] = ()  # each leg from its birth, then what they share, up to the fault
     story: tuple[Branch, ...] = ()
+    histories: tuple[Branch, ...] = ()  # of the tensors that a rerun followed
     within: Within | None = None
     tensors: tuple[TensorView, ...] = ()
     frames: Stack = ()  # the device frames at the fault; for a host crash, the host's

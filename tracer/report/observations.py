@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from tracer.graph.model import Provenance, Value
+from tracer.graph.places import users_frames
 from tracer.graph.writing import Writing
 from tracer.session.ledger import Event
 from tracer.session.observed import HostStore
+from tracer.session.operators import TensorStep
 
 
 def watched_values(provenance: Provenance) -> set[Value]:
@@ -18,7 +20,9 @@ def watched_values(provenance: Provenance) -> set[Value]:
             case Event():
                 uses = provenance.graph.succ[value].values()
                 return subject.number in calls and any(use["role"] == "wrote" for use in uses)
-        return isinstance(subject, HostStore)
+        return isinstance(subject, HostStore) or (
+            isinstance(subject, TensorStep) and bool(users_frames(value.stack))
+        )
 
     return set(filter(is_watched, provenance.graph))
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from tracer.diagnosis.ranking import line_of
 from tracer.graph.model import Dimensions, Provenance, Role, Value
+from tracer.graph.places import users_frames
 from tracer.graph.scope import Term
 from tracer.graph.terms import split, wrapped
 from tracer.graph.writing import Writing
@@ -63,7 +64,7 @@ class Readings:
                     text = f"stored {quantities.host_number(value.number)}"
                 return Reading(text, "observed", is_landmark=not subject.is_copy, is_watched=True)
             case TensorStep() if given := tensor_history.result(subject):
-                return Reading(given, "observed", is_landmark=subject.act != "kept the size")
+                return Reading(given, "observed", is_landmark=bool(users_frames(value.stack)))
             case Writing():
                 return self._of_writing(subject, role, value.certainty == "observed", use)
             case Term():

@@ -1,11 +1,16 @@
 """A tensor's history in words."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from tracer.diagnosis.anomaly import Anomaly
+from msgspec.structs import replace
+
+from tracer.diagnosis.anomaly import BAD_READS, Anomaly
+from tracer.diagnosis.tensor_values import bad_steps
+from tracer.graph.modules import Modules
 from tracer.graph.tensor_history import place_of_call
-from tracer.report import quantities
+from tracer.report import quantities, tensors
 from tracer.report.finding import Branch
 from tracer.report.phrases import Phrases
 from tracer.session.operators import Act, OperatorCall, OperatorFault, TensorStep
@@ -14,6 +19,7 @@ from tracer.session.places import is_users
 _VERBS: dict[Act, str] = {
     "moved": "moved by {}",
     "computed": "computed by {}",
+    "picked": "picked by {}",
     "filled": "made by {}",
     "made": "made by {}",
     "converted": "made from Python's data",
@@ -27,6 +33,7 @@ _VERBS: dict[Act, str] = {
     "kept the size": "handed on by {}",
     "viewed": "laid out by {}",
 }
+_TORCHS_FUNCTIONS = re.compile(r"/torch/(nn/)?(functional\.py$|utils/rnn\.py$|init\.py$)")
 _FLAWS = {"made NaN": "NaN", "overflowed": "infinity"}
 _SIGNS = {"div": "/", "sub": "-", "mul": "*", "add": "+", "pow": "**"}
 
@@ -34,13 +41,11 @@ _SIGNS = {"div": "/", "sub": "-", "mul": "*", "add": "+", "pow": "**"}
 def operator_name(call: OperatorCall) -> str:
     """The function of torch's that the user called, such as `pad_sequence`, or else the operator."""
     called = list(takewhile(lambda frame: not is_users(frame.file), call.stack))
-    names = [frame.function or "_" for frame in called if "/torch/" in (frame.file or "")]
-    is_torchs = 0 < len(names) == len(called) < len(call.stack) and names[-1][0] not in "_<"
-    return (
-        names[-1]
-        if is_torchs and not names[-1].startswith(("wrap", "fn"))
-        else call.operator.removeprefix("triton::")
+    is_torchs = 0 < len(called) < len(call.stack) and all(
+        _TORCHS_FUNCTIONS.search(f.file or "") for f in called
     )
+    name = called[-1].function if is_torchs else None
+    return name if name and name[0] not in "_<" else call.operator.removeprefix("triton::")
 
 
 def deed(step: TensorStep) -> str:
@@ -56,28 +61,43 @@ def result(step: TensorStep) -> str | None:
     tensor = step.array or step.tensor
     if step.act in ("sized", "kept the size", "viewed") and tensor:
         before = f", from {step.before:,}" if step.before is not None and step.axis is not None else ""
-        strides = f", strides {list(tensor.strides)}" if step.act == "viewed" else ""
-        return f"shape {list(tensor.shape)}{strides}{before}"
+        strides = f", strides {tensor.strides}" if step.act == "viewed" else ""
+        return f"shape {tensor.shape}{strides}{before}"
     if step.value is None:
         return None
     if tensor is None or not tensor.name:
         return number(step.value)
-    return f"{tensor.name}{list(step.at) if step.at else ''} = {number(step.value)}"
+    return f"{tensors.element(tensor.name, step.at)} = {number(step.value)}"
 
 
 def details(step: TensorStep) -> str:
     tensor, module = step.array or step.tensor, step.call.module
-    parts = (
-        [f"{tensor.dtype} {list(tensor.shape)}, strides {list(tensor.strides)}, on {tensor.device}"]
-        if tensor
-        else []
+    parts = [tensors.layout(tensor) if tensor else "", f"in {tensors.module_name(module)}" if module else ""]
+    return "; ".join(filter(None, [*parts, "in a loader worker" * step.call.in_worker]))
+
+
+def breach(fault: OperatorFault, modules: Modules) -> str | None:
+    """What the failing operator needed of the element, and did not get."""
+    element, table, call = fault.element, fault.table, fault.call
+    if not (fault.is_explained and element and element.value is not None and call):
+        return None
+    name, value = tensors.element(element.tensor.name or element.parameter, element.at), number(element.value)
+    if table is None:
+        return f"`{name}` = {value} is given to `{call.operator}` as a probability" + (
+            ", and its whole row is 0" if element.value == 0 else ""
+        )
+    if "loss" in call.operator and fault.valid:
+        return f"`{name}` = {value} is a label, and the scores have classes 0 to {fault.valid[1] - 1:,}"
+    indexed = replace(table.tensor, name=table.tensor.name and modules.short(table.tensor.name))
+    if table.axis is None or not indexed.shape:
+        indexed = replace(indexed, shape=(indexed.count,))
+    return tensors.indexes(
+        name, value, indexed, table.axis or 0, call.module and modules.shortened(call.module)
     )
-    parts += [f"in `{module.path or module.type}`"] if module else []
-    return "; ".join([*parts, *["in a loader worker"] * step.call.in_worker])
 
 
-def _where(call: OperatorCall) -> str:
-    place, module = place_of_call(call), call.module
+def _where(call: OperatorCall, modules: Modules) -> str:
+    place, module = place_of_call(call), call.module and modules.shortened(call.module)
     owner = (module.path or module.type) if module else place and place.function
     inside = f" in `{owner}`" if owner and owner != "<module>" else ""
     return inside + (f", {place}" if place else "") + (", in a loader worker" if call.in_worker else "")
@@ -88,20 +108,16 @@ def _moment(fault: OperatorFault, birth: TensorStep) -> str:
     loaded = next((step.call for step in fault.steps() if step.act == "loaded"), birth.call)
     parts = [f"step {loaded.batch}"] if loaded.batch is not None else []
     parts += [f"sample {sample!r}" for sample in list(samples)[:1]]
-    return ", ".join(parts or [f"call {birth.call.run:,} of that line"] * (birth.call.run > 1))
+    return ", ".join(
+        parts or [f"call {birth.call.run:,}"] * (birth.call.run > 1 and birth.act != "changed unseen")
+    )
 
 
 def _births(fault: OperatorFault, anomalies: list[Anomaly]) -> list[TensorStep]:
-    """Of the bad value: the earliest NaN's, or else the step from which on it is bad."""
-    found = [
-        (a.kind, a.at.subject)
-        for a in anomalies
-        if isinstance(a.at.subject, TensorStep) and a.kind != "shrunk"
-    ]
-    flaws = [step for kind, step in found if kind == "first NaN"]
-    history = fault.element.history if fault.element else None
-    earliest = [step for step in history.walk() if step.value == history.value][-1:] if history else []
-    return flaws[:2] or [step for _, step in found][:1] or earliest
+    """The first NaN, or else the step from which on a bad element has been bad."""
+    flaws = [step for step in fault.steps() if step.act in _FLAWS]
+    is_bad = fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in anomalies)
+    return flaws[:2] or bad_steps(fault)[-1:] * is_bad
 
 
 def _birth(step: TensorStep) -> str:
@@ -114,9 +130,9 @@ def _birth(step: TensorStep) -> str:
     return f"the first {_FLAWS[step.act]} was made by `{operator_name(step.call)}`{formula}"
 
 
-def history_facts(fault: OperatorFault, anomalies: list[Anomaly]) -> Iterator[str]:
+def history_facts(fault: OperatorFault, modules: Modules, anomalies: list[Anomaly]) -> Iterator[str]:
     for step in _births(fault, anomalies):
-        yield "; ".join(filter(None, [_moment(fault, step), _birth(step) + _where(step.call)]))
+        yield "; ".join(filter(None, [_moment(fault, step), _birth(step) + _where(step.call, modules)]))
     for anomaly in anomalies:
         place, subject, numbers = anomaly.at.place, anomaly.at.subject, anomaly.numbers
         if anomaly.kind == "shrunk" and isinstance(subject, TensorStep):
@@ -126,7 +142,7 @@ def history_facts(fault: OperatorFault, anomalies: list[Anomaly]) -> Iterator[st
             yield f"`{check}` let it through, as `{name}` is {numbers[0]:,}"
         elif anomaly.kind == "narrow dtype":
             yield f"{numbers[0]:,} would be valid, and wraps to this in the `int{numbers[1]}` at {place}"
-    if fault.invalid > 1 and fault.element:
+    if fault.invalid > 1 and fault.element and fault.table:
         elements = quantities.counted(fault.element.tensor.count, "element")
         yield f"{fault.invalid:,} of the tensor's {elements} are invalid"
 

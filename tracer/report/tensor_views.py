@@ -35,29 +35,42 @@ def within(stopped: Stopped) -> Within | None:
 
 def tensors_of(phrases: Phrases, provenance: Provenance, mismatch: Mismatch | None) -> tuple[TensorView, ...]:
     """Those that the cause speaks of come first."""
+    operators, shortened = phrases.stopped.evidence.operators, phrases.stopped.records.tensors.shortened
+    if operators and operators.is_explained:
+        return tuple(
+            _shown(
+                View(shortened(each.tensor), "passed"),
+                None,
+                "input" if each.parameter == "self" else each.parameter,
+                each.at,
+            )
+            for each in operators.operands
+        )
     found: dict[int, TensorView] = {}
     for view, pointer, coordinates in _met(phrases, provenance, mismatch):
-        tensor = view.tensor
-        found.setdefault(
-            tensor.address,
-            TensorView(
-                name=tensor.name,
-                passed_as=_parameter(pointer),
-                label=tensors.element(
-                    tensor.name or (phrases.text(pointer) if pointer else "?"), coordinates
-                ),
-                text=tensors.layout(tensor),
-                dtype=tensor.dtype,
-                shape=tensor.shape,
-                strides=tensor.strides,
-                device=tensor.device,
-                coordinates=coordinates,
-                library=tensor.library,
-                is_weight=tensor.is_weight,
-                certainty="inferred" if view.is_inferred else "observed",
-            ),
-        )
+        shown = _shown(view, _parameter(pointer), phrases.text(pointer) if pointer else "?", coordinates)
+        found.setdefault(view.tensor.address, shown)
     return tuple(found.values())[:_MAX_TENSORS]
+
+
+def _shown(
+    view: View, parameter: str | None, unnamed: str, coordinates: tuple[int, ...] | None
+) -> TensorView:
+    tensor = view.tensor
+    return TensorView(
+        name=tensor.name,
+        passed_as=parameter,
+        label=tensors.element(tensor.name or unnamed, coordinates),
+        text=tensors.layout(tensor),
+        dtype=tensor.dtype,
+        shape=tensor.shape,
+        strides=tensor.strides,
+        device=tensor.device,
+        coordinates=coordinates,
+        library=tensor.library,
+        is_weight=tensor.is_weight,
+        certainty="inferred" if view.is_inferred else "observed",
+    )
 
 
 def _met(

@@ -15,7 +15,7 @@ from tracer.report.finding import Verdict
 from tracer.report.origins import origin_of
 from tracer.report.phrases import Phrases
 from tracer.report.summary import Summary
-from tracer.report.tensor_history import history_facts
+from tracer.report.tensor_history import breach, history_facts
 from tracer.report.tensor_views import with_mismatch
 from tracer.sass.expression import Argument, CallResult, Load
 from tracer.source.type_names import short_name
@@ -82,7 +82,7 @@ def _observations(phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis
         )
         yield f"this overrun comes before the first run's fault at {phrases.where(victim.place)}; {how}"
     if operators := phrases.stopped.evidence.operators:
-        yield from history_facts(operators, diagnosis.anomalies)
+        yield from history_facts(operators, phrases.stopped.records.modules, diagnosis.anomalies)
     odd = {anomaly.at for anomaly in diagnosis.anomalies}
     reads = sorted(provenance.writings, key=lambda read: read not in odd)
     writings = ((read.subject, first_writing(provenance.writings[read])) for read in reads)
@@ -154,6 +154,9 @@ def _assertion(phrases: Phrases) -> Summary:
     failed, printed = stopped.trace.assertion if stopped.trace else None, stopped.evidence.assertion
     condition = (failed and failed.message) or (printed and printed.condition)
     text = f"the assertion `{condition}` failed" if condition else "the assertion failed"
+    operators = stopped.evidence.operators
+    if operators and (seen := breach(operators, stopped.records.modules)):
+        return Summary(seen, [text] if condition else [])
     if lookup and lookup.table and stopped.scope:
         formulas, table = phrases.formulas(stopped.scope), lookup.table.tensor
         module = stopped.module and stopped.records.modules.shortened(stopped.module)

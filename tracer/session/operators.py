@@ -12,6 +12,7 @@ from tracer.session.tensors import Module, Tensor
 Act = Literal[
     "moved",  # an element, unchanged
     "computed",  # from other tensors
+    "picked",  # a position along an axis, as `argmax` does
     "filled",  # with a number that it was given
     "made",  # with no tensor to go by, as `arange` does
     "converted",  # from a Python number, a list or a NumPy array
@@ -35,6 +36,9 @@ class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     run: int = 1  # how often this line had called it for that module
     batch: int | None = None  # the last that a DataLoader had handed over, from 0 in each epoch
     in_worker: bool = False
+
+    def is_of(self, kernel: str) -> bool:
+        return self.operator == f"triton::{kernel}"
 
 
 class TensorStep(Struct, eq=False, omit_defaults=True, kw_only=True):
@@ -80,6 +84,7 @@ class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     valid: tuple[int, int] | None = None  # the indices, as a half-open range
     invalid: int = 0  # how many of the tensor's elements are outside it
     others: tuple[Operand, ...] = ()  # a custom kernel's tensors, or an operator's whose need is unknown
+    parameters: tuple[str, ...] = ()  # that such a kernel gets at run time
 
     @property
     def operands(self) -> list[Operand]:

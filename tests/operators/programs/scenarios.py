@@ -3,11 +3,10 @@
 Each scenario's answer is kept as NAME/fault.0. A comment names each line that a test looks for.
 """
 
-import os
 import sys
 import threading
 from contextlib import suppress
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import torch
@@ -176,7 +175,11 @@ def graph():
 @scenario
 def custom_kernel():
     class JITFunction:
-        arg_names = ("table_ptr", "rows_ptr", "n")
+        arg_names = ("table_ptr", "rows_ptr", "stride", "n")
+        params = tuple(
+            SimpleNamespace(name=name, default=None, is_constexpr=False, do_not_specialize=False)
+            for name in arg_names
+        )
 
         def __init__(self, name, work):
             self.__name__, self.work = name, work
@@ -188,8 +191,8 @@ def custom_kernel():
     jit.JITFunction = JITFunction
     mode.follow_triton(jit)
     table, rows = torch.zeros(1, 4).expand(6, 4), torch.empty(3, dtype=torch.long).zero_()  # expanded
-    JITFunction("choose", lambda _, rows, n: rows.numpy().fill(n)).run(table, rows, 512)  # chosen
-    JITFunction("take", lambda table, rows, _: table[rows]).run(table, rows, 3)
+    JITFunction("choose", lambda *given: rows.numpy().fill(512)).run(table, rows, 1, 3)  # chosen
+    JITFunction("take", lambda *given: table[rows]).run(table, rows, 1, 3)
 
 
 @scenario
@@ -207,7 +210,7 @@ if __name__ == "__main__":
     for name, run in SCENARIOS.items():
         with suppress(IndexError, RuntimeError):
             run()
-        mode._State.has_faulted = False
+        mode._thread.has_faulted = False
         (request.FOLDER / name).mkdir()
-        for path in request.FOLDER.glob(f"fault.{os.getpid()}"):
+        for path in request.FOLDER.glob("fault.*"):
             path.rename(request.FOLDER / name / "fault.0")

@@ -1,6 +1,6 @@
 """Describes the failing call, with the fields of tracer.session.operators.OperatorFault."""
 
-import os
+import threading
 from typing import Any
 
 from tracer_guest.operators import needs, request, tape
@@ -12,13 +12,9 @@ _MOST_OPERANDS = 16
 _LATEST_SEARCHED = 256
 
 
-def breach_of(call: Call) -> needs.Breach | None:
-    return needs.breach_of(call, [value for _, value in request.LOADS])
-
-
 def write(call: Call | None) -> None:
     """With no `call`, the fault came between operators, from a kernel that PyTorch does not dispatch."""
-    history, breach = History(ask_worker), call and breach_of(call)
+    history, breach = History(ask_worker), call and needs.breach_of(call)
     fault: dict[str, Any] = {"call": call and history.call(call.name, call.site), "need": "unknown"}
     if breach:
         fault |= _of_breach(history, breach)
@@ -31,7 +27,7 @@ def write(call: Call | None) -> None:
         fault["element"] = _loaded_element(
             history, [("", seen) for seen in latest if seen.device.type != "cpu"]
         )
-    request.write(f"fault.{os.getpid()}", fault)
+    request.write(f"fault.{threading.get_native_id()}", fault)
 
 
 def _of_breach(history: History, breach: needs.Breach) -> dict[str, Any]:
@@ -57,7 +53,11 @@ def _of_operands(history: History, call: Call) -> dict[str, Any]:
         for parameter, seen in operands
     ]
     if not is_pytorchs:
-        return {"element": _loaded_element(history, operands), "others": others}
+        return {
+            "element": _loaded_element(history, operands),
+            "others": others,
+            "parameters": list(call.arguments),
+        }
     return {"need": "condition" if call.name.startswith("_assert") else "unknown", "others": others}
 
 

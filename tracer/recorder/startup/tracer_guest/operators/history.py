@@ -132,7 +132,7 @@ class History:
                 sources = []
             inputs = [self.element(each, where, depth + 1) for each, where in sources[:_MOST_INPUTS]]
             if act == "computed" and result.is_integer and call.name in _PICKING and call.inputs[0].shape:
-                axis = call.arguments.get("dim")
+                act, axis = "picked", call.arguments.get("dim")
                 inputs.append(
                     self.extent(call.inputs[0], (-1 if axis is None else axis) % len(call.inputs[0].shape))
                 )

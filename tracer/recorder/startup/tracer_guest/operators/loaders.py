@@ -186,7 +186,7 @@ def ask_worker(batch: Batch, at: Index) -> Step | None:
     pid = batch.stamp.partition(".")[0]
     if pid in ("", str(os.getpid())):
         return _answer(batch.stamp, batch.ordinal, at)
-    reply = request.FOLDER / f"reply.{os.getpid()}.{next(_questions)}"
+    reply = request.FOLDER / f"reply.{threading.get_native_id()}.{next(_questions)}"
     request.write(f"question.{pid}", [reply.name, batch.stamp, batch.ordinal, at])
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not reply.exists() and os.path.exists(f"/proc/{pid}") and time.monotonic() < deadline:

@@ -22,8 +22,16 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
 class _State:
-    has_faulted = False
     capture: list[Captured] | None = None
+
+
+class _Thread(threading.local):
+    """Every thread sees a fault, and cannot tell whether it is its own. So each answers."""
+
+    has_faulted = False
+
+
+_thread = _Thread()
 
 
 @contextmanager
@@ -48,8 +56,8 @@ def _has_failed() -> bool:
 
 
 def _conclude(failing: Callable[[], tape.Call | None]) -> None:
-    if not _State.has_faulted:
-        _State.has_faulted = True
+    if not _thread.has_faulted:
+        _thread.has_faulted = True
         try:
             with _disable_current_modes(), torch._C.DisableTorchFunction():
                 answer.write(failing())
@@ -66,7 +74,7 @@ def _taped(name: str, operator: Any, given: dict[str, Any], run: Callable[[], An
     recording, is_view = None, operator is not None and signature_of(operator).is_view
     if not is_view:
         _check_between_operators()
-    if _State.has_faulted:
+    if _thread.has_faulted:
         return run()
     with _harmless():
         recording = Recording(name, operator, given, sites.open_frames())
@@ -123,7 +131,7 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # the subclass comes back with its plain tensors
         if (
-            _State.has_faulted
+            _thread.has_faulted
             or not isinstance(operator, torch._ops.OpOverload)
             or operator.namespace in ("profiler", "prim")
         ):
@@ -191,12 +199,23 @@ def follow_torch() -> None:
     atexit.register(_check_between_operators)
 
 
+def _is_passed(parameter: Any, value: Any) -> bool:
+    """Triton compiles the others into the kernel."""
+    is_one = type(value) is int and value == 1 and not parameter.do_not_specialize
+    return not (parameter.is_constexpr or value is None or is_one)
+
+
 def follow_triton(jit: ModuleType) -> None:
     launch = jit.JITFunction.run
 
     @functools.wraps(launch)
     def run(kernel: Any, *args: Any, **kwargs: Any) -> Any:
-        given = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+        bound = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
+        given = {
+            each.name: value
+            for each in kernel.params
+            if _is_passed(each, value := bound.get(each.name, each.default))
+        }
         with _disable_current_modes():
             return _taped(f"triton::{kernel.__name__}", None, given, lambda: launch(kernel, *args, **kwargs))
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
-from tracer_guest.operators import answer, sites, tape
+from tracer_guest.operators import needs, sites, tape
 from tracer_guest.operators.recording import Recording, tensors_in
 from tracer_guest.operators.signatures import signature_of
 from tracer_guest.operators.sites import Site
@@ -75,7 +75,7 @@ class Rehearsal:
                 for (_, seen), tensor in zip(recording.inputs, inputs, strict=False):
                     seen.device, seen.name = tensor.device, captured.names.get(id(tensor))
                 recording.read_inputs()
-                if answer.breach_of(recording.call):
+                if needs.breach_of(recording.call):
                     return recording.call
                 is_known = (
                     len(recording.inputs) == len(recording.call.inputs)

@@ -69,7 +69,5 @@ class TensorHistoryBuilder:
             for operand in self._sources.operands(call.stack):
                 self._host.operand(operand, value, "value", step.member)
                 self._host.steps(operand.flow(f"{step.member}[]"), value, "value")
-        elif step.act != "returned" and (
-            step.scalars or step.act not in ("computed", "picked") or not step.inputs
-        ):
+        elif step.act != "returned" and (step.scalars or not step.inputs):
             self._host.whole_line(call.stack, value, "size" if is_size else "value")

@@ -15,6 +15,7 @@ from tracer.graph.model import Provenance, Value
 from tracer.graph.scope import Term
 from tracer.report.finding import FIRST_ORIGINS
 from tracer.report.observations import watched_values
+from tracer.session.operators import TensorStep
 from tracer.session.places import Place
 from tracer.source import Step
 
@@ -144,6 +145,6 @@ class _Ways:
             if rests:
                 rest = rests[gains.index(max(gains))]
                 is_call = state[0].kind in ("allocation", "copy", "memset") and not state[0].is_from_source
-                worth = max(gains) + (_RECORDED if is_call and is_onward else 0)
+                worth = max(gains) + _RECORDED * ((is_call and is_onward) or isinstance(state[0].subject, TensorStep))
                 best[state] = _Way(worth, (state, *rest.states), rest.lines | own)
         return best[start]

@@ -77,7 +77,7 @@ def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Ques
         pools_off=evidence.pools_off,
         autostep=None,
         under_debugger=False,
-        timeout=first.timeout or Watching.seconds_allowed(evidence),
+        timeout=first.timeout or Watching.seconds_allowed(evidence, questions),
     )
     return Pass(f"watch {count + 1}" if count else "watch", purpose_of(questions), options, tuple(questions))
 

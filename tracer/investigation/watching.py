@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_RERUNS = 6
 _SECONDS, _TIMES_THE_RUN = 60, 10
+_TIMES_THE_RUN_FOR_OPERATORS = 40  # each takes about 0.2 ms in Python, and a small one 0.01 ms alone
 # In one rerun. There are few hardware watchpoints, and one value may need them all.
 _MOST: dict[type[Question], int] = {WhoWrote: 16, WhatInputs: 4, WhoFilled: 1, WhatVariables: 24}
 _PURPOSES: dict[type[Question], str] = {
@@ -45,8 +46,10 @@ class Watching:
         return self.reruns >= MAX_RERUNS or self._seconds > self.seconds_allowed(evidence)
 
     @staticmethod
-    def seconds_allowed(evidence: Evidence) -> float:
-        return _SECONDS + _TIMES_THE_RUN * (evidence.run_seconds or 0)
+    def seconds_allowed(evidence: Evidence, questions: Sequence[Question] = ()) -> float:
+        follows_operators = any(isinstance(question, WhichOperators) for question in questions)
+        times = _TIMES_THE_RUN_FOR_OPERATORS if follows_operators else _TIMES_THE_RUN
+        return _SECONDS + times * (evidence.run_seconds or 0)
 
     def unanswered(
         self, evidence: Evidence, finding: Finding, requested: Iterable[Question] = ()

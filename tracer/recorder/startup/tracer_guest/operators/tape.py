@@ -124,6 +124,7 @@ def is_integer(dtype: Any) -> bool:
 def is_plain(tensor: object) -> bool:
     return (
         isinstance(tensor, torch.Tensor)
+        and not isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin)
         and tensor.layout is torch.strided
         and (tensor.is_cuda or tensor.is_cpu)
         and not (tensor.is_nested or tensor.is_quantized or tensor.dtype.is_complex)

@@ -69,7 +69,7 @@ PRIOR = {
         ],
         4.0,
     ),
-    **dict.fromkeys(["at first NaN", "at odd strides", "at unwritten tensor"], 6.0),
+    **dict.fromkeys(["at first NaN", "at mismatched tensor", "at unwritten tensor"], 6.0),
     "at given out of range": 0.0,
     "behind given out of range": 2.5,
     "at a store to Python's data": 1.5,

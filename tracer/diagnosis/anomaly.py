@@ -52,7 +52,6 @@ AnomalyKind = Literal[
     "unwritten tensor",
     "shrunk",  # to less than the index
     "first NaN",  # or infinity
-    "odd strides",  # in a tensor that a kernel takes to be contiguous
     "narrow dtype",  # numbers: the valid index that wraps to the bad one, and the bits
     "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
     # In what a kernel was given

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator
 
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
-from tracer.diagnosis.mismatches import Mismatch
 from tracer.diagnosis.scene import Scene
 from tracer.graph.model import Value
 from tracer.session.operators import Act, OperatorFault, TensorStep
@@ -27,7 +26,7 @@ _FLAWS: tuple[Act, ...] = ("made NaN", "overflowed")
 _NARROW_DTYPE = re.compile(r"int(8|16)")
 
 
-def tensor_values(scene: Scene, others: Collection[Anomaly], mismatch: Mismatch | None) -> Iterator[Anomaly]:
+def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly]:
     fault = scene.stopped.evidence.operators
     if fault is None:
         return
@@ -42,15 +41,8 @@ def tensor_values(scene: Scene, others: Collection[Anomaly], mismatch: Mismatch 
         # An index that was valid until its table shrank was not made wrong.
         if kind and step in values and (step.act == "computed" or not shrinking):
             yield Anomaly(kind, values[step])
-    for step in values if mismatch and mismatch.kind == "strides" else ():
-        if step.act == "viewed" and not _is_contiguous(step) and all(map(_is_contiguous, step.inputs)):
-            yield Anomaly("odd strides", values[step])
     yield from _narrow_dtypes(scene, fault)
     yield from _loose_limits(scene, fault)
-
-
-def _is_contiguous(step: TensorStep) -> bool:
-    return step.tensor is None or step.tensor.is_contiguous
 
 
 def bad_steps(fault: OperatorFault) -> list[TensorStep]:

@@ -8,6 +8,7 @@ from tracer.graph.model import Dimensions, Provenance, Value
 from tracer.graph.places import users_frames
 from tracer.graph.pointers import follow
 from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
+from tracer.graph.rerun_tensors import rerun_sightings
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.tensor_history import TensorHistoryBuilder
@@ -29,6 +30,7 @@ _PLAIN_KINDS = ("device", "pitched", "async")
 
 def build(stopped: Stopped) -> Provenance:
     stopped.records.progress("following the address back")
+    stopped.records.tensors.add(rerun_sightings(stopped))
     return _FaultBuilder(stopped).build()
 
 

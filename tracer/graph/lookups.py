@@ -63,16 +63,6 @@ def _lookup(stopped: Stopped, scope: Scope, index: Load, bound: Expression) -> L
         return None
     likeliest = [view for view in tables if view.tensor.is_weight] or list(tables)
     table, axis = (likeliest[0], tables[likeliest[0]]) if len(likeliest) == 1 else (None, 0)
-    seen = stopped.evidence.operators.table if stopped.evidence.operators else None
-    is_named = table is not None and table.tensor.name is not None
-    if (
-        not is_named
-        and seen
-        and seen.tensor.name
-        and seen.axis is not None
-        and seen.tensor.shape[seen.axis : seen.axis + 1] == (limit,)
-    ):
-        table, axis = View(stopped.records.tensors.shortened(seen.tensor), "passed"), seen.axis
     return Lookup(index, bound if limit else None, table, axis)
 
 

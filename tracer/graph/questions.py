@@ -53,8 +53,7 @@ def _about_operators(stopped: Stopped, provenance: Provenance) -> list[WhichOper
         if load and load.value is not None and (address := load.address.value) is not None:
             buffer = stopped.addresses.live_at(address)
             loads += [(address - buffer.start, signed(load.value, load.bits))] if buffer else []
-    launch = stopped.scope and stopped.scope.launch
-    return [WhichOperators(tuple(stacks), tuple(loads), launch.number if launch else None)]
+    return [WhichOperators(tuple(stacks), tuple(loads))]
 
 
 def _about_overruns(stopped: Stopped, provenance: Provenance) -> list[WasItAVictim]:

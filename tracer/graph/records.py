@@ -76,7 +76,11 @@ class Records:
 
     def _passed_to(self, launch: Launch) -> tuple[str, ...]:
         fault = self.evidence.operators
-        return fault.parameters if fault and fault.call and fault.call.is_of(launch.kernel) else ()
+        return (
+            fault.parameters
+            if fault and fault.call and fault.call.operator == f"triton::{launch.kernel}"
+            else ()
+        )
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)

@@ -11,7 +11,6 @@ from tracer.graph.build import build
 from tracer.graph.places import users_frames
 from tracer.graph.questions import open_questions
 from tracer.graph.records import Records
-from tracer.graph.rerun_tensors import rerun_sightings
 from tracer.graph.running_test import faulting_test
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
@@ -57,7 +56,6 @@ def describe_fault(
     at_once = _plain_headline(reported) + (f" at {reported.place}" if reported.line else "")
     progress(at_once)
     stopped = Stopped(Records(evidence, memory, lambda doing: progress(f"{at_once}: {doing}")))
-    stopped.records.tensors.add(rerun_sightings(stopped))
     fault, phrases = _fault(stopped), Phrases(stopped)
     provenance = build(stopped)
     diagnosis = diagnose(stopped, provenance)

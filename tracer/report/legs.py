@@ -145,6 +145,8 @@ class _Ways:
             if rests:
                 rest = rests[gains.index(max(gains))]
                 is_call = state[0].kind in ("allocation", "copy", "memset") and not state[0].is_from_source
-                worth = max(gains) + _RECORDED * ((is_call and is_onward) or isinstance(state[0].subject, TensorStep))
+                worth = max(gains) + _RECORDED * (
+                    (is_call and is_onward) or isinstance(state[0].subject, TensorStep)
+                )
                 best[state] = _Way(worth, (state, *rest.states), rest.lines | own)
         return best[start]

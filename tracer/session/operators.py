@@ -37,9 +37,6 @@ class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     batch: int | None = None  # the last that a DataLoader had handed over, from 0 in each epoch
     in_worker: bool = False
 
-    def is_of(self, kernel: str) -> bool:
-        return self.operator == f"triton::{kernel}"
-
 
 class TensorStep(Struct, eq=False, omit_defaults=True, kw_only=True):
     """One operator's part in an element, or in the length of an axis."""

@@ -54,7 +54,6 @@ class WhichOperators:
 
     stacks: tuple[Stack, ...] = field(compare=False)
     loads: tuple[tuple[int, int], ...] = field(compare=False)  # a byte of a tensor, and the number read there
-    launch: int | None = None  # if it is known which faulted
 
 
 Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim | WhichOperators

@@ -2,22 +2,17 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from tracer.capture.notebooks import with_cell_names
 from tracer.capture.sources import add_sources
 from tracer.recorder.preload import OPERATORS_FOLDER
-from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import Launch
 from tracer.session.operators import OperatorFault
 from tracer.session.places import LIBRARY_FILE, Stack, is_users
 from tracer.session.questions import Question, WhichOperators
-from tracer.session.tensors import Sighting
 
 
 class OperatorRerun:
@@ -38,7 +33,6 @@ class OperatorRerun:
         self._evidence.operators = next(filter(self._is_the_first_runs, faults), None)
         if self._evidence.operators:
             self.answered[WhichOperators] = len(self._evidence.operators.operands)
-            self._evidence.tensors[:0] = self._sightings(self._evidence.operators)
             add_sources(self._evidence)
         elif not (folder / OPERATORS_FOLDER / "started").exists():
             self.problems.append("Python did not load tracer's hook, as under `python -I`, `-E` or `-S`")
@@ -51,26 +45,6 @@ class OperatorRerun:
             for path in (folder / OPERATORS_FOLDER).glob("problem.*")
         }
         self.problems += [f"some operators could not be followed ({each})" for each in sorted(mistakes)]
-
-    def _sightings(self, fault: OperatorFault) -> Iterator[Sighting]:
-        """A Triton kernel's tensors, at the addresses that the first run's launch had in their places."""
-        events = self._evidence.ledger.events if self._evidence.ledger else []
-        launch = next(
-            (e for e in events if isinstance(e, Launch) and e.number == self._question.launch), None
-        )
-        if launch is None or fault.call is None or not fault.call.is_of(launch.kernel):
-            return
-        places, addresses = (
-            dict(zip(fault.parameters, launch.layout, strict=False)),
-            AddressMap(self._evidence).before(launch.number),
-        )
-        for operand in fault.others:
-            start, size = places.get(operand.parameter, (0, 0))
-            address = int.from_bytes(launch.arguments[start : start + size], "little")
-            if buffer := addresses.live_at(address):
-                yield Sighting(
-                    replace(operand.tensor, address=address), buffer.allocation.number, launch.number
-                )
 
     def _is_the_first_runs(self, fault: OperatorFault) -> bool:
         """A compiled function has lines of its own in this run."""

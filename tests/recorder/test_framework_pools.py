@@ -77,8 +77,8 @@ def test_each_tensor_is_logged_with_the_size_that_was_asked_for(python, allocato
     assert run.recording.unguarded == unguarded
 
 
-def test_a_live_tensor_and_its_writers_outlast_the_window(python, allocator):
-    run = python(f"import ctypes; ctypes.CDLL('{allocator}').train_then_idle()", pools_off=False)
+def test_a_live_tensor_and_its_writers_outlast_the_window(rig, allocator):
+    run = rig.run("calls train_then_idle", env={"ALLOCATOR": str(allocator)})
     _, weights, *scratches = run.events(Allocation)
     writers = [(e.kernel, int.from_bytes(e.arguments[8:12], "little")) for e in run.events(Launch)]
     assert weights.size == 100

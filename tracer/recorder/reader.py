@@ -60,7 +60,7 @@ def read_ledger(path: Path) -> Recording:
     data = _read(path)
     header = _header(path, data)
     try:
-        if _header(path, _read(path, layout.HEADER_SIZE)).events == header.events:
+        if _read(path) == data:
             return _recording(data, header, list(_blocks(data, header)))
         # A busy writer can reuse every block while the reader waits for a processor.
         copies = (_settled(path) for _ in range(_TRIES))

@@ -182,6 +182,13 @@ SCENARIO(long_run) {
     OK(cuCtxSynchronize());
 }
 
+/* allocator.cpp's, for the sanitizers, under which Python does not run. */
+SCENARIO(train_then_idle) {
+    void (*run)(void) = dlsym(dlopen(getenv("ALLOCATOR"), RTLD_NOW), "train_then_idle");
+    CHECK(run);
+    run();
+}
+
 /* Every buffer stays live, and ten different kernels are given each. */
 SCENARIO(hoard) {
     CUfunction kernels[10];
@@ -232,6 +239,14 @@ SCENARIO(forks_while_busy) {
         CHECK(wait(&status) > 0 && status == 0);
     }
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+}
+
+/* The parent's history is being digested as it forks. */
+SCENARIO(forks_in_a_long_run) {
+    int status;
+    scenario_long_run(number);
+    if (!fork()) scenario_long_run(number), _exit(0);
+    CHECK(wait(&status) > 0 && status == 0);
 }
 
 SCENARIO(execs) {

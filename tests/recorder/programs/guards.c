@@ -154,7 +154,7 @@ SCENARIO(slack) {
     if (number == 0) OK(cuMemFree_v2(buffer));
     if (number == 1) OK(cuDevicePrimaryCtxReset_v2(1));
     if (number == 4) OK(cuMemFreeAsync(buffer, STREAM));
-    for (int i = 0; number == 0 && i < 12000; i++) OK(cuMemFree_v2(allocate(64)));
+    for (int i = 0; number == 0 && i < 20000; i++) OK(cuMemFree_v2(allocate(64)));
 }
 
 SCENARIO(reset) {

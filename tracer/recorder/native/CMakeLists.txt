@@ -22,6 +22,14 @@ set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPE
 # ThreadSanitizer calls sigaction before it is ready to be called back.
 set_source_files_properties(crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
+# GCC clears a small structure with a string instruction, which is slow to start.
+include(CheckCCompilerFlag)
+set(plain_clearing -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+check_c_compiler_flag(${plain_clearing} has_plain_clearing)
+if(has_plain_clearing)
+  target_compile_options(tracer_recorder PRIVATE ${plain_clearing})
+endif()
+
 if(SANITIZE)
   target_compile_options(tracer_recorder PRIVATE -g -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
   target_link_options(tracer_recorder PRIVATE -fsanitize=${SANITIZE})

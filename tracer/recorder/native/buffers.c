@@ -46,7 +46,8 @@ static void retire(Buffer *buffer, Event *freed) {
 }
 
 static void free_now(Call *call, Buffer *buffer) {
-    Free draft = {call_event(call, EVENT_FREE, CUDA_SUCCESS), buffer->range.start};
+    Free draft = {.address = buffer->range.start};
+    call_describe(call, &draft.event, EVENT_FREE, CUDA_SUCCESS);
     range_remove(&blocks, &buffer->range);
     retire(buffer, history_add(&draft.event, sizeof draft));
 }
@@ -84,7 +85,7 @@ static void add_block(Allocation *allocation, const void *owner) {
 
 uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const void *owner) {
     call_take_stacks(call);
-    draft->event = call_event(call, EVENT_ALLOCATION, result);
+    call_describe(call, &draft->event, EVENT_ALLOCATION, result);
     store_lock();
     Event *event = history_add(&draft->event, sizeof *draft);
     uint64_t number = store_header()->events;

@@ -55,25 +55,26 @@ void call_take_stacks(Call *call) {
     if (call->has_stacks) return;
     call->has_stacks = true;
     /* There are two tensor events to each launch, and under Python their native frames add little. */
-    call->stacks = stacks_at(call->frame, call->api != API_TENSOR_ALLOCATE && call->api != API_TENSOR_FREE);
+    stacks_at(call->frame, call->api != API_TENSOR_ALLOCATE && call->api != API_TENSOR_FREE, &call->stacks);
 }
 
-Event call_event(const Call *call, EventType type, CUresult result) {
-    return (Event){.type = type,
-                   .api = (uint8_t)call->api,
-                   .result = (int16_t)result,
-                   .thread = thread_id(),
-                   .stream = (uintptr_t)call->stream,
-                   .stack = call->stacks.native,
-                   .python = call->stacks.python,
-                   .owners = call->stacks.owners,
-                   .graph = graphs_id(call->graph)};
+/* Field by field: a copy of a structure that has just been filled in waits for those stores. */
+void call_describe(const Call *call, Event *draft, EventType type, CUresult result) {
+    draft->type = type;
+    draft->api = (uint8_t)call->api;
+    draft->result = (int16_t)result;
+    draft->thread = thread_id();
+    draft->stream = (uintptr_t)call->stream;
+    draft->stack = call->stacks.native;
+    draft->python = call->stacks.python;
+    draft->owners = call->stacks.owners;
+    draft->graph = graphs_id(call->graph);
 }
 
-void call_log(Call *call, EventType type, Event *draft, size_t size) {
+HOT void call_log(Call *call, EventType type, Event *draft, size_t size) {
     finish_pending(call, CUDA_SUCCESS); /* a batch has one result, which its last event gets */
     call_take_stacks(call);
-    *draft = call_event(call, type, PENDING);
+    call_describe(call, draft, type, PENDING);
     uint64_t launch = 0;
     store_lock();
     call->pending = history_add(draft, size);

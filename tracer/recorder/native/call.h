@@ -29,7 +29,7 @@ CUresult call_leave(Call *call, CUresult result);
 void call_on_stream(Call *call, CUstream stream);
 
 void call_take_stacks(Call *call);
-Event call_event(const Call *call, EventType type, CUresult result);
+void call_describe(const Call *call, Event *draft, EventType type, CUresult result);
 
 /* Fill in the head of a draft and log it. It is pending until the call returns. */
 void call_log(Call *call, EventType type, Event *draft, size_t size);

@@ -107,7 +107,7 @@ static void gather(uint8_t *arguments, const Kernel *kernel, void **values) {
     }
 }
 
-LaunchFacts kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
+HOT LaunchFacts kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
     const Kernel *kernel = kernel_for(launch->func);
     const void *packed = NULL;
     size_t size = launch->kernelParams ? kernel->size : packed_arguments(launch->extra, &packed);

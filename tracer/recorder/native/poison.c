@@ -49,10 +49,10 @@ bool poison_fill(Context *context, const Extent *buffer) {
 static void log_write(Call *call, const Extent *buffer, uint64_t address, const uint8_t *bytes, size_t size) {
     if (ADD(store_header()->slack_writes, 1) > SLACK_WRITES_KEPT) return;
     call_take_stacks(call);
-    SlackWrite draft = {.event = call_event(call, EVENT_SLACK_WRITE, CUDA_SUCCESS),
-                        .allocation = buffer->allocation,
+    SlackWrite draft = {.allocation = buffer->allocation,
                         .offset = (int64_t)(address - buffer->start),
                         .size = (uint32_t)smaller(size, sizeof draft.data)};
+    call_describe(call, &draft.event, EVENT_SLACK_WRITE, CUDA_SUCCESS);
     memcpy(draft.data, bytes, draft.size);
     store_lock();
     history_hold(history_add(&draft.event, sizeof draft)); /* and never released */

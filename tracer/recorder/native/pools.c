@@ -79,16 +79,20 @@ int8_t count_devices(void) {
     return TORCH_REAL(count_devices, COUNT_DEVICES)();
 }
 
-static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
+static void log_event(Call *call, EventType type, Event *draft, size_t size) {
     call_take_stacks(call);
-    Free freed = {call_event(call, change < 0 ? EVENT_FREE : EVENT_ALLOCATION, CUDA_SUCCESS), address};
-    uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
-    Allocation made = {freed.event, address, size, .kind = KIND_TENSOR, .device = device.index};
+    call_describe(call, draft, type, CUDA_SUCCESS);
     store_lock();
-    if (change < 0) history_add(&freed.event, sizeof freed);
-    else history_add(&made.event, sizeof made);
+    history_add(draft, size);
     store_unlock();
-    if (change >= 0 && settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");
+}
+
+static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
+    if (change < 0) return log_event(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
+    uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
+    Allocation made = {.address = address, .size = size, .kind = KIND_TENSOR, .device = device.index};
+    log_event(call, EVENT_ALLOCATION, &made.event, sizeof made);
+    if (settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");
 }
 
 EXPORT void report_memory(void *, int64_t, size_t, size_t, Device) __asm__(REPORT_MEMORY);

@@ -19,7 +19,7 @@ enum { ARENA_BYTES = 8 << 20, VARIANTS = 8, STEP_BITS = 16 };
 
 typedef struct Recent {
     uint64_t key;
-    struct Recent *next; /* that followed it last time */
+    struct Recent *next; /* the other that followed it last time */
     Stacks stacks;
     uint16_t count, next_count;
     uint64_t frames[]; /* a return address, above the words to it from the one before */
@@ -42,7 +42,7 @@ static __attribute__((no_sanitize("address", "thread"))) bool is_right(const Rec
 }
 
 static Recent *find(uint64_t key, void *const *frame) {
-    Recent *recent = latest ? latest->next : NULL;
+    Recent *recent = !latest || latest->key == key ? latest : latest->next;
     if (recent && recent->key == key && is_right(recent, frame)) return recent;
     for (size_t variant = 0; variant < VARIANTS && (recent = (Recent *)table_get(&by_key, key + variant)); variant++)
         if (is_right(recent, frame)) return recent;
@@ -50,7 +50,8 @@ static Recent *find(uint64_t key, void *const *frame) {
 }
 
 static void follow_with(Recent *recent) {
-    if (latest && latest->next != recent) latest->next = recent, latest->next_count = recent->count;
+    if (recent == latest) return;
+    if (latest) latest->next = recent, latest->next_count = recent->count;
     latest = recent;
     const char *next = (const char *)recent->next, *end = next ? next + size_with(recent->next_count) : NULL;
     for (next -= (uintptr_t)next % CACHE_LINE; next < end; next += CACHE_LINE) __builtin_prefetch(next);
@@ -73,7 +74,7 @@ static void remember(uint64_t key, Stacks stacks, const Walked *walked, void *co
     follow_with(recent);
 }
 
-static COLD Stacks learn(uint64_t key, void *const *frame, bool needs_native, Ref waiting) {
+static COLD void learn(uint64_t key, void *const *frame, bool needs_native, Ref waiting, Stacks *found) {
     Stacks stacks = {0};
     Walked walked = {.has_places = true};
     stacks.python = python_stack_within(waiting, &stacks.owners);
@@ -84,19 +85,17 @@ static COLD Stacks learn(uint64_t key, void *const *frame, bool needs_native, Re
     store_lock();
     if (walked.has_places) remember(key, stacks, &walked, frame);
     store_unlock();
-    return stacks;
+    *found = stacks;
 }
 
-HOT Stacks stacks_at(void *const *frame, bool needs_native) {
+HOT void stacks_at(void *const *frame, bool needs_native, Stacks *stacks) {
     Ref waiting = autograd_waiting_stack();
     uint64_t key = hash_with(hash_with(loader_generation(), (uintptr_t)frame + needs_native), (uint64_t)waiting << 32 | previous);
     key = hash_with(key, python_fingerprint());
     store_lock();
     Recent *recent = find(key, frame);
-    Stacks stacks = recent ? recent->stacks : (Stacks){0};
-    if (recent) follow_with(recent);
+    if (recent) *stacks = recent->stacks, follow_with(recent);
     store_unlock();
-    if (!recent) stacks = learn(key, frame, needs_native, waiting);
-    if (stacks.native) previous = stacks.native;
-    return stacks;
+    if (!recent) learn(key, frame, needs_native, waiting, stacks);
+    if (stacks->native) previous = stacks->native;
 }

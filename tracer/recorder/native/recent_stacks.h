@@ -9,4 +9,4 @@ typedef struct {
 } Stacks;
 
 /* `frame` is the hook's. Unless it `needs_native`, a call that has a Python stack gets no other. */
-Stacks stacks_at(void *const *frame, bool needs_native);
+void stacks_at(void *const *frame, bool needs_native, Stacks *stacks);

@@ -14,7 +14,7 @@
 #include "table.h"
 
 enum { MAX_FILE_SIZE = 1 << 30, GROWTH = 1 << 20, MAX_BLOB_CHUNKS = 512, SIZE_CLASSES = 40 };
-enum { SPINS = 1 << 14, PREFETCHED_BYTES = 1024 };
+enum { SPINS = 1 << 14, PREFETCHED_BYTES = 1024, POPULATE_WRITE = 23 };
 _Static_assert(sizeof(Header) <= HEADER_SIZE, "the header overlaps the first chunk");
 
 typedef struct {
@@ -131,6 +131,7 @@ bool store_exists(void) { return LOAD(header); }
 static COLD bool add_chunk(Unused *unused, size_t block_size) {
     size_t start = HEADER_SIZE + (size_t)store_header()->chunks * CHUNK_SIZE, end = start + CHUNK_SIZE;
     if (!file || (end > file_size && !grow(end))) return false;
+    madvise(file + start, CHUNK_SIZE, POPULATE_WRITE); /* cheaper than a fault for each page; older kernels refuse */
     ((Chunk *)(file + start))->block_size = (uint32_t)block_size;
     STORE(header->chunks, header->chunks + 1);
     *unused = (Unused){file + start + sizeof(Chunk), file + end};

@@ -2,6 +2,5 @@
 void pthread_create(void) {}
 void pthread_detach(void) {}
 void pthread_key_create(void) {}
-void pthread_mutex_trylock(void) {}
 void pthread_once(void) {}
 void pthread_setspecific(void) {}

@@ -1,6 +1,7 @@
 """The samples, their model-labelled answers, and what it takes for a report to match one."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,9 @@ class Sample:
         return self.answer["detect"] != "none"
 
     def line_of(self, place):
+        """In a notebook it is `CELL:LINE`."""
+        if cell := re.fullmatch(r"Cell In\[(\d+)\]", place.get("file") or ""):
+            return f"{cell[1]}:{place.get('line')}"
         return place.get("line") if Path(place.get("file") or "").name == self.source.name else None
 
     def origin_rank(self, report):

@@ -32,7 +32,7 @@ BUILDS = {
 
 
 def command_for(sample, build, folder):
-    if sample.source.suffix == ".py":
+    if sample.source.suffix in (".py", ".ipynb"):
         words = sample.answer.get("command", ["python", "{}"])
         return [word.replace("{}", str(sample.source)) for word in words]
     program = folder / f"{sample.name}.{build}" / sample.name

@@ -134,6 +134,12 @@ def test_a_kernel_shows_the_report_under_the_cell_and_lives_on(tracer, kernel):
     assert len(tracer.sessions()) == 2
 
 
+def test_a_cell_that_captures_its_output_still_shows_the_report(kernel):
+    cells = [*CELLS[:3], "%%capture\nlaunch('poke', offset)\nwait()"]
+    *_, (_, printed) = (execute(kernel[1], cell) for cell in cells)
+    assert "--> Cell In[4].1:1" in printed
+
+
 def test_an_interrupt_reaches_the_kernel_once(kernel):
     manager, client = kernel
     code = "import time\ntry:\n  print(flush=True); time.sleep(60)\nexcept KeyboardInterrupt: time.sleep(1)"

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, cast
 
@@ -86,12 +85,14 @@ def _key(file: str | None) -> str:
 
 
 def _named(cells: Sequence[LiveCell]) -> Iterator[tuple[str, LiveCell]]:
-    """Cells that ran silently share a number. Where all did, as in `ipython FILE.ipynb`, they are counted."""
-    has_history, silent = any(cell.is_in_history for cell in cells), Counter[int]()
-    for count, cell in enumerate(sorted(cells, key=lambda cell: cell.number), 1):
-        silent[cell.number] += not cell.is_in_history
-        suffix = f".{silent[cell.number]}" if not cell.is_in_history else ""
-        yield f"Cell In[{cell.number}]{suffix}" if has_history else f"Cell In[{count}]", cell
+    """A cell that ran silently is named after the last that did not. Where all did, they are counted."""
+    has_history, number, silent = any(cell.is_in_history for cell in cells), 0, 0
+    for cell in sorted(cells, key=lambda cell: cell.number):
+        number, silent = (cell.number, 0) if cell.is_in_history else (number, silent + 1)
+        if has_history:
+            yield f"Cell In[{number}]" + (f".{silent}" if silent else ""), cell
+        else:
+            yield f"Cell In[{silent}]", cell
 
 
 def _timed_body(text: str) -> str | None:

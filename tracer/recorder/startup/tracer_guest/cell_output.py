@@ -1,6 +1,7 @@
 """Shows the report in a notebook, whose reader never sees tracer's standard error."""
 
 import contextlib
+import io
 import os
 import sys
 import time
@@ -18,6 +19,8 @@ def show_after_cell(report: str) -> None:
         return
 
     def show(_: Any) -> None:
+        if isinstance(sys.stderr, io.StringIO):  # the end of a %%capture's body, and not yet of its cell
+            return
         shell.events.unregister("post_run_cell", show)
         deadline, folder = time.monotonic() + _PATIENCE_SECONDS, os.path.dirname(report)
         while not os.path.exists(report) and os.path.exists(folder) and time.monotonic() < deadline:

@@ -19,7 +19,7 @@ def test_a_long_run_keeps_what_explains_its_live_buffers(rig):
     assert kernels[0] == "writer" and "once_99" in kernels
     ledger = run.recording.ledger
     assert ledger.launches == 60101
-    assert ledger.dropped == ledger.events[-1].number - len(ledger.events) > 40000
+    assert ledger.dropped == ledger.events[-1].number - len(ledger.events) > 30000
 
 
 def test_no_dropped_free_leaves_a_buffer_looking_live(plain):

@@ -4,11 +4,12 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 3
+VERSION = 4
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
 PENDING = -1
+ARGUMENT_PIECE = 32
 
 
 class Header(NamedTuple):
@@ -53,11 +54,12 @@ OWNER = Struct("<QI4x")
 
 # Each of the others follows an EVENT.
 EVENT = Struct("<2BhI2Q4I8x")
-ALLOCATION = Struct("<4QIh2B4Q")
+ALLOCATION = Struct("<4QIh2B")
+PLACEMENT = Struct("<4Q")  # follows an ALLOCATION that is not a tensor's
 FREE = Struct("<Q")
 COPY = Struct("<7Q")
 MEMSET = Struct("<4Q2I")
 LIMIT = Struct("<2Q")
-LAUNCH = Struct("<9I2H")
+LAUNCH = Struct("<10IH2B")
 GRAPH_LAUNCH = Struct("<I")
 SLACK_WRITE = Struct("<QqI")

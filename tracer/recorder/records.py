@@ -135,9 +135,8 @@ class Decoder:
         )
 
     def _allocation(self, head: _Head, body: bytes) -> Allocation:
-        address, size, pitch, width, name, device, kind, poisoned, *guard = layout.ALLOCATION.unpack_from(
-            body
-        )
+        address, size, pitch, width, name, device, kind, poisoned = layout.ALLOCATION.unpack_from(body)
+        guard = () if _KINDS[kind] == "tensor" else layout.PLACEMENT.unpack_from(body, layout.ALLOCATION.size)
         return Allocation(
             **head,
             kind=_KINDS[kind],
@@ -147,22 +146,31 @@ class Decoder:
             pitch=pitch,
             width=width,
             name=self._text(name) or None,
-            guard=Guard(*guard) if guard[0] else None,
+            guard=Guard(*guard) if any(guard) else None,
             poisoned=bool(poisoned),
         )
 
     def _launch(self, head: _Head, body: bytes) -> Launch:
-        kernel, parameters, gx, gy, gz, bx, by, bz, shared_bytes, size, bare = layout.LAUNCH.unpack_from(body)
+        kernel, parameters, usual, *shape, shared_bytes, size, bare, pieces = layout.LAUNCH.unpack_from(body)
+        gx, gy, gz, bx, by, bz = shape
+        stored = body[layout.LAUNCH.size :]
         return Launch(
             **head,
             kernel=self._text(kernel),
             grid=(gx, gy, gz),
             block=(bx, by, bz),
             shared_bytes=shared_bytes,
-            arguments=body[layout.LAUNCH.size : layout.LAUNCH.size + size],
+            arguments=(_patched(self._blob(usual), stored, pieces) if usual else stored)[:size],
             layout=self._parameters(parameters),
             may_hide_fault=bool(bare),
         )
+
+
+def _patched(usual: bytes, stored: bytes, pieces: int) -> bytes:
+    whole, size = bytearray(usual), layout.ARGUMENT_PIECE
+    for piece, place in enumerate(stored[pieces * size :][:pieces]):
+        whole[place * size : (place + 1) * size] = stored[piece * size : (piece + 1) * size]
+    return bytes(whole)
 
 
 def _free(head: _Head, body: bytes) -> Free:

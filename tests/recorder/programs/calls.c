@@ -130,7 +130,7 @@ SCENARIO(host_lookup) {
 
 static void fill_window(void) {
     CUfunction filler = stub_kernel("filler", 0);
-    for (int i = 0; i < 25000; i++) OK(launch(filler, NULL, 0, i));
+    for (int i = 0; i < 40000; i++) OK(launch(filler, NULL, 0, i));
 }
 
 SCENARIO(graphs) {
@@ -180,6 +180,20 @@ SCENARIO(long_run) {
         if (i % 10 == 0) OK(cuMemFree_v2(allocate(256)));
     }
     OK(cuCtxSynchronize());
+}
+
+/* One buffer is in every launch's arguments, and the other in those of only one. */
+SCENARIO(wide_arguments) {
+    CUdeviceptr always = allocate(8), once = allocate(8);
+    CUfunction wide = stub_kernel("wide", 0), idle = stub_kernel("idle", 0);
+    for (int turn = 0; turn <= 100; turn++) {
+        char bytes[STUB_WIDE_BYTES];
+        memset(bytes, turn % 20 == 10 ? turn : 7, sizeof bytes);
+        bytes[turn * 10] = 1;
+        if (turn == 77) memcpy(bytes + 500, &once, sizeof once);
+        OK(cuLaunchKernel(wide, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&always, &(int){5}, bytes}, NULL));
+    }
+    for (long i = 0; i < number; i++) OK(launch(idle, NULL, 0, 0));
 }
 
 /* allocator.cpp's, for the sanitizers, under which Python does not run. */

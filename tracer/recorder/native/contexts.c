@@ -12,7 +12,7 @@ static const uint64_t SETTLE_LIMIT_NS = 5000000000;
 enum { SPIN_NS = 1000000 };
 
 PER_PROCESS Context contexts[MAX_CONTEXTS];
-PER_PROCESS size_t used;
+HOT_STATE size_t used;
 PER_PROCESS uint64_t launched_without_context;
 
 Context *context_at(size_t index) { return LOAD(contexts[index].handle) ? &contexts[index] : NULL; }

@@ -17,10 +17,11 @@ typedef struct {
 } Entry;
 
 static const Entry entries[API_COUNT] = {
-#define WRAPPED(symbol, api, since, parameters) {#symbol, #api, symbol, since, ANY_STREAM},
-#define STREAMED(symbol, suffix, api, since, parameters) \
-    {#symbol, #api, symbol, since, LEGACY_STREAM}, {#symbol #suffix, #api, symbol##suffix, since, PER_THREAD_STREAM},
-#define CALLED(symbol, api, since, parameters) {#symbol, #api, NULL, since, ANY_STREAM},
+#define WRAPPED(symbol, api, since, parameters) [API_##symbol] = {#symbol, #api, symbol, since, ANY_STREAM},
+#define STREAMED(symbol, suffix, api, since, parameters)             \
+    [API_##symbol] = {#symbol, #api, symbol, since, LEGACY_STREAM}, \
+    [API_##symbol##suffix] = {#symbol #suffix, #api, symbol##suffix, since, PER_THREAD_STREAM},
+#define CALLED(symbol, api, since, parameters) [API_##symbol] = {#symbol, #api, NULL, since, ANY_STREAM},
 #include "entry_points.def"
     [API_EXIT] = {.api = "exit"},
     [API_TENSOR_ALLOCATE] = {.api = "torch.allocate"},
@@ -30,7 +31,6 @@ static const Entry entries[API_COUNT] = {
 static void *functions[DRIVER_API_COUNT];
 
 const char *api_name(Api api) { return entries[api].api; }
-bool api_is_per_thread(Api api) { return entries[api].stream == PER_THREAD_STREAM; }
 
 static CUresult missing(void) { return CUDA_ERROR_NOT_FOUND; }
 

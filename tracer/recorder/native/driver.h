@@ -14,8 +14,15 @@
 
 typedef enum {
 #define WRAPPED(symbol, api, since, parameters) API_##symbol,
-#define STREAMED(symbol, suffix, api, since, parameters) API_##symbol, API_##symbol##suffix,
+#define STREAMED(symbol, suffix, api, since, parameters) API_##symbol,
 #define CALLED WRAPPED
+#include "entry_points.def"
+#undef WRAPPED
+#undef STREAMED
+    FIRST_PER_THREAD_API,
+    LAST_OTHER_API = FIRST_PER_THREAD_API - 1,
+#define WRAPPED(symbol, api, since, parameters)
+#define STREAMED(symbol, suffix, api, since, parameters) API_##symbol##suffix,
 #include "entry_points.def"
 #undef WRAPPED
 #undef STREAMED
@@ -28,7 +35,7 @@ typedef enum {
 } Api;
 
 const char *api_name(Api api);
-bool api_is_per_thread(Api api);
+static inline bool api_is_per_thread(Api api) { return api >= FIRST_PER_THREAD_API && api < DRIVER_API_COUNT; }
 
 /* The function behind its gate. Where the driver lacks it, a stand-in that returns CUDA_ERROR_NOT_FOUND. */
 void *driver_function(Api api);

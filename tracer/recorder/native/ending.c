@@ -9,7 +9,7 @@
 #include "guards.h"
 #include "notices.h"
 
-PER_PROCESS int watcher; /* our process id, while the handler is registered */
+HOT_STATE int watcher; /* our process id, while the handler is registered */
 PER_PROCESS bool begun;
 
 static void finish_gpu_work(void *const *frame) {

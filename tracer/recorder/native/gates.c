@@ -18,21 +18,21 @@ enum { GATE_COUNT = 1024, CLOSED = -1 };
 enum { LEAVING_US = 20000, RETRY_US = 500, CAREFUL_TRIES = 4000 };
 
 typedef struct Visitor {
-    sigjmp_buf way_out;
-    FrameMark mark;
     const Thread *state;
     struct Visitor *next;
     uint32_t thread; /* 0 once it has ended, and the record can be used again */
     bool inside;
+    FrameMark mark;
+    sigjmp_buf way_out; /* last, as only its start is written */
 } Visitor;
 
 static Gate gates[GATE_COUNT]; /* a forked child keeps the pointers to them that its parent was given */
 static __thread Visitor *own __attribute__((tls_model("initial-exec")));
 static pthread_key_t thread_end;
 PER_PROCESS Visitor *visitors;
-PER_PROCESS int state; /* 0, CLOSED, or the error */
+HOT_STATE int state; /* 0, CLOSED, or the error */
 PER_PROCESS bool insisting;
-PER_PROCESS uint32_t launcher; /* the thread that made the last launch, until it has saved itself */
+HOT_STATE uint32_t launcher; /* the thread that made the last launch, until it has saved itself */
 
 /* As measured with driver 580: these work after a fault. The last two take floats, which a gate would lose. */
 static const char *const UNGATED[] = {

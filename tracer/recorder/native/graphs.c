@@ -27,7 +27,7 @@ struct Graph {
 PER_PROCESS Table by_handle, by_node, node_parts;
 PER_PROCESS Graph *lingering[LINGERING];
 PER_PROCESS uint32_t last_id, destroyed;
-PER_PROCESS int captures;
+HOT_STATE int captures;
 
 uint32_t graphs_id(const Graph *graph) { return graph ? graph->id : 0; }
 

@@ -57,5 +57,5 @@ static COLD void release_before_launch(Call *call, const void *arguments, size_t
 }
 
 void guards_before_launch(Call *call, const void *arguments, size_t size) {
-    if (pending_ticket()) release_before_launch(call, arguments, size);
+    if (settings()->memcheck != MEMCHECK_OFF && pending_ticket()) release_before_launch(call, arguments, size);
 }

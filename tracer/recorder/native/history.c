@@ -24,8 +24,8 @@ enum { KEPT_ON_FULL_DISK = 256, RETIRED_ON_FULL_DISK = 64 };
 /* Frees are shelved in pairs with their allocations, so those capacities are even. */
 static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_TENSOR_FREES] = 2048, [SHELF_RARE] = 512};
 
-PER_PROCESS Event **window;
-PER_PROCESS Amount added, removed;
+HOT_STATE Event **window;
+HOT_STATE Amount added, removed;
 PER_PROCESS int digest_is_due;
 
 DIGEST_STATE pthread_mutex_t digest_lock;

@@ -1,7 +1,7 @@
 #include "pacing.h"
 
-/* A marker goes into the stream at the start of each turn. */
-enum { TURN_ENTRIES = 64, TURNS_NEARLY_FULL = 14, TURNS_FULL = PACE_MARKERS - 1 };
+/* A marker goes into the stream at the start of each turn, and costs the host as much as two launches. */
+enum { TURN_ENTRIES = 192, TURNS_NEARLY_FULL = 4, TURNS_FULL = PACE_MARKERS - 1 };
 
 /* Short of a full queue, the stream may be waiting for something that the host has yet to do. */
 static const uint64_t NEARLY_FULL_LIMIT_NS = 1000000000, FULL_LIMIT_NS = 30000000000;

@@ -91,7 +91,7 @@ static void log_tensor(Call *call, uint64_t address, int64_t change, Device devi
     if (change < 0) return log_event(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
     uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
     Allocation made = {.address = address, .size = size, .kind = KIND_TENSOR, .device = device.index};
-    log_event(call, EVENT_ALLOCATION, &made.event, sizeof made);
+    log_event(call, EVENT_ALLOCATION, &made.event, offsetof(Allocation, guard));
     if (settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");
 }
 

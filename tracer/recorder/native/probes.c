@@ -5,7 +5,7 @@
 #define PROBE_NAME "tracer_probe"
 static const char PROBE[] = ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry " PROBE_NAME "() { ret; }\n";
 
-PER_PROCESS bool expected;
+HOT_STATE bool expected;
 
 void probes_expect(void) { STORE(expected, true); }
 

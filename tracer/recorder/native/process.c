@@ -10,15 +10,16 @@
 #include <unistd.h>
 
 __thread Thread this_thread;
-static Settings current;
-static bool loaded;
+static _Alignas(CACHE_LINE) Settings current;
 
-extern __attribute__((visibility("hidden"))) char __start_per_process[], __stop_per_process[];
-extern __attribute__((visibility("hidden"), weak)) char __start_digest_state[], __stop_digest_state[];
+#define CLEAR_SECTION(name)                                                                    \
+    extern __attribute__((visibility("hidden"), weak)) char __start_##name[], __stop_##name[]; \
+    memset(__start_##name, 0, (size_t)(__stop_##name - __start_##name))
 
 static void start_afresh(void) {
-    memset(__start_per_process, 0, (size_t)(__stop_per_process - __start_per_process));
-    memset(__start_digest_state, 0, (size_t)(__stop_digest_state - __start_digest_state));
+    CLEAR_SECTION(per_process);
+    CLEAR_SECTION(hot_state);
+    CLEAR_SECTION(digest_state);
     this_thread.id = 0;
 }
 
@@ -47,13 +48,13 @@ static void load_settings(void) {
     current.controller = (int)number_in("TRACER_CONTROLLER");
     current.trap_at = number_in("TRACER_TRAP_AT");
     pthread_atfork(NULL, NULL, start_afresh);
-    STORE(loaded, true);
+    STORE(current.is_loaded, true);
 }
 
 /* Loaded on first use, since another library's constructor may call the driver before ours has run. */
 const Settings *settings(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (__builtin_expect(!LOAD(loaded), 0)) pthread_once(&once, load_settings);
+    if (__builtin_expect(!LOAD(current.is_loaded), 0)) pthread_once(&once, load_settings);
     return &current;
 }
 

@@ -18,6 +18,9 @@
 /* State that starts as zero, and is zeroed again in a forked child: the child inherits neither the
  * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
 #define PER_PROCESS static __attribute__((section("per_process")))
+/* The same, for what every call reads. Side by side, these take only a few cache lines. */
+#define HOT_STATE static __attribute__((section("hot_state")))
+
 /* The same, for what the history's digest writes: a cache line that it shared would slow the program's threads. */
 #define DIGEST_STATE static __attribute__((section("digest_state"), aligned(CACHE_LINE)))
 
@@ -26,6 +29,7 @@ enum { CACHE_LINE = 64 };
 typedef enum { MEMCHECK_OFF, MEMCHECK_GUARD, MEMCHECK_GUARD_BEFORE } Memcheck;
 
 typedef struct {
+    bool is_loaded;
     Memcheck memcheck;
     size_t align;
     bool pools_off; /* the frameworks ask the driver for each array */

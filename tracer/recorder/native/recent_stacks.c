@@ -15,28 +15,32 @@
 #include "unwind.h"
 
 /* Calls that share a key differ in their native stacks, and are told apart by trying each. */
-enum { ARENA_BYTES = 8 << 20, VARIANTS = 8, STEP_BITS = 16 };
+enum { ARENA_BYTES = 4 << 20, VARIANTS = 8, STEP_BITS = 16 };
+
+/* Shared by all the calls that have it, and so likely to be in the cache. */
+typedef struct {
+    size_t count;
+    uint64_t frames[]; /* a return address, above the words to it from the one before */
+} Returns;
 
 typedef struct Recent {
     uint64_t key;
     struct Recent *next; /* the other that followed it last time */
     Stacks stacks;
-    uint16_t count, next_count;
-    uint64_t frames[]; /* a return address, above the words to it from the one before */
+    uint32_t returns; /* in the arena; 0 without a native stack */
 } Recent;
 
-PER_PROCESS char *arena;
+HOT_STATE char *arena;
 PER_PROCESS size_t arena_used;
-PER_PROCESS Table by_key;
-PER_PROCESS Recent *latest;
+PER_PROCESS Table by_key, returns_by_hash;
+HOT_STATE Recent *latest;
 static __thread Ref previous __attribute__((tls_model("initial-exec")));
 
-static size_t size_with(size_t frames) { return sizeof(Recent) + frames * sizeof(uint64_t); }
-
 static __attribute__((no_sanitize("address", "thread"))) bool is_right(const Recent *recent, void *const *frame) {
-    for (size_t i = 0; i < recent->count; i++) {
-        frame += (uint16_t)recent->frames[i];
-        if ((uintptr_t)*frame != recent->frames[i] >> STEP_BITS) return false;
+    const Returns *returns = (const Returns *)(arena + recent->returns);
+    for (size_t i = 0; recent->returns && i < returns->count; i++) {
+        frame += (uint16_t)returns->frames[i];
+        if ((uintptr_t)*frame != returns->frames[i] >> STEP_BITS) return false;
     }
     return true;
 }
@@ -51,26 +55,48 @@ static Recent *find(uint64_t key, void *const *frame) {
 
 static void follow_with(Recent *recent) {
     if (recent == latest) return;
-    if (latest) latest->next = recent, latest->next_count = recent->count;
+    if (latest && latest->next != recent) latest->next = recent;
     latest = recent;
-    const char *next = (const char *)recent->next, *end = next ? next + size_with(recent->next_count) : NULL;
-    for (next -= (uintptr_t)next % CACHE_LINE; next < end; next += CACHE_LINE) __builtin_prefetch(next);
+    __builtin_prefetch(recent->next);
+}
+
+static void *carve(size_t size) {
+    size = round_up(size, sizeof(Recent));
+    return arena + (arena_used += size) - size;
+}
+
+static bool make_room(void) {
+    if (!arena && !(arena = map_pages(ARENA_BYTES))) return false;
+    if (arena_used && arena_used < ARENA_BYTES - sizeof(Walked)) return true;
+    table_clear(&by_key);
+    table_clear(&returns_by_hash);
+    latest = NULL;
+    arena_used = sizeof(Recent);
+    return true;
+}
+
+/* 0 for a stack that cannot be checked so. */
+static uint32_t share_returns(const Walked *walked, void *const *frame) {
+    Returns *returns = (Returns *)(arena + arena_used);
+    uint64_t hash = returns->count = walked->count;
+    for (size_t i = 0; i < walked->count; i++) {
+        uint64_t words = (walked->places[i] - (i ? walked->places[i - 1] : (uintptr_t)frame)) / sizeof *frame;
+        if (words >> STEP_BITS || walked->addresses[i] >> (64 - STEP_BITS)) return 0;
+        hash = hash_with(hash, returns->frames[i] = walked->addresses[i] << STEP_BITS | words);
+    }
+    if (!table_get(&returns_by_hash, hash) && table_put(&returns_by_hash, hash, arena_used))
+        carve(sizeof *returns + walked->count * sizeof *returns->frames);
+    return (uint32_t)table_get(&returns_by_hash, hash);
 }
 
 static void remember(uint64_t key, Stacks stacks, const Walked *walked, void *const *frame) {
-    if (!arena && !(arena = map_pages(ARENA_BYTES))) return;
-    if (arena_used + size_with(walked->count) > ARENA_BYTES) table_clear(&by_key), arena_used = 0, latest = NULL;
-    Recent *recent = (Recent *)(arena + arena_used);
-    *recent = (Recent){.key = key, .stacks = stacks, .count = (uint16_t)walked->count};
-    for (size_t i = 0; i < walked->count; i++) {
-        uint64_t words = (walked->places[i] - (i ? walked->places[i - 1] : (uintptr_t)frame)) / sizeof *frame;
-        if (words >> STEP_BITS || walked->addresses[i] >> (64 - STEP_BITS)) return;
-        recent->frames[i] = walked->addresses[i] << STEP_BITS | words;
-    }
+    uint32_t returns = 0;
+    if (!make_room() || (walked->count && !(returns = share_returns(walked, frame)))) return;
+    Recent *recent = carve(sizeof *recent);
+    *recent = (Recent){key, NULL, stacks, returns};
     size_t variant = 0;
     while (variant < VARIANTS - 1 && table_get(&by_key, key + variant)) variant++;
     table_put(&by_key, key + variant, (uintptr_t)recent);
-    arena_used += size_with(walked->count);
     follow_with(recent);
 }
 

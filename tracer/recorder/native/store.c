@@ -26,9 +26,9 @@ typedef struct Spare {
     struct Spare *next;
 } Spare;
 
-PER_PROCESS bool locked;
-PER_PROCESS Header *header;
-PER_PROCESS char *file; /* NULL when it could not be made */
+HOT_STATE bool locked;
+HOT_STATE Header *header;
+HOT_STATE char *file; /* NULL when it could not be made */
 PER_PROCESS size_t file_size, blob_chunks;
 PER_PROCESS Unused unused_blocks[SIZE_CLASSES], unused_blob;
 PER_PROCESS Spare *spares[SIZE_CLASSES];

@@ -6,7 +6,7 @@
 #include "table.h"
 
 PER_PROCESS Table streams;
-PER_PROCESS uint64_t destroyed;
+HOT_STATE uint64_t destroyed;
 
 /* Most launches go to the stream of the one before. */
 static __thread struct {

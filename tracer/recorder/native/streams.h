@@ -5,7 +5,7 @@
 
 #include "contexts.h"
 
-enum { PACE_MARKERS = 17 };
+enum { PACE_MARKERS = 7 };
 
 typedef struct {
     uint64_t context_life;

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -29,9 +30,9 @@ def line(comment):
     return found
 
 
-def rerun_of(stack=()):
+def rerun_of(stack=(), kills=False):
     evidence = Evidence(outcome="gpu-fault", method="attach")
-    return evidence, OperatorRerun(evidence, WhichOperators((stack,), ((8, 512),)))
+    return evidence, OperatorRerun(evidence, WhichOperators((stack,), ((8, 512),)), kills)
 
 
 def follow(folder, rerun, *words):
@@ -203,3 +204,11 @@ def test_only_the_first_runs_fault_joins_its_evidence(tmp_path, options, text, f
     rerun.collect(tmp_path)
     assert (evidence.operators is None) == bool(problem) == (str(program) not in evidence.sources)
     assert [problem in each for each in rerun.problems] == [True] * bool(problem)
+
+
+def test_with_kill_on_fault_the_program_answers_and_runs_no_further(tmp_path):
+    (program := tmp_path / "app.py").write_text(f"import atexit; atexit.register(print, 'ended'){FAILING}")
+    evidence, rerun = rerun_of((Frame("<module>", str(program), 5, language="python"),), kills=True)
+    done = follow(tmp_path, rerun, program)
+    rerun.collect(tmp_path)
+    assert (done.returncode, done.stdout, evidence.operators.element.value) == (-signal.SIGKILL, "", 5)

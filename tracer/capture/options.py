@@ -49,7 +49,7 @@ class Watcher(Protocol):
     """Makes a run a watched one, whose faults are known already and are not examined."""
 
     follows_host_bytes: bool
-    follows_operators: bool  # in Python, and the recorder watches nothing
+    follows_operators: bool  # in Python, which must get the error before it can answer
 
     def prepare(self, folder: Path) -> None: ...
 

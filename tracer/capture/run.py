@@ -179,7 +179,7 @@ class _Run:
         same = (inquiry for inquiry in (*self._inquiries, *self._waiting) if inquiry.pid == notice.pid)
         if inquiry := next(same, None):
             inquiry.hold(notice)
-        elif self._options.watcher and self._stops_at_fault:
+        elif self._options.watcher and self._stops_at_fault and not self._options.watcher.follows_operators:
             self._unexamined.append(notice)
             self._watch.ending = Ending("kill-on-fault", notice.pid)
         elif self._options.watcher:

@@ -59,7 +59,7 @@ class Investigation:
         self._made: dict[str, str] = {}
         self._faults: list[Examination] = []  # of the first pass that had any
         self._further: Pass | None = None
-        self._watching = Watching()
+        self._watching = Watching(first.kill_on_fault)
         self._may_watch = first.watch is not None  # one yes serves for all the watched reruns
         self._requested: Sequence[Question] = ()
         self._refusal: UsageError | None = None

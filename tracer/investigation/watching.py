@@ -30,7 +30,8 @@ _PURPOSES: dict[type[Question], str] = {
 
 
 class Watching:
-    def __init__(self) -> None:
+    def __init__(self, kills_on_fault: bool = False) -> None:
+        self._kills_on_fault = kills_on_fault
         self.reruns = 0
         self._seconds = 0.0
         self._evidence: Evidence | None = None
@@ -75,7 +76,7 @@ class Watching:
         self._started = time.monotonic()
         self._asked.update(questions)
         if isinstance(questions[0], WhichOperators):
-            return OperatorRerun(evidence, questions[0])
+            return OperatorRerun(evidence, questions[0], self._kills_on_fault)
         return Rerun(evidence, self.memory, questions, self._located)
 
     def end(self, rerun: "Rerun | OperatorRerun", timed_out: bool) -> str:

@@ -18,14 +18,14 @@ from tracer.session.questions import Question, WhichOperators
 class OperatorRerun:
     follows_host_bytes, follows_operators = False, True
 
-    def __init__(self, evidence: Evidence, question: WhichOperators) -> None:
-        self._evidence, self._question = evidence, question
+    def __init__(self, evidence: Evidence, question: WhichOperators, kills: bool = False) -> None:
+        self._evidence, self._question, self._kills = evidence, question, kills
         self.answered: Counter[type[Question]] = Counter()
         self.problems: list[str] = []
 
     def prepare(self, folder: Path) -> None:
         (folder / OPERATORS_FOLDER).mkdir()
-        request = {"library_file": LIBRARY_FILE.pattern, "loads": self._question.loads}
+        request = {"library_file": LIBRARY_FILE.pattern, "loads": self._question.loads, "kills": self._kills}
         (folder / OPERATORS_FOLDER / "request").write_text(json.dumps(request))
 
     def collect(self, folder: Path) -> None:

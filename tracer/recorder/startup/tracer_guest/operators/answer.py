@@ -1,5 +1,7 @@
 """Describes the failing call, with the fields of tracer.session.operators.OperatorFault."""
 
+import os
+import signal
 import threading
 from typing import Any
 
@@ -28,6 +30,9 @@ def write(call: Call | None) -> None:
             history, [("", seen) for seen in latest if seen.device.type != "cpu"]
         )
     request.write(f"fault.{threading.get_native_id()}", fault)
+    # Another thread may only have seen the fault, and must leave its maker the time to answer.
+    if request.KILLS and (breach or threading.current_thread() is threading.main_thread()):
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _of_breach(history: History, breach: needs.Breach) -> dict[str, Any]:

@@ -10,6 +10,7 @@ FOLDER = Path(os.environ["TRACER_OPERATORS"])
 _asked = json.loads((FOLDER / "request").read_bytes())
 
 LIBRARY_FILE = re.compile(_asked["library_file"])
+KILLS: bool = _asked["kills"]  # the program must not run on after its fault
 LOADS: list[tuple[int, int]] = _asked["loads"]
 """What the first run's kernel had read: a byte offset in some tensor's storage, and the number there."""
 

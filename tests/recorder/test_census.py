@@ -5,8 +5,10 @@ from importlib.util import find_spec
 
 import pytest
 from recorder_rig import HERE
+from test_python_stacks import PYTHONS, READ
 
 from tracer.capture.census import add_census
+from tracer.recorder.census import read_census
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Launch
 
@@ -91,3 +93,14 @@ def test_a_damaged_census_is_a_gap(tmp_path):
     evidence = Evidence(outcome="gpu-fault", method="attach")
     add_census(evidence, tmp_path, 7)
     assert evidence.gaps[0].startswith("the tensors and modules: cannot read")
+
+
+@pytest.mark.parametrize("build", sorted(READ & PYTHONS.keys()))
+def test_each_python_lends_the_gil_and_gives_its_variables(plain, build):
+    with plain.start([PYTHONS[build], "-IB", HERE / "programs" / "stand_in_arrays.py"], **ARMED) as run:
+        notice = run.notice()
+        (array,) = read_census(run.directory, run.process.pid).arrays
+        notice.release(700)
+        assert (run.finish(), run.output, run.errors) == (0, "700 False\n", "")
+    assert (array.tensor.shape, array.tensor.strides, array.tensor.device) == ((3, 2), (1, 3), "cuda:1")
+    assert [holder.name for holder in array.holders] == ["table"]

@@ -9,12 +9,13 @@ from recorded import text_of
 from sighted import Sighted, tensor
 
 from tracer.graph.modules import Modules
+from tracer.graph.rerun_tensors import rerun_sightings
 from tracer.report import formats
 from tracer.report.redaction import redacted_finding
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation
 from tracer.session.library_frames import library_frame
-from tracer.session.operators import Operand, OperatorCall, OperatorFault
+from tracer.session.operators import Operand, OperatorFault
 from tracer.session.places import Frame
 from tracer.session.tensors import Module
 
@@ -112,20 +113,18 @@ def test_a_stride_of_zero_is_said_with_its_remedy(is_passed):
     assert "`transfer`, passed as `transfer_ptr`, has a stride of 0 in dimension 0" in verdict.summary
     assert verdict.summary.endswith("(inferred)") != is_passed
     assert "`transfer.contiguous()`" in verdict.remedy
-    assert recorded.marked_line("layered/terrace_runoff.py", ".expand(") in [
-        o.line for o in verdict.origins[:3]
-    ]
+    launch = recorded.marked_line("layered/terrace_runoff.py", "route_water[")
+    assert launch in [origin.line for origin in verdict.origins[:3]]
 
 
-def test_a_rerun_names_a_temporary_at_the_element_that_was_read():
+def test_a_reruns_tensor_is_placed_only_where_its_element_was_read():
     session = Sighted("speech_drafter")
     element = Operand(parameter="index", tensor=tensor("positions", (1,), "int64"), at=(0,), value=1536)
-    table = Operand(parameter="self", tensor=tensor("memory", (1536, 64), is_weight=True), axis=0)
-    call = OperatorCall(operator="index_copy_", stack=session.stopped.scope.launch_stack)
-    session.evidence.operators = OperatorFault(call=call, need="index", element=element, table=table)
-    assert session.finding().verdict.summary == "`positions[0]` = 1536 indexes `memory`, which has 1,536 rows"
+    session.evidence.operators = OperatorFault(call=None, need="index", element=element)
+    (placed,) = rerun_sightings(session.stopped)
+    assert (placed.tensor.name, placed.allocation) == ("positions", session.given(8).number)
     element.value = 2000
-    assert session.finding().verdict.summary.startswith("`(tensor from line 42)[0]`")
+    assert not list(rerun_sightings(session.stopped))
 
 
 def test_a_stride_of_zero_that_does_not_explain_the_reach_is_not_blamed():

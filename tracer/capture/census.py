@@ -38,14 +38,14 @@ def add_census(evidence: Evidence, folder: Path, pid: int) -> None:
 def _sightings(evidence: Evidence, ledger: Ledger, arrays: list[LiveArray]) -> Iterator[Sighting]:
     addresses, used, seen = AddressMap(evidence), _used_addresses(ledger), set[Tensor]()
     for tensor in _best_named_first(arrays):
-        span, buffer = tensor.span, addresses.live_at(tensor.address)
-        unnamed = replace(tensor, name=None, is_weight=False)
+        span, unnamed = tensor.span, replace(tensor, name=None, is_weight=False)
         is_used = bisect_left(used, span.start) < bisect_left(used, span.stop)
         # A stray host address may also have reached a kernel in a table of pointers.
         may_be_stray = tensor.device == "cpu" and tensor.library == "torch" and len(seen) < _MAX_UNUSED
         if unnamed in seen or not (is_used or may_be_stray):
             continue
         seen.add(unnamed)
+        buffer = addresses.live_at(tensor.address)
         is_own = buffer is not None and (
             buffer.allocation.kind in ("tensor", "async")
             or (evidence.pools_off and tensor.device != "cpu" and tensor.library != "jax")

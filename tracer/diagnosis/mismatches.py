@@ -14,6 +14,7 @@ from tracer.graph.tensors import View
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Load, Operation
 from tracer.session.operators import TensorStep
+from tracer.session.tensors import Tensor
 from tracer.source import Step
 
 _WIDEST_NUMBER = 8  # bytes; a wider access is a vector's
@@ -36,12 +37,8 @@ def mismatch_of(scene: Scene, anomalies: Iterable[Anomaly]) -> Mismatch | None:
     if scene.stopped.library_call or not requirement.base:
         return None
     if requirement.need == "on the device":
-        views = scene.stopped.records.tensors.views(
-            requirement.base.scope.launch, requirement.base.node.value
-        )
-        return next(
-            (Mismatch("device", requirement.base, v) for v in views if v.tensor.device == "cpu"), None
-        )
+        views = (view for view in _views(scene, requirement.base) if view.tensor.device == "cpu")
+        return next((Mismatch("device", requirement.base, view) for view in views), None)
     reads = (anomaly.at.subject for anomaly in anomalies if anomaly.kind in BAD_READS)
     found = [mismatch for read in reads if isinstance(read, Term) for mismatch in _of_index(scene, read)]
     if requirement.need == "bounds" and requirement.room:
@@ -75,10 +72,13 @@ def _shaper(scene: Scene, pointer: Value) -> Value | None:
     return None
 
 
+def _views(scene: Scene, pointer: Term) -> list[View]:
+    return scene.stopped.records.tensors.views(pointer.scope.launch, pointer.node.value)
+
+
 def _candidates(scene: Scene, pointer: Term) -> list[View]:
     """Any view that starts there, unless the very one that was passed is known."""
-    views = scene.stopped.records.tensors.views(pointer.scope.launch, pointer.node.value)
-    views = [view for view in views if view.tensor.address == pointer.node.value]
+    views = [view for view in _views(scene, pointer) if view.tensor.address == pointer.node.value]
     return [view for view in views if view.basis == "passed"] or views
 
 
@@ -91,19 +91,17 @@ def _of_index(scene: Scene, read: Term) -> Iterator[Mismatch]:
     views, size = _candidates(scene, pointer), load.bits // 8
     operations = nodes_of(scene.stopped.root.node, Operation) if scene.stopped.root else []
     is_integer = not any(node.float_inputs and load in node.inputs for node in operations)
-    tensors = [view.tensor for view in views]
-    if (
-        views
-        and is_integer
-        and all(size > t.item_size >= 4 or ("float" in t.dtype and size == t.item_size) for t in tensors)
-    ):
+    if views and is_integer and all(_holds_no_such_integer(view.tensor, size) for view in views):
         yield Mismatch("dtype", pointer, views[0], size, is_index=True)
-    for view, tensor in zip(views, tensors, strict=True):
-        if (
-            0 <= address - tensor.address < tensor.count * tensor.item_size
-            and tensor.coordinates(address) is None
-        ):
+    for view in views:
+        is_where_dense = 0 <= address - view.tensor.address < view.tensor.count * view.tensor.item_size
+        if is_where_dense and view.tensor.coordinates(address) is None:
             yield Mismatch("strides", pointer, view, is_index=True)
+
+
+def _holds_no_such_integer(tensor: Tensor, size: int) -> bool:
+    """Narrower elements are often packed into a word on purpose."""
+    return tensor.item_size >= 4 and (size > tensor.item_size or "float" in tensor.dtype)
 
 
 def _of_overrun(scene: Scene, pointer: Term, room: Room) -> Iterator[Mismatch]:

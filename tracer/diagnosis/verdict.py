@@ -121,7 +121,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}
     cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
-    if mismatch and mismatch.kind != "device":
+    if mismatch and signs.need == "bounds":
         cause = "bad-index-data" if mismatch.is_index else "index-out-of-range"
     return Diagnosis(
         requirement=scene.requirement,

@@ -31,10 +31,9 @@ def failed_lookup(stopped: Stopped) -> Lookup | None:
             continue
         for side, bound in (test.inputs, test.inputs[::-1]):
             index = next((load for load in nodes_of(side, Load) if load in loads and _is(side, load)), None)
-            if index and _is_given(root.scope, bound):
-                found = _lookup(stopped, root.scope, index, bound)
-                if found:
-                    return found
+            found = index and _is_given(root.scope, bound) and _lookup(stopped, root.scope, index, bound)
+            if found:
+                return found
     return None
 
 

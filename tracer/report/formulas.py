@@ -125,11 +125,10 @@ class Formulas:
 
     def _whole_element(self, node: Expression) -> int | None:
         """The integer of which a load took the upper half, as a test of its sign does."""
-        found = self.tensor_element(node) if isinstance(node, Load) else None
-        if not (found and isinstance(node, Load) and found[0].tensor.dtype == "int64" and node.bits == 32):
+        if not isinstance(node, Load) or node.bits != 32 or (at := node.address.value or 0) % 8 != 4:
             return None
-        at = node.address.value or 0
-        low = self._memory.read(GLOBAL, at - 4, 4) if at % 8 else None
+        found = self.tensor_element(node)
+        low = self._memory.read(GLOBAL, at - 4, 4) if found and found[0].tensor.dtype == "int64" else None
         if not isinstance(low, bytes) or node.value is None:
             return None
         return signed(node.value, 32) << 32 | int.from_bytes(low, "little")
@@ -264,15 +263,12 @@ class Formulas:
         base, found = split(load.address).base, self.tensor_element(load)
         if not found or base is None:
             return None
-        tensor, is_declared = (
-            found[0].tensor,
-            isinstance(base, Argument) and self._scope.slot(base.offset).is_declared,
-        )
-        if (is_declared and not (numeric and tensor.name)) or not (
-            tensor.name or tensor.address == base.value
-        ):
-            return None
-        return tensors.element(tensor.name or name, found[1])
+        view, coordinates = found
+        is_declared = isinstance(base, Argument) and self._scope.slot(base.offset).is_declared
+        if view.tensor.name and (numeric or not is_declared):
+            return tensors.element(view.tensor.name, coordinates)
+        is_whole = not is_declared and view.tensor.address == base.value
+        return tensors.element(name, coordinates) if is_whole else None
 
     def _load(self, load: Load, depth: int, numeric: bool) -> str:
         parts, stride = split(load.address), max(load.bits // 8, 1)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from tracer.graph.host_names import HostNames
 from tracer.graph.modules import Modules
 from tracer.graph.observations import Observations
-from tracer.graph.places import Places
+from tracer.graph.places import Places, users_frames
 from tracer.graph.scope import Scope
 from tracer.graph.tensors import Tensors
 from tracer.session.addresses import AddressMap
@@ -15,7 +15,7 @@ from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
 from tracer.session.memory import Memory
-from tracer.session.places import is_from_python, is_users
+from tracer.session.places import Stack, is_from_python, is_users
 from tracer.source import CopySite, Sources
 
 STACK_LIMIT, HEAP_LIMIT = 0, 2  # as CUlimit numbers them
@@ -71,8 +71,13 @@ class Records:
         """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""
         sites, place = self.sources.copies(self.places.host_stack(copy)), self.places.host(copy)
         before = (e for e in reversed(self.events) if e.number < copy.number and isinstance(e, Copy | Launch))
-        on_its_line = takewhile(lambda e: isinstance(e, Copy) and self.places.host(e) == place, before)
-        return sites[len(list(on_its_line)) % len(sites)] if len(sites) > 1 else next(iter(sites), None)
+        if len(sites) < 2:
+            return next(iter(sites), None)
+        # The line may also launch kernels in between, as in `loss(model(x.cuda()), y.cuda())`.
+        callers = users_frames(self.places.host_stack(copy))
+        under_it = takewhile(lambda e: _stands_under(self.places.host_stack(e), callers), before)
+        earlier = sum(isinstance(e, Copy) and self.places.host(e) == place for e in under_it)
+        return sites[earlier % len(sites)]
 
     def _passed_to(self, launch: Launch) -> tuple[str, ...]:
         fault = self.evidence.operators
@@ -84,3 +89,8 @@ class Records:
 
     def _function_named(self, symbol: str) -> Function | None:
         return next((f for f in self.evidence.code.functions if f.symbol == symbol), None)
+
+
+def _stands_under(stack: Stack, callers: Stack) -> bool:
+    lines = [(frame.file, frame.line) for frame in users_frames(stack)]
+    return lines[-len(callers) :] == [(frame.file, frame.line) for frame in callers]

@@ -17,6 +17,8 @@ LIBRARY_FILE = re.compile(
     r"|/torch_geometric\.[^/]*$"  # which it generates in the temporary folder
     r"|/startup/(sitecustomize\.py$|tracer_guest/)"
     rf"|{_GENERATED_FILE.pattern}|/bin/(ipython3?|jupyter(-\w+)?)$"
+    # What runs a cell, wherever it is installed.
+    r"|/(IPython/(core|terminal)|ipykernel|traitlets/config|tornado/platform)/|/ipykernel_launcher\.py$"
     r"|/(lib)?python3[\d.]*t?(\.so[\d.]*)?$"  # an interpreter that was built here has lines of its own
 )
 

@@ -1,4 +1,4 @@
-"""torch.compile, in sessions from a real GPU."""
+"""torch.compile and notebooks, in sessions from a real GPU."""
 
 import recorded
 from msgspec.structs import replace
@@ -26,3 +26,9 @@ def test_with_no_lines_inside_the_function_its_call_stands_in_and_a_note_says_so
     finding = without(compiled={})
     assert finding.fault.line == 27
     assert any("inside the compiled function is not known" in note for note in finding.notes)
+
+
+def test_a_notebooks_first_run_tells_two_copies_on_one_line_apart():
+    evidence = replace(file.load(recorded.path("soil_survey")), operators=None)
+    origins = explain(evidence, Memory(evidence.memory)).verdict.origins
+    assert "Cell In[5]:3" in [str(origin.place) for origin in origins[:3]]

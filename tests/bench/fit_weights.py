@@ -118,8 +118,8 @@ def example(session):
         program, answer = session.parent.name, json.loads(session.with_suffix(".json").read_text())
         is_line = [is_changed_line(place, program, answer) for place in places]
     else:
-        sample = all_samples()[session.stem]
-        program, answer = f"samples {sum(session.stem.encode()) % _SAMPLE_FOLDS}", sample.answer
+        sample = all_samples()[name := session.stem.partition(".")[0]]
+        program, answer = f"samples {sum(name.encode()) % _SAMPLE_FOLDS}", sample.answer
         is_line = [sample.line_of(place) in answer["origin_lines"] for place in places]
     causes = [cause_of(diagnosis.requirement.need, hypothesis, kinds) for hypothesis in found]
     lines = [ranking.line_of(hypothesis.place) for hypothesis in found]
@@ -201,9 +201,8 @@ def totals(title, examples, outcomes):
 def tuning_sessions(mutants):
     recorded = sorted(mutants.glob("*/*.tracer"))
     tuning = [path for path in recorded if not json.loads(path.with_suffix(".json").read_text())["set_aside"]]
-    return tuning + [
-        SESSIONS / f"{name}.tracer" for name, sample in all_samples().items() if sample.is_faulty
-    ]
+    first_runs = [SESSIONS / f"{name}.tracer" for name, sample in all_samples().items() if sample.is_faulty]
+    return tuning + first_runs + sorted(SESSIONS.glob("*.thorough.tracer"))
 
 
 def write(examples, names):

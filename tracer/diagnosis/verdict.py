@@ -214,6 +214,9 @@ def is_seen_whole(stopped: Stopped, provenance: Provenance) -> bool:
     """Whether registers bear the address out, and no rival can lie where the walk did not go."""
     is_seen = stopped.trace is not None and stopped.trace.certainty in ("confirmed", "observed")
     is_parent_inferred = stopped.scope is not None and stopped.scope.parent is not None
+    # An operator's index may as well be right, and its table too short.
+    if stopped.evidence.operators and stopped.evidence.operators.need == "index":
+        return False
     has_open_end = any(writing.candidate for writing in provenance.writings.values())
     return is_seen and not (is_parent_inferred or has_open_end or provenance.stopped_at)
 

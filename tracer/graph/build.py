@@ -75,10 +75,10 @@ class _FaultBuilder:
             self._add_slack_write(stopped.slack_write[1])
         for suspect in stopped.distinct_suspects[-_SUSPECTS_FOLLOWED:]:
             self._add_launch(suspect, is_traced=bool(root and (access is None or access.size)))
-        self._memory.follow_reads()
-        self._memory.follow_inputs()
         if operators:
             history.add_to_kernel(operators)
+        self._memory.follow_reads()
+        self._memory.follow_inputs()
         self._host.numbers.fill()
         return self._provenance
 

@@ -14,6 +14,7 @@ from tracer.graph.terms import as_float, read_by, split
 from tracer.graph.writing import Writing
 from tracer.session.ledger import Copy, Memset
 from tracer.session.observed import HostWatch
+from tracer.session.operators import TensorStep
 from tracer.session.places import Frame, Place, is_from_python
 from tracer.source import Wanted
 
@@ -50,7 +51,13 @@ class MemoryBuilder:
                 followed.append(buffer)
                 member = field_of(self._records.evidence.code, term.scope, load)
                 writing = self._provenance.writings[reader] = self._stopped.writer_of(load, term.scope)
-                self._writing(writing, reader, member.path if member else "")
+                if not self._has_operators(reader):
+                    self._writing(writing, reader, member.path if member else "")
+
+    def _has_operators(self, reader: Value) -> bool:
+        """Whether a rerun saw the one that wrote it, which leaves nothing to infer."""
+        steps = (value.subject for value, _ in self._provenance.inputs(reader))
+        return any(isinstance(step, TensorStep) and step.act != "changed unseen" for step in steps)
 
     def follow_inputs(self) -> None:
         """A kernel whose store was not found may have gone wrong by any buffer that it was given."""

@@ -59,7 +59,8 @@ class TensorHistoryBuilder:
         value, is_new = self._provenance.add(step, value, use, role)
         if not is_new:
             return
-        for earlier in step.inputs:
+        # The graph has the allocation under a kernel's views already.
+        for earlier in (each for each in step.inputs if step.act != "viewed" or each.act == "viewed"):
             self._step(earlier, value, "size" if is_size else "value")
         if step.act == "changed unseen" or (step.inputs and step.act in _ONLY_TENSORS):
             return

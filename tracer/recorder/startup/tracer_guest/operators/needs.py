@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracer_guest.operators.flaws import first
-from tracer_guest.operators.request import LOADS
 from tracer_guest.operators.tape import Call, Index, Seen
 
 # The parameters of the table and of the indices, the table's axis, and whether -1 is its last row.
@@ -58,21 +57,13 @@ def takes_probabilities(call: Call) -> bool:
 
 
 def breach_of(call: Call) -> Breach | None:
-    """Of several bad indices it takes the one that the first run read."""
     for parameter, seen, table, may_wrap in _uses(call):
         _, indexed, axis = table
         bound = math.prod(indexed.shape) if axis is None else (indexed.shape or (1,))[axis]
         values, low = seen.values.long(), -bound if may_wrap else 0
         bad = ((values < low) | (values >= bound)) & (values != call.arguments.get("ignore_index", low))
         if bad.any():
-            places = (
-                at
-                for byte, value in LOADS
-                if (at := seen.element_at(byte)) is not None and bad[at] and values[at] == value
-            )
-            return Breach(
-                "index", parameter, seen, next(places, first(bad)), int(bad.sum()), table, (low, bound)
-            )
+            return Breach("index", parameter, seen, first(bad), int(bad.sum()), table, (low, bound))
     parameters, most = _PROBABILITIES.get(call.name.removesuffix("_"), ((), 0))
     for parameter, seen in call.named_inputs():
         if parameter in parameters and seen.values is not None and seen.values.dim():

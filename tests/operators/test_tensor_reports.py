@@ -5,6 +5,7 @@ import recorded
 from answers import all_samples
 
 from tracer.report.explain import explain
+from tracer.report.redaction import redacted_session
 from tracer.session.memory import Memory
 from tracer.session.observed import Observed
 from tracer.session.questions import WhichOperators
@@ -118,6 +119,11 @@ def test_the_operators_are_asked_for_first_and_their_answer_ends_the_questions()
 
 def test_a_program_without_pytorch_is_not_asked_for_its_operators():
     assert not any(isinstance(each, WhichOperators) for each in recorded.finding("test_take_rows").questions)
+
+
+def test_a_redacted_session_has_none_of_the_history():
+    name = "padded_chats.thorough"
+    assert redacted_session(recorded.evidence(name), recorded.finding(name)).operators is None
 
 
 def test_the_whole_history_is_in_the_long_report():

@@ -72,6 +72,7 @@ def _without_text(evidence: Evidence) -> Evidence:
         library_lines={},
         tensors=[],
         modules={},
+        operators=None,
         tests=[msgspec.structs.replace(t, node_id=t.node_id.partition("[")[0]) for t in evidence.tests],
         assertion=printed,
         first_verdict=None,

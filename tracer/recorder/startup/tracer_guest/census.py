@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from tracer_guest.names import (
@@ -19,19 +19,14 @@ from tracer_guest.names import (
     module_paths,
     module_type,
 )
+from tracer_guest.variables import Steps, is_name, parts, spelled
 
 _SECONDS = 1.5  # after which what has been found is saved
 _MAX_ARRAYS = 50_000
 _MAX_FRAMES = 200  # of one thread
-_MAX_PARTS = 128  # of one container
 _MAX_DEPTH = 3
-_MAX_NAME = 80
 _MAX_HOLDERS = 4  # of one array, in one frame
 _CO_OPTIMIZED = 1
-_PLAIN = (type, ModuleType, FunctionType, str, bytes, int, float, type(None))
-
-Steps = tuple[str | int, ...]
-"""A variable, then `.attribute`, a dictionary's key, or an index."""
 
 
 def save(path: str) -> None:
@@ -74,7 +69,7 @@ class _Census:
 
     def _search(self, file: str, variables: list[tuple[Any, object]]) -> None:
         pending: deque[tuple[Steps, object]] = deque(
-            ((name,), held) for name, held in variables if _is_name(name)
+            ((name,), held) for name, held in variables if is_name(name)
         )
         opened = set()
         names: dict[int, int] = {}
@@ -87,10 +82,10 @@ class _Census:
                     self._hold(held, file, steps)
             elif self._is_module(held):
                 if steps[0] != "self" or len(steps) > 1:  # an outer frame names it better
-                    self._module_variables[id(held)] = _spelled(steps)
+                    self._module_variables[id(held)] = spelled(steps)
             elif len(steps) < _MAX_DEPTH and id(held) not in opened:
                 opened.add(id(held))
-                pending += (((*steps, step), part) for step, part in _parts(held))
+                pending += (((*steps, step), part) for step, part in parts(held))
 
     def _hold(self, array: object, file: str, steps: Steps) -> None:
         self._arrays[id(array)] = array
@@ -99,7 +94,7 @@ class _Census:
     def _add_plain_attributes(self, module: object, path: str) -> None:
         """Tensors that a module keeps without registering them, such as a cache."""
         for name, held in list(attributes(module).items()):
-            if issubclass(type(held), self._array_types) and _is_name(name):
+            if issubclass(type(held), self._array_types) and is_name(name):
                 self._hold(held, "", (f"{path}.{name}" if path else name,))
 
     def _described(self, weights: dict[int, str]) -> Iterator[dict[str, Any]]:
@@ -110,7 +105,7 @@ class _Census:
             if found and (found["device"] != "cpu" or holders or key in weights):
                 yield {
                     "tensor": {**found, "name": weights.get(key), "is_weight": key in weights},
-                    "holders": [(file, _spelled(steps), len(steps)) for file, steps in holders],
+                    "holders": [(file, spelled(steps), len(steps)) for file, steps in holders],
                 }
 
 
@@ -128,34 +123,6 @@ def _scopes() -> Iterator[tuple[str, list[tuple[Any, object]]]]:
             yield frame.f_code.co_filename, list(frame.f_locals.items())
     for frame in {id(frame.f_globals): frame for frame in reversed(frames)}.values():
         yield frame.f_code.co_filename, list(dict.items(frame.f_globals))
-
-
-def _parts(holder: Any) -> list[tuple[str | int, object]]:
-    kind = type(holder)
-    if issubclass(kind, _PLAIN):
-        return []
-    if issubclass(kind, dict):
-        entries = list(islice(dict.items(holder), _MAX_PARTS))
-        return [
-            (key, part) for key, part in entries if _is_name(key) or (type(key) is int and abs(key) < 1e9)
-        ]
-    for base in (list, tuple):
-        if issubclass(kind, base):
-            return list(enumerate(islice(base.__iter__(holder), _MAX_PARTS)))
-    entries = list(islice(attributes(holder).items(), _MAX_PARTS))
-    return [(f".{name}", part) for name, part in entries if _is_name(name)]
-
-
-def _is_name(key: object) -> bool:
-    return type(key) is str and key.isidentifier() and len(key) <= _MAX_NAME and not key.startswith("__")
-
-
-def _spelled(steps: Steps) -> str:
-    """A dictionary's key stands for itself: `batch["input_ids"]` is `input_ids`."""
-    name = ""
-    for step in steps:
-        name = f"{name}[{step}]" if isinstance(step, int) else name + step if step[0] == "." else step
-    return name
 
 
 def _forward(module: object) -> tuple[str, int, int] | None:

@@ -8,7 +8,7 @@ from typing import Any
 from tracer_guest.names import module_paths
 from tracer_guest.operators import origins
 from tracer_guest.operators.elements import sources_of
-from tracer_guest.operators.sites import Site, is_users, open_frames, outer_names_in
+from tracer_guest.operators.sites import Site, is_users, module_names_in, open_frames
 from tracer_guest.operators.tape import Call, Flaw, Index, Seen
 
 Step = dict[str, Any]
@@ -23,7 +23,7 @@ _SELECTING = ("index", "index_select", "gather", "masked_select")
 
 class History:
     def __init__(self, ask_worker: Callable[[origins.Batch, Index], Step | None] | None = None) -> None:
-        self._modules, self._weights = module_paths(outer_names_in(open_frames()))
+        self._modules, self._weights = module_paths(module_names_in(open_frames()))
         self._ask_worker = ask_worker
         self._steps_left = _MOST_STEPS
         self._flaws_told: set[Flaw] = set()

@@ -52,7 +52,9 @@ class Recording:
         if self.call.site.frames:
             return
         self.call.site.frames = sites.numbers_in(self._frames)
-        names = sites.names_in(self._frames) if self.inputs else {}
+        names = (
+            sites.names_in(self._frames, {seen.identity for _, seen in self.inputs}) if self.inputs else {}
+        )
         for _, seen in self.inputs:
             seen.name = names.get(seen.identity)
 

@@ -4,7 +4,7 @@ import sys
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -14,12 +14,12 @@ from typing import Any
 
 import torch
 
-from tracer_guest.names import attributes
 from tracer_guest.operators.request import LIBRARY_FILE
+from tracer_guest.variables import Steps, is_name, parts, spelled
 
 _OURS, _TORCHS = str(Path(__file__).parents[1]), str(Path(torch.__file__).parent) + "/"
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
-_MOST_FRAMES, _MOST_MEMBERS, _MOST_NUMBERS = 6, 40, 200
+_MOST_FRAMES, _MOST_NUMBERS = 6, 200
 _runs: Counter[tuple[object, ...]] = Counter()
 
 
@@ -69,18 +69,22 @@ def site_of(operator: str, frames: list[FrameType]) -> Site:
     return Site(lines_of(frames), None if module is None else weakref.ref(module), _runs[key], Progress.batch)
 
 
-def _variables(frame: FrameType) -> Iterator[tuple[str, object]]:
-    """With their members one level down, by dotted names."""
-    code, own = frame.f_code, frame.f_locals
+def _variables(frame: FrameType) -> Iterator[tuple[Steps, object]]:
+    """And then their parts, one level down."""
+    own, code = frame.f_locals, frame.f_code
     named = {name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals}
-    variables = list(({} if own is frame.f_globals else dict(own)).items()) + list(named.items())
-    yield from variables
-    for name, holder in variables:
-        members = holder if type(holder) is dict else attributes(holder)
-        if not isinstance(holder, type | type(sys)):
-            yield from (
-                (f"{name}.{key}", value) for key, value in list(islice(members.items(), _MOST_MEMBERS))
-            )
+    variables = [
+        each for each in (named if own is frame.f_globals else named | dict(own)).items() if is_name(each[0])
+    ]
+    yield from (((name,), held) for name, held in variables)
+    yield from (((name, step), part) for name, held in variables for step, part in parts(held))
+
+
+def _numbers(frame: FrameType) -> Iterator[tuple[str, object]]:
+    for steps, value in _variables(frame):
+        is_number = type(value) is float or (type(value) is int and value.bit_length() < 64)
+        if is_number and isinstance(steps[-1], str):
+            yield ".".join(str(step).removeprefix(".") for step in steps), value
 
 
 def _users(frames: list[FrameType]) -> list[FrameType]:
@@ -94,40 +98,34 @@ def numbers_in(frames: list[FrameType]) -> list[dict[str, Any]]:
             "function": frame.f_code.co_name,
             "file": frame.f_code.co_filename,
             "line": frame.f_lineno,
-            "variables": dict(islice((v for v in _variables(frame) if _is_number(v[1])), _MOST_NUMBERS)),
+            "variables": dict(islice(_numbers(frame), _MOST_NUMBERS)),
         }
         for frame in _users(frames)
     ]
 
 
-def _is_number(value: object) -> bool:
-    return type(value) is float or (type(value) is int and value.bit_length() < 64)
-
-
-def names_in(frames: list[FrameType]) -> Mapping[int, str]:
+def names_in(frames: list[FrameType], wanted: Collection[int]) -> Mapping[int, str]:
     """By id. The user's innermost frame counts most, then the library's that it called, but not torch's."""
     first = _users(frames)[:1]
     called = [
         f for f in frames[:_MOST_FRAMES] if f not in first and not f.f_code.co_filename.startswith(_TORCHS)
     ]
-    variables = [variable for frame in (*first, *called) for variable in _variables(frame)]
-    variables.sort(key=lambda variable: "." in variable[0])
-    return {id(value): name for name, value in reversed(variables)}
+    found = [
+        (steps, held)
+        for frame in (*first, *called)
+        for steps, held in _variables(frame)
+        if id(held) in wanted
+    ]
+    return {id(held): spelled(steps) for steps, held in sorted(found, key=lambda each: len(each[0]))[::-1]}
 
 
-def outer_names_in(frames: list[FrameType]) -> Mapping[int, str]:
+def module_names_in(frames: list[FrameType]) -> Mapping[int, str]:
     """By id. A model is `self` in its own frames, and has its name where it was made."""
-    variables = (
-        variable for frame in frames if is_users(frame.f_code.co_filename) for variable in _variables(frame)
-    )
-    return {id(value): name for name, value in variables if name != "self"}
+    variables = (each for frame in frames if is_users(frame.f_code.co_filename) for each in _variables(frame))
+    return {id(held): spelled(steps) for steps, held in variables if steps != ("self",)}
 
 
 def arrays_in(frames: list[FrameType]) -> list[tuple[str, Any]]:
     kind = getattr(sys.modules.get("numpy"), "ndarray", None)
-    return [
-        variable
-        for frame in _users(frames)[:1]
-        for variable in _variables(frame)
-        if type(variable[1]) is kind
-    ]
+    variables = (each for frame in _users(frames)[:1] for each in _variables(frame))
+    return [(spelled(steps), held) for steps, held in variables if type(held) is kind]

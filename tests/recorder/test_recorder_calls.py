@@ -4,7 +4,6 @@ import signal
 import struct
 import sys
 
-import pytest
 from recorder_rig import source_line
 
 from tracer.recorder import ledgers, read_ledger, summarise
@@ -62,21 +61,6 @@ def test_every_way_to_launch_gives_the_same_record(rig):
         assert launch.arguments == struct.pack("<Qib", 0x1122334455667788, -2, 9)
         assert launch.layout == ((0, 8), (8, 4), (12, 1))
     assert [call.api for call in run.events(Call)] == ["cuCtxSynchronize"]
-
-
-def wide_arguments(always, once, turn):
-    data = bytearray([turn if turn % 20 == 10 else 7] * 1001)
-    data[turn * 10] = 1
-    if turn == 77:
-        data[500:508] = struct.pack("<Q", once.address)
-    return struct.pack("<Qi", always.address, 5) + data
-
-
-@pytest.mark.parametrize(("later", "kept"), [(0, range(101)), (40000, [77, 100])])
-def test_long_arguments_come_back_whole_and_keep_their_launches(rig, later, kept):
-    run = rig.run(f"calls wide_arguments {later}")
-    launches = [launch.arguments for launch in run.events(Launch) if launch.kernel == "wide"]
-    assert launches == [wide_arguments(*run.events(Allocation), turn) for turn in kept]
 
 
 def test_a_stack_starts_at_the_programs_own_call(rig):

@@ -4,12 +4,11 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 4
+VERSION = 5
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
 PENDING = -1
-ARGUMENT_PIECE = 32
 
 
 class Header(NamedTuple):
@@ -60,6 +59,6 @@ FREE = Struct("<Q")
 COPY = Struct("<7Q")
 MEMSET = Struct("<4Q2I")
 LIMIT = Struct("<2Q")
-LAUNCH = Struct("<10IH2B")
+LAUNCH = Struct("<9I2H")
 GRAPH_LAUNCH = Struct("<I")
 SLACK_WRITE = Struct("<QqI")

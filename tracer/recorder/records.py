@@ -151,26 +151,17 @@ class Decoder:
         )
 
     def _launch(self, head: _Head, body: bytes) -> Launch:
-        kernel, parameters, usual, *shape, shared_bytes, size, bare, pieces = layout.LAUNCH.unpack_from(body)
-        gx, gy, gz, bx, by, bz = shape
-        stored = body[layout.LAUNCH.size :]
+        kernel, parameters, gx, gy, gz, bx, by, bz, shared_bytes, size, bare = layout.LAUNCH.unpack_from(body)
         return Launch(
             **head,
             kernel=self._text(kernel),
             grid=(gx, gy, gz),
             block=(bx, by, bz),
             shared_bytes=shared_bytes,
-            arguments=(_patched(self._blob(usual), stored, pieces) if usual else stored)[:size],
+            arguments=body[layout.LAUNCH.size : layout.LAUNCH.size + size],
             layout=self._parameters(parameters),
             may_hide_fault=bool(bare),
         )
-
-
-def _patched(usual: bytes, stored: bytes, pieces: int) -> bytes:
-    whole, size = bytearray(usual), layout.ARGUMENT_PIECE
-    for piece, place in enumerate(stored[pieces * size :][:pieces]):
-        whole[place * size : (place + 1) * size] = stored[piece * size : (piece + 1) * size]
-    return bytes(whole)
 
 
 def _free(head: _Head, body: bytes) -> Free:

@@ -182,20 +182,6 @@ SCENARIO(long_run) {
     OK(cuCtxSynchronize());
 }
 
-/* One buffer is in every launch's arguments, and the other in those of only one. */
-SCENARIO(wide_arguments) {
-    CUdeviceptr always = allocate(8), once = allocate(8);
-    CUfunction wide = stub_kernel("wide", 0), idle = stub_kernel("idle", 0);
-    for (int turn = 0; turn <= 100; turn++) {
-        char bytes[STUB_WIDE_BYTES];
-        memset(bytes, turn % 20 == 10 ? turn : 7, sizeof bytes);
-        bytes[turn * 10] = 1;
-        if (turn == 77) memcpy(bytes + 500, &once, sizeof once);
-        OK(cuLaunchKernel(wide, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&always, &(int){5}, bytes}, NULL));
-    }
-    for (long i = 0; i < number; i++) OK(launch(idle, NULL, 0, 0));
-}
-
 /* allocator.cpp's, for the sanitizers, under which Python does not run. */
 SCENARIO(train_then_idle) {
     void (*run)(void) = dlsym(dlopen(getenv("ALLOCATOR"), RTLD_NOW), "train_then_idle");

@@ -362,8 +362,7 @@ static CUresult name_of(const char **name, const Kernel *kernel, bool in_library
 
 static CUresult parameter_of(const Kernel *kernel, bool in_library, size_t index, size_t *offset, size_t *size) {
     if (kernel->in_library != in_library) return INVALID_HANDLE;
-    size_t last = strcmp(kernel->name, "wide") ? 1 : STUB_WIDE_BYTES;
-    return index > 2 ? CUDA_ERROR_INVALID_VALUE : (*offset = (size_t[]){0, 8, 12}[index], *size = (size_t[]){8, 4, last}[index], 0);
+    return index > 2 ? CUDA_ERROR_INVALID_VALUE : (*offset = (size_t[]){0, 8, 12}[index], *size = (size_t[]){8, 4, 1}[index], 0);
 }
 
 CUresult cuFuncGetName(const char **name, CUfunction kernel) { return name_of(name, kernel, false); }

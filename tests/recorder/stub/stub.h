@@ -27,7 +27,6 @@ char *stub_read_file(const char *path, size_t *size);
  * and "spin" never ends. "lone" is a "poke" whose fault an armed driver notices only at the next launch.
  * `as_library_kernel` makes a CUkernel, which the cuFunc functions refuse. */
 CUfunction stub_kernel(const char *name, int as_library_kernel);
-enum { STUB_WIDE_BYTES = 1001 }; /* of the last parameter, in a kernel called "wide" */
 
 /* Make `handle` stand for another kernel, as the driver may after an unload. */
 void stub_rename(CUfunction handle, const char *name);

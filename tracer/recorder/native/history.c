@@ -21,7 +21,7 @@ typedef struct {
 static const Amount DUE = {24576, 16 << 20}, FULL = {32768, 24 << 20};
 enum { KEPT_ON_FULL_DISK = 256, RETIRED_ON_FULL_DISK = 64 };
 
-/* Frees are shelved in pairs with their allocations, so those capacities are even. */
+/* Frees are shelved in pairs with their allocations. Each capacity is a power of two. */
 static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_TENSOR_FREES] = 2048, [SHELF_RARE] = 512};
 
 HOT_STATE Event **window;
@@ -58,11 +58,12 @@ static bool has_reached(Amount limit) { return length() >= limit.events || LOAD(
 
 /* An old event is in no cache of this processor's, so one a little ahead is fetched meanwhile. */
 static void visit_window(size_t first, size_t end, void (*visit)(Event *)) {
+    Event **events = LOAD(window); /* once, as the program's threads keep writing beside it */
     for (size_t i = first; i < end; i++) {
-        const char *ahead = (const char *)window[smaller(i + 8, end - 1) % FULL.events];
+        const char *ahead = (const char *)events[smaller(i + 8, end - 1) % FULL.events];
         __builtin_prefetch(ahead);
         __builtin_prefetch(ahead + CACHE_LINE);
-        visit(window[i % FULL.events]);
+        visit(events[i % FULL.events]);
     }
 }
 
@@ -128,7 +129,8 @@ static COLD void make_room_on_disk(void) {
 }
 
 static Event *take_block(size_t *size) {
-    if (!window && !(window = map_pages(FULL.events * sizeof *window))) return NULL;
+    if (!window) STORE(window, map_pages(FULL.events * sizeof *window));
+    if (!window) return NULL;
     if (has_reached(DUE)) make_room();
     Event *block = store_take(size);
     if (block) return block;

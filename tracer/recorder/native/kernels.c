@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arguments.h"
 #include "contexts.h"
 #include "graphs.h"
 #include "guards.h"
@@ -16,7 +15,6 @@ typedef struct {
     Ref name, layout;
     uint32_t size, count;
     bool has_barriers;
-    Usual usual;
     Parameter parameters[];
 } Kernel;
 
@@ -53,8 +51,8 @@ static Kernel *ask_driver(CUfunction handle, const char **name) {
     return kernel;
 }
 
-static COLD Kernel *describe(CUfunction handle) {
-    static Kernel unknown;
+static COLD const Kernel *describe(CUfunction handle) {
+    static const Kernel unknown;
     const char *name = NULL;
     Kernel *kernel = handle ? ask_driver(handle, &name) : NULL;
     if (!kernel) return &unknown;
@@ -75,9 +73,9 @@ static COLD Kernel *describe(CUfunction handle) {
     return kernel;
 }
 
-static Kernel *kernel_for(CUfunction handle) {
+static const Kernel *kernel_for(CUfunction handle) {
     store_lock();
-    Kernel *kernel = (Kernel *)table_get(&by_handle, (uintptr_t)handle);
+    const Kernel *kernel = (const Kernel *)table_get(&by_handle, (uintptr_t)handle);
     store_unlock();
     return kernel ? kernel : describe(handle);
 }
@@ -100,7 +98,7 @@ static size_t packed_arguments(void **extra, const void **bytes) {
 }
 
 static void gather(uint8_t *arguments, const Kernel *kernel, void **values) {
-    memset(arguments, 0, round_up(kernel->size, ARGUMENT_PIECE));
+    memset(arguments, 0, kernel->size);
     for (uint32_t i = 0; i < kernel->count; i++) {
         Parameter parameter = kernel->parameters[i];
         if (!values[i]) continue;
@@ -111,12 +109,12 @@ static void gather(uint8_t *arguments, const Kernel *kernel, void **values) {
 }
 
 HOT LaunchFacts kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 *launch) {
-    Kernel *kernel = kernel_for(launch->func);
+    const Kernel *kernel = kernel_for(launch->func);
     const void *packed = NULL;
     size_t size = launch->kernelParams ? kernel->size : packed_arguments(launch->extra, &packed);
     bool may_hide_fault = settings()->armed && (!kernel->has_barriers || LOAD(barriers_in_doubt));
     if (may_hide_fault && call->graph) STORE(graphs_may_hide_faults, true);
-    Launch *draft = __builtin_alloca(sizeof *draft + arguments_room(size));
+    Launch *draft = __builtin_alloca(sizeof *draft + size);
     *draft = (Launch){.kernel = kernel->name,
                       .layout = kernel->layout,
                       .grid = {launch->gridDimX, launch->gridDimY, launch->gridDimZ},
@@ -127,7 +125,6 @@ HOT LaunchFacts kernels_log_launch(Call *call, const CUDA_KERNEL_NODE_PARAMS_v1 
     if (launch->kernelParams) gather(draft->arguments, kernel, launch->kernelParams);
     else if (packed) memcpy(draft->arguments, packed, size);
     if (!call->graph) guards_before_launch(call, draft->arguments, size);
-    size_t stored = launch->kernelParams ? arguments_shorten(draft, &kernel->usual) : size;
-    call_log(call, EVENT_LAUNCH, &draft->event, offsetof(Launch, arguments) + stored);
+    call_log(call, EVENT_LAUNCH, &draft->event, sizeof *draft + size);
     return (LaunchFacts){size, may_hide_fault};
 }

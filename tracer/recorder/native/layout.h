@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 4, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
-enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4, ARGUMENT_PIECE = 32 };
+enum { LEDGER_VERSION = 5, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4 };
 
 typedef uint32_t Ref; /* 0 is none */
 
@@ -117,11 +117,8 @@ typedef struct {
 typedef struct {
     Event event;
     Ref kernel, layout; /* blobs: the name, and a Parameter for each argument */
-    /* With this blob of usual arguments, `arguments` has only the pieces that differ, then the index of each. */
-    Ref usual;
     uint32_t grid[3], block[3], shared_bytes;
-    uint16_t size;
-    uint8_t may_hide_fault, pieces;
+    uint16_t size, may_hide_fault;
     uint8_t arguments[];
 } Launch;
 

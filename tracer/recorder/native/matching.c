@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "arguments.h"
 #include "table.h"
 #include "writers.h"
 
@@ -36,11 +35,10 @@ void matching_add(Event *event, Range bounds, Match *match) {
     if (event->type == EVENT_COPY || event->type == EVENT_MEMSET) note(writer_key(event), written_by(event).start, event, match);
     if (event->type != EVENT_LAUNCH) return;
     const Launch *launch = (const Launch *)event;
-    const uint8_t *arguments = arguments_of(launch);
     uint64_t key = writer_key(event), span = bounds.end - bounds.start;
     for (size_t offset = 0, size = launch->size; offset + 8 <= size; offset += 8) {
         uint64_t word;
-        memcpy(&word, arguments + offset, sizeof word);
+        memcpy(&word, launch->arguments + offset, sizeof word);
         if (word - bounds.start < span) note(key, word, event, match);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "call.h"
 #include "history.h"
+#include "python_runtime.h"
 #include "store.h"
 #include "torch_symbols.h"
 
@@ -51,6 +52,7 @@ void pools_note_library(const char *path, size_t length) {
 bool pools_is_growing(void) { return requested && !settings()->pools_off; }
 
 static HOT DataPtr allocate(void *allocator, size_t size) {
+    python_expect_fingerprint();
     requested = size;
     DataPtr data = real_allocate(allocator, size);
     requested = 0;

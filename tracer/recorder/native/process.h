@@ -6,8 +6,6 @@
 #include <stdint.h>
 
 #define EXPORT __attribute__((visibility("default")))
-#define COLD __attribute__((cold, noinline))
-#define HOT __attribute__((hot, flatten, noinline)) /* with all that it calls, but for what is COLD or HOT */
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -15,13 +13,17 @@
 #define EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_ACQ_REL)
 #define REPLACE(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
 
+/* A HOT function runs in every call, and takes in all that it calls, except what is itself HOT or COLD. */
+#define HOT __attribute__((hot, flatten, noinline))
+#define COLD __attribute__((cold, noinline))
+
 /* State that starts as zero, and is zeroed again in a forked child: the child inherits neither the
  * parent's GPU nor its ledger, and a lock held by a thread that was not copied must not stay held. */
 #define PER_PROCESS static __attribute__((section("per_process")))
 /* The same, for what every call reads. Side by side, these take only a few cache lines. */
 #define HOT_STATE static __attribute__((section("hot_state")))
 
-/* The same, for what the history's digest writes: a cache line that it shared would slow the program's threads. */
+/* The same, for what the history's digest uses: sharing a cache line with it would slow the program's threads. */
 #define DIGEST_STATE static __attribute__((section("digest_state"), aligned(CACHE_LINE)))
 
 enum { CACHE_LINE = 64 };

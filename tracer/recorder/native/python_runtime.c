@@ -230,7 +230,7 @@ uint64_t python_owner(const LiveFrame *frame) {
 
 /* Where the thread's frames lay the last time, outermost first, and how deep a stack was by its top frame. */
 static __thread struct {
-    uint8_t depths[128];
+    uint8_t depth, depths[128];
     const char *frames[128];
 } before __attribute__((tls_model("initial-exec")));
 
@@ -262,6 +262,14 @@ uint64_t python_fingerprint(void) {
         uint64_t subject = code == module_call ? first_argument(frame, code) : (uintptr_t)code;
         hash = mixed(hash, subject, FIELD(uint64_t, frame, layout->instruction));
     }
-    *depth = (uint8_t)steps;
+    before.depth = *depth = (uint8_t)steps;
     return hash;
+}
+
+void python_expect_fingerprint(void) {
+    const Layout *layout = LOAD(python.layout);
+    for (size_t i = smaller(before.depth, COUNT(before.frames)); layout && i--;) {
+        __builtin_prefetch(before.frames[i] + layout->caller);
+        __builtin_prefetch(before.frames[i] + layout->instruction);
+    }
 }

@@ -24,6 +24,7 @@ size_t python_frames(LiveFrame *frames, size_t capacity, bool suspect);
 /* Equal only where the calling thread has the same frames, at the same instructions, with the same owners,
  * provided that python_frames has listed them. */
 uint64_t python_fingerprint(void);
+void python_expect_fingerprint(void); /* fetches the frames, while the program does other work */
 
 /* Those of any thread that stands still, with each pointer checked. Safe in a signal handler. */
 size_t python_frames_of(const Thread *thread, LiveFrame *frames, size_t capacity);

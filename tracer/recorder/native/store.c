@@ -28,7 +28,7 @@ typedef struct Spare {
 
 HOT_STATE bool locked;
 HOT_STATE Header *header;
-HOT_STATE char *file; /* NULL when it could not be made */
+DIGEST_STATE char *file; /* NULL when it could not be made */
 PER_PROCESS size_t file_size, blob_chunks;
 PER_PROCESS Unused unused_blocks[SIZE_CLASSES], unused_blob;
 PER_PROCESS Spare *spares[SIZE_CLASSES];

@@ -44,7 +44,7 @@ def command_for(sample, build, folder):
 
 
 def run(command, seconds):
-    """The result also has `reported`, the time of the last report's first line."""
+    """The result also has `reported`, the time of the first verdict, whose report a further run may put off."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         limited = ["timeout", "-s", "KILL", str(seconds), *command]
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.PIPE}
@@ -54,7 +54,8 @@ def run(command, seconds):
         done = subprocess.CompletedProcess(
             command, process.returncode, output.read(), "".join(line for line, _ in lines)
         )
-    done.reported = max((when for line, when in lines if line.startswith("error: ")), default=None)
+    verdicts = (when for line, when in lines if line.startswith("error: ") or "the report follows" in line)
+    done.reported = min(verdicts, default=None)
     return done
 
 
@@ -69,7 +70,9 @@ def trace(sample, command, stem, arguments):
         return {}, [f"no report (status {done.returncode})"], None
     if sample.is_faulty:
         faulted = file.load(session).time if done.returncode == 70 else None
-        return json.loads(report.read_text()), [], faulted and done.reported and done.reported - faulted
+        took = faulted and done.reported and done.reported - faulted
+        # The session of a later run's fault is younger than the first verdict.
+        return json.loads(report.read_text()), [], took if took and took > 0 else None
     alone = run(command, arguments.seconds)
     passes = 1 + done.stderr.count("tracer: running the program again")
     same = (alone.returncode, alone.stdout * passes) == (

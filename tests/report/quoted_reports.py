@@ -15,8 +15,10 @@ import recorded  # noqa: E402
 from tracer.report.screen import USUAL_WIDTH  # noqa: E402
 from tracer.report.terminal import print_report  # noqa: E402
 
-PAGES = [ROOT / name for name in ("README.md", "docs/causes.md", "docs/reports.md")]
-EXAMPLE = re.compile(r"(```\n\$ tracer (?:run \./|replay \S+/)(\w+)(?:\.tracer)?\n).*?(?=```)", re.S)
+PAGES = [ROOT / name for name in ("README.md", "docs/causes.md", "docs/reports.md", "docs/pytorch.md")]
+EXAMPLE = re.compile(
+    r"(```\n\$ tracer (?:run \./|replay \S+/)(\w+(?:\.thorough)?)(?:\.tracer)?\n).*?(?=```)", re.S
+)
 
 
 class Terminal(io.StringIO):

@@ -44,7 +44,7 @@ def command_for(sample, build, folder):
 
 
 def run(command, seconds):
-    """The result also has `reported`, the time of the first verdict, whose report a further run may put off."""
+    """The result also has `reported`: the time of the first verdict, even if its report is put off."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         limited = ["timeout", "-s", "KILL", str(seconds), *command]
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": subprocess.PIPE}

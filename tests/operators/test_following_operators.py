@@ -130,6 +130,11 @@ def test_padding_names_its_step_row_and_sample(fault, name):
     assert padding.call.in_worker == name.endswith("worker")
 
 
+def test_a_row_that_was_reordered_and_padded_on_the_left_keeps_its_sample(fault):
+    element = fault("left_padding").element
+    assert element.at == (1, 0) and {step.sample for step in element.history.walk()} == {None, 14}
+
+
 def test_a_number_leads_to_the_sample_of_the_whole_dataset(fault):
     *_, returned = fault("label_in_a_worker").element.history.walk()
     assert (returned.sample, returned.member, place_of_call(returned.call).line) == (

@@ -116,6 +116,10 @@ def padded(rows):
     return nn.utils.rnn.pad_sequence([row["tokens"] for row in rows], True, 10)  # padded
 
 
+def left_padded(rows):
+    return torch.stack([F.pad(row["tokens"], (3 - len(row["tokens"]), 0), value=10) for row in rows[::-1]])
+
+
 def labelled(rows):
     return torch.utils.data.default_collate([{"label": row["label"]} for row in rows])["label"]
 
@@ -135,6 +139,7 @@ def stored_rows():
 SCENARIOS |= {
     "padding_in_a_worker": loading(Rows, collate_fn=padded, num_workers=2),
     "padding_in_the_loop": loading(Rows, collate_fn=padded),
+    "left_padding": loading(Rows, collate_fn=left_padded),
     "label_in_a_worker": loading(lambda: Subset(Rows(), range(20, 40)), collate_fn=labelled, num_workers=1),
     "stored_rows": loading(stored_rows, num_workers=1),
 }

@@ -56,35 +56,10 @@ def _step_aside() -> None:
         sys.modules.setdefault(__name__, ours)  # the import that is under way looks for it
 
 
-def _follow_torch(_: ModuleType) -> None:
-    from tracer_guest.operators.mode import follow_torch
-
-    follow_torch()
-
-
-def _follow_triton(jit: ModuleType) -> None:
-    def follow(_: object) -> None:
-        from tracer_guest.operators.mode import follow_triton
-
-        follow_triton(jit)
-
-    if "tracer_guest.operators.mode" in sys.modules:
-        follow(jit)
-    else:
-        sys.meta_path.insert(0, _AfterImport("torch", follow))
-
-
-def _run_eagerly(_: ModuleType) -> None:
-    """A compiled function then calls its operators from its own lines."""
-    getattr(sys.modules["torch"].compiler, "set_stance", str)("force_eager")
-
-
 if os.environ.get("TRACER_POOLS_OFF") == "1":
     sys.meta_path[:0] = [_AfterImport("torch", unpool_torch), _AfterImport("cupy", unpool_cupy)]
 if "TRACER_OPERATORS" in os.environ:
-    sys.meta_path[:0] = [
-        _AfterImport("torch", _follow_torch),
-        _AfterImport("torch._dynamo", _run_eagerly),
-        _AfterImport("triton.runtime.jit", _follow_triton),
-    ]
+    from tracer_guest.operators.starting import AFTER_IMPORTS
+
+    sys.meta_path[:0] = [_AfterImport(name, then) for name, then in AFTER_IMPORTS.items()]
 _step_aside()

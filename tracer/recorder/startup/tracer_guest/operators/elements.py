@@ -40,6 +40,8 @@ def sources_of(call: Call, result: Seen, at: Index | None) -> tuple[str, Sources
         return "made", []
     if at is not None and name in _MOVING and (found := _rerun_on_tags(call, at)) is not None:
         return ("moved" if found else "filled"), found
+    if name.startswith(("_foreach", "_fused")):  # their lists hold unrelated tensors
+        return "computed", []
     value, source = result.value(at), call.inputs[0]
     is_chosen = name in _CHOOSING and source.is_integer and source.values is not None and value is not None
     if is_chosen and (source.values == value).any():

@@ -20,9 +20,10 @@ from torch.utils.data import Subset, dataloader
 from torch.utils.data._utils import fetch, worker
 
 from tracer_guest.operators import flaws, request, sites, tape
-from tracer_guest.operators.history import History, Step
+from tracer_guest.operators.history import History
 from tracer_guest.operators.origins import Batch, Collating, Sample, leaves
 from tracer_guest.operators.sites import Progress, Site
+from tracer_guest.operators.steps import Describer, Step
 from tracer_guest.operators.tape import Call, Index, Seen
 
 _STAMP, _BATCH = "tracer's stamp", "tracer's batch"
@@ -166,7 +167,7 @@ def _handing_over(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _answer(stamp: str, ordinal: int, at: Index) -> Step | None:
     for kept, rows, tensors in list(_kept):
         if kept == stamp and ordinal < len(tensors) and len(tensors[ordinal].shape) == len(at):
-            return History().in_batch(tensors[ordinal], at, rows)
+            return History(Describer()).in_batch(tensors[ordinal], at, rows)
     return None
 
 

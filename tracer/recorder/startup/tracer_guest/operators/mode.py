@@ -2,9 +2,7 @@
 
 import atexit
 import functools
-import os
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -42,7 +40,7 @@ def _harmless() -> Iterator[None]:
             yield
     except Exception:
         if not _has_failed():
-            request.write(f"problem.{os.getpid()}", traceback.format_exc())
+            request.write_problem()
 
 
 def _has_failed() -> bool:
@@ -62,7 +60,7 @@ def _conclude(failing: Callable[[], tape.Call | None]) -> None:
             with _disable_current_modes(), torch._C.DisableTorchFunction():
                 answer.write(failing())
         except Exception:
-            request.write(f"problem.{os.getpid()}", traceback.format_exc())
+            request.write_problem()
 
 
 def _check_between_operators() -> None:
@@ -190,7 +188,6 @@ def _follow_graphs() -> None:
 
 
 def follow_torch() -> None:
-    (request.FOLDER / "started").touch()
     loaders.install()
     _follow_threads()
     _follow_graphs()

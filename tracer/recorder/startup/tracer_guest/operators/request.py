@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import threading
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -20,3 +22,8 @@ def write(name: str, content: Any) -> None:
     draft = FOLDER / f"draft.{name}"
     draft.write_text(json.dumps(content))
     draft.replace(FOLDER / name)
+
+
+def write_problem() -> None:
+    """The exception that is being handled."""
+    write(f"problem.{threading.get_native_id()}", traceback.format_exc())

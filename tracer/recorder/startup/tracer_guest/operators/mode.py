@@ -145,11 +145,14 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
         return _taped(signature.name, operator, given, lambda: operator(*args, **kwargs))
 
 
+_MODE = _Mode()  # held for good: PyTorch 2.4 frees a mode that only its stack holds, as it pops it
+
+
 def _follow_threads() -> None:
     start = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
     def start_followed(thread: threading.Thread) -> None:
-        _push_mode(_Mode())
+        _push_mode(_MODE)
         try:
             start(thread)
         finally:
@@ -191,7 +194,7 @@ def follow_torch() -> None:
     loaders.install()
     _follow_threads()
     _follow_graphs()
-    _push_mode(_Mode())
+    _push_mode(_MODE)
     atexit.register(_pop_mode)
     atexit.register(_check_between_operators)
 

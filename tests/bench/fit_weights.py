@@ -52,7 +52,6 @@ PRIOR = {
     "stores that very bad value": 1.0,
     "at narrowed": 6.0,  # its repair has been tried
     "at the wrong one of two counts": 2.0,
-    "at an arm that was not taken": -3.0,
     "at bad store": 3.0,
     "subtracts, and it is before the start": 1.0,
     "its slip is elsewhere on the line": -3.0,

@@ -36,3 +36,9 @@ def test_a_narrowing_whose_exact_value_repairs_nothing_is_no_anomaly():
 @pytest.mark.parametrize(("name", "text"), [("pollen_census", "level2, sizeof"), ("film_affinity", "<<<")])
 def test_a_count_whose_neighbour_would_have_been_just_right(name, text):
     assert any(text in line for line in wrong_counts(name))
+
+
+def test_only_a_number_that_moves_the_size_or_the_work_alone_could_repair_the_access():
+    found = diagnosed("shift_overtime").hypotheses
+    lines = {h.place.line for h in found if "at a number that could repair it alone" in h.features}
+    assert {80, 86} <= lines and 96 not in lines  # the count of sums, the bound, and the input to both

@@ -4,6 +4,7 @@ import pytest
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.hypotheses import Signs, hypotheses
+from tracer.diagnosis.marks import parting
 from tracer.diagnosis.ranking import Hypothesis, fitted_weights, rank
 from tracer.diagnosis.sides import bearings
 from tracer.diagnosis.slips import Slip
@@ -121,6 +122,13 @@ def test_a_wild_index_is_blamed_on_its_writer(graph):
     assert (graph.lines()[0], graph.cause()) == (3, "bad-index-data")
 
 
+def test_a_launch_that_wrote_a_value_is_its_store_and_one_that_passed_it_is_not(graph):
+    writer = graph.add(Value(kind="launch", place=Place(FILE, 30)), graph.load(), "wrote")
+    argument = graph.add(Value(kind="argument"), writer, "value")
+    graph.add(Value(kind="launch", place=Place(FILE, 31)), argument, "passed")
+    assert [e.best.place.line for e in graph.ranked() if "is the store" in e.best.features] == [30]
+
+
 def test_a_valid_loaded_index_leaves_the_buffer_to_blame(graph):
     load = graph.load()
     graph.add(Value(kind="copy", place=Place(FILE, 3)), load, "wrote")
@@ -128,11 +136,37 @@ def test_a_valid_loaded_index_leaves_the_buffer_to_blame(graph):
     assert graph.lines().index(19) < graph.lines().index(3)
 
 
-def test_a_stray_read_is_looked_at_as_the_fault_is(graph):
-    load = graph.load()
+@pytest.mark.parametrize("role", ["index", "guard"])
+def test_a_stray_read_is_looked_at_as_the_fault_is(graph, role):
+    load = graph.add(Value(kind="load", place=Place(FILE, 8), is_on_device=True), graph.fault, role)
     address = graph.step(7, load, "loaded from")
+    size = graph.step(18, graph.add(Value(kind="argument"), address, "base"), "buffer")
     graph.mark("stray read", load)
-    assert graph.sides(address) == {"index"}
+    assert (graph.sides(address), graph.sides(size)) == ({"index"}, {"size"})
+
+
+def test_the_forks_before_an_anomaly_do_not_count_against_what_is_behind_it(graph):
+    load = graph.load()
+    writer = graph.step(3, load, "wrote")
+    assert bearings(graph.provenance, [])[writer, "data"].forks > 0
+    assert bearings(graph.provenance, [Anomaly("wild index", load)])[writer, "data"].forks == 0
+
+
+def test_a_value_that_many_lines_use_is_less_suspect(graph):
+    own, common = (graph.step(line, graph.size, "feeds") for line in (16, 15))
+    for line in (17, 18):
+        graph.provenance.link(common, graph.step(line, graph.size, "feeds"), "feeds")
+    shares = {entry.best.values[0]: entry.share for entry in graph.ranked()}
+    assert shares[own] > 1.2 * shares[common]
+
+
+def test_the_size_and_the_work_part_just_after_their_last_common_count(graph):
+    rows = graph.step(16, graph.step(17, graph.size, "feeds"), "feeds")
+    bound = graph.step(15, graph.step(6, graph.fault, "guard", is_on_device=True), "feeds")
+    count = graph.step(14, rows, "feeds")
+    graph.provenance.link(count, bound, "feeds")
+    graph.step(13, count, "feeds")
+    assert set(parting(graph.provenance, bearings(graph.provenance, []))) == {rows, bound}
 
 
 def test_a_freed_buffer_has_no_size_or_index_to_blame(graph):
@@ -151,6 +185,12 @@ def test_what_only_enlarges_a_size_does_not_speak_against_it(graph):
     assert [e.share for e in graph.ranked(slips={(FILE, 19): [Slip("plus one", ())]})] == [
         e.share for e in graph.ranked()
     ]
+
+
+@pytest.mark.parametrize(("circumstances", "matters"), [([], True), (["it is before the start"], False)])
+def test_no_slip_in_a_size_explains_an_access_before_the_start(graph, circumstances, matters):
+    ranked = graph.ranked(slips={(FILE, 19): [Slip("sizeof alone", ())]}, circumstances=circumstances)
+    assert any("sizeof alone" in entry.best.features for entry in ranked) == matters
 
 
 def test_a_librarys_line_is_no_origin_while_the_user_has_one(graph):

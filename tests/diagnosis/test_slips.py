@@ -71,5 +71,28 @@ def test_the_slip_is_seen_and_the_usual_line_has_none(kind):
     assert kinds(usual) == []
 
 
-def test_rounding_up_by_a_literal_is_usual():
-    assert kinds("int v = (n + 255) / 256;") == []
+@pytest.mark.parametrize(
+    "line",
+    [
+        "int v = (n + 255) / 256;",
+        "int row_size = 8, v = row * row_size + a;",
+        "int v, last = n - 1; if (x > last) return;",
+        "int v = max(int(x - width), 0);",
+    ],
+)
+def test_usual_lines_that_resemble_a_slip(line):
+    assert kinds(line) == []
+
+
+@pytest.mark.parametrize(
+    ("result", "unused"),
+    [
+        ("[v for v in values if v < n]", []),
+        ("{n: v for v in values}", []),
+        ("f'{values}: {n}'", []),
+        ("[v for v in values]", [("n",)]),
+    ],
+)
+def test_a_filter_a_key_and_an_f_string_use_an_input(result, unused):
+    sources = Sources({"app.py": f"def keep(values, n):\n    return {result}"})
+    assert [slip.texts for slip in Slips(sources, element=4).at("app.py", 2)] == unused

@@ -84,9 +84,9 @@ def test_it_runs_through_the_store_and_the_load_with_their_values():
 
 
 def test_the_index_and_the_size_meet_at_the_fault():
-    chain = recorded.finding("genome_gc").chain
+    chain = recorded.finding("event_queue").chain
     assert {link.leg for link in chain[:-1]} == {"index", "size"}
-    assert "2,140,000,000 bytes" in [link.value for link in chain if link.leg == "size"]
+    assert "1,048,576 bytes" in [link.value for link in chain if link.leg == "size"]
 
 
 def test_folded_lines_are_kept_for_the_long_report():

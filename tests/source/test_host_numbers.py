@@ -1,5 +1,6 @@
 """Numbers on the host's lines: from small made-up ledgers, and from recorded sessions."""
 
+import networkx as nx
 import pytest
 import recorded
 from marked import Marked
@@ -279,3 +280,24 @@ def test_the_source_agrees_with_the_recorded_calls(name):
     solution = graph_of(name).solution
     assert len(solution.values) > len(solution.seen) > 0
     assert not solution.doubted
+
+
+def test_members_that_travel_together_keep_their_own_pasts():
+    marked = Marked("""
+        struct Shape { int rows, pitch; };
+        Shape measure() {
+            Shape shape;
+            shape.rows = ask();  // @rows
+            shape.pitch = 512;  // @pitch
+            return shape;  // @both
+        }
+        void f() { k<<<1, 1>>>(measure()); }  // @use""")
+    evidence = Evidence(outcome="gpu-fault", method="debugger", sources=marked.texts)
+    provenance = Provenance(Value(kind="access"))
+    host = HostBuilder(Records(evidence, Memory(evidence.memory), print), provenance)
+    uses = {member: Value(kind="argument") for member in ("rows", "pitch")}
+    for member, use in uses.items():
+        host.operand(marked.argument("use"), use, "feeds", member)
+    for member, use in uses.items():
+        steps = [value.subject for value in nx.ancestors(provenance.graph, use)]
+        assert set(marked.marks(steps)) == {member, "both", "use"}

@@ -29,7 +29,7 @@ def inclusive_checks(scene: Scene) -> Iterator[Anomaly]:
         counts_from_one = any(re.search(r"\+ *1$|^1\b", step.value) for step in fed)
         parts = [(value, guard.condition, guard.holds)]
         parts += [
-            (scene.provenance.by_key[s.identity], s.expr, guard.holds)
+            (scene.provenance.by_key[s.key], s.expr, guard.holds)
             for s in fed
             if s.kind == "return" and s.expr
         ]
@@ -80,7 +80,7 @@ def _thread_checks(scene: Scene, guards: list[tuple[Value, Guard]]) -> Iterator[
     for value, guard in guards:
         if not guard.is_loop and any("Idx" in step.value for step in guard.steps):
             called = [s for s in guard.steps if s.depth == 0 and s.kind == "return" and compares(s)]
-            yield from [scene.provenance.by_key[step.identity] for step in called] or [value]
+            yield from [scene.provenance.by_key[step.key] for step in called] or [value]
 
 
 def compares(step: Step) -> bool:

@@ -12,7 +12,7 @@ from tracer.diagnosis.sizes import spelled
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Argument, Expression, Load
-from tracer.session.history import executed
+from tracer.session.history import aligned_words, executed
 from tracer.session.ledger import Copy, Launch
 from tracer.source import Step
 
@@ -25,6 +25,7 @@ Circumstance = Literal[
     "the size follows from the arguments",
     "a sibling has the same size",
     "a copy filled it exactly",
+    "it served a launch that went well",
     "the pointer is its buffer's start",
 ]
 _RECENT_LAUNCHES = 200
@@ -96,6 +97,9 @@ def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]
     copies = (event for event in stopped.records.events if isinstance(event, Copy))
     if any(copy.destination == room.start and copy.size == room.size for copy in copies):
         yield "a copy filled it exactly"
+    earlier = (word for launch in _earlier_launches(stopped) for word in aligned_words(launch.arguments))
+    if not scene.is_in_an_arena and any(0 <= word - room.start < room.size for word in earlier):
+        yield "it served a launch that went well"
 
 
 def _of_assertion(condition: Expression) -> Iterator[Circumstance]:

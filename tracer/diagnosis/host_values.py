@@ -11,6 +11,7 @@ from tracer.source.model import Function
 
 _LINES_TRIED = 40
 _RIVALS_TRIED = 12
+_FAR_LARGER = 1000
 
 
 def narrowings(scene: Scene) -> Iterator[Anomaly]:
@@ -30,10 +31,8 @@ def wrong_counts(scene: Scene) -> Iterator[Value]:
     for quantity, count in values.items():
         if quantity.step and isinstance(count, int) and count > 1:
             in_function[quantity.step.site.function].add(count)
-    lines = [(v, step) for v, step in scene.all(Step) if step.identity in trials.runs and not v.is_on_device]
-    for value, step in lines[:_LINES_TRIED]:
-        run = trials.runs[step.identity][0]
-        if not isinstance(number := values.get(run), int) or step.expr is None or step.kind == "return":
+    for value, step, number in _numbered(scene):
+        if step.expr is None or step.kind == "return":
             continue
         # A difference of one fits every line on the way, and any `<=` too, so it points to none.
         by_one = {number - 1, number + 1}
@@ -41,3 +40,20 @@ def wrong_counts(scene: Scene) -> Iterator[Value]:
         tried = (trials.with_value(step.identity, rival) for rival in rivals)
         if any(trial and trial.is_just_right for trial in tried):
             yield value
+
+
+def repairing_alone(scene: Scene) -> Iterator[Value]:
+    """The lines that a far smaller or larger value would cure. One that moves size and work alike is none."""
+    for value, step, number in _numbered(scene):
+        tried = (scene.trials.with_value(step.identity, other) for other in (1, number * _FAR_LARGER))
+        if any(trial and trial.repairs for trial in tried):
+            yield value
+
+
+def _numbered(scene: Scene) -> Iterator[tuple[Value, Step, int]]:
+    """The host lines that the size or the launch follow from, with their integers."""
+    runs, values = scene.trials.runs, scene.provenance.solution.values
+    lines = [(v, step) for v, step in scene.all(Step) if step.identity in runs and not v.is_on_device]
+    for value, step in lines[:_LINES_TRIED]:
+        if isinstance(number := values.get(runs[step.identity][0]), int):
+            yield value, step, number

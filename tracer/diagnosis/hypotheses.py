@@ -12,7 +12,7 @@ from tracer.diagnosis.checks import compares
 from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.requirements import Need
-from tracer.diagnosis.sides import Bearing, Side
+from tracer.diagnosis.sides import Bearing, Side, shared_by_size_and_work
 from tracer.diagnosis.slips import Slip
 from tracer.diagnosis.slips.indices import is_usual_thread_number
 from tracer.graph.model import Caller, Value
@@ -76,9 +76,7 @@ class Signs:
 
 
 def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> list[Hypothesis]:
-    sides: dict[Value, set[Side]] = defaultdict(set)
-    for value, side in bearings:
-        sides[value].add(side)
+    shared = shared_by_size_and_work(bearings)
     found: dict[object, Hypothesis] = {}
     members: dict[Hypothesis, list[Bearing]] = defaultdict(list)
     for (value, side), bearing in bearings.items():
@@ -88,7 +86,7 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
             hypothesis = found.setdefault((line_of(place), side), Hypothesis(place, side))
             hypothesis.values.append(value)
             members[hypothesis].append(bearing)
-            for name, amount in _of_value(value, side, bearing, signs, sides[value]):
+            for name, amount in _of_value(value, side, bearing, signs, value in shared):
                 hypothesis.features[name] = max(amount, hypothesis.features.get(name, 0))
     has_users = any(is_users(hypothesis.place.file) for hypothesis in found.values())
     for hypothesis, own in members.items():
@@ -103,7 +101,9 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
         for lesser in forms[1:]:
             del hypothesis.features[lesser]
         distance = math.log1p(min(bearing.lines for bearing in own))
+        users = {place for bearing in own for place in bearing.users} - {hypothesis.place}
         hypothesis.features |= {
+            "lines that use it": math.log(len(users) or 1),
             "distance": distance,
             "distance on the host": 0 if _is_on_device(hypothesis) else distance,
             "forks on the way": min(bearing.forks for bearing in own) / _FORKS_TO_A_UNIT,
@@ -132,16 +132,24 @@ def _is_known(place: Place) -> bool:
 
 
 def _of_value(
-    value: Value, side: Side, bearing: Bearing, signs: Signs, sides: set[Side]
+    value: Value, side: Side, bearing: Bearing, signs: Signs, is_shared: bool
 ) -> Iterator[tuple[str, float]]:
     yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
     yield from ((f"behind {mark}", 1) for mark in bearing.anomalies)
-    yield from ((name, 1) for name in _forms(value))
+    # A library's kernel has no lines, so its launch stands for its store.
+    is_writer = side == "data" and bearing.use and bearing.use[0].kind not in ("argument", "host-value")
+    forms = ["is the store"] if value.kind == "launch" and is_writer else _forms(value)
+    yield from ((name, 1) for name in forms)
     if isinstance(value.subject, Writing) and value.subject.store and not value.subject.candidate:
         # Every value has a writer, so knowing it says little unless the value is wrong.
         is_bad = signs.need not in _OVERRUNS or not bearing.anomalies.isdisjoint(BAD_READS)
         yield "stores that very bad value" if is_bad else "stores that very value", 1
-    if "size" in sides and sides & {"index", "guard", "grid"} and value.is_from_source:
+    kind = value.subject.kind if isinstance(value.subject, Step) else None
+    if kind == "element" and side == "data":
+        yield "writes an element", 1
+    if kind == "allocation" and side != "data":  # `torch.full` makes the data too
+        yield "allocates", 1
+    if is_shared:
         yield "sizes the buffer and the work alike", 1
 
 
@@ -187,8 +195,6 @@ def _forms_of_step(step: Step) -> Iterator[str]:
             if step.kind == "argument"
             else "hands on"
         )
-    if step.kind == "element":
-        yield "writes an element"
     if step.is_floating:
         yield "is floating point"
     if step.mentions_sizeof:
@@ -201,7 +207,7 @@ def _could_matter(slip: str, side: Side, signs: Signs) -> bool:
     if slip in _BY_ONE and side in ("index", "pointer"):
         return signs.findings.isdisjoint((_BEFORE, "it is beyond any one step"))
     if side == "size":
-        return slip not in _ENLARGING
+        return slip not in _ENLARGING and _BEFORE not in signs.circumstances
     return slip not in _OF_BYTES or side not in ("grid", "guard")
 
 

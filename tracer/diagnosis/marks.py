@@ -1,15 +1,15 @@
 """What stands out about single values: their anomalies, and the part that they play."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.contrast import wrapper_lines
-from tracer.diagnosis.host_values import wrong_counts
+from tracer.diagnosis.host_values import repairing_alone, wrong_counts
 from tracer.diagnosis.scene import Scene
-from tracer.diagnosis.sides import bearings
+from tracer.diagnosis.sides import WORK, Side, shared_by_size_and_work
 from tracer.diagnosis.tensor_values import tensor_marks
-from tracer.graph.model import Caller, Value
+from tracer.graph.model import Caller, Provenance, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
@@ -20,7 +20,9 @@ from tracer.source.constants import LIMITS
 _ARITHMETIC = ("wrap", "pitch as elements", "misaligning term", "offset past the buffer", "swapped bounds")
 
 
-def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
+def marks_of(
+    scene: Scene, anomalies: list[Anomaly], sides: Collection[tuple[Value, Side]]
+) -> dict[Value, set[str]]:
     marks: dict[Value, set[str]] = defaultdict(set)
     for anomaly in anomalies:
         marks[anomaly.at].add(anomaly.kind)
@@ -33,18 +35,35 @@ def marks_of(scene: Scene, anomalies: list[Anomaly]) -> dict[Value, set[str]]:
             _mentioning(scene, [t for _, t in heaviest if t.node in scene.heaviest[-2:]]),
         ),
         ("a mention of an odd value", _mentioning(scene, odd)),
-        ("a check of the index", _checking_the_index(scene)),
+        ("a check of the index", _checking_the_index(scene, sides)),
         ("a constant with the bad value", _spelling(scene, anomalies)),
         ("the choice of the size", _choosing_the_size(scene)),
         ("a graph that outlived the buffer", _outliving(scene)),
         ("the wrong one of two counts", wrong_counts(scene)),
-        ("an arm that was not taken", scene.provenance.not_run),
+        ("a number that could repair it alone", repairing_alone(scene)),
+        ("the parting of the size and the work", parting(scene.provenance, sides)),
     ):
         for value in values:
             marks[value].add(mark)
     for value, mark in tensor_marks(scene):
         marks[value].add(mark)
     return marks
+
+
+def parting(provenance: Provenance, sides: Collection[tuple[Value, Side]]) -> Iterator[Value]:
+    """The host lines that take a count common to the size and the work, for one of them alone."""
+    shared = shared_by_size_and_work(sides)
+    pending, seen = list(shared), set(shared)
+    for origin in pending:
+        for use in provenance.graph.succ[origin]:
+            step = use.subject
+            if use in seen or use.is_on_device or not isinstance(step, Step):
+                continue
+            seen.add(use)
+            if step.kind in ("return", "argument", "constructor") and not step.computes:
+                pending.append(use)
+            if step.kind != "return" and any((use, side) in sides for side in ("size", *WORK)):
+                yield use
 
 
 def _mentioning(scene: Scene, terms: Iterable[Term]) -> Iterator[Value]:
@@ -74,11 +93,11 @@ def _spelling(scene: Scene, anomalies: list[Anomaly]) -> Iterator[Value]:
             yield value
 
 
-def _checking_the_index(scene: Scene) -> Iterator[Value]:
+def _checking_the_index(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterator[Value]:
     provenance = scene.provenance
-    indices = {v for v, side in bearings(provenance, ()) if side in ("index", "lookup") and v.is_on_device}
+    indices = {v for v, side in sides if side in ("index", "lookup") and v.is_on_device}
     for value, guard in scene.all(Guard):
-        if any(provenance.by_key.get(step.identity) in indices and step.computes for step in guard.steps):
+        if any(provenance.by_key.get(step.key) in indices and step.computes for step in guard.steps):
             yield value
 
 

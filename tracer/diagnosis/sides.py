@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.model import Provenance, Role, Value
 from tracer.session.observed import HostStore
 from tracer.session.operators import TensorStep
+from tracer.session.places import Place
 from tracer.source import Step
 
 Side = Literal[
@@ -23,6 +24,8 @@ Side = Literal[
     "data",  # the value that was stored there
     "fill",  # whether anything was stored there, and in which buffer
 ]
+WORK: frozenset[Side] = frozenset(("index", "guard", "grid"))
+"""The sides that decide how far a launch reaches."""
 _EVERY = None
 # By the role of an edge: the side that it leads to from each side, or from every other.
 _TURNS: dict[Role, dict[Side | None, Side]] = {
@@ -54,8 +57,9 @@ class Bearing:
     lines: int  # between the value and the fault
     past_anomaly: int  # the same, to the nearest anomaly if that is nearer
     use: "tuple[Value, Side] | None"  # the next on the shortest way there
+    users: frozenset[Place | None] = frozenset()  # of the values that it feeds, on any side
     anomalies: set[str] = field(default_factory=set)  # the kinds found at the values that it feeds
-    forks: float = 0  # minus the log of the chance that a random walk back from the fault comes this way
+    forks: float = 0  # minus the log of the chance that a random walk back from an anomaly comes this way
 
 
 def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple[Value, Side], Bearing]:
@@ -72,24 +76,32 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
             if role == "buffer" and side == "guard":  # a pointer that is only tested for null
                 continue
             # A read that left its own buffer is the first overrun, and is looked at as the fault is.
-            turns = {} if role == "loaded from" and "stray read" in kinds[use] else _TURNS.get(role, {})
+            is_stray = role == "loaded from" and "stray read" in kinds[use]
+            turns = _TURNS.get("overran" if is_stray else role, {})
             onward = origin, turns.get(side) or turns.get(_EVERY) or side
             lines = bearing.lines + (_is_on_another_line(origin, use) and not _only_carries(use))
             carried = bearing.anomalies | kinds[use]
             carried &= {"stray read"} if role in _UNRELATED else carried
-            known = found.setdefault(onward, Bearing(lines + 1, lines + 1, state))
+            if onward not in found:
+                users = frozenset(user.place for user in provenance.graph.succ[origin])
+                found[onward] = Bearing(lines + 1, lines + 1, state, users)
+            known = found[onward]
             past = min(lines, (0 if kinds[use] else bearing.past_anomaly) + lines - bearing.lines)
             if lines < known.lines or past < known.past_anomaly or not carried <= known.anomalies:
                 known.past_anomaly = min(past, known.past_anomaly)
                 known.use = state if lines < known.lines else known.use
                 known.lines, known.anomalies = min(lines, known.lines), known.anomalies | carried
                 pending.append(onward)
-    _count_forks(found)
+    _count_forks(found, kinds)
     return found
 
 
-def _count_forks(found: dict[tuple[Value, Side], Bearing]) -> None:
-    """One of two lines is likelier than one of fifty, however far away."""
+def shared_by_size_and_work(found: Collection[tuple[Value, Side]]) -> set[Value]:
+    return {v for v, side in found if side in WORK and v.is_from_source and (v, "size") in found}
+
+
+def _count_forks(found: dict[tuple[Value, Side], Bearing], kinds: Mapping[Value, set[str]]) -> None:
+    """One of two lines is likelier than one of fifty, however far away. An anomaly shows which way to go."""
     behind: dict[tuple[Value, Side] | None, list[tuple[Value, Side]]] = defaultdict(list)
     for state, bearing in found.items():
         behind[bearing.use].append(state)
@@ -97,7 +109,7 @@ def _count_forks(found: dict[tuple[Value, Side], Bearing]) -> None:
     for use in pending:
         ways = {value.place or value for value, _ in behind[use]}
         for state in behind[use]:
-            found[state].forks = found[use].forks + math.log(len(ways))
+            found[state].forks = 0 if kinds.get(state[0]) else found[use].forks + math.log(len(ways))
         pending += behind[use]
 
 

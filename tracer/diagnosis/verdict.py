@@ -106,7 +106,8 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     if mismatch := mismatch_of(scene, anomalies):
         anomalies = explained_by(scene, mismatch, anomalies)
     anomalies += list(tensor_values.tensor_values(scene, anomalies))
-    marks, slips = marks_of(scene, anomalies), _slips(scene)
+    found = bearings(provenance, anomalies)
+    marks, slips = marks_of(scene, anomalies, found), _slips(scene)
     stray = next((anomaly for anomaly in anomalies if anomaly.kind == "stray read"), None)
     signs = Signs(
         need=scene.requirement.need,
@@ -116,7 +117,6 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
     )
-    found = bearings(provenance, anomalies)
     candidates = hypotheses(_bearing_on_the_need(scene, found), signs)
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}

@@ -48,7 +48,7 @@ class HostBuilder:
 
     def operand(self, operand: Operand | None, use: Value, role: Role, member: str = "") -> None:
         if operand and self._provenance.has_room_behind(use):
-            own = self._value(operand.step(), 0)
+            own = self._value(operand.step(member), 0)
             self._provenance.link(own, use, role)
             self.steps(operand.flow(member), own, "feeds")
 
@@ -150,7 +150,7 @@ class HostBuilder:
             certainty="inferred",
             is_on_device=is_on_device,
         )
-        value = self._provenance.by_key.setdefault(step.identity, value)
+        value = self._provenance.by_key.setdefault(step.key, value)
         if not value.is_on_device:
             self.numbers.ask(value, step)
         return value

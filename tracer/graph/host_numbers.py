@@ -64,9 +64,7 @@ class HostNumbers:
         solution = Solution(self._equations.quantities, _agreed(received.values()), _agreed(read))
         lost = {quantity for quantity, number in variables if number is None}
         for value, runs in lines.items():
-            if all(_rules_out(each, solution) for each in tests[value]):
-                self._provenance.not_run.append(value)
-            else:
+            if not all(_rules_out(each, solution) for each in tests[value]):
                 value.number = _number(runs, solution, lost)
         self._provenance.solution = solution
         self._provenance.received = {key: quantity for key, (quantity, _) in received.items()}

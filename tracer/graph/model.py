@@ -137,7 +137,6 @@ class Provenance:
         self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
         self.solution = Solution((), {}, {})  # of the host's arithmetic
         self.received: dict[tuple[int, str | int], Quantity] = {}  # by event, and the part of its call
-        self.not_run: list[Value] = []  # host lines in an arm that the numbers rule out
         self.stopped_at: Value | None = None  # where the budget first ran out before the evidence did
 
     def has_room_behind(self, use: Value) -> bool:

@@ -21,6 +21,7 @@ from tracer.source import Step
 
 # A line's worth is its share of the ranking's weight, and these are in the same unit.
 _WATCHED = 0.1
+_FIRST_ORIGIN = 0.05  # so that it is shown in its place, and not after the chain
 _COMPUTES = 0.002
 _RECORDED = 0.01  # of a way through a recorded call, over one through its line's text alone
 _STEP_ONWARD, _STEP_BACK = 0.002, 0.012  # the cost of a line between the origin and the fault, and before it
@@ -68,8 +69,9 @@ def _worth_of_lines(provenance: Provenance, diagnosis: Diagnosis) -> dict[Hashab
         if value.place and (is_telling or is_computed):
             line = line_of(value.place)
             worth[line] = max(worth[line], _WATCHED if is_telling else _COMPUTES)
-    for entry in diagnosis.ranked:
-        worth[line_of(entry.best.place)] += entry.share
+    for at, entry in enumerate(diagnosis.ranked):
+        is_first = at < FIRST_ORIGINS and entry.share >= _PLAUSIBLE
+        worth[line_of(entry.best.place)] += entry.share + _FIRST_ORIGIN * is_first
     return dict(worth)
 
 
@@ -84,6 +86,7 @@ def _legs(provenance: Provenance, diagnosis: Diagnosis, worth: Mapping[Hashable,
     way = ways.through(first, at_fault)
     # When the faulting line is the first origin, nothing likely need lead to it.
     legs = [] if way.lines == at_fault else [_leg(way, first[1], diagnosis)]
+    may_be_short = all(anomaly.kind != "wild index" for anomaly in diagnosis.anomalies)
     while len(legs) < 2:
         found = []
         for start in dict.fromkeys((*wanted, *rivals)):
@@ -91,7 +94,7 @@ def _legs(provenance: Provenance, diagnosis: Diagnosis, worth: Mapping[Hashable,
                 continue
             other = ways.through(start, way.lines)
             leg, sides = _leg(other, start[1], diagnosis), [taken.side for taken in legs]
-            is_expected = start in wanted or not sides or "size" in (leg.side, *sides)
+            is_expected = start in wanted or not sides or (may_be_short and "size" in (leg.side, *sides))
             if leg.side not in sides and other.worth >= (_PLAUSIBLE if is_expected else _LIKELY):
                 found.append((other, leg))
         if not found:

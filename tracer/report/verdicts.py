@@ -67,7 +67,11 @@ def verdict_of(
         diagnosis.confidence,
         summary.text,
         tuple(origin_of(phrases, diagnosis, origin) for origin in origins),
-        (*_observations(phrases, provenance, diagnosis), *clues[:_MAX_CLUES], *summary.evidence),
+        (
+            *dict.fromkeys(_observations(phrases, provenance, diagnosis)),
+            *clues[:_MAX_CLUES],
+            *summary.evidence,
+        ),
         summary.remedy or implied,
     )
 

@@ -53,7 +53,13 @@ class Step:
     frame: int | None = None  # the innermost frame of the recorded stack that it runs under
     definition: Definition | None = None  # before it was narrowed to `expr`
     asked_in: Activation | None = None  # where the slice began
+    path: Path = ()  # the part of `expr` that was asked for
     feeds: list[int] = field(default_factory=list)  # positions in the slice
+
+    @property
+    def key(self) -> Hashable:
+        """A line that hands on a whole structure carries each member apart, so their pasts do not mix."""
+        return self.identity, self.path
 
 
 class Query(NamedTuple):
@@ -94,11 +100,13 @@ def _slice(program: Program, queries: list[Query], writers_only: bool) -> tuple[
     flow = _Flow(program, writers_only)
     steps: list[Step] = []
     positions: dict[Hashable, int] = {}
+    runs: set[Hashable] = set()
     seen: dict[Definition, int] = {}
     pending: deque[tuple[Definition, int, int]] = deque()
 
     def add(step: Step, user: int) -> int:
-        position = positions.setdefault(step.identity, len(steps))
+        position = positions.setdefault(step.key, len(steps))
+        runs.add(step.identity)
         steps.extend([step] if position == len(steps) else [])
         steps[position].feeds.append(user)
         return position
@@ -112,7 +120,7 @@ def _slice(program: Program, queries: list[Query], writers_only: bool) -> tuple[
     for query in queries:
         asked_in = query.activation
         follow(query, 0, ASKED)
-    while pending and len(steps) < MAX_STEPS and len(seen) < MAX_DEFINITIONS:
+    while pending and len(runs) < MAX_STEPS and len(seen) < MAX_DEFINITIONS:
         whole, depth, user = pending.popleft()
         if whole in seen and seen[whole] != ASKED:
             steps[seen[whole]].feeds.append(user)
@@ -140,10 +148,10 @@ def _slice(program: Program, queries: list[Query], writers_only: bool) -> tuple[
 
 def own_step(program: Program, query: Query) -> Step:
     """The line of the expression itself."""
-    expr, _, activation = query
+    expr, path, activation = query
     definition = Definition(expr, None, "argument", expr, (), activation)
     step = _Flow(program, False).step(definition, 0)
-    step.definition, step.asked_in = definition, activation
+    step.definition, step.asked_in, step.path = definition, activation, path
     return step
 
 
@@ -268,6 +276,7 @@ class _Flow:
         step = Step(file, line, definition.name, self.program.line_text(file, line), definition.kind, depth)
         chain, step.identity = definition.activation.outwards(), definition.identity
         step.expr, step.frame = value, next((level.frame for level in chain if level.frame is not None), None)
+        step.path = definition.path
         step.is_content = definition.kind == "element" or ELEMENT in definition.path
         step.is_floating = (
             site.variable is not None

@@ -54,8 +54,8 @@ class Operand:
         """Of the parameter that it is passed for."""
         return Definition(self._query.expr, None, "argument", self._query.expr, path, self._query.activation)
 
-    def step(self) -> Step:
-        return own_step(self._program, self._query)
+    def step(self, member: str = "") -> Step:
+        return own_step(self._program, self._query._replace(path=parse_path(member)))
 
     def captures(self) -> list[str]:
         """The names of what it captured, in the order of their bytes, if it is a lambda."""

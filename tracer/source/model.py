@@ -25,7 +25,7 @@ StepKind = Literal[
 ExprKind = Literal[
     "name",
     "number",  # an integer, in decimal in `name`
-    "literal",  # any other
+    "literal",  # any other; the parts are an f-string's fields
     "member",  # parts[0].name
     "index",  # parts[0][parts[1:]]; a dereference has no subscripts
     "slice",  # the same, giving a view and not an element
@@ -36,7 +36,7 @@ ExprKind = Literal[
     "choice",  # parts[0] ? parts[1] : parts[2]
     "call",  # of a function, a method or a constructor
     "list",  # braces, a tuple or a list; `name` is the type, if written
-    "comprehension",
+    "comprehension",  # of parts[0]; its filters and its key follow
     "lambda",
     "pack",  # args... or *args
 ]

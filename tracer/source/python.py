@@ -224,7 +224,12 @@ class _Reader(Builder):
                 return self.make("number", span, str(-value))
             case ast.Constant() | ast.JoinedStr():
                 self._embedded_cuda(node)
-                return self.make("literal", span)
+                fields = (
+                    piece.value
+                    for piece in ast.iter_child_nodes(node)
+                    if isinstance(piece, ast.FormattedValue)
+                )
+                return self.make("literal", span, parts=[self._expression(field) for field in fields])
             case ast.Attribute(base, name):
                 return self.make("member", span, name, [self._expression(base)])
             case ast.Subscript(base, subscript):
@@ -277,11 +282,14 @@ class _Reader(Builder):
         return call
 
     def _comprehension(self, node: _Comprehension, span: Span) -> Expr:
+        others: list[Expr] = []
         with self.scope():
             for clause in node.generators:
                 self._assign(clause.target, self._item_of(self._expression(clause.iter)), "loop")
+                others += map(self._expression, clause.ifs)
+            others += [self._expression(node.key)] if isinstance(node, ast.DictComp) else []
             item = self._expression(node.value if isinstance(node, ast.DictComp) else node.elt)
-        return self.make("comprehension", span, parts=[item])
+        return self.make("comprehension", span, parts=[item, *others])
 
     def _embedded_cuda(self, node: ast.Constant | ast.JoinedStr) -> None:
         pieces = node.values if isinstance(node, ast.JoinedStr) else [node]

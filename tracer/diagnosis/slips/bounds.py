@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracer.diagnosis.slips.names import is_axis, name_of
+from tracer.diagnosis.slips.names import is_axis, is_last, name_of
 from tracer.diagnosis.slips.slip import Slip
 from tracer.source.model import Expr
 
@@ -16,9 +16,9 @@ def slips(expressions: list[Expr]) -> Iterator[Slip]:
 
 
 def admitting_its_bound(condition: Expr, holds: bool) -> Expr | None:
-    """`<=` where the thread goes on, or `>` where it leaves."""
+    """`<=` where the thread goes on, or `>` where it leaves, unless the bound is a valid value itself."""
     tests = (e for e in condition.walk() if e.kind == "operation" and e.name == ("<=" if holds else ">"))
-    return next((test for test in tests if all(part.text != "0" for part in test.parts)), None)
+    return next((t for t in tests if not any(p.text == "0" or is_last(name_of(p)) for p in t.parts)), None)
 
 
 def _tests(expressions: list[Expr]) -> Iterator[Slip]:
@@ -37,7 +37,13 @@ def _clamps(expressions: list[Expr]) -> Iterator[Slip]:
     floors = [call for call in calls if call.name == "max" and any(part.text == "0" for part in call.parts)]
     ceilings = [call for call in calls if call.name == "min" and len(call.parts) == 2]
     for floor in (floor for floor in floors if floor in expressions):
-        if not any(expr.name == "min" for expr in (*calls, *expressions)):
+        # `max(centre - radius, 0)` starts a range, whose other end has the ceiling.
+        starts_a_range = any(
+            term.name == "-" and term.parts[1].kind != "number"
+            for term in floor.walk()
+            if len(term.parts) == 2
+        )
+        if not starts_a_range and not any(expr.name == "min" for expr in (*calls, *expressions)):
             yield Slip("half a clamp", (floor.text,))
         for ceiling in (call for call in ceilings if call.parts[0] is floor):
             if ceiling.parts[1].kind != "operation" and name_of(ceiling.parts[1]):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracer.diagnosis.slips.names import is_start_and_end, likeness, name_of
+from tracer.diagnosis.slips.names import is_start_and_end, is_stride, likeness, name_of
 from tracer.diagnosis.slips.slip import Slip
 from tracer.source.model import Expr
 from tracer.source.program import Program
@@ -50,7 +50,7 @@ def _of_sum(program: Program, total: Expr, left: Expr, right: Expr) -> Iterator[
         inner = name_of(added)
         # In `y*width + x`, the extent belongs to the index that is added.
         is_own = likeness(index, extent) > max(likeness(inner, extent), likeness(inner, index))
-        if is_own and index != extent and "Idx" not in product.text:
+        if is_own and index != extent and not is_stride(extent) and "Idx" not in product.text:
             yield Slip("own extent", (product.text,))
         strides = [int(part.name) for part in product.parts if part.kind == "number"]
         if strides and added.kind == "number" and int(added.name) > strides[0]:

@@ -32,6 +32,15 @@ def is_start_and_end(one: str, other: str) -> bool:
     return bool(_words(one) & _STARTS and _words(other) & _ENDS)
 
 
+def is_stride(name: str) -> bool:
+    """`row_size` and `cells_per_row` measure one row, where `rows` counts them."""
+    return bool(re.search(r"(?i)(size|len|length|stride|pitch)_?$|(?-i:_per_|Per[A-Z])", name))
+
+
+def is_last(name: str) -> bool:
+    return "last" in _words(name)
+
+
 def likeness(one: str, other: str) -> float:
     """From 0 to 1: the share of their words that they have in common."""
     first, second = _words(one), _words(other)

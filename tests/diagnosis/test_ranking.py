@@ -10,8 +10,8 @@ from tracer.diagnosis.sides import bearings
 from tracer.diagnosis.slips import Slip
 from tracer.diagnosis.verdict import cause_of, is_unrivalled, rests_on_the_run
 from tracer.graph.model import Provenance, Value
-from tracer.session.places import Place
-from tracer.source import Step
+from tracer.session.places import Frame, Place
+from tracer.source import Sources, Step
 
 FILE = "/src/app.cu"
 
@@ -191,6 +191,16 @@ def test_what_only_enlarges_a_size_does_not_speak_against_it(graph):
 def test_no_slip_in_a_size_explains_an_access_before_the_start(graph, circumstances, matters):
     ranked = graph.ranked(slips={(FILE, 19): [Slip("sizeof alone", ())]}, circumstances=circumstances)
     assert any("sizeof alone" in entry.best.features for entry in ranked) == matters
+
+
+def test_a_branch_on_the_host_counts_for_less_than_one_in_the_kernel(graph):
+    sources = Sources({FILE: "void f(bool on, int* out) {\n if (on)\n out[0] = 1;\n}"})
+    (branch,) = sources.guards((Frame(file=FILE, line=3),))
+    for line, is_on_device in ((5, True), (30, False)):
+        value = Value(kind="operation", subject=branch, place=Place(FILE, line), is_on_device=is_on_device)
+        graph.add(value, graph.fault, "guard")
+    shares = {entry.best.place.line: entry.share for entry in graph.ranked()}
+    assert shares[5] > 5 * shares[30]
 
 
 def test_a_librarys_line_is_no_origin_while_the_user_has_one(graph):

@@ -161,7 +161,9 @@ def _forms(value: Value) -> Iterator[str]:
         is_bound = any(
             term.name in ("<", "<=", ">", ">=") or term.kind == "call" for term in subject.condition.walk()
         )
-        yield "is a loop's test" if subject.is_loop else "is a guard" if is_bound else "is a branch"
+        # A branch chooses among a kernel's threads, but on the host it only leads to the call.
+        branch = "is a branch" if value.is_on_device else "tests or loops"
+        yield "is a loop's test" if subject.is_loop else "is a guard" if is_bound else branch
     elif isinstance(subject, Caller):
         yield "calls on the device" if value.is_on_device else "calls on the host"
     elif isinstance(subject, Term):

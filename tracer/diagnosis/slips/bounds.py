@@ -38,11 +38,8 @@ def _clamps(expressions: list[Expr]) -> Iterator[Slip]:
     ceilings = [call for call in calls if call.name == "min" and len(call.parts) == 2]
     for floor in (floor for floor in floors if floor in expressions):
         # `max(centre - radius, 0)` starts a range, whose other end has the ceiling.
-        starts_a_range = any(
-            term.name == "-" and term.parts[1].kind != "number"
-            for term in floor.walk()
-            if len(term.parts) == 2
-        )
+        subtracted = (term.parts[-1] for term in floor.walk() if term.name == "-" and term.parts)
+        starts_a_range = any(term.kind != "number" for term in subtracted)
         if not starts_a_range and not any(expr.name == "min" for expr in (*calls, *expressions)):
             yield Slip("half a clamp", (floor.text,))
         for ceiling in (call for call in ceilings if call.parts[0] is floor):

@@ -110,7 +110,7 @@ def _loose_limits(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
         variables = min(frames, key=lambda frame: frame.line).variables
         lesser, limit = (variables.get(side.text) for side in sides)
         if lesser in earlier and isinstance(limit, int) and bound <= index <= limit and bound < limit:
-            chosen = _definition(scene, value, sides[1].text) or value
+            chosen = _definition(scene, guard, sides[1].text) or value
             yield Anomaly("loose limit", chosen, (limit, bound), (guard.text, sides[1].text))
 
 
@@ -122,9 +122,10 @@ def _lesser_and_greater(guard: Guard) -> tuple[Expr, Expr] | None:
     return (first, second) if test.name.startswith("<") == guard.holds else (second, first)
 
 
-def _definition(scene: Scene, check: Value, name: str) -> Value | None:
-    inputs = (value for value, _ in scene.provenance.inputs(check))
-    return next((v for v in inputs if isinstance(v.subject, Step) and v.subject.name == name), None)
+def _definition(scene: Scene, check: Guard, name: str) -> Value | None:
+    """An object's member may have been set under another name for the object."""
+    steps = (step for step in check.steps if (step.name or "").rpartition(".")[2] == name.rpartition(".")[2])
+    return next((scene.provenance.by_key.get(step.key) for step in steps), None)
 
 
 def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
@@ -139,7 +140,7 @@ def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
         spelled = (
             {term.text.strip("'\"").replace("_", "") for term in step.expr.walk()} if step.expr else set()
         )
-        if step.kind == "element":
+        if step.definition and step.definition.kind == "element":
             yield value, "a store to Python's data"
         for mark, number in numbers.items():
             # 0 and 1 are everywhere.

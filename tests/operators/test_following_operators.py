@@ -12,8 +12,10 @@ import pytest
 from tracer import recorder
 from tracer.capture.watching.operators import OperatorRerun, read_faults
 from tracer.graph.tensor_history import place_of_call
+from tracer.report.explain import explain
 from tracer.report.tensor_history import operator_name
-from tracer.session.evidence import Evidence
+from tracer.session.evidence import Evidence, PrintedAssertion
+from tracer.session.memory import Memory
 from tracer.session.places import Frame
 from tracer.session.questions import WhichOperators
 
@@ -184,10 +186,41 @@ def test_a_long_run_keeps_its_set_up(fault):
     assert steps(fault("long_run").element) == [("made", line("early"))]
 
 
+def test_a_sample_that_cannot_be_followed_does_not_stop_the_program(fault):
+    assert fault("odd_samples").element.value == 10
+
+
+def verdict_on(fault):
+    """With none of a first run's evidence but that an assertion failed."""
+    evidence = Evidence(outcome="gpu-fault", method="record-only", operators=fault)
+    evidence.assertion = PrintedAssertion("", 0, "", (0, 0, 0), (0, 0, 0), "")
+    evidence.sources[str(SCENARIOS)] = SCENARIOS.read_text()
+    return explain(evidence, Memory(evidence.memory)).verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "comment", "fact"),
+    [
+        ("limit_by_early_exit", "limit in an object", "`self.longest` is 32"),
+        ("limit_of_a_loop", "limit of a loop", "`most` is 64"),
+        ("limit_that_is_tight", "one-based", "computed by `add`"),
+        ("narrow_labels", "packed", "150 would be valid"),
+        ("narrow_tensor", "packed tensor", "computed by"),
+        ("shrunk", "halved", "was 30 long"),
+        ("nan", "zero by zero", "(0 / 0)"),
+    ],
+)
+def test_the_line_where_the_value_became_wrong_is_among_the_first_two(fault, name, comment, fact):
+    verdict = verdict_on(fault(name))
+    assert line(comment) in [origin.line for origin in verdict.origins[:2]]
+    assert any(fact in each for each in verdict.evidence)
+    assert any("let it through" in each for each in verdict.evidence) == comment.startswith("limit")
+
+
 FAILING = """
 import sys, torch
-from tracer_guest.operators import mode
-mode._has_failed = lambda: isinstance(sys.exc_info()[1], IndexError)
+from tracer_guest.operators import safety
+safety.has_failed = lambda: isinstance(sys.exc_info()[1], IndexError)
 torch.zeros(3)[torch.tensor([5])]
 """
 

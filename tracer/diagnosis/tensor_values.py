@@ -1,6 +1,5 @@
 """Where, in the history of a tensor, a value became wrong for its use."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
@@ -23,7 +22,7 @@ _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
 }
 _SELECTING = ("index", "index_select", "masked_select", "gather", "take")
 _FLAWS: tuple[Act, ...] = ("made NaN", "overflowed")
-_NARROW_DTYPE = re.compile(r"int(8|16)")
+_NARROW_DTYPES = {"int8": 8, "int16": 16, "short": 16}
 
 
 def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly]:
@@ -75,21 +74,19 @@ def _has_shrunk(fault: OperatorFault, step: TensorStep) -> bool:
 
 def _narrow_dtypes(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
     """A line that names a signed type in which a valid index would have wrapped to this negative one."""
-    index = fault.element.value if fault.element else None
-    for value, step in scene.all(Step) if isinstance(index, int) and index < -1 else ():
-        for term in step.expr.walk() if step.expr else ():
-            bits = (
-                int(found[1])
-                if (found := _NARROW_DTYPE.fullmatch(term.name or term.text.strip("'\"")))
-                else 0
-            )
-            if (
-                bits
-                and isinstance(index, int)
-                and -index <= 1 << bits - 1
-                and not fault.is_invalid(index + (1 << bits))
-            ):
-                yield Anomaly("narrow dtype", value, (index + (1 << bits), bits))
+    index = fault.element.value if fault.element and fault.valid else None
+    if not isinstance(index, int) or index >= -1:  # -1 is a mark of its own in every type
+        return
+    for name, bits in _NARROW_DTYPES.items():
+        if -index <= 1 << bits - 1 and not fault.is_invalid(meant := index + (1 << bits)):
+            naming = (value for value, step in scene.all(Step) if name in _words(step))
+            yield from (Anomaly("narrow dtype", value, (meant, bits)) for value in naming)
+
+
+def _words(step: Step) -> set[str]:
+    """Its names and literals."""
+    terms = step.expr.walk() if step.expr else []
+    return {word for term in terms for word in (term.name, term.text.strip("'\""))}
 
 
 def _loose_limits(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
@@ -137,14 +134,13 @@ def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
         "the table's length in its line": fault.valid[1] if fault.valid else None,
     }
     for value, step in scene.all(Step):
-        spelled = (
-            {term.text.strip("'\"").replace("_", "") for term in step.expr.walk()} if step.expr else set()
-        )
         if step.definition and step.definition.kind == "element":
             yield value, "a store to Python's data"
         for mark, number in numbers.items():
             # 0 and 1 are everywhere.
-            is_there = str(number) in spelled or (value.number is not None and value.number.value == number)
+            is_there = str(number) in _words(step) or (
+                value.number is not None and value.number.value == number
+            )
             if number not in (None, 0, 1) and is_there:
                 yield value, mark
     selections = [

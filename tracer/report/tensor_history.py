@@ -104,8 +104,9 @@ def _where(call: OperatorCall, modules: Modules) -> str:
 
 
 def _moment(fault: OperatorFault, birth: TensorStep) -> str:
-    samples = (step.sample for step in fault.steps() if step.sample is not None)
-    loaded = next((step.call for step in fault.steps() if step.act == "loaded"), birth.call)
+    way = next(list(o.history.walk()) for o in fault.operands if o.history and birth in o.history.walk())
+    samples = (step.sample for step in way if step.sample is not None)
+    loaded = next((step.call for step in way if step.act == "loaded"), birth.call)
     parts = [f"step {loaded.batch}"] if loaded.batch is not None else []
     parts += [f"sample {sample!r}" for sample in list(samples)[:1]]
     return ", ".join(

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset
-from tracer_guest.operators import answer, mode, replays, request, tape
+from tracer_guest.operators import answer, mode, replays, request, safety, tape
 
 TABLE = nn.Embedding(10, 4)  # table
 SCENARIOS = {}
@@ -168,10 +168,10 @@ def compiled():
 @scenario
 def graph():
     static, count = torch.zeros(2, dtype=torch.long), torch.zeros(1, dtype=torch.long)
-    mode._State.capture = calls = []
+    safety.Capture.calls = calls = []
     count.add_(1)
     TABLE(static[1:] + count)  # captured
-    mode._State.capture = None
+    safety.Capture.calls = None
     static.copy_(torch.tensor([3, 8]))  # graph input
     with mode._disable_current_modes():
         answer.write(replays.Rehearsal(calls).failing_call())
@@ -200,6 +200,66 @@ def custom_kernel():
     JITFunction("take", lambda *given: table[rows]).run(table, rows, 1, 3)
 
 
+class Window:
+    def __init__(self, model_length):
+        self.cache = torch.zeros(16, 2)
+        self.longest = 2 * model_length  # limit in an object
+
+    def fill(self):
+        length = 0
+        while True:
+            if length >= self.longest:
+                break
+            self.cache[torch.tensor([length])] = 1
+            length += 1
+
+
+@scenario
+def limit_by_early_exit():
+    Window(16).fill()
+
+
+@scenario
+def limit_of_a_loop():
+    most = 64  # limit of a loop
+    turn = 3
+    while most > turn:
+        TABLE(torch.full((2,), turn))
+        turn += 1
+
+
+@scenario
+def limit_that_is_tight():
+    for turn in range(10):
+        if turn < 10:
+            TABLE(torch.tensor([turn]) + 1)  # one-based
+
+
+@scenario
+def narrow_labels():
+    species = np.array([3, 150, 20])
+    packed = species.astype("int8")  # packed
+    F.cross_entropy(torch.zeros(3, 200), torch.from_numpy(packed).long())
+
+
+@scenario
+def narrow_tensor():
+    packed = torch.tensor([3, 150]).to(torch.int8)  # packed tensor
+    F.cross_entropy(torch.zeros(2, 200), packed.long())
+
+
+@scenario
+def odd_samples():
+    class Broken(dict):
+        def items(self):
+            raise ValueError
+
+    assert len(list(DataLoader([Broken()], collate_fn=len))) == 1
+    (problem,) = request.FOLDER.glob("problem.*")
+    problem.unlink()
+    TABLE(torch.tensor([10]))
+
+
 @scenario
 def long_run():
     early, count = torch.arange(12), torch.zeros(1, dtype=torch.long)  # early
@@ -211,7 +271,7 @@ def long_run():
 
 if __name__ == "__main__":
     tape._RECENT_CALLS = 200
-    mode._has_failed = lambda: isinstance(sys.exc_info()[1], IndexError | RuntimeError)
+    safety.has_failed = lambda: isinstance(sys.exc_info()[1], IndexError | RuntimeError)
     for name, run in SCENARIOS.items():
         with suppress(IndexError, RuntimeError):
             run()

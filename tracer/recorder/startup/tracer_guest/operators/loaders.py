@@ -22,6 +22,7 @@ from torch.utils.data._utils import fetch, worker
 from tracer_guest.operators import flaws, request, sites, tape
 from tracer_guest.operators.history import History
 from tracer_guest.operators.origins import Batch, Collating, Sample, leaves
+from tracer_guest.operators.safety import harmless
 from tracer_guest.operators.sites import Progress, Site
 from tracer_guest.operators.steps import Describer, Step
 from tracer_guest.operators.tape import Call, Index, Seen
@@ -58,9 +59,9 @@ def _fetching(original: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         def collate_samples(content: Any) -> Any:
             nonlocal rows
             sys.settrace(tracing)
-            with _disable_current_modes():
+            with _disable_current_modes(), harmless():
                 Collating.samples = _samples(fetcher, indices, content, returns)
-            rows = len(Collating.samples)
+                rows = len(Collating.samples)
             return collate(content)
 
         fetcher.collate_fn = collate_samples
@@ -70,9 +71,12 @@ def _fetching(original: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
         finally:
             sys.settrace(tracing)
             fetcher.collate_fn, Collating.samples = collate, None
-        with _disable_current_modes():
-            stamp = _keep(batch, rows, is_for_another_process)
-        return {_STAMP: stamp, _BATCH: batch} if is_for_another_process else _local.stamped(stamp, batch)
+        _local.stamp = stamp = f"{os.getpid()}.{next(_fetches)}"
+        with _disable_current_modes(), harmless():
+            _keep(stamp, batch, rows)
+        if is_for_another_process and not any(thread.name == _STAMP for thread in threading.enumerate()):
+            threading.Thread(target=_serve, name=_STAMP, daemon=True).start()
+        return {_STAMP: stamp, _BATCH: batch} if is_for_another_process else batch
 
     return fetch_samples
 
@@ -81,10 +85,6 @@ class _Local(threading.local):
     """The last fetch of this thread's own."""
 
     stamp = ""
-
-    def stamped(self, stamp: str, batch: Any) -> Any:
-        self.stamp = stamp
-        return batch
 
 
 _local = _Local()
@@ -95,8 +95,9 @@ def _noting(returns: dict[int, Site]) -> Callable[..., Any]:
 
     def on_return(frame: FrameType, event: str, content: Any) -> Any:
         if event == "return" and id(content) not in returns:
-            frames = sites.outwards(frame)
-            returns[id(content)] = Site(sites.lines_of(frames), frames=sites.numbers_in(frames[:1]))
+            with harmless():
+                frames = sites.outwards(frame)
+                returns[id(content)] = Site(sites.lines_of(frames), frames=sites.numbers_in(frames[:1]))
         return on_return
 
     def on_call(frame: FrameType, *_: Any) -> Any:
@@ -128,17 +129,14 @@ def _samples(fetcher: Any, indices: Any, content: Any, returns: dict[int, Site])
     return samples
 
 
-def _keep(batch: Any, rows: int, is_for_another_process: bool) -> str:
-    stamp, kept = f"{os.getpid()}.{next(_fetches)}", []
+def _keep(stamp: str, batch: Any, rows: int) -> None:
+    kept = []
     for _, tensor in _tensors(batch):
         kept.append(seen := tape.see(tensor))
         flaws.confirm(tensor, seen)
         if seen.is_integer:
             tape.read(tensor, seen)
-    if is_for_another_process and not any(thread.name == _STAMP for thread in threading.enumerate()):
-        threading.Thread(target=_serve, name=_STAMP, daemon=True).start()
     _kept.append((stamp, rows, kept))
-    return stamp
 
 
 def _handing_over(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -150,7 +148,7 @@ def _handing_over(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if type(batch) is dict and _STAMP in batch:
             stamp, batch = batch[_STAMP], batch[_BATCH]
         Progress.batch = iterator._num_yielded - 1
-        with _disable_current_modes():
+        with _disable_current_modes(), harmless():
             site = sites.site_of("DataLoader", sites.open_frames())
             for ordinal, (_, tensor) in enumerate(_tensors(batch)):
                 call = Call("DataLoader", site, origin=Batch(stamp, ordinal))
@@ -159,6 +157,7 @@ def _handing_over(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
                     tape.read(tensor, result)
                 else:
                     flaws.check(call, tensor, result, [])
+                tape.keep(call, [result])
         return batch
 
     return next_batch
@@ -178,7 +177,7 @@ def _serve() -> None:
         if question.exists():
             reply, stamp, ordinal, at = json.loads(question.read_bytes())
             question.unlink()
-            with _disable_current_modes():
+            with _disable_current_modes(), harmless():
                 request.write(reply, _answer(stamp, ordinal, tuple(at)))
 
 

@@ -3,24 +3,20 @@
 import atexit
 import functools
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, _pop_mode, _push_mode
 
-from tracer_guest.operators import answer, loaders, request, sites, tape
+from tracer_guest.operators import answer, loaders, request, safety, sites, tape
 from tracer_guest.operators.recording import Recording
 from tracer_guest.operators.replays import Captured, Rehearsal
+from tracer_guest.operators.safety import Capture, harmless
 from tracer_guest.operators.signatures import signature_of
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-
-
-class _State:
-    capture: list[Captured] | None = None
 
 
 class _Thread(threading.local):
@@ -30,27 +26,6 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-
-
-@contextmanager
-def _harmless() -> Iterator[None]:
-    """A mistake of ours costs some history, and not the run."""
-    try:
-        with torch._C.DisableTorchFunction(), torch.no_grad():
-            yield
-    except Exception:
-        if not _has_failed():
-            request.write_problem()
-
-
-def _has_failed() -> bool:
-    """Waits for this thread's stream."""
-    if _State.capture is None and torch.cuda.is_initialized():
-        try:
-            torch.cuda.current_stream().synchronize()
-        except RuntimeError:
-            return True
-    return False
 
 
 def _conclude(failing: Callable[[], tape.Call | None]) -> None:
@@ -64,7 +39,7 @@ def _conclude(failing: Callable[[], tape.Call | None]) -> None:
 
 
 def _check_between_operators() -> None:
-    if _has_failed():
+    if safety.has_failed():
         _conclude(lambda: None)
 
 
@@ -74,9 +49,9 @@ def _taped(name: str, operator: Any, given: dict[str, Any], run: Callable[[], An
         _check_between_operators()
     if _thread.has_faulted:
         return run()
-    with _harmless():
+    with harmless():
         recording = Recording(name, operator, given, sites.open_frames())
-        if not is_view and _State.capture is None:
+        if not is_view and Capture.calls is None:
             recording.read_inputs()
     if recording is None:
         return run()
@@ -88,19 +63,19 @@ def _taped(name: str, operator: Any, given: dict[str, Any], run: Callable[[], An
     try:
         returned = run()
     except Exception:
-        if _has_failed():
+        if safety.has_failed():
             _conclude(failing)
         raise
-    if not is_view and _has_failed():
+    if not is_view and safety.has_failed():
         _conclude(failing)
         return returned
-    with _harmless():
+    with harmless():
         if is_view:
             recording.add_views(returned)
-        elif _State.capture is None:
+        elif Capture.calls is None:
             recording.add_results(returned)
         elif operator is not None:
-            _State.capture.append(Captured.of(recording, given, returned))
+            Capture.calls.append(Captured.of(recording, given, returned))
     return returned
 
 
@@ -166,7 +141,7 @@ def _follow_graphs() -> None:
     begin, end, replay = graph.capture_begin, graph.capture_end, graph.replay
 
     def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
-        _State.capture = []
+        Capture.calls = []
         with _disable_current_modes():
             begin(self, *args, **kwargs)
 
@@ -175,16 +150,16 @@ def _follow_graphs() -> None:
             with _disable_current_modes():
                 end(self)
         finally:
-            self._tracer_calls, _State.capture = _State.capture, None
+            self._tracer_calls, Capture.calls = Capture.calls, None
 
     def replay_followed(self: Any) -> None:
         _check_between_operators()
         with _disable_current_modes():
             rehearsal = None
-            with _harmless():
+            with harmless():
                 rehearsal = Rehearsal(self._tracer_calls)
             replay(self)
-            if _has_failed():
+            if safety.has_failed():
                 _conclude(lambda: rehearsal.failing_call() if rehearsal else None)
 
     graph.capture_begin, graph.capture_end, graph.replay = capture_begin, capture_end, replay_followed

@@ -52,7 +52,7 @@ def leaves(content: Any, member: str = "", depth: int = 0) -> Iterator[tuple[str
     elif isinstance(content, tuple) or (isinstance(content, list) and not _are_numbers(content)):
         parts = [(f"[{position}]", part) for position, part in enumerate(content)]
     elif not isinstance(content, torch.Tensor | type):
-        parts = [(f".{name}", part) for name, part in attributes(content).items() if name != "_parent"]
+        parts = [(f".{name}", part) for name, part in attributes(content).items()]
     if not parts:
         yield member, content
     for step, part in parts if depth < _DEEPEST else ():

@@ -1,6 +1,5 @@
 """CUDA graphs. A replay calls no operator, so after one that fails, its integer operators run on the CPU."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,10 +32,15 @@ class Captured:
         results = [tensor for tensor in tensors_in(returned) if tape.is_integer(tensor.dtype)]
         return cls(recording.call.operator, recording.call.site, held, results, names)
 
-    def tensors(self) -> Iterator[Any]:
-        return (
-            tensor for argument in (*self.given.values(), self.results) for tensor in tensors_in(argument)
-        )
+    def inputs(self) -> list[Any]:
+        return [tensor for argument in self.given.values() for tensor in tensors_in(argument)]
+
+    def outputs(self) -> list[Any]:
+        written = signature_of(self.operator).written
+        return [*self.results, *(tensor for name in written for tensor in tensors_in(self.given.get(name)))]
+
+    def tensors(self) -> list[Any]:
+        return self.inputs() + self.results
 
 
 class Rehearsal:
@@ -62,38 +66,40 @@ class Rehearsal:
     def failing_call(self) -> Call | None:
         replay = sites.lines_of(sites.open_frames())
         for captured in self._calls:
-            signature = signature_of(captured.operator)
-            inputs = [tensor for argument in captured.given.values() for tensor in tensors_in(argument)]
-            written = [t for name in signature.written for t in tensors_in(captured.given.get(name))]
-            is_known = all(_key(t) in self._twins for t in captured.tensors()) and self._unknown.isdisjoint(
-                map(_key, inputs)
-            )
-            if is_known:
-                given = tree_map(self._twin, captured.given)
-                recording = Recording(signature.name, captured.operator, given, [])
-                recording.call.site = replace(captured.site, lines=captured.site.lines + replay)
-                for (_, seen), tensor in zip(recording.inputs, inputs, strict=False):
-                    seen.device, seen.name = tensor.device, captured.names.get(id(tensor))
-                recording.read_inputs()
-                if needs.breach_of(recording.call):
-                    return recording.call
-                is_known = (
-                    len(recording.inputs) == len(recording.call.inputs)
-                    and torch.Tag.nondeterministic_seeded not in captured.operator.tags
-                )
-            if is_known and (captured.results or written):
-                self._rehearse(captured, recording, given)
-            elif not is_known:
-                self._unknown.update(map(_key, (*captured.results, *written)))
+            inputs = captured.inputs()
+            is_known = all(_key(tensor) in self._twins for tensor in captured.tensors())
+            if not (is_known and self._unknown.isdisjoint(map(_key, inputs))):
+                self._unknown.update(map(_key, captured.outputs()))
+                continue
+            given = tree_map(self._twin, captured.given)
+            recording = Recording(signature_of(captured.operator).name, captured.operator, given, [])
+            recording.call.site = replace(captured.site, lines=captured.site.lines + replay)
+            for (_, seen), tensor in zip(recording.inputs, inputs, strict=False):
+                seen.device, seen.name = tensor.device, captured.names.get(id(tensor))
+            recording.read_inputs()
+            if needs.breach_of(recording.call):
+                return recording.call
+            self._rehearse(captured, recording, given)
         return None
 
     def _rehearse(self, captured: Captured, recording: Recording, given: dict[str, Any]) -> None:
-        signature = signature_of(captured.operator)
-        returned = signature.apply(captured.operator, given)
-        made = [tensor for tensor in tensors_in(returned) if tape.is_integer(tensor.dtype)]
-        twins = [self._twin(result).copy_(own) for result, own in zip(captured.results, made, strict=True)]
-        self._unknown.difference_update(map(_key, captured.results))
-        recording.add_results([] if signature.written else twins)
+        signature, is_random = (
+            signature_of(captured.operator),
+            torch.Tag.nondeterministic_seeded in captured.operator.tags,
+        )
+        if is_random or not all(seen.is_integer for seen in recording.call.inputs):
+            self._unknown.update(map(_key, captured.outputs()))
+        elif captured.outputs():
+            made = [
+                each
+                for each in tensors_in(signature.apply(captured.operator, given))
+                if tape.is_integer(each.dtype)
+            ]
+            twins = [
+                self._twin(result).copy_(own) for result, own in zip(captured.results, made, strict=True)
+            ]
+            self._unknown.difference_update(map(_key, captured.results))
+            recording.add_results([] if signature.written else twins)
 
 
 def _key(tensor: Any) -> int:

@@ -210,9 +210,9 @@ def verdict_on(fault):
         ("nan", "zero by zero", "(0 / 0)"),
     ],
 )
-def test_the_line_where_the_value_became_wrong_is_among_the_first_two(fault, name, comment, fact):
+def test_the_line_where_the_value_became_wrong_is_among_the_first_three(fault, name, comment, fact):
     verdict = verdict_on(fault(name))
-    assert line(comment) in [origin.line for origin in verdict.origins[:2]]
+    assert line(comment) in [origin.line for origin in verdict.origins[:3]]
     assert any(fact in each for each in verdict.evidence)
     assert any("let it through" in each for each in verdict.evidence) == comment.startswith("limit")
 

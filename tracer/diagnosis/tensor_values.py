@@ -129,14 +129,15 @@ def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
     fault = scene.stopped.evidence.operators
     if fault is None:
         return
+    # The two are often one number, which must not count twice.
     numbers = {
-        "the bad index in its line": fault.element.value if fault.element else None,
-        "the table's length in its line": fault.valid[1] if fault.valid else None,
+        fault.valid[1] if fault.valid else None: "the table's length in its line",
+        fault.element.value if fault.element else None: "the bad index in its line",
     }
     for value, step in scene.all(Step):
         if step.definition and step.definition.kind == "element":
             yield value, "a store to Python's data"
-        for mark, number in numbers.items():
+        for number, mark in numbers.items():
             # 0 and 1 are everywhere.
             is_there = str(number) in _words(step) or (
                 value.number is not None and value.number.value == number

@@ -6,6 +6,9 @@ import sys
 import pytest
 from command_line import APP_SOURCE
 
+from tracer.graph.build import build
+from tracer.graph.records import Records
+from tracer.graph.stopped import Stopped
 from tracer.report.explain import explain
 from tracer.session import file
 from tracer.session.memory import Memory
@@ -60,7 +63,14 @@ def test_each_assertion_of_a_fused_kernel_leads_to_its_own_line(trace):
     frames = [frame for frame in findings[0].stacks["launch"] if is_users(frame.file)]
     assert [remark(evidence, frame) for frame in frames] == ["the words", "after the break", "the call"]
     assert [frame.function for frame in frames] == ["forward", "forward", "<module>"]
-    assert {"before the break", "the ids"} <= {remark(evidence, link.place) for link in findings[0].chain}
+    assert "before the break" in {remark(evidence, link.place) for link in findings[0].chain}
+
+
+def test_an_argument_is_followed_out_of_the_compiled_function(trace):
+    evidence = trace(MODEL)
+    next(findings_by_assertion(evidence))
+    graph = build(Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))).graph
+    assert "the ids" in {remark(evidence, value.place) for value in graph if value.is_from_source}
 
 
 def test_a_warm_cache_gives_the_lines_as_they_are_now(trace, cache):

@@ -23,8 +23,8 @@ LOOKUPS = """
 
     def look_up(table, ids):
         driver.cuInit(0)
-        if rerun := sys.modules.get("tracer_guest.operators.mode"):
-            rerun._has_failed = lambda: sys.exc_info()[0] is IndexError  # the CPU objects in the GPU's place
+        if rerun := sys.modules.get("tracer_guest.operators.safety"):
+            rerun.has_failed = lambda: sys.exc_info()[0] is IndexError  # the CPU objects in the GPU's place
         else:
             launch("poke", 16), wait()
         return torch.embedding(table, ids)

@@ -1,5 +1,7 @@
 """What a rerun saw of PyTorch's operators: the one that failed, and the history of its tensors."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Literal
 
@@ -52,9 +54,9 @@ class TensorStep(Struct, eq=False, omit_defaults=True, kw_only=True):
     array: Tensor | None = None  # NumPy's, that it converted
     sample: int | str | None = None  # the dataset's index
     member: str = ""  # of the sample, such as `[1]`
-    inputs: tuple["TensorStep", ...] = ()
+    inputs: tuple[TensorStep, ...] = ()
 
-    def walk(self) -> Iterator["TensorStep"]:
+    def walk(self) -> Iterator[TensorStep]:
         """Nearest the fault first."""
         steps = [self]
         for step in steps:

@@ -84,9 +84,8 @@ class Rig:
             runtime = f"-print-file-name=lib{sanitize[0]}san.so"
             self.preload = [subprocess.check_output(["gcc", runtime], text=True).strip()]
         shared = ["-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libcuda.so.1"]
-        self.driver = compile_c(
-            folder / "libcuda.so.1", *shared, HERE / "stub" / "driver.c", sanitize=sanitize
-        )
+        sources = sorted((HERE / "stub").glob("*.c"))
+        self.driver = compile_c(folder / "libcuda.so.1", *shared, *sources, sanitize=sanitize)
 
     def program(self, name):
         path = self.folder / name

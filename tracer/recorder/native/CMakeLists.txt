@@ -7,7 +7,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c watches/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c bounds/*.c watches/*.c)
 add_library(tracer_recorder MODULE ${sources})
 set_target_properties(tracer_recorder PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
 target_compile_definitions(tracer_recorder PRIVATE _GNU_SOURCE)

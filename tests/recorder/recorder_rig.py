@@ -1,14 +1,19 @@
 """Builds the recorder and the stub driver, and runs programs between the two."""
 
 import os
+import re
 import select
 import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import pytest
+
+from tracer import toolchain
 from tracer.recorder import Listener, Settings, environment, ledgers, library_path, read_ledger
 
 HERE = Path(__file__).parent
@@ -21,6 +26,10 @@ def compile_c(output, *words, sanitize="", compiler="gcc"):
     flags += [f"-I{NATIVE}", f"-I{HERE / 'stub'}", *([f"-fsanitize={sanitize}"] if sanitize else [])]
     subprocess.run([compiler, *flags, "-o", output, *words, "-ldl"], check=True)
     return output
+
+
+def _nvcc():
+    return toolchain.find("nvcc") or pytest.skip("needs nvcc")
 
 
 @dataclass
@@ -92,6 +101,28 @@ class Rig:
         if not path.exists():
             source = HERE / "programs" / f"{name}.c"
             compile_c(path, "-rdynamic", source, self.driver, sanitize=self.sanitize)
+        return path
+
+    @cached_property
+    def runtime(self):
+        """The stand-in for libcudart. It has its own folder, so that only programs built for it find it."""
+        path = self.folder / "runtime" / "libcudart.so.13"
+        path.parent.mkdir()
+        path.with_name("libcudart.so").symlink_to(path.name)
+        shared = ["-shared", "-fPIC", f"-Wl,-Bsymbolic,--no-undefined,--default-symver,-soname,{path.name}"]
+        sources = sorted((HERE / "stub" / "runtime").glob("*.c"))
+        # nvcc may be a script, so only it knows where its headers are.
+        plan = subprocess.run([_nvcc(), "--dryrun", "-c", sources[0]], capture_output=True, text=True).stderr
+        headers = ["-isystem", re.search(r'INCLUDES="-I([^"]+)"', plan)[1]]
+        return compile_c(path, *shared, *headers, *sources, self.driver, sanitize=self.sanitize)
+
+    def cuda_program(self, source, *flags):
+        """Builds a .cu file, to run as `[program, *words]`. Its kernels are launched, and do nothing."""
+        path = Path(tempfile.mkdtemp(dir=self.folder)) / Path(source).stem
+        link = f"-rpath,{self.runtime.parent},-rpath-link,{self.folder}"
+        words = ["-arch=sm_90", "-g", "-lineinfo", "-cudart=shared", f"-L{self.runtime.parent}"]
+        words += ["-Xlinker", link]
+        subprocess.run([_nvcc(), source, *words, *flags, "-o", path], check=True)
         return path
 
     @contextmanager

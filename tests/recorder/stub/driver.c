@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-#include <elf.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -10,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "code.h"
 #include "stub.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -17,11 +16,6 @@
 #define HOST(address) ((char *)(uintptr_t)(address))
 
 enum { GRANULE = 2 << 20, QUEUE = 64, LAUNCH_QUEUE = 1022, INVALID_HANDLE = 400, NOT_WHILE_CAPTURING = 900 };
-
-typedef struct {
-    const char *name;
-    bool in_library;
-} Kernel;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static StubState state;
@@ -36,7 +30,7 @@ static long in_flight;
 static CUstream captured_stream;
 static CUgraph captured_graph;
 static uintptr_t handles = 0x1000;
-static char the_context, other_context, the_pool, urgent_stream, variable[64];
+static char the_context, other_context, the_pool, urgent_stream;
 static __thread int capture_mode, depth;
 static __thread CUcontext pushed[8];
 static __thread struct {
@@ -56,15 +50,6 @@ __attribute__((constructor)) static void survive_forks(void) { pthread_atfork(NU
 StubState *stub_state(void) { return &state; }
 CUcontext stub_other_context(void) { return &other_context; }
 void stub_end_spin(void) { __atomic_store_n(&spinning, false, __ATOMIC_RELAXED); }
-void stub_rename(CUfunction handle, const char *name) { ((Kernel *)handle)->name = name; }
-
-CUfunction stub_kernel(const char *name, int as_library_kernel) {
-    static Kernel kernels[256];
-    static int count;
-    LOCKED;
-    kernels[count] = (Kernel){name, as_library_kernel};
-    return &kernels[count++];
-}
 
 static bool is_armed(void) { return getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") || getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"); }
 
@@ -148,6 +133,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return 0; }
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return active = false, queued = 0; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is) { return *is = active, 0; }
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) { return *stream = &urgent_stream, 0; }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return *stream = new_handle(), 0; }
 CUresult cuStreamDestroy_v2(CUstream stream) { return 0; }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) { return drain(); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return cuCtxGetCurrent(context); }
@@ -172,7 +158,20 @@ CUresult cuStreamQuery(CUstream stream) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : !getenv("STUB_NO_VIRTUAL_MEMORY");
+    static const int H100[][2] = {
+        {1, 1024},   {2, 1024},    {3, 1024},    {4, 64},       /* threads in a block, and along each axis */
+        {5, INT32_MAX}, {6, 65535}, {7, 65535},                 /* blocks along each axis */
+        {8, 49152},  {97, 232448}, {81, 233472}, {111, 1024},   /* shared bytes: usual, most, per SM, reserved */
+        {9, 65536},  {38, 50 << 20},                            /* constant and L2 bytes */
+        {10, 32},    {16, 132},    {39, 2048},   {106, 32},     /* lanes, SMs, and threads and blocks per SM */
+        {12, 65536}, {82, 65536},                               /* registers per block and per SM */
+        {13, 1980000}, {36, 2619000}, {37, 5120},               /* kHz of SMs and of memory, and the bus's bits */
+        {14, 512},   {51, 32},                                  /* alignment of textures and of their rows */
+        {17, 0},     {18, 0},      {20, 0},                     /* no watchdog, not integrated, not exclusive */
+    };
+    *value = !getenv("STUB_NO_VIRTUAL_MEMORY");
+    for (size_t i = 0; i < sizeof H100 / sizeof *H100; i++)
+        if (H100[i][0] == attribute) *value = H100[i][1];
     int architecture = getenv("STUB_ARCHITECTURE") ? atoi(getenv("STUB_ARCHITECTURE")) : 90;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) *value = architecture / 10;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) *value = architecture % 10;
@@ -239,12 +238,6 @@ CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t rows, unsigned element) {
     return allocate(address, (*pitch = (width + 511) / 512 * 512) * rows);
-}
-
-CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
-    if (address) *address = (uintptr_t)variable;
-    if (size) *size = sizeof variable;
-    return 0;
 }
 
 /* Virtual memory. A handle is its size. */
@@ -321,6 +314,10 @@ CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) { return copy(
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream s) { return take_entries(size > 4096 ? size / 4096 : 1), 0; }
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) { return copy(HOST(to), HOST(from), size); }
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) { return cuMemsetD8Async(to, value, count, NULL); }
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *rows, CUstream stream) { return 0; }
 CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) { return 0; }
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *slices) { return 0; }
 CUresult cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t rows) { return 0; }
@@ -356,27 +353,12 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUst
 
 /* Kernels and graphs */
 
-static CUresult name_of(const char **name, const Kernel *kernel, bool in_library) {
-    return kernel->in_library == in_library ? (*name = kernel->name, 0) : INVALID_HANDLE;
-}
-
-static CUresult parameter_of(const Kernel *kernel, bool in_library, size_t index, size_t *offset, size_t *size) {
-    if (kernel->in_library != in_library) return INVALID_HANDLE;
-    return index > 2 ? CUDA_ERROR_INVALID_VALUE : (*offset = (size_t[]){0, 8, 12}[index], *size = (size_t[]){8, 4, 1}[index], 0);
-}
-
-CUresult cuFuncGetName(const char **name, CUfunction kernel) { return name_of(name, kernel, false); }
-CUresult cuKernelGetName(const char **name, CUkernel kernel) { return name_of(name, kernel, true); }
-CUresult cuFuncGetParamInfo(CUfunction f, size_t i, size_t *offset, size_t *size) { return parameter_of(f, false, i, offset, size); }
-CUresult cuKernelGetParamInfo(CUkernel k, size_t i, size_t *offset, size_t *size) { return parameter_of(k, true, i, offset, size); }
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return *function = stub_kernel(name, 0), 0; }
-CUresult cuModuleUnload(CUmodule module) { return 0; }
-
 static CUresult launch(const Kernel *kernel, CUstream stream, void **values) {
-    bool is_probe = !strcmp(kernel->name, "tracer_probe"), is_lone = !strcmp(kernel->name, "lone");
-    bool stores = is_lone || !strcmp(kernel->name, "poke");
+    const char *role = kernel->is_compiled ? "" : kernel->name;
+    bool is_probe = !strcmp(role, "tracer_probe"), is_lone = !strcmp(role, "lone");
+    bool stores = is_lone || !strcmp(role, "poke");
     if (is_spinning()) take_entries(1);
-    if (!is_probe && !stores && strcmp(kernel->name, "spin")) return 0;
+    if (!is_probe && !stores && strcmp(role, "spin")) return 0;
     LOCKED;
     if (sticky || (stream && stream == captured_stream)) return sticky;
     if (!is_probe && !stores) return __atomic_store_n(&spinning, true, __ATOMIC_RELAXED), 0;
@@ -410,56 +392,14 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return captured_s
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { return *graph = new_handle(), 0; }
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) { return *count = 0; }
 CUresult cuGraphAddKernelNode_v2(NODE, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return *node = new_handle(), 0; }
+CUresult cuGraphAddMemsetNode(NODE, const CUDA_MEMSET_NODE_PARAMS *rows, CUcontext context) { return *node = new_handle(), 0; }
 CUresult cuGraphAddChildGraphNode(NODE, CUgraph child) { return *node = new_handle(), 0; }
 CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec graph, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return 0; }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *made, CUgraph graph, unsigned long long flags) { return *made = new_handle(), 0; }
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) { return take_entries(3), 0; }
+CUresult cuGraphExecDestroy(CUgraphExec graph) { return 0; }
 CUresult cuGraphDestroy(CUgraph graph) { return 0; }
-
-/* Loading code. What the driver is given is saved as STUB_SAVE_IMAGE. */
-
-static size_t image_size(const char *image) {
-    Elf64_Ehdr elf;
-    uint64_t fatbin[2];
-    if (!strncmp(image, "\x50\xed\x55\xba", 4)) return memcpy(fatbin, image, sizeof fatbin), sizeof fatbin + fatbin[1];
-    if (strncmp(image, ELFMAG, SELFMAG)) return strlen(image);
-    memcpy(&elf, image, sizeof elf);
-    return elf.e_phoff > elf.e_shoff ? elf.e_phoff + elf.e_phnum * elf.e_phentsize : elf.e_shoff + elf.e_shnum * elf.e_shentsize;
-}
-
-static CUresult load(void **handle, const void *image, size_t size) {
-    static bool has_refused;
-    if (getenv("STUB_REFUSES_FIRST_IMAGE") && !has_refused) return has_refused = true, CUDA_ERROR_INVALID_VALUE;
-    if (getenv("STUB_REFUSES_PROBE") && !strncmp(image, ".version", 8)) return CUDA_ERROR_NOT_SUPPORTED;
-    if (!strncmp(image, "\xb1\x43\x62\x46", 4)) {
-        const StubWrapper *wrapper = image;
-        image = wrapper->version == 2 ? wrapper->parts[0] : wrapper->fatbin;
-    }
-    FILE *saved = getenv("STUB_SAVE_IMAGE") ? fopen(getenv("STUB_SAVE_IMAGE"), "wx") : NULL;
-    if (saved) fwrite(image, 1, size ? size : image_size(image), saved), fclose(saved);
-    return *handle = new_handle(), 0;
-}
-
-char *stub_read_file(const char *path, size_t *size) {
-    char *contents = calloc(1, 1 << 20);
-    FILE *file = fopen(path, "r");
-    *size = fread(contents, 1, 1 << 20, file);
-    return fclose(file), contents;
-}
-
-#define LIBRARY_OPTIONS CUjit_option *jit, void **jit_values, unsigned jit_count, CUlibraryOption *options, void **values, unsigned count
-CUresult cuModuleLoadData(CUmodule *module, const void *image) { return load(module, image, 0); }
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) { return load(module, image, 0); }
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned n, CUjit_option *o, void **v) { return load(module, image, 0); }
-CUresult cuLibraryLoadData(CUlibrary *library, const void *image, LIBRARY_OPTIONS) { return load(library, image, 0); }
-CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, LIBRARY_OPTIONS) { return cuModuleLoad(library, path); }
-
-CUresult cuModuleLoad(CUmodule *module, const char *path) {
-    size_t size;
-    char *image = stub_read_file(path, &size);
-    return load(module, image, size);
-}
 
 /* The resolver. cuMemAlloc has a form from a future release, which takes other parameters. */
 

@@ -13,6 +13,8 @@
 #undef CALLED
 
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name);
+CUresult cuStreamCreate(CUstream *stream, unsigned flags);
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags);
 
 /* The CUDA runtime's wrapper of a fat binary. */
@@ -23,7 +25,8 @@ typedef struct {
 
 char *stub_read_file(const char *path, size_t *size);
 
-/* Every kernel is `name(char *base, int offset, char value)`. "poke" stores the value at base + offset,
+/* A kernel from a loaded cubin has its real parameters, and launching it does nothing.
+ * One made here is `name(char *base, int offset, char value)`. "poke" stores the value at base + offset,
  * and "spin" never ends. "lone" is a "poke" whose fault an armed driver notices only at the next launch.
  * `as_library_kernel` makes a CUkernel, which the cuFunc functions refuse. */
 CUfunction stub_kernel(const char *name, int as_library_kernel);

@@ -86,6 +86,7 @@ class Transfer:
     loaded: tuple[tuple[int, Term], ...] = ()  # slot, and its "load" or "atomic" term
     stored: tuple[Term, ...] = ()  # word by word
     enabled: Term | None = None  # a predicate besides the instruction's guard
+    lanes: int = 32  # the addresses of any later lanes are ignored
 
 
 @dataclass(frozen=True)

@@ -148,11 +148,13 @@ def _matrix_rows(r: Reader) -> Instruction:
     if r.decoded.opcode == "STSM":
         at = _address(r, "shared")
         r.skip_rest()
-        return Instruction(transfers=(Transfer("write", "shared", at, 16),))
+        return Instruction(transfers=(Transfer("write", "shared", at, 16, lanes=8 * count),))
     target, at = r.next(), _address(r, "shared")
     slots = [slot_of(target, index) for index in range(count)]
     fragments = tuple((s, terms.unknown("a fragment of a matrix")) for s in slots if s is not None)
-    return Instruction(assignments=fragments, transfers=(Transfer("read", "shared", at, 16),))
+    return Instruction(
+        assignments=fragments, transfers=(Transfer("read", "shared", at, 16, lanes=8 * count),)
+    )
 
 
 def _query_space(r: Reader) -> Instruction:

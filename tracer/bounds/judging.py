@@ -1,0 +1,105 @@
+"""Compares a launch's reach with its buffers, and finds a thread that proves a fault."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tracer.bounds.batch import Batch
+from tracer.bounds.launch import Buffer, Pointer, Subject
+from tracer.bounds.reach import SHARED, Reach, Site, Span, Touch
+from tracer.bounds.search import Kernel, Search
+
+Coverage = Literal["whole", "data", "too-long", "no-code"]
+
+
+@dataclass(frozen=True)
+class Witness:
+    site: Site
+    touch: Touch
+    buffer: Buffer | None  # None for shared memory
+
+
+def check(kernel: Kernel, subject: Subject) -> Witness | Coverage:
+    if not kernel.needs.is_followable:
+        return "no-code"
+    search = Search(kernel, subject)
+    for reach in search.rounds():
+        for witness in _strays(reach, subject):
+            if _is_certain(witness, kernel, subject):
+                return witness
+    return "too-long" if search.reach.is_cut_short else "data" if search.reach.depends_on_data else "whole"
+
+
+def _strays(reach: Reach, subject: Subject) -> Iterator[Witness]:
+    homes = {pointer.tag: _home(pointer, reach) for pointer in subject.pointers}
+    for site, span in reach.spans.items():
+        if site.tag == SHARED:
+            touch, home = _outside_shared(site, span, subject), None
+        else:
+            home = homes[site.tag]
+            touch = _outside(site, span, home) if home else None
+        if touch is not None:
+            yield Witness(site, touch, home)
+
+
+def _home(pointer: Pointer, reach: Reach) -> Buffer | None:
+    """The buffer that a pointer is used for. A one-based pointer, or an end, lies outside it."""
+    spans = [
+        (s.lowest.address, s.highest.address + at.size)
+        for at, s in reach.spans.items()
+        if at.tag == pointer.tag
+    ]
+    if not spans:
+        return None
+
+    def used(buffer: Buffer) -> int:
+        return sum(max(min(end, buffer.end) - max(start, buffer.start), 0) for start, end in spans)
+
+    inside = pointer.inside
+    if inside and used(inside):
+        return inside
+    if any(map(used, pointer.neighbours)):
+        best = max(pointer.neighbours, key=used)
+        return None if best.is_freed and inside else best
+    # Further off may lie any other buffer, which the program is free to reach by the difference of two pointers.
+    known = [buffer for buffer in (*pointer.neighbours, inside) if buffer]
+    least, most = (
+        min(b.start for b in known),
+        max(max(b.end for b in known), inside.end + 256 if inside else 0),
+    )
+    return inside if any(least <= start < most for start, _ in spans) else None
+
+
+def _outside(site: Site, span: Span, buffer: Buffer) -> Touch | None:
+    if buffer.is_freed:
+        return next((t for t in (span.lowest, span.highest) if buffer.start <= t.address < buffer.end), None)
+    if not buffer.has_bounds:
+        return None
+    # There are no atomic operations on single bytes, so compilers use the word around them.
+    end = buffer.end + -buffer.end % 4 if site.size == 4 else buffer.end
+    if span.highest.address + site.size > end:
+        return span.highest
+    return span.lowest if span.lowest.address < buffer.start else None
+
+
+def _outside_shared(site: Site, span: Span, subject: Subject) -> Touch | None:
+    start, end = subject.setting.shared_start, subject.setting.shared_end
+    # The compiler joins neighbouring reads into a wider one, whose last words may go unused.
+    if end is not None and span.highest.address + (1 if site.is_read else site.size) > end:
+        return span.highest
+    # Libraries use the bytes that the system reserves, but not with an instruction that also uses the block's.
+    is_under = span.lowest.address < 0 or span.lowest.address < start <= span.highest.address
+    return span.lowest if is_under else None
+
+
+def _is_certain(witness: Witness, kernel: Kernel, subject: Subject) -> bool:
+    """The GPU approximates some functions. The same access must be made however they err."""
+    for lean in (1, -1):
+        batch, reach = Batch(subject, [witness.touch.block], lean), Reach()
+        kernel.walk(batch, reach)
+        span = reach.spans.get(witness.site)
+        if span is None or witness.touch.address not in (span.lowest.address, span.highest.address):
+            return False
+        if not batch.approximated:
+            break
+    return True

@@ -56,6 +56,8 @@ AnomalyKind = Literal[
     "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
     # In what a kernel was given
     "mismatched tensor",
+    "unsound tensor map",
+    "stride past the buffer",
     # In lifetimes
     "freed",
     "failed",

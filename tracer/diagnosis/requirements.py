@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Literal
 
 from tracer.graph.declared import field_of
+from tracer.graph.descriptors import Descriptor, blamed_descriptor, is_tensor_copy
 from tracer.graph.pointers import Pointer, Target, classify, follow
 from tracer.graph.reach import Reach, reach_of
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.stray_arguments import stray_arguments
 from tracer.graph.terms import linear_terms, signed
 from tracer.sass.expression import CallResult, Turn
 from tracer.sass.results import Access
@@ -72,6 +74,7 @@ class Requirement:
     pointer: Pointer | None = None
     room: Room | None = None
     buffer: Buffer | None = None  # the one overrun or freed, or the allocation that failed
+    descriptor: Descriptor | None = None  # the tensor map that gave the addresses
 
     @property
     def base(self) -> Term | None:
@@ -82,13 +85,15 @@ def broken_requirement(stopped: Stopped) -> Requirement:
     trace, root = stopped.trace, stopped.root
     if _is_assertion(stopped):
         return Requirement(need="assertion")
+    if descriptor := blamed_descriptor(stopped):
+        return _of_descriptor(descriptor)
     if trace and trace.access and trace.access.size and root:
         pointer = follow(stopped.records, root)
         found = replace(_of_access(stopped, trace.access, pointer), access=trace.access, pointer=pointer)
         return found if found.need != "unknown" else _from_the_ledger(stopped) or found
     if "stack overflow" in stopped.exception:
         return Requirement(need="stack")
-    return _from_the_ledger(stopped) or Requirement(need="unknown")
+    return _from_the_ledger(stopped) or _of_stray_pointer(stopped) or Requirement(need="unknown")
 
 
 def call_depth(stopped: Stopped) -> int:
@@ -101,6 +106,18 @@ def _is_assertion(stopped: Stopped) -> bool:
     if stopped.exception or (stopped.trace and stopped.trace.assertion):
         return "assert" in stopped.exception or bool(stopped.trace and stopped.trace.assertion)
     return bool(stopped.evidence.assertion) or any(e.result == ASSERT_ERROR for e in stopped.records.events)
+
+
+def _of_descriptor(descriptor: Descriptor) -> Requirement:
+    target = descriptor.target
+    needs: dict[str, Need] = {"live": "bounds", "freed": "live", "null": "not null", "host": "on the device"}
+    room = Room(start=target.start, size=target.size, position=descriptor.end - 1 - target.start)
+    return Requirement(
+        need=needs.get(target.kind, "mapped"),
+        room=room if target.kind == "live" else None,
+        buffer=target.buffer,
+        descriptor=descriptor,
+    )
 
 
 def _of_access(stopped: Stopped, access: Access, pointer: Pointer) -> Requirement:
@@ -217,4 +234,14 @@ def _from_the_ledger(stopped: Stopped) -> Requirement | None:
             found = _of_pointer(stopped, term, target) if is_telling else None
             if found and found.need != "not null":
                 return replace(found, pointer=Pointer(term, (), None, target))
+    return None
+
+
+def _of_stray_pointer(stopped: Stopped) -> Requirement | None:
+    """The last resort, when the access was not seen. A tensor copy goes through no such pointer."""
+    for scope in () if is_tensor_copy(stopped) else stopped.distinct_suspects[-_SUSPECTS_EXAMINED:]:
+        for stray in stray_arguments(stopped.records, scope):
+            if stray.is_declared and not stray.is_beside_a_buffer:
+                target = classify(stopped.records, stray.term.node.value, scope.moment)
+                return Requirement(need="mapped", pointer=Pointer(stray.term, (), None, target))
     return None

@@ -7,7 +7,17 @@ from typing import get_args
 
 import networkx as nx
 
-from tracer.diagnosis import arithmetic, checks, contrast, host_values, lifetimes, reads, sizes, tensor_values
+from tracer.diagnosis import (
+    arithmetic,
+    checks,
+    contrast,
+    host_values,
+    lifetimes,
+    reads,
+    sizes,
+    tensor_maps,
+    tensor_values,
+)
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.causes import Cause, Confidence
 from tracer.diagnosis.contrast import Line
@@ -39,6 +49,7 @@ _TESTS = (
     checks.swapped_bounds,
     sizes.sizes_at_odds,
     lifetimes.lifetimes,
+    tensor_maps.unsound_maps,
 )
 # The other slips are of address arithmetic, which the user of an operator does not write.
 _OF_ANY_INDEX: tuple[SlipKind, ...] = (
@@ -123,6 +134,8 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
     if mismatch and signs.need == "bounds":
         cause = "bad-index-data" if mismatch.is_index else "index-out-of-range"
+    if scene.requirement.descriptor and scene.requirement.descriptor.overlong_axis:
+        cause = "index-out-of-range"
     return Diagnosis(
         requirement=scene.requirement,
         anomalies=anomalies,

@@ -1,6 +1,8 @@
 """Builds the graph of a fault: the address, its guards, the room that it had, and all that fed them."""
 
 from tracer import sass
+from tracer.graph.descriptor_origins import add_descriptor
+from tracer.graph.descriptors import blamed_descriptor
 from tracer.graph.device import DeviceBuilder, key_of
 from tracer.graph.host import HostBuilder
 from tracer.graph.memory import MemoryBuilder
@@ -61,6 +63,10 @@ class _FaultBuilder:
         # What was seen of an operator's tensors leaves nothing to infer from its kernel.
         if operators and operators.call and operators.is_explained:
             history.add_to_assertion(operators, operators.call)
+            self._host.numbers.fill()
+            return self._provenance
+        if descriptor := blamed_descriptor(stopped):
+            add_descriptor(self._records, self._provenance, self._host, descriptor)
             self._host.numbers.fill()
             return self._provenance
         if root and access:

@@ -9,12 +9,14 @@ from tracer.graph.places import place_of, users_frames
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
 from tracer.session.addresses import Buffer
-from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
 from tracer.session.places import Place, Stack, is_from_python
 from tracer.source import ASKED, Operand, Step
 
-EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit"]] = {
+EVENT_KINDS: dict[
+    type[Event], Literal["allocation", "free", "copy", "memset", "launch", "limit", "tensor-map"]
+] = {
     Allocation: "allocation",
     Free: "free",
     Copy: "copy",
@@ -22,6 +24,7 @@ EVENT_KINDS: dict[type[Event], Literal["allocation", "free", "copy", "memset", "
     Launch: "launch",
     GraphLaunch: "launch",
     Limit: "limit",
+    TensorMap: "tensor-map",
 }
 _MAX_CALLERS = 6
 _PACKING_FRAMES = 2
@@ -51,6 +54,12 @@ class HostBuilder:
             own = self._value(operand.step(member), 0)
             self._provenance.link(own, use, role)
             self.steps(operand.flow(member), own, "feeds")
+
+    def elements(self, array: Operand, use: Value, role: Role) -> None:
+        """For an operand that matters by what it holds, and not by where it lies."""
+        own = self._value(array.step(), 0)
+        self._provenance.link(own, use, role)
+        self.steps(array.elements(), own, "feeds")
 
     def whole_line(self, stack: Stack, use: Value, role: Role) -> None:
         """For a library's call, whose operands cannot be matched with what its kernels were given."""

@@ -34,6 +34,7 @@ NodeKind = Literal[
     "memset",
     "store",
     "limit",
+    "tensor-map",
     "host-value",
     "unknown",
 ]

@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 5
+VERSION = 6
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
@@ -62,3 +62,4 @@ LIMIT = Struct("<2Q")
 LAUNCH = Struct("<9I2H")
 GRAPH_LAUNCH = Struct("<I")
 SLACK_WRITE = Struct("<QqI")
+TENSOR_MAP = Struct("<11Q3I128s")

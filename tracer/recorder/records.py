@@ -20,6 +20,8 @@ from tracer.session.ledger import (
     Limit,
     Memset,
     SlackWrite,
+    TensorMap,
+    TensorShape,
 )
 from tracer.session.places import Frame, Stack
 
@@ -30,6 +32,8 @@ _DIRECTIONS: tuple[Literal["to-device", "to-host", "on-device", "by-address"], .
     "on-device",
     "by-address",
 )
+# By CUtensorMapDataType. Packed values have their gaps only in shared memory.
+_ELEMENT_BITS = (8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4, 4, 6)
 _PYTHON_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 _Head = dict[str, Any]
@@ -60,6 +64,7 @@ class Decoder:
             7: _graph_launch,
             8: _call,
             9: _slack_write,
+            10: _tensor_map,
         }
 
     def event(self, start: int, size: int) -> AnyEvent:
@@ -215,3 +220,12 @@ def _slack_write(head: _Head, body: bytes) -> SlackWrite:
     allocation, offset, size = layout.SLACK_WRITE.unpack_from(body)
     data = body[layout.SLACK_WRITE.size : layout.SLACK_WRITE.size + size]
     return SlackWrite(**head, allocation=allocation, offset=offset, data=data)
+
+
+def _tensor_map(head: _Head, body: bytes) -> TensorMap:
+    address, encoding, *numbers, rank, data_type, interleave, descriptor = layout.TENSOR_MAP.unpack_from(body)
+    shape = None
+    if rank and data_type < len(_ELEMENT_BITS):
+        sizes, strides = tuple(numbers[:5][:rank]), tuple(numbers[5:][: rank - 1])
+        shape = TensorShape(sizes, strides, _ELEMENT_BITS[data_type], bool(interleave))
+    return TensorMap(**head, descriptor=descriptor, address=address, shape=shape, encoding=encoding or None)

@@ -23,7 +23,7 @@ _SUSPECT = 0.03  # a line with this share of the ranking's weight is shown, thou
 _LANDMARK = 0.02  # in the same unit
 _LOOP_HEAD = re.compile(r"^for \([^()]*\) (?=.*;)")
 _ACCESSOR = re.compile(r"return \*?(\w|\.|->)+(\[\w+\])?;")
-_DEEDS = ("allocation", "free", "copy", "memset", "store", "load", "limit")
+_DEEDS = ("allocation", "free", "copy", "memset", "store", "load", "limit", "tensor-map")
 
 
 @dataclass(eq=False)

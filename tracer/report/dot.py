@@ -16,6 +16,7 @@ _SHAPES = {
     "free": "octagon",
     "copy": "component",
     "memset": "tab",
+    "tensor-map": "folder",
     "launch": "box3d",
     "host-value": "note",
     "unknown": "diamond",

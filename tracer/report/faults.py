@@ -14,7 +14,7 @@ from tracer.graph.records import Records
 from tracer.graph.running_test import faulting_test
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
-from tracer.report import quantities, views
+from tracer.report import descriptors, quantities, views
 from tracer.report.chain import chain_of
 from tracer.report.drawing import draw
 from tracer.report.finding import Fault, Finding, Verdict
@@ -71,6 +71,8 @@ def describe_fault(
     course = course_of(provenance, diagnosis)
     finding.chain = chain_of(phrases, provenance, course, origins, fault)
     finding.story = Narrator(phrases).story()
+    if descriptor := diagnosis.requirement.descriptor:
+        finding.story = (descriptors.story(phrases, descriptor),)
     if evidence.operators:
         finding.histories = tuple(history_story(phrases, evidence.operators))
         finding.story = () if evidence.operators.is_explained else finding.story

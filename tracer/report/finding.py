@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 Certainty = Literal["observed", "confirmed", "inferred", "unknown"]
-MomentKind = Literal["allocation", "free", "copy", "memset", "launch", "limit", "fault", "wait"]
+MomentKind = Literal["allocation", "free", "copy", "memset", "launch", "limit", "tensor-map", "fault", "wait"]
 FAULT_NODE = "fault"
 FIRST_ORIGINS = 3  # every report shows these
 

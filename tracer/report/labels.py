@@ -14,7 +14,7 @@ from tracer.report.origins import described_step
 from tracer.report.phrases import Phrases
 from tracer.report.views import described
 from tracer.sass.expression import Argument, Builtin, Load, Opaque, Operation, Sum
-from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
 from tracer.session.operators import TensorStep
 from tracer.source import ArrayDeclaration, Guard, Step
@@ -105,7 +105,7 @@ def _of_event(phrases: Phrases, event: Event) -> Label:
     match event:
         case Allocation(result=failure) if failure:
             label.value = f"error {failure}"
-        case Allocation() | Free():
+        case Allocation() | Free() | TensorMap():
             label.value = f"at {event.address:#x}"
         case Copy() | Memset():
             label.value = f"to {event.destination:#x}"

@@ -6,6 +6,7 @@ from itertools import groupby
 from tracer.graph.declared import variable_of
 from tracer.graph.pointers import Target, classify, passed_by_parent
 from tracer.graph.scope import Scope, Term
+from tracer.graph.stray_arguments import stray_arguments
 from tracer.graph.terms import heaviest_path, moved_from, signed, split, wrapped
 from tracer.graph.writing import Writing
 from tracer.report import quantities
@@ -49,24 +50,32 @@ class Narrator:
             for offset, value in scope.words(8).items()
             if (value and value in declared) or classify(self._stopped.records, value, scope.moment).buffer
         }
+        strays = [stray.term for stray in stray_arguments(self._stopped.records, scope)]
+        offsets = [term.node.offset for term in strays if isinstance(term.node, Argument)]
         scalars = [
             Argument(value=signed(value, 8 * size), bits=8 * size, certainty="observed", offset=offset)
             for size in (8, 4)
             for offset, value in scope.words(size).items()
-            if offset - offset % 8 not in shown and _is_scalar(scope, offset, size)
+            if offset - offset % 8 not in (*shown, *offsets) and _is_scalar(scope, offset, size)
         ]
         scalars.sort(key=lambda node: node.offset)
         values = ", ".join(
             f"{formulas.text(node)} = {formulas.value(node)}" for node in scalars[:_MAX_BRANCHES]
         )
         self._told.add(scope)
-        children = [self._leaf(term, _MAX_HOPS) for term in list(shown.values())[:_MAX_BRANCHES]]
+        others = [term for offset, term in shown.items() if offset not in offsets]
+        children = [self._stray(term) for term in strays[:_MAX_BRANCHES]]
+        children += [self._leaf(term, _MAX_HOPS) for term in others[:_MAX_BRANCHES]]
         shape = f"<<<{quantities.coordinates(scope.grid)}, {quantities.coordinates(scope.block)}>>>"
         return Branch(
             scope.name + shape,
             self._phrases.launched(scope),
             children=(*children, *([Branch(values)] if values else [])),
         )
+
+    def _stray(self, term: Term) -> Branch:
+        text = f"{self._phrases.text(term)} = {quantities.pointer(term.node.value)}, in no buffer"
+        return Branch(text, self._phrases.detail(term))
 
     def _parts(self, root: Term, hops: int) -> tuple[Branch, ...]:
         """The base pointer first, then what moved it furthest, then the rest."""

@@ -10,6 +10,7 @@ from tracer.graph.places import place_of, users_frames
 from tracer.graph.pointers import Pointer, follow
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.stray_arguments import stray_arguments
 from tracer.graph.terms import nodes_of, signed, walk
 from tracer.report import quantities
 from tracer.report.phrases import Phrases
@@ -21,6 +22,7 @@ _PROMISED_ALIGNMENT = 256
 _FUSED_LINES_NAMED = 4
 _NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
+_STRAYS_NAMED = 3
 
 
 class Note(NamedTuple):
@@ -35,6 +37,7 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
     return [
         *map(Note, _launch(stopped)),
         *map(Note, _compiled(stopped)),
+        *map(Note, _stray_arguments(stopped, diagnosis)),
         *_surfacing(stopped),
         *(Note(text, "other warps faulted too") for text in warps),
         *(moved or (Note(text, "it hit tracer's guard") for text in _caught_by_guard(pointer))),
@@ -70,6 +73,28 @@ def _launch(stopped: Stopped) -> Iterator[str]:
     if rank is not None:
         process = stopped.evidence.process
         yield f"this is rank {rank}, process {process.pid} on {process.host}"
+
+
+def _stray_arguments(stopped: Stopped, diagnosis: Diagnosis) -> Iterator[str]:
+    """Once the fault is explained, only a pointer that is surely one, and far from any buffer, is news."""
+    base, is_explained = diagnosis.requirement.base, diagnosis.requirement.need != "unknown"
+    strays = [
+        stray
+        for scope in stopped.distinct_suspects[-_STRAYS_NAMED:]
+        for stray in stray_arguments(stopped.records, scope)
+        if not (base and base.node.value == stray.term.node.value)
+        if not is_explained or (stray.is_declared and not stray.is_beside_a_buffer)
+    ]
+    for stray in strays[:_STRAYS_NAMED]:
+        term = stray.term
+        given = f"`{term.scope.name}` was given `{Phrases(stopped).text(term)}`"
+        given += f" = {quantities.pointer(term.node.value)}, which"
+        if stray.is_declared:
+            yield f"{given} lies in no buffer that was recorded"
+        else:
+            yield f"{given} looks like an address and lies in no buffer, but its type is unknown"
+    if strays[_STRAYS_NAMED:]:
+        yield f"the same holds for {quantities.counted(len(strays) - _STRAYS_NAMED, 'more argument')}"
 
 
 def _compiled(stopped: Stopped) -> Iterator[str]:

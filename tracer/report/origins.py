@@ -10,7 +10,7 @@ from tracer.report import quantities, tensor_history
 from tracer.report.finding import FIRST_ORIGINS, Origin
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Load
-from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
 from tracer.session.operators import TensorStep
 from tracer.source import ArrayDeclaration, Guard, Step
@@ -45,6 +45,7 @@ _AT_ANOMALIES = {
     "shrunk": "made the table shorter than the index",
     "loose limit": "set a limit that is past the table's end",
     "narrow dtype": "chose a type that the index wraps in",
+    "stride past the buffer": "gave the tensor map its strides",
     "widening cast": "cast the pointer to another type",
 }
 
@@ -151,6 +152,8 @@ def _of_event(phrases: Phrases, event: Event, side: Side) -> str:
             return "filled the buffer with this value"
         case Limit():
             return f"set the limit to {quantities.amount(event.value)}"
+        case TensorMap():
+            return "gave the tensor map its address" if event.encoding else "encoded the tensor map"
         case GraphLaunch():
             return "replayed the graph"
     return phrases.event(event)

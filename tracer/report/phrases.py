@@ -12,7 +12,18 @@ from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.formulas import Formulas
 from tracer.sass.expression import Argument, Builtin, Expression, Load, Opaque, Operation, Sum, Turn
-from tracer.session.ledger import Allocation, Call, Copy, Event, Free, GraphLaunch, Launch, Limit, Memset
+from tracer.session.ledger import (
+    Allocation,
+    Call,
+    Copy,
+    Event,
+    Free,
+    GraphLaunch,
+    Launch,
+    Limit,
+    Memset,
+    TensorMap,
+)
 from tracer.session.observed import HostStore
 from tracer.session.places import Place
 
@@ -103,6 +114,12 @@ class Phrases:
                 return f"launch of {self.stopped.records.scope_of(event, None).name}"
             case Limit():
                 return f"limit set to {quantities.amount(event.value)}"
+            case TensorMap():
+                return (
+                    f"tensor map over {quantities.amount(event.shape.extent)}"
+                    if event.shape
+                    else "tensor map"
+                )
             case GraphLaunch():
                 return "replay of a graph"
             case Free():

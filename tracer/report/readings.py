@@ -17,7 +17,7 @@ from tracer.report.labels import label_of
 from tracer.report.observations import watched_values
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
-from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
 from tracer.session.operators import TensorStep
 from tracer.source import Guard, Step
@@ -188,7 +188,7 @@ class Readings:
             return Reading(quantities.counted(event.size, "byte"), "observed", True)
         if isinstance(event, Free):
             return Reading("freed", "observed", True)
-        if isinstance(event, Allocation | Copy | Memset | Limit):
+        if isinstance(event, Allocation | Copy | Memset | Limit | TensorMap):
             return Reading(self._phrases.event(event), "observed", True)
         return None
 

@@ -9,7 +9,7 @@ from tracer.diagnosis.verdict import Diagnosis
 from tracer.graph.model import Provenance
 from tracer.graph.scope import Term
 from tracer.graph.terms import nodes_of
-from tracer.report import bad_pointers, exhaustion, overruns, quantities, tensors
+from tracer.report import bad_pointers, descriptors, exhaustion, overruns, quantities, tensors
 from tracer.report.clues import REMEDIES, clue, slip_sentence
 from tracer.report.finding import Verdict
 from tracer.report.origins import origin_of
@@ -111,6 +111,8 @@ def _summary(
 ) -> Summary:
     requirement, cause, stopped = diagnosis.requirement, diagnosis.cause, phrases.stopped
     room, base, buffer, pointer = requirement.room, requirement.base, requirement.buffer, requirement.pointer
+    if requirement.descriptor:
+        return descriptors.unsound(phrases, requirement.descriptor)
     for anomaly in anomalies:
         term, writing = anomaly.at.subject, provenance.writings.get(anomaly.at)
         if not isinstance(term, Term):
@@ -194,12 +196,7 @@ def _unknown(phrases: Phrases) -> Summary:
     trace = phrases.stopped.trace
     access = trace.access if trace else None
     if access and not access.size:
-        return Summary(
-            "a bulk tensor copy faulted; its addresses come from a descriptor, which tracer does not decode",
-            remedy=(
-                "check the dimensions and the strides, in bytes, that were given to `cuTensorMapEncodeTiled`"
-            ),
-        )
+        return descriptors.unexplained_copy(phrases)
     if access and access.address.value is not None:
         if phrases.stopped.addresses.has_ledger:
             return Summary("the address lies in no unmapped range that the evidence shows")

@@ -18,7 +18,7 @@ from tracer.session.addresses import Buffer
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import WARP_SIZE
 from tracer.session.history import aligned_words
-from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset
+from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset, TensorMap
 
 _LISTED_BEFORE, _LISTED_AFTER = 12, 4
 _NEIGHBOURS = 2
@@ -228,6 +228,8 @@ def touches(event: Event, buffer: Buffer) -> bool:
             return buffer.holds(event.destination) or buffer.holds(event.source)
         case Memset():
             return buffer.holds(event.destination)
+        case TensorMap():
+            return buffer.holds(event.address)
         case Launch():
             return any(map(buffer.holds, aligned_words(event.arguments)))
     return False

@@ -135,7 +135,34 @@ class SlackWrite(Event, kw_only=True):
     data: bytes
 
 
-AnyEvent = Allocation | Free | Copy | Memset | Limit | Launch | GraphLaunch | Call | SlackWrite
+class TensorShape(Struct, frozen=True, omit_defaults=True):
+    """Axis 0 is the innermost, and has no stride."""
+
+    sizes: tuple[int, ...]  # in elements
+    strides: tuple[int, ...]  # in bytes, from axis 1 on
+    element_bits: int
+    is_interleaved: bool = False  # axis 0 then takes more than its elements, so extents are lower bounds
+
+    @property
+    def extent(self) -> int:
+        """The bytes from the first element's start to the last one's end."""
+        return self.extent_below(len(self.sizes))
+
+    def extent_below(self, axis: int) -> int:
+        steps = zip(self.sizes[1:axis], self.strides, strict=False)
+        return -(-self.sizes[0] * self.element_bits // 8) + sum((size - 1) * stride for size, stride in steps)
+
+
+class TensorMap(Event, kw_only=True):
+    """A descriptor for bulk tensor copies was encoded, or given another address."""
+
+    descriptor: bytes  # as the call left it
+    address: int
+    shape: TensorShape | None = None
+    encoding: int | None = None  # the number of the event that gave the shape, if this one did not
+
+
+AnyEvent = Allocation | Free | Copy | Memset | Limit | Launch | GraphLaunch | Call | SlackWrite | TensorMap
 
 
 class Ledger(Struct, omit_defaults=True):

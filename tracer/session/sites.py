@@ -15,12 +15,13 @@ from tracer.session.ledger import (
     Limit,
     Memset,
     SlackWrite,
+    TensorMap,
 )
 from tracer.session.places import Stack
 
 # As native/watches/plan.c hashes a site, with the types in the order of native/layout.h.
 _MULTIPLIER = 0x100000001B3
-_TYPES = (Allocation, Free, Copy, Memset, Limit, Launch, GraphLaunch, Call, SlackWrite)
+_TYPES = (Allocation, Free, Copy, Memset, Limit, Launch, GraphLaunch, Call, SlackWrite, TensorMap)
 
 
 class Sites:

@@ -8,7 +8,9 @@
 typedef int CUresult, CUdevice, CUlimit, CUpointer_attribute, CUdevice_attribute, CUjit_option,
     CUlibraryOption, CUmemorytype, CUstreamCaptureMode, CUstreamCaptureStatus, CUgraphExecUpdateResult,
     CUdriverProcAddressQueryResult, CUmemAllocationGranularity_flags, CUmemAllocationHandleType,
-    CUmemPool_attribute;
+    CUmemPool_attribute, CUtensorMapDataType, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
+    CUtensorMapFloatOOBfill, CUtensorMapIm2ColWideMode;
+typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject;
 typedef void *CUcontext, *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUevent, *CUarray,
@@ -86,6 +88,10 @@ enum {
 typedef struct {
     char reserved[64];
 } CUipcMemHandle;
+
+typedef struct {
+    cuuint64_t opaque[16];
+} CUtensorMap;
 
 typedef struct {
     size_t srcXInBytes, srcY;

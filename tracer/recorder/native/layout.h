@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 5, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
-enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4 };
+enum { LEDGER_VERSION = 6, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4, MAX_TENSOR_RANK = 5 };
 
 typedef uint32_t Ref; /* 0 is none */
 
@@ -53,6 +53,7 @@ typedef enum {
     EVENT_GRAPH_LAUNCH,
     EVENT_CALL,
     EVENT_SLACK_WRITE,
+    EVENT_TENSOR_MAP,
 } EventType;
 
 typedef struct {
@@ -134,6 +135,16 @@ typedef struct {
     uint32_t size;
     uint8_t data[68];
 } SlackWrite;
+
+typedef struct {
+    Event event;
+    uint64_t address;
+    uint64_t encoding; /* where only the address was replaced, the number of the event that gave the rest */
+    uint64_t sizes[MAX_TENSOR_RANK], strides[MAX_TENSOR_RANK - 1];
+    uint32_t rank; /* 0 when the shape is not known */
+    uint32_t data_type, interleave;
+    uint8_t descriptor[128];
+} TensorMap;
 
 typedef struct {
     uint32_t size;

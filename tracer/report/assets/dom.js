@@ -80,6 +80,7 @@ const KINDS = {
   copy: ["memory", "M6 6h8v8H6zM3.5 10H2V2h8v1.5"],
   memset: ["memory", "M2 2h12v12H2zM2 8l6-6M2 14 14 2M8 14l6-6"],
   limit: ["host", "M2 8h8M7 5l3 3-3 3M13 2v12"],
+  "tensor-map": ["memory", "M2 2h12v12H2zM2 6h12M2 10h12M6 2v12M10 2v12"],
   "host-value": ["host", "M2 3h12v8H2zM5 14h6M8 11v3"],
   wait: ["host", "M4 2h8L4 14h8z"],
   unknown: ["unknown", "M5 5.5a3 3 0 1 1 4.5 2.6Q8 9 8 10.5M8 13.5v.5"],

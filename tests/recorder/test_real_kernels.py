@@ -9,8 +9,8 @@ from tracer.session.ledger import Allocation, Launch
 
 
 @pytest.mark.parametrize("flags", [[], ["-rdc=true", "--compress-mode=size"]], ids=["whole", "linked"])
-def test_a_launch_is_recorded_with_its_name_and_arguments(plain, flags):
-    run = plain.run([plain.cuda_program(HERE / "programs" / "real_kernel.cu", *flags)], exit_barriers=True)
+def test_a_launch_is_recorded_with_its_name_and_arguments(rig, flags):
+    run = rig.run([rig.cuda_program(HERE / "programs" / "real_kernel.cu", *flags)], exit_barriers=True)
     values, bias = run.events(Allocation)
     (launch,) = run.events(Launch)
     assert (values.size, bias.name, bias.size) == (400, "bias", 4)

@@ -163,6 +163,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         {5, INT32_MAX}, {6, 65535}, {7, 65535},                 /* blocks along each axis */
         {8, 49152},  {97, 232448}, {81, 233472}, {111, 1024},   /* shared bytes: usual, most, per SM, reserved */
         {9, 65536},  {38, 50 << 20},                            /* constant and L2 bytes */
+        {108, 30 << 20}, {109, 128 << 20},                      /* L2 bytes that may persist, and their window */
         {10, 32},    {16, 132},    {39, 2048},   {106, 32},     /* lanes, SMs, and threads and blocks per SM */
         {12, 65536}, {82, 65536},                               /* registers per block and per SM */
         {13, 1980000}, {36, 2619000}, {37, 5120},               /* kHz of SMs and of memory, and the bus's bits */

@@ -54,6 +54,8 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
         .sharedMemPerBlockOptin = ASK(MaxSharedMemoryPerBlockOptin),
         .sharedMemPerMultiprocessor = ASK(MaxSharedMemoryPerMultiprocessor),
         .l2CacheSize = ASK(L2CacheSize),
+        .persistingL2CacheMaxSize = ASK(MaxPersistingL2CacheSize),
+        .accessPolicyMaxWindowSize = ASK(MaxAccessPolicyWindowSize),
         .canMapHostMemory = 1,
         .concurrentKernels = 1,
         .cooperativeLaunch = 1,

@@ -27,6 +27,10 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph, unsig
     return DRIVER(cuGraphInstantiateWithFlags(made, graph, flags));
 }
 
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *made, cudaGraph_t graph, unsigned long long flags) {
+    return cudaGraphInstantiate(made, graph, flags);
+}
+
 cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count,
                                    const struct cudaMemsetParams *rows) {
     CUDA_MEMSET_NODE_PARAMS converted = {DEVICE(rows->dst), rows->pitch, rows->value, rows->elementSize, rows->width, rows->height};

@@ -72,6 +72,15 @@ def send(pid: int, number: int) -> None:
         os.kill(pid, number)
 
 
+def kill_group(leader: int) -> None:
+    """Of a child that has not been waited for. Its own children are adopted, and are waited for here."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-leader, 0)
+
+
 def is_running(pid: int) -> bool:
     return _state_of(pid) not in (None, b"Z")
 

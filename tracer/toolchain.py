@@ -16,6 +16,7 @@ REMEDIES = {
     "cuobjdump": _CONDA.format("cuda-cuobjdump") + " or `pip install nvidia-cuda-cuobjdump`",
     "compute-sanitizer": _CONDA.format("cuda-sanitizer-api"),
     "nvcc": _CONDA.format("cuda-nvcc"),
+    "ptxas": _CONDA.format("cuda-nvcc-tools") + " or `pip install nvidia-cuda-nvcc`",
     "addr2line": "install binutils",
 }
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from tracer.bounds.batch import Batch
 from tracer.bounds.launch import Buffer, Pointer, Subject
 from tracer.bounds.reach import SHARED, Reach, Site, Span, Touch
 from tracer.bounds.search import Kernel, Search
+from tracer.session.bounds import Breach, Coverage
 
-Coverage = Literal["whole", "data", "too-long", "no-code"]
+_PADDING_UNIT = 512
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,18 @@ class Witness:
     site: Site
     touch: Touch
     buffer: Buffer | None  # None for shared memory
+
+    @property
+    def breach(self) -> Breach:
+        if self.buffer is None:
+            return "shared"
+        return (
+            "freed"
+            if self.buffer.is_freed
+            else "underrun"
+            if self.touch.address < self.buffer.start
+            else "overrun"
+        )
 
 
 def check(kernel: Kernel, subject: Subject) -> Witness | Coverage:
@@ -61,20 +73,14 @@ def _home(pointer: Pointer, reach: Reach) -> Buffer | None:
     if any(map(used, pointer.neighbours)):
         best = max(pointer.neighbours, key=used)
         return None if best.is_freed and inside else best
-    # Further off may lie any other buffer, which the program is free to reach by the difference of two pointers.
-    known = [buffer for buffer in (*pointer.neighbours, inside) if buffer]
-    least, most = (
-        min(b.start for b in known),
-        max(max(b.end for b in known), inside.end + 256 if inside else 0),
-    )
-    return inside if any(least <= start < most for start, _ in spans) else None
+    # Further off may lie any other buffer, which a program can reach by the difference of two pointers.
+    padding = range(inside.end, inside.end + -inside.end % _PADDING_UNIT) if inside else range(0)
+    return inside if any(start in padding for start, _ in spans) else None
 
 
 def _outside(site: Site, span: Span, buffer: Buffer) -> Touch | None:
     if buffer.is_freed:
         return next((t for t in (span.lowest, span.highest) if buffer.start <= t.address < buffer.end), None)
-    if not buffer.has_bounds:
-        return None
     # There are no atomic operations on single bytes, so compilers use the word around them.
     end = buffer.end + -buffer.end % 4 if site.size == 4 else buffer.end
     if span.highest.address + site.size > end:
@@ -87,7 +93,7 @@ def _outside_shared(site: Site, span: Span, subject: Subject) -> Touch | None:
     # The compiler joins neighbouring reads into a wider one, whose last words may go unused.
     if end is not None and span.highest.address + (1 if site.is_read else site.size) > end:
         return span.highest
-    # Libraries use the bytes that the system reserves, but not with an instruction that also uses the block's.
+    # Libraries use the bytes that the system reserves, but not in an instruction that also uses the block's.
     is_under = span.lowest.address < 0 or span.lowest.address < start <= span.highest.address
     return span.lowest if is_under else None
 

@@ -1,5 +1,6 @@
 """One launch, with all that the check knows of it."""
 
+import struct
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -20,9 +21,7 @@ _CHANGING_BANKS = (3, 4)
 class Buffer:
     start: int
     size: int
-    event: int  # the number of its allocation
     is_freed: bool = False
-    has_bounds: bool = True  # not so for a mapping, which the next one may continue
 
     @property
     def end(self) -> int:
@@ -57,6 +56,19 @@ class Subject:
         """By offset in bank 0. The low word of a pointer carries its tag."""
         base = self.setting.kernel.parameter_base
         return {base + pointer.offset: pointer.tag for pointer in self.pointers}
+
+    def essence(self, constants: frozenset[int] | None) -> object:
+        """Equal for launches that reach alike. `constants` are the words of bank 0 that matter, if known."""
+        setting, arguments = self.setting, bytearray(self.setting.arguments)
+        for pointer in self.pointers:
+            if pointer.inside:
+                (address,) = struct.unpack_from("<Q", arguments, pointer.offset)
+                struct.pack_into("<Q", arguments, pointer.offset, address - pointer.inside.start)
+        for word in range(0, len(arguments), 4):
+            if constants is not None and setting.kernel.parameter_base + word not in constants:
+                arguments[word : word + 4] = bytes(4)
+        buffers = tuple((p.offset, p.inside.size, p.inside.is_freed) for p in self.pointers if p.inside)
+        return setting.grid, setting.block, setting.shared_bytes, bytes(arguments), buffers
 
     def constant(self, cell: Cell, address: int, pc: int) -> Value:
         number = None if cell.bank in _CHANGING_BANKS else self.setting.constant(cell, address, pc)

@@ -1,7 +1,7 @@
 """The part of a kernel that decides its addresses and its paths. The rest is never computed."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tracer.sass import terms
 from tracer.sass.flow import Program
@@ -21,8 +21,17 @@ class Step:
     instruction: Instruction
 
 
-def _set_of(read: Iterable[Term | None]) -> int:
-    return sum({1 << slot for term in read if term is not None for slot in term.slots})
+def _read_by(part: Instruction) -> list[Term]:
+    if not (part.assignments or part.transfers or part.control):
+        return []
+    read = [
+        part.guard,
+        part.control.operand if part.control else None,
+        *(term for _, term in part.assignments),
+    ]
+    for transfer in part.transfers:
+        read += [transfer.address, transfer.enabled, *transfer.stored]
+    return [term for term in read if term is not None]
 
 
 class Needs:
@@ -43,6 +52,18 @@ class Needs:
         """A branch with no model would be taken for an instruction that falls through."""
         unmodelled = (pc for pc, instruction in self._code.items() if not instruction.modelled)
         return not any(may_branch(self.program.code.text_at(pc) or "") for pc in unmodelled)
+
+    @cached_property
+    def constants(self) -> frozenset[int] | None:
+        """The words of bank 0 that matter; None when the kernel indexes that bank."""
+        parts = [self._part(pc) for pc in self._code]
+        loads = (
+            term for part in parts for t in part.transfers if t.space == "constant" for _, term in t.loaded
+        )
+        if any(term.detail.bank == 0 for term in loads):
+            return None
+        cells = (t.detail for part in parts for term in _read_by(part) for t in term.walk() if t.op == "bank")
+        return frozenset(cell.offset & -4 for cell in cells if cell.bank == 0)
 
     def is_needed(self, slot: int, pc: int) -> bool:
         """Slots past the registers are words of local memory."""
@@ -100,15 +121,10 @@ class Needs:
 
     def _before(self, pc: int) -> int:
         part, needed = self._part(pc), self._after(pc)
-        if not (part.assignments or part.transfers or part.control):
-            return needed
         if part.guard is None:
             needed &= ~sum({1 << slot for slot, _ in part.results})
-        read = [part.guard, part.control and part.control.operand, *(term for _, term in part.assignments)]
-        for transfer in part.transfers:
-            read += [transfer.address, transfer.enabled, *transfer.stored]
-            needed |= bool(transfer.loaded and transfer.space in ON_STACK) << _STACK
-        return needed | _set_of(read)
+        needed |= any(transfer.loaded and transfer.space in ON_STACK for transfer in part.transfers) << _STACK
+        return needed | sum({1 << slot for term in _read_by(part) for slot in term.slots})
 
     def _part(self, pc: int) -> Instruction:
         whole, needed = self._code[pc], self._after(pc)

@@ -36,7 +36,7 @@ class Regions:
         return self._bodies[loop]
 
     def after_branch(self, pc: int) -> tuple[int | None, Region]:
-        """Where its ways meet, and what lies between. A way that traps is not taken in a run with no fault."""
+        """Where its ways meet, and what lies between. A run with no fault takes no way that traps."""
         if pc not in self._branches:
             flow = self._flow(pc)
             ends = frozenset(flow.exits | flow.returns)

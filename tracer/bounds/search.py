@@ -1,6 +1,7 @@
 """Chooses the blocks to run: all of a small launch, and those of a large one that reach furthest."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -27,9 +28,13 @@ class Kernel:
     """What is worked out once for all the launches of a kernel."""
 
     def __init__(self, code: Code, function: Function) -> None:
-        program = Program(code)
-        self.needs = Needs(program, function)
-        self._regions = Regions(program)
+        self.code, self.function = code, function
+        self._program = Program(code)
+        self._regions = Regions(self._program)
+
+    @cached_property
+    def needs(self) -> Needs:
+        return Needs(self._program, self.function)
 
     def walk(self, batch: Batch, reach: Reach) -> int:
         walk = Walk(self.needs, self._regions, batch, reach, _STEPS_OF_A_WALK)

@@ -61,7 +61,7 @@ class _Turns:
         if (self.threads & (np.abs(rest) * _SHORTEST_RUN > unit)).any():
             return None
         self.keep_within(_signed(value.bits) & unit - 1, rest, 0, unit - 1)
-        return whole
+        return np.asarray(whole)
 
 
 def _signed(bits: Lanes) -> Lanes:
@@ -86,7 +86,7 @@ def _bitwise(turns: _Turns, term: Term, a: _Moving, b: _Moving) -> Lanes | None:
     if a.moves and b.moves:
         return None
     stride, fixed = (a.stride, b.bits) if a.moves else (b.stride, a.bits)
-    changing = -(stride & -stride)
+    changing = np.negative(stride & -stride)
     has_all, has_none = fixed & changing == changing, fixed & changing == 0
     if (turns.threads & ~has_all & ~has_none).any():
         return None
@@ -122,7 +122,7 @@ def _extend(turns: _Turns, _: Term, value: _Moving) -> Lanes:
 
 
 def _pair(turns: _Turns, term: Term, low: _Moving, high: _Moving) -> Lanes:
-    return _extend(turns, term, low) + (_signed(high.stride) << 32)
+    return np.asarray(_extend(turns, term, low) + (_signed(high.stride) << 32))
 
 
 _RULES: dict[str, _Rule] = {

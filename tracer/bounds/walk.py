@@ -30,7 +30,7 @@ class _Group:
 
 
 class Walk:
-    """The earliest place runs first, so that paths meet again. Past half of `budget`, loops are left early."""
+    """The earliest place runs first, so that paths meet again. Past half of `budget`, loops end early."""
 
     def __init__(self, needs: Needs, regions: Regions, batch: Batch, reach: Reach, budget: int) -> None:
         self.steps = 0

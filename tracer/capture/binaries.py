@@ -12,7 +12,6 @@ from tracer.capture.snapshot import with_earlier_kernels
 from tracer.errors import TracerError
 from tracer.scratch import private_folder
 from tracer.session.evidence import Evidence
-from tracer.session.memory import Segment, Space
 
 _MAX_BINARY_BYTES = 256 << 20
 _SECONDS = 20
@@ -34,8 +33,7 @@ def add_code(evidence: Evidence, kernel: str) -> None:
     except TracerError as error:
         evidence.gaps.append(f"the kernel's code: {error.problem}")
         return
-    banks = module.fixed_banks(kernel)
-    evidence.memory.segments += [Segment(Space("constant", bank=n), 0, data) for n, data in banks.items()]
+    evidence.memory.segments += module.fixed_segments(kernel)
 
 
 def _extract(binary: Path, folder: Path) -> list[Path]:

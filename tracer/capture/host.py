@@ -1,6 +1,7 @@
 """The host's side of the evidence: the ledger with its stacks, the memory map, and argument names."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from tracer import recorder
@@ -27,12 +28,12 @@ def read_host_map(pid: int) -> list[HostRegion]:
     return regions
 
 
-def add_recording(evidence: Evidence, path: Path | None) -> None:
+def add_recording(evidence: Evidence, path: Path | None, kept: Sequence[bytes] = ()) -> None:
     if path is None:
         evidence.gaps.append(f"the ledger: {lack_of_room() or 'the process had no call recorded'}")
         return
     try:
-        recording = recorder.read_ledger(path)
+        recording = recorder.read_ledger(path, kept)
     except LedgerError as error:
         evidence.gaps.append(f"the ledger: {error.problem}")
         return

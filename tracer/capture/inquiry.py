@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tracer import processes, toolchain
 from tracer.capture.autostep import Autostep
+from tracer.capture.checking.results import Result
 from tracer.capture.core_file import whole_core
 from tracer.capture.driver_errors import error_for
 from tracer.capture.methods import core_of
@@ -49,6 +50,7 @@ class Inquiry:
         self._gpu: Gpu | None = None
         self._open_early: Callable[[], Gpu] | None = None
         self._open_late: Callable[[], Gpu] | None = None
+        self._computed: Result | None = None
         self._debugger_has_ended = False
         self._autostep: Autostep | None = None
         self._analysis_ends: float | None = None
@@ -74,6 +76,14 @@ class Inquiry:
 
     def by_core(self) -> None:
         self._open_late = self._open_core
+
+    def by_computing(self, result: Result) -> None:
+        """The process has not faulted, and is left alone."""
+        self._computed = result
+
+    @property
+    def is_of_gpu(self) -> bool:
+        return self._computed is None
 
     def start(self) -> None:
         self._thread.start()
@@ -155,8 +165,11 @@ class Inquiry:
             with _importing:
                 self._examiner.prepare()
 
+                from tracer.capture.checking.evidence import gather_computed
                 from tracer.capture.gathering import gather
 
+            if self._computed:
+                return gather_computed(evidence, self._computed, self._folder)
             capture = gather(
                 evidence,
                 self.pid,

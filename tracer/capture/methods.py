@@ -49,7 +49,8 @@ def environment_for(options: RunOptions, method: Method, folder: Path) -> dict[s
     window, armed = options.autostep, method in ("attach", "launch", "driver-core")
     memcheck, watcher = "guard" if options.memcheck == "tensors" else options.memcheck, options.watcher
     settings = recorder.Settings(
-        memcheck="off" if memcheck == "sanitizer" else memcheck,
+        memcheck="off" if memcheck in ("sanitizer", "bounds") else memcheck,
+        checks_bounds=options.checks_bounds,
         align=options.align,
         pools_off=options.unpools,
         armed=armed,

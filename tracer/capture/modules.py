@@ -12,6 +12,7 @@ from tracer.capture.disassembly import disassemble
 from tracer.capture.line_table import inline_chains
 from tracer.capture.symbols import demangle
 from tracer.session.code import Code, Function, Variable
+from tracer.session.memory import Segment, Space
 
 ADDRESS_BANK = 4
 _MAX_CODE_BYTES = 4 << 20
@@ -77,6 +78,9 @@ class Module:
                 banks[bank] = bytes(data)
         return banks
 
+    def fixed_segments(self, kernel: str) -> list[Segment]:
+        return [Segment(Space("constant", bank=n), 0, data) for n, data in self.fixed_banks(kernel).items()]
+
     def address_table(self) -> dict[int, str]:
         return {entry.offset: entry.symbol.name for entry in self.cubin.relocations(".nv.constant4")}
 
@@ -96,17 +100,17 @@ class Module:
                 found.append(Variable(symbol.name, "shared", symbol.value, symbol.size))
         return found
 
-    def functions(self) -> list[Function]:
+    def functions(self, *, with_lines: bool = True) -> list[Function]:
         listings = disassemble(self.cubin, self._wanted, self.address_of) if self._wanted else {}
         return [
-            self._function(symbol, listings[symbol.name])
+            self._function(symbol, listings[symbol.name], with_lines)
             for symbol in self._wanted
             if symbol.name in listings
         ]
 
-    def _function(self, symbol: Symbol, instructions: list[str]) -> Function:
+    def _function(self, symbol: Symbol, instructions: list[str], with_lines: bool) -> Function:
         cubin, address = self.cubin, self._wanted[symbol]
-        per_instruction = inline_chains(cubin, symbol)
+        per_instruction = inline_chains(cubin, symbol) if with_lines else []
         chains = {chain: index for index, chain in enumerate(dict.fromkeys(filter(None, per_instruction)))}
         base, parameters = cubin.parameters(symbol.name)
         return Function(

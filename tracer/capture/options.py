@@ -75,6 +75,10 @@ class RunOptions:
     watch: WatchRequest | None = None  # the ledger is then kept even with no fault, to find the buffer in
 
     @property
+    def checks_bounds(self) -> bool:
+        return self.memcheck == "bounds" and not (self.watcher or self.autostep)
+
+    @property
     def unpools(self) -> bool:
         return self.pools_off or self.memcheck == "tensors"
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from tracer import processes, recorder, scratch
 from tracer.capture import sanitizer, summaries
+from tracer.capture.checking.checker import Checker
 from tracer.capture.methods import choose_method, environment_for
 from tracer.capture.options import Capture, Examiner, RunOptions, Watcher
 from tracer.capture.program import NativeProgram, locate
@@ -59,6 +60,9 @@ class _Run:
         if options.watcher:
             options.watcher.prepare(folder)
         processes.adopt_orphans()
+        # It starts first, and so is no member of the program's family.
+        self._checker = cleanup.enter_context(closing(Checker(folder))) if options.checks_bounds else None
+        self._has_computed_fault = False
         self._after_ending = cleanup.enter_context(ExitStack())
         self._ending_all = cleanup.enter_context(ExitStack())
         self._family = processes.Family()
@@ -138,8 +142,11 @@ class _Run:
         is_busy = self._is_busy()
         if not is_busy:
             self._tidy()
-        if notice := self._watch.wait(is_busy=is_busy):
+        checking = self._checker.descriptors if self._checker and not self._watch.ending else []
+        if notice := self._watch.wait(is_busy=is_busy, also=checking):
             self._examine_notice(notice)
+        elif self._checker and checking and not self._watch.ending and self._checker.has_ended():
+            self._examine_computed(self._checker, ends_job=self._options.kill_on_fault)
         active = [inquiry for inquiry in self._inquiries if inquiry.is_active]
         if self._waiting and (len(active) < _MOST_AT_ONCE or self._watch.is_hurried):
             self._inquiries.append(self._waiting.pop(0))
@@ -176,7 +183,9 @@ class _Run:
             inquiry.let_go(reason)
 
     def _examine_notice(self, notice: recorder.Notice) -> None:
-        same = (inquiry for inquiry in (*self._inquiries, *self._waiting) if inquiry.pid == notice.pid)
+        if self._checker:
+            self._checker.close()
+        same = (i for i in (*self._inquiries, *self._waiting) if i.pid == notice.pid and i.is_of_gpu)
         if inquiry := next(same, None):
             inquiry.hold(notice)
         elif self._options.watcher and self._stops_at_fault and not self._options.watcher.follows_operators:
@@ -210,8 +219,19 @@ class _Run:
             for pid in summaries.faulted_processes(self._folder):
                 if pid not in self._examined:
                     self._inquire(pid, "gpu-fault", ends_job=False)
-            if not self._examined:
+            if self._checker and not self._examined and not self._has_computed_fault:
+                self._checker.finish(is_hurried=self._watch.is_hurried)
+                self._examine_computed(self._checker, ends_job=False)
+            if not self._examined and not self._has_computed_fault:
                 self._examine_exit(ending)
+
+    def _examine_computed(self, checker: Checker, *, ends_job: bool) -> None:
+        """The process may still fault on the GPU, and is then examined for that too."""
+        for result in checker.faults():
+            self._has_computed_fault = True
+            self._new_inquiry(result.pid, "gpu-fault", ends_job=ends_job).by_computing(result)
+            if ends_job:
+                self._watch.ending = Ending("kill-on-fault", result.pid)
 
     def _examine_timeout(self) -> None:
         program, hung = self._program, summaries.hung_process(self._folder)
@@ -229,6 +249,7 @@ class _Run:
         if crashed := summaries.add_totals(evidence, self._folder):
             self._inquire(crashed, "host-crash", ends_job=False)
             return
+        evidence.bounds = self._checker.summary() if self._checker else None
         if request := self._options.watch:
             from tracer.capture.watching.buffers import add_ledger_with
 
@@ -236,14 +257,18 @@ class _Run:
         self._new_examiner().examine(Capture(evidence, Memory(evidence.memory)))
 
     def _inquire(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
+        from tracer.debugger import leftovers, targets
+
+        self._after_ending.callback(leftovers.remove_files, targets.scratch_of(pid), pid, self._started)
+        self._examined.append(pid)
+        return self._new_inquiry(pid, outcome, ends_job=ends_job)
+
+    def _new_inquiry(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
         """It starts at the next step."""
         from tracer.capture.inquiry import Inquiry
-        from tracer.debugger import leftovers, targets
 
         evidence, end_job = self._blank_evidence(outcome, pid), self._family.kill if ends_job else None
         inquiry = Inquiry(evidence, pid, self._folder, self._new_examiner(), end_job)
-        self._after_ending.callback(leftovers.remove_files, targets.scratch_of(pid), pid, self._started)
-        self._examined.append(pid)
         self._waiting.append(inquiry)
         return inquiry
 

@@ -55,8 +55,11 @@ class Watch:
         """Once the process that the launcher waits for has been killed, nobody is waiting."""
         return self.asked_to_end is not None and not self._is_orphaned
 
-    def wait(self, *, is_busy: bool) -> recorder.Notice | None:
-        """Returns soon if `is_busy`, and else when anything has happened. It may set `ending`."""
+    def wait(self, *, is_busy: bool, also: list[int]) -> recorder.Notice | None:
+        """Returns soon if `is_busy`, and else when anything has happened or one of `also` is readable.
+
+        It may set `ending`.
+        """
         program = self._program
         debugged = None if self.ending or isinstance(program, NativeProgram) else program
         if debugged:
@@ -65,7 +68,7 @@ class Watch:
         remaining = None if self._deadline is None or is_busy else max(self._deadline - time.monotonic(), 0)
         polls = is_busy or debugged or self._sanitizer_logs
         seconds = 0 if status is not None else _POLL_SECONDS if polls else remaining
-        watched = [self._signals.fileno(), self._listener.fileno()]
+        watched = [self._signals.fileno(), self._listener.fileno(), *also]
         watched += debugged.gpu.channel.descriptors() if debugged else []
         if self._listener.fileno() in select.select(watched, [], [], seconds)[0]:
             return self._listener.accept()

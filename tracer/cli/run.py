@@ -38,8 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--memcheck",
         choices=get_args(Memcheck),
-        default="off",
-        help="how to catch accesses that the hardware lets through (default: off)",
+        default="bounds",
+        help="how to catch accesses that the hardware lets through (default: bounds)",
     )
     add(
         "--align",

@@ -63,5 +63,5 @@ def _about_overruns(stopped: Stopped, provenance: Provenance) -> list[WasItAVict
     is_pooled = buffer is not None and places.is_pool_block(buffer.allocation)
     # PyTorch's operators check their own indices.
     has_own = not all((places.library_call(launch) or "").startswith("aten::") for launch in launches)
-    is_open = has_own and stopped.evidence.memcheck == "off" and (provenance.writings or is_pooled)
+    is_open = has_own and stopped.evidence.has_own_memory and (provenance.writings or is_pooled)
     return [WasItAVictim(frozenset(launch.number for launch in launches), is_pooled)] if is_open else []

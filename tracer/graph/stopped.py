@@ -14,6 +14,7 @@ from tracer.graph.writing import Writing
 from tracer.sass.expression import Load
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap, Buffer
+from tracer.session.bounds import CHECKER
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Grid, Observation
 from tracer.session.history import executed, suspect_launches
@@ -48,9 +49,9 @@ class Stopped:
 
     @cached_property
     def sighting(self) -> Observation | None:
-        """The access as compute-sanitizer reported it."""
+        """The access as compute-sanitizer reported it, or as the bounds check computed it."""
         observations = self.evidence.stop.observations if self.evidence.stop else []
-        return next((seen for seen in observations if seen.by == "compute-sanitizer"), None)
+        return next((seen for seen in observations if seen.by in ("compute-sanitizer", CHECKER)), None)
 
     @cached_property
     def suspects(self) -> list[Scope]:
@@ -234,9 +235,9 @@ class Stopped:
         seen, kernel = self.sighting, self.scope.function if self.scope else None
         if seen is None or kernel is None:
             return None
-        named = (
-            f for f in self.evidence.code.functions if short_name(f.name) == short_name(seen.function or "")
-        )
+        if seen.function is None:
+            return kernel.address + seen.offset
+        named = (f for f in self.evidence.code.functions if short_name(f.name) == short_name(seen.function))
         return next(named, kernel).address + seen.offset
 
     def _stopped_scope(self, grids: list[Grid]) -> Scope:

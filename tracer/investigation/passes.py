@@ -44,7 +44,14 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
     wanted: list[Pass] = []
     pools_off = evidence.pools_off or (evidence.uses_pool and evidence.outcome == "no-fault-seen")
     again = replace(first, memcheck=evidence.memcheck, align=evidence.align, pools_off=evidence.pools_off)
-    if evidence.outcome == "no-fault-seen" and evidence.used_gpu:
+    if fault := evidence.computed_fault:
+        pools_off = evidence.uses_pool
+        guard: Memcheck = (
+            "guard-before" if fault.breach == "underrun" else "tensors" if pools_off else "guard"
+        )
+        checks: list[Memcheck] = ["sanitizer"] if fault.breach == "shared" else [guard, "sanitizer"]
+        wanted += [checking(memcheck, "to observe this access on the GPU") for memcheck in checks]
+    elif evidence.outcome == "no-fault-seen" and evidence.used_gpu:
         if evidence.uses_pool:
             wanted.append(checking("tensors", "to give each array in the framework's pool its own guard"))
         elif first.memcheck != "tensors":

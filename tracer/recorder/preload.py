@@ -21,6 +21,7 @@ class Settings:
     memcheck: Literal["guard", "guard-before", "off"] = "off"
     align: int | None = None  # the least alignment of a guarded buffer; None is the driver's own
     pools_off: bool = False  # make PyTorch and CuPy ask the driver for each array
+    checks_bounds: bool = False  # save kernels and launches for the bounds check
     hold: bool = True  # keep a thread that gets a fatal error waiting until its notice is answered
     armed: bool = False  # the driver is set to stop at a fault, which can hide one
     dumps_core: bool = False  # it then writes a core, and says so
@@ -68,6 +69,7 @@ def environment(directory: Path, settings: Settings, base: Mapping[str, str]) ->
         "TRACER_MEMCHECK": str(_MODES.index(settings.memcheck)),
         "TRACER_ALIGN": str(settings.align or 0),
         "TRACER_POOLS_OFF": str(int(settings.pools_off)),
+        "TRACER_CHECKS_BOUNDS": str(int(settings.checks_bounds)),
         "TRACER_TRAP_AT": str(0 if settings.trap_at_launch is None else settings.trap_at_launch + 1),
         "TRACER_PATCH_EXITS": str(int(settings.exit_barriers)),
         "TRACER_ARMED": str(int(settings.armed)),

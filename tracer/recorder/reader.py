@@ -2,8 +2,9 @@
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, starmap
 from operator import attrgetter
 from pathlib import Path
 
@@ -56,17 +57,22 @@ def summarise(path: Path) -> Summary:
     return _summary(_header(path, _read(path, layout.HEADER_SIZE)))
 
 
-def read_ledger(path: Path) -> Recording:
+def read_ledger(path: Path, kept: Sequence[bytes] = ()) -> Recording:
+    """`kept` are copies of events, which the file may no longer hold."""
     data = _read(path)
     header = _header(path, data)
     try:
         if _read(path) == data:
-            return _recording(data, header, list(_blocks(data, header)))
+            return _recording(data, header, list(_blocks(data, header)), kept)
         # A busy writer can reuse every block while the reader waits for a processor.
         copies = (_settled(path) for _ in range(_TRIES))
-        return _recording(*max(copies, key=lambda copy: len(copy[2])))
+        return _recording(*max(copies, key=lambda copy: len(copy[2])), kept)
     except (struct.error, LookupError, ValueError) as error:
         raise LedgerError(f"the ledger {path} is damaged: {error}", _RUN_AGAIN) from error
+
+
+def number_of(event: bytes) -> int:
+    return int(layout.EVENT.unpack_from(event)[4])
 
 
 def read_stacks(path: Path, references: Iterable[tuple[int, int]]) -> list[Stack]:
@@ -156,10 +162,14 @@ def _summary(header: layout.Header) -> Summary:
     )
 
 
-def _recording(data: bytes, header: layout.Header, blocks: list[tuple[int, int]]) -> Recording:
+def _recording(
+    data: bytes, header: layout.Header, blocks: list[tuple[int, int]], kept: Sequence[bytes]
+) -> Recording:
     summary = _summary(header)
-    decoder = Decoder(data, header.api_names.rstrip(b"\0").decode("ascii").split("\0"))
-    events = sorted((decoder.event(start, size) for start, size in blocks), key=attrgetter("number"))
+    copies = zip(accumulate(map(len, kept), initial=len(data)), map(len, kept), strict=False)
+    decoder = Decoder(b"".join([data, *kept]), header.api_names.rstrip(b"\0").decode("ascii").split("\0"))
+    by_number = {event.number: event for event in starmap(decoder.event, [*copies, *blocks])}
+    events = sorted(by_number.values(), key=attrgetter("number"))
     ledger = Ledger(
         events=events,
         stacks=decoder.stacks,

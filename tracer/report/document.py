@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from tracer import __version__
-from tracer.report.finding import Certainty, Fault, Finding
+from tracer.report.finding import Fault, Finding
 from tracer.session.places import Stack, is_users
 from tracer.source.type_names import short_name
 
@@ -32,6 +32,7 @@ def document(finding: Finding) -> Json:
         "headline": finding.headline,
         "time": finding.time,
         "unchecked": list(finding.unchecked),
+        "bounds_check": dict(finding.bounds.launches) if finding.bounds and not finding.fault else None,
         "process": {
             "host": process.host,
             "pid": process.pid,
@@ -41,7 +42,7 @@ def document(finding: Finding) -> Json:
             "command": process.command,
             "status": process.status,
         },
-        "fault": _fault(finding.fault, finding.address_certainty) if finding.fault else None,
+        "fault": _fault(finding.fault, finding) if finding.fault else None,
         "verdict": asdict(finding.verdict) if finding.verdict else None,
         "within": asdict(finding.within) if finding.within else None,
         "tensors": [asdict(tensor) for tensor in finding.tensors],
@@ -66,8 +67,12 @@ def _hex(value: int | None) -> str | None:
     return None if value is None else f"{value:#x}"
 
 
-def _fault(fault: Fault, address_certainty: Certainty) -> Json:
-    return asdict(fault) | {"address": _hex(fault.address), "address_certainty": address_certainty}
+def _fault(fault: Fault, finding: Finding) -> Json:
+    return asdict(fault) | {
+        "address": _hex(fault.address),
+        "address_certainty": finding.address_certainty,
+        "is_computed": bool(finding.bounds and finding.bounds.fault),
+    }
 
 
 def _stack(stack: Stack) -> list[Json]:

@@ -1,15 +1,25 @@
 """Runs that ended with no GPU fault, and what each could have missed."""
 
 import signal
+from collections import Counter
 
+from tracer import toolchain
 from tracer.report import quantities
 from tracer.report.finding import Finding
 from tracer.session.addresses import AddressMap
+from tracer.session.bounds import BoundsCheck, Coverage
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch
 from tracer.session.places import is_users
+
+_LEFT_OUT: dict[Coverage, str] = {
+    "library": "from libraries",
+    "no-code": "whose code could not be read",
+    "changed-graph": "in updated graphs",
+    "no-time": "for lack of time",
+}
 
 
 def describe_ending(finding: Finding, evidence: Evidence) -> None:
@@ -29,6 +39,8 @@ def describe_ending(finding: Finding, evidence: Evidence) -> None:
         finding.headline = f"no GPU fault seen{_coverage(evidence)}"
         if status:
             finding.headline += f", but the program failed with status {status}"
+    if tool := evidence.bounds and evidence.bounds.missing_tool:
+        finding.notes.append(f"the bounds check needs {tool}: {toolchain.REMEDIES.get(tool, 'install it')}")
     finding.notes += evidence.gaps if evidence.used_gpu else []
 
 
@@ -47,7 +59,9 @@ def unchecked(evidence: Evidence) -> tuple[str, ...]:
     if evidence.memcheck == "sanitizer":
         return ("overruns inside a framework's pool block", "reads of uninitialised memory", "races")
     ledger, kinds = evidence.ledger, []
-    if evidence.memcheck == "off":
+    if evidence.bounds:
+        kinds += ["accesses that depend on data in memory", "library kernels", "uninitialised indices"]
+    elif evidence.has_own_memory:
         kinds += ["overruns and use after free that stay in mapped memory", "uninitialised indices"]
     else:
         kinds += [
@@ -63,8 +77,9 @@ def unchecked(evidence: Evidence) -> tuple[str, ...]:
             f"{quantities.counted(count, 'unguarded buffer')} ({reason})"
             for reason, count in (ledger.unguarded.items() if ledger else ())
         ]
-    hint = " (--thorough checks these)" if evidence.memcheck == "off" else ""
-    kinds.append(f"small overruns of shared and local arrays{hint}")
+    hint = " (--thorough checks these)" if evidence.has_own_memory else ""
+    inside = "overruns inside a block's shared or a thread's local memory"
+    kinds.append((inside if evidence.bounds else "small overruns of shared and local arrays") + hint)
     if evidence.method in ("attach", "launch", "driver-core") and evidence.may_hide_last_store:
         kinds.append("a bad store just before a warp exits, which an armed debugger hides (try --thorough)")
     return tuple(kinds)
@@ -74,14 +89,27 @@ def _coverage(evidence: Evidence) -> str:
     ledger = evidence.ledger
     if ledger is None:
         return ""
+    if evidence.bounds and ledger.launches:
+        return _bounds_coverage(evidence.bounds, ledger.launches)
     how = (
         "under compute-sanitizer"
         if evidence.memcheck == "sanitizer"
         else f"with {quantities.counted(ledger.guarded, 'guarded buffer')}"
     )
     return f" in {quantities.counted(ledger.launches, 'launch')}" + (
-        "" if evidence.memcheck == "off" else f" {how}"
+        "" if evidence.has_own_memory else f" {how}"
     )
+
+
+def _bounds_coverage(bounds: BoundsCheck, launches: int) -> str:
+    counts = Counter(bounds.launches)
+    counts["library"] += max(launches - counts.total(), 0)  # of processes that loaded no kernel of their own
+    checked, partly = counts["whole"], counts["data"] + counts["too-long"]
+    reasons = [f"{counts[reason]:,} {words}" for reason, words in _LEFT_OUT.items() if counts[reason]]
+    parts = [f"bounds checked in {checked:,}"]
+    parts += [f"partly in {partly:,}"] if partly else []
+    parts += [f"left out {', '.join(reasons)}"] if reasons else []
+    return f" in {quantities.counted(counts.total(), 'launch')} ({'; '.join(parts)})"
 
 
 def _describe_crash(finding: Finding, evidence: Evidence) -> None:

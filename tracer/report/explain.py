@@ -35,6 +35,7 @@ def explain(
         device_name=evidence.device.name,
         time=evidence.time,
         sources=evidence.sources,
+        bounds=evidence.bounds,
     )
     if evidence.outcome == "gpu-fault":
         _explain_fault(finding, evidence, memory, progress)

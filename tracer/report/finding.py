@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from tracer.diagnosis.causes import Cause, Confidence
+from tracer.session.bounds import BoundsCheck
 from tracer.session.evidence import Outcome, Process
 from tracer.session.places import Dim3, Place, Stack
 from tracer.session.questions import Question
@@ -220,6 +221,7 @@ class Finding:
     verdict: Verdict | None = None
     graph: nx.DiGraph[str] | None = None  # None when there was no fault
     address_certainty: Certainty = "unknown"
+    bounds: BoundsCheck | None = None
     chain: tuple[Link, ...] = ()  # each leg from its birth, then what they share, up to the fault
     story: tuple[Branch, ...] = ()
     histories: tuple[Branch, ...] = ()  # of the tensors that a rerun followed

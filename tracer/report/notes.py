@@ -223,7 +223,9 @@ def _missing(stopped: Stopped) -> Iterator[str]:
             f"{quantities.counted(ledger.dropped, 'older call')} had been dropped; "
             "live buffers and their last writers were kept"
         )
-    if evidence.is_latched:
+    if evidence.computed_fault:
+        yield "computed from the launch's code and arguments, not observed: the GPU raised no error"
+    elif evidence.is_latched:
         yield (
             "the faulting warp had exited before the GPU noticed, as it can with no exit barriers; "
             "this comes from the recorded calls alone"

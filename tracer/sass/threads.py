@@ -77,7 +77,7 @@ def trace_thread(
 
     slicer, solver = Slicer(runner.machine), Solver()
     address = slicer.node(visit.address, lane)
-    confirmed = seen is not None and _address_in(runner, visit, lane) == seen
+    confirmed = seen is not None and _address_in(runner, visit, lane) == seen and not evidence.computed_fault
     solved = address.value is None and seen is not None
     solver.solve([address], [(address, seen)] if seen is not None else [])
     access = Account(runner, slicer, visit, lane).access(Support(), None if runner.hurried else visits)
@@ -93,7 +93,7 @@ def trace_thread(
         guilty=lanes_of(1 << lane | (0 if visit.suspicion == Suspicion.UNKNOWN else others)),
         call_depth=visit.frame.depth,
         instructions=runner.machine.time,
-        obstacles=() if confirmed else obstacles,
+        obstacles=() if confirmed or evidence.computed_fault else obstacles,
     )
 
 

@@ -57,9 +57,9 @@ class Warp(Struct, omit_defaults=True, kw_only=True):
 
 
 class Observation(Struct, omit_defaults=True):
-    """What a checker saw directly, in this run or in a second one."""
+    """What a checker saw or computed, in this run or in a second one."""
 
-    by: str  # "autostep" or "compute-sanitizer"
+    by: str  # "autostep", "compute-sanitizer" or bounds.CHECKER
     kernel: str
     offset: int  # of the instruction, from the start of its function
     block: Dim3

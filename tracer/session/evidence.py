@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
+from tracer.session.bounds import BoundsCheck, ComputedFault
 from tracer.session.code import Code
 from tracer.session.compiled import CompiledCall
 from tracer.session.device import DeviceFacts, Stop
@@ -17,7 +18,7 @@ from tracer.session.signatures import Signature
 from tracer.session.tensors import Module, Sighting
 
 Outcome = Literal["gpu-fault", "no-fault-seen", "host-crash", "timeout", "interrupted"]
-Memcheck = Literal["guard", "guard-before", "tensors", "sanitizer", "off"]
+Memcheck = Literal["bounds", "guard", "guard-before", "tensors", "sanitizer", "off"]
 Method = Literal["attach", "launch", "core", "driver-core", "sanitizer", "record-only"]
 
 
@@ -112,11 +113,21 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     cells: dict[str, Cell] = field(default_factory=dict)  # by the name of the file that each ran as
     compiled: dict[int, CompiledCall] = field(default_factory=dict)  # by the key of its stack
     tests: list[RunningTest] = field(default_factory=list)
+    bounds: BoundsCheck | None = None
     observed: Observed = field(default_factory=Observed)
     operators: OperatorFault | None = None
     passes: list[str] = field(default_factory=list)  # the other runs that led to this one
     gaps: list[str] = field(default_factory=list)  # what capture could not get, and why
     first_verdict: FirstVerdict | None = None
+
+    @property
+    def computed_fault(self) -> ComputedFault | None:
+        return self.bounds.fault if self.bounds else None
+
+    @property
+    def has_own_memory(self) -> bool:
+        """Whether the driver placed the buffers, and nothing checked the accesses on the GPU."""
+        return self.memcheck in ("off", "bounds")
 
 
 def printable(word: str) -> str:

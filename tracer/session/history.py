@@ -26,6 +26,9 @@ def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]
 def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
     """Earliest first: those given a buffer whose slack was written, or else those not seen to end well."""
     events = evidence.ledger.events if evidence.ledger else []
+    if fault := evidence.computed_fault:
+        ran = ((event, replay) for event, replay in executed(evidence) if isinstance(event, Launch))
+        return [pair for pair in ran if pair[0].number == fault.launch][:1]
     slack = next((event for event in events if isinstance(event, SlackWrite)), None)
     overrun = next(
         (e for e in events if slack and isinstance(e, Allocation) and e.number == slack.allocation), None

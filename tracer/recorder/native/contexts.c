@@ -145,3 +145,11 @@ void context_read_limits(void) {
     for (size_t i = 0, value; i < COUNT(wanted); i++)
         if (REAL(cuCtxGetLimit)(&value, wanted[i]) == CUDA_SUCCESS) STORE(store_header()->limits[wanted[i]], value);
 }
+
+int device_architecture(CUdevice device) {
+    int major, minor;
+    return REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+                   REAL(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+               ? 0
+               : 10 * major + minor;
+}

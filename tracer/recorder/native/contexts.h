@@ -52,4 +52,7 @@ CUresult context_settle(Call *call, Context *context);
 /* Copy the current context's stack and heap limits into the ledger. */
 void context_read_limits(void);
 
+/* 90 for sm_90, and 0 where there is no such GPU. */
+int device_architecture(CUdevice device);
+
 static inline CUdevice context_device(const Context *context) { return context ? context->device : 0; }

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "history.h"
 #include "notices.h"
 #include "python_stacks.h"
 #include "stacks.h"
@@ -47,6 +48,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     PER_PROCESS bool recorded;
     if (!EXCHANGE(crashed, true)) {
         record(number, info, context);
+        history_finish_following();
         STORE(recorded, true);
     }
     for (int waits = 0; waits < 1000 && !LOAD(recorded); waits++) sleep_us(1000);

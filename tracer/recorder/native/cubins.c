@@ -31,12 +31,17 @@ static bool lies_in(size_t size, uint64_t offset, uint64_t length) { return offs
 
 static int major_of(const Header *header) { return (header->e_flags >> (header->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xFF) / 10; }
 
-/* 0 for a file that cannot be changed. The driver is given no size either, so it trusts these same fields. */
-static size_t size_of(const uint8_t *cubin, size_t limit) {
+Bytes copy_of(Bytes bytes) {
+    uint8_t *copy = bytes.start && bytes.size ? malloc(bytes.size) : NULL;
+    return copy ? (Bytes){memcpy(copy, bytes.start, bytes.size), bytes.size} : (Bytes){0};
+}
+
+/* The driver is given no size either, so it trusts these same fields. */
+size_t cubin_size(const uint8_t *cubin, size_t limit) {
     const Header *header = (const Header *)cubin;
     limit = smaller(limit, MAX_CUBIN_BYTES);
     if (limit < sizeof *header || memcmp(cubin, ELFMAG, SELFMAG) || header->e_machine != EM_CUDA || header->e_type != ET_EXEC ||
-        !barriers_are_known_for(major_of(header)) || header->e_shstrndx >= header->e_shnum)
+        header->e_shstrndx >= header->e_shnum)
         return 0;
     size_t segments = header->e_phnum * sizeof(Segment), sections = header->e_shnum * sizeof(Section);
     if (!lies_in(limit, header->e_phoff, segments) || !lies_in(limit, header->e_shoff, sections)) return 0;
@@ -121,7 +126,8 @@ static void fill(uint8_t *copy, const uint8_t *cubin, size_t size, Growths growt
 }
 
 Bytes cubin_with_barriers(const uint8_t *cubin, size_t limit) {
-    size_t size = size_of(cubin, limit);
+    size_t size = cubin_size(cubin, limit);
+    if (size && !barriers_are_known_for(major_of((const Header *)cubin))) size = 0;
     Growths growths = {size ? malloc(((const Header *)cubin)->e_shnum * sizeof(Growth)) : NULL, 0};
     Bytes copy = {0};
     if (growths.list && plan(cubin, &growths)) copy.start = malloc(copy.size = moved(growths, size));

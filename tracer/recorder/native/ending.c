@@ -7,6 +7,7 @@
 
 #include "contexts.h"
 #include "guards.h"
+#include "history.h"
 #include "notices.h"
 
 HOT_STATE int watcher; /* our process id, while the handler is registered */
@@ -23,6 +24,7 @@ static void finish_gpu_work(void *const *frame) {
         if (result == CUDA_SUCCESS) guards_check(&call, context);
         call_leave(&call, result);
     }
+    history_finish_following();
     STORE(watcher, 0); /* a later exit handler may launch again */
 }
 

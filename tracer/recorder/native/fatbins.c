@@ -45,9 +45,9 @@ static const Entry *next_entry(const Fatbin *fatbin, const Entry *previous) {
     const uint8_t *first = (const uint8_t *)fatbin + fatbin->header_size;
     const Entry *entry = (const Entry *)(previous ? payload_of(previous) + previous->size : first);
     size_t left = fatbin->size - (size_t)((const uint8_t *)entry - first);
-    bool fits = left >= sizeof *entry && entry->header_size >= sizeof *entry && entry->header_size <= left &&
-                entry->size <= left - entry->header_size && entry->packed_size <= entry->size;
-    return fits ? entry : NULL;
+    bool is_whole = left >= sizeof *entry && entry->header_size >= sizeof *entry && entry->header_size <= left &&
+                    entry->size <= left - entry->header_size && entry->packed_size <= entry->size;
+    return is_whole ? entry : NULL;
 }
 
 #define EACH_ENTRY(entry, fatbin) (const Entry *entry = NULL; (entry = next_entry(fatbin, entry));)
@@ -153,22 +153,43 @@ static const char *word_after(const char *directive, const char *text, const cha
     return word;
 }
 
-static void list_kernels(const char *ptx, size_t size, const Targets *targets) {
+void ptx_list_kernels(Bytes ptx, void (*visit)(const char *, size_t)) {
     size_t length;
-    for (const char *name = ptx; (name = word_after(".entry", name, ptx + size, &length));) targets->has_barriers(name, length);
+    const char *name = (const char *)ptx.start, *end = name + ptx.size;
+    while ((name = word_after(".entry", name, end, &length))) visit(name, length);
 }
 
 static void list_entry(const Entry *entry, const Targets *targets) {
     uint8_t *unpacked;
     Bytes ptx = contents_of(entry, &unpacked);
-    if (ptx.start) list_kernels((const char *)ptx.start, ptx.size, targets);
+    if (ptx.start) ptx_list_kernels(ptx, targets->has_barriers);
     free(unpacked);
+}
+
+static bool fits(const Fatbin *fatbin, size_t limit) {
+    return limit >= sizeof *fatbin && fatbin->header_size <= limit && fatbin->size <= limit - fatbin->header_size;
+}
+
+/* The driver takes a cubin before any PTX, and then the code that is most particular to its GPU. */
+static uint64_t preference(const Entry *entry) {
+    return (uint64_t)(entry->kind == KIND_CUBIN) << 33 | (uint64_t)entry->architecture << 1 | !!(entry->flags & ONE_ARCHITECTURE);
+}
+
+Bytes fatbin_code_for(const void *fatbin, size_t limit, int architecture, size_t most) {
+    const Entry *best = NULL;
+    if (!fits(fatbin, limit)) return (Bytes){0};
+    for EACH_ENTRY(entry, fatbin)
+        if (runs_on(entry, architecture) && (!best || preference(entry) > preference(best))) best = entry;
+    if (!best || larger(best->size, best->unpacked_size) > most) return (Bytes){0};
+    uint8_t *unpacked;
+    Bytes contents = contents_of(best, &unpacked);
+    return unpacked ? contents : copy_of(contents);
 }
 
 /* Code for other GPUs is left out. An entry of an unknown kind might refer to it, or be what the driver runs. */
 Bytes fatbin_with_barriers(const void *image, size_t limit, const Targets *targets) {
     const Fatbin *fatbin = image;
-    if (limit < sizeof *fatbin || fatbin->header_size > limit || fatbin->size > limit - fatbin->header_size) return (Bytes){0};
+    if (!fits(fatbin, limit)) return (Bytes){0};
     bool is_compiled = fatbin_needs_compiling(fatbin, targets);
     Writer writer = begin();
     for EACH_ENTRY(entry, fatbin) {
@@ -201,6 +222,6 @@ Bytes fatbin_of_ptx(const char *ptx, const Targets *targets) {
     if ((suffix != 'a' && isalpha((unsigned char)suffix)) || !runs_on_any(&entry, targets)) return (Bytes){0};
     Writer writer = begin();
     put_ptx(&writer, &entry, ptx);
-    if (!writer.failed) list_kernels(ptx, size, targets);
+    if (!writer.failed) ptx_list_kernels((Bytes){(uint8_t *)ptx, size}, targets->has_barriers);
     return finish(&writer);
 }

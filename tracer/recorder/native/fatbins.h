@@ -19,3 +19,8 @@ bool fatbin_needs_compiling(const void *fatbin, const Targets *targets);
 
 /* A fat binary of this PTX alone, which only there can be given the compiler's option for barriers. */
 Bytes fatbin_of_ptx(const char *ptx, const Targets *targets);
+
+/* As image_code_for. */
+Bytes fatbin_code_for(const void *fatbin, size_t limit, int architecture, size_t most);
+
+void ptx_list_kernels(Bytes ptx, void (*visit)(const char *name, size_t length));

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bounds/feed.h"
 #include "buffers.h"
 #include "store.h"
 #include "watches/plan.h"
@@ -19,6 +20,7 @@ typedef struct {
 
 /* A third of the window goes when it is due. Should it fill first, the program's thread does the work. */
 static const Amount DUE = {24576, 16 << 20}, FULL = {32768, 24 << 20};
+enum { FOLLOW_EVERY_NS = 25000000, ROUNDS_BETWEEN_TALLIES = 40, FINISH_WAITS = 2500, FINISH_WAIT_US = 100 };
 enum { KEPT_ON_FULL_DISK = 256, RETIRED_ON_FULL_DISK = 64 };
 
 /* Frees are shelved in pairs with their allocations. Each capacity is a power of two. */
@@ -27,9 +29,11 @@ static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_
 HOT_STATE Event **window;
 HOT_STATE Amount added, removed;
 PER_PROCESS int digest_is_due;
+PER_PROCESS int following; /* the process id: a child of vfork shares this memory, and has no digest */
+PER_PROCESS bool finish_is_due;
 
 DIGEST_STATE pthread_mutex_t digest_lock;
-DIGEST_STATE size_t caught_up, bytes_leaving;
+DIGEST_STATE size_t caught_up, followed, bytes_leaving;
 DIGEST_STATE struct {
     _Alignas(CACHE_LINE) Event **events;
     size_t added;
@@ -72,9 +76,17 @@ static void leave_window(Event *event) {
     history_release(event);
 }
 
+/* Events before `due` are about to go, and so are not waited for. */
+static void follow(size_t due) {
+    size_t newest = LOAD(added.events);
+    Event **events = LOAD(window);
+    while (followed < newest && feed_follow(events[followed % FULL.events], followed >= due)) followed++;
+}
+
 /* Writers are matched to buffers only now, when most short-lived buffers are gone already. */
 static void retire_oldest(size_t count) {
     size_t newest = LOAD(added.events), end = removed.events + count;
+    if (settings()->checks_bounds) follow(end);
     visit_window(caught_up, newest, buffers_catch_up);
     caught_up = newest;
     visit_window(removed.events, end, buffers_keep_writer);
@@ -90,12 +102,26 @@ static void digest(void) {
     pthread_mutex_unlock(&digest_lock);
 }
 
+static void keep_up(unsigned round) {
+    bool finishes = LOAD(finish_is_due);
+    pthread_mutex_lock(&digest_lock);
+    follow(finishes ? SIZE_MAX : 0);
+    if (finishes) feed_finish();
+    else if (round % ROUNDS_BETWEEN_TALLIES == 0) feed_write_tallies();
+    pthread_mutex_unlock(&digest_lock);
+    if (finishes) STORE(finish_is_due, false);
+}
+
 static void *digest_when_due(void *unused) {
     this_thread.in_hook = true;
-    for (;;) {
-        while (!LOAD(digest_is_due)) syscall(SYS_futex, &digest_is_due, FUTEX_WAIT_PRIVATE, false, NULL);
-        digest();
-        STORE(digest_is_due, false);
+    for (unsigned round = 1;; round++) {
+        const struct timespec *limit = LOAD(following) ? &(struct timespec){.tv_nsec = FOLLOW_EVERY_NS} : NULL;
+        syscall(SYS_futex, &digest_is_due, FUTEX_WAIT_PRIVATE, false, limit);
+        if (LOAD(digest_is_due)) {
+            digest();
+            STORE(digest_is_due, false);
+        }
+        if (LOAD(following)) keep_up(round);
     }
     return unused;
 }
@@ -106,6 +132,17 @@ static void ask_for_digest(void) {
     if (EXCHANGE(digest_is_due, true)) return;
     if (EXCHANGE(started, true)) syscall(SYS_futex, &digest_is_due, FUTEX_WAKE_PRIVATE, 1);
     else start_thread(digest_when_due, NULL);
+}
+
+void history_start_following(void) {
+    if (!EXCHANGE(following, getpid())) ask_for_digest();
+}
+
+void history_finish_following(void) {
+    if (LOAD(following) != getpid()) return;
+    STORE(finish_is_due, true);
+    ask_for_digest();
+    for (int waits = 0; waits < FINISH_WAITS && LOAD(finish_is_due); waits++) sleep_us(FINISH_WAIT_US);
 }
 
 static COLD void make_room(void) {

@@ -18,6 +18,12 @@ void history_shelve(Shelf shelf, Event *event);
 Event *history_hold(Event *event);
 void history_release(Event *event);
 
+/* From now on the digest gives each event to the bounds check soon after it is added. */
+void history_start_following(void);
+
+/* The process is ending: wait a moment for the digest to reach the last event. Safe in a signal handler. */
+void history_finish_following(void);
+
 /* No digest runs between these two. Pause before taking the store's lock. */
 void history_pause(void);
 void history_resume(void);

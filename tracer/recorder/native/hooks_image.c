@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bounds/code.h"
 #include "buffers.h"
+#include "contexts.h"
 #include "ending.h"
 #include "images.h"
 #include "kernels.h"
@@ -17,14 +19,6 @@ enum { BINARY_IS_PRESERVED = 1, MAX_FILE_BYTES = 256 << 20 };
 
 PER_PROCESS Table preserved; /* the copy that each library's code is still read from */
 
-static int architecture_of(CUdevice device) {
-    int major, minor;
-    return REAL(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
-                   REAL(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
-               ? 0
-               : 10 * major + minor;
-}
-
 static __thread size_t kernels_noted __attribute__((tls_model("initial-exec")));
 
 static void note_kernel(const char *name, size_t length) {
@@ -32,23 +26,37 @@ static void note_kernel(const char *name, size_t length) {
     kernels_note_barriers(name, length);
 }
 
-static Image *patched(const void *original, size_t limit) {
+typedef struct {
+    const void *start;
+    size_t limit; /* as much as can be read */
+    char *owned;
     int architectures[MAX_DEVICES];
-    Targets targets = {architectures, 0, note_kernel};
-    if (!settings()->patch_exits || !original) return NULL;
-    while (targets.count < MAX_DEVICES && (architectures[targets.count] = architecture_of((CUdevice)targets.count))) targets.count++;
-    return image_with_barriers(original, limit, &targets);
+    Targets targets;
+} Original;
+
+static void find_targets(Original *original) {
+    size_t count = 0;
+    while (count < MAX_DEVICES && (original->architectures[count] = device_architecture((CUdevice)count))) count++;
+    original->targets = (Targets){original->architectures, count, note_kernel};
 }
 
-static Image *patched_file(const char *path) {
-    int file = settings()->patch_exits && path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file < 0) return NULL;
+static bool is_wanted(void) { return settings()->patch_exits || settings()->checks_bounds; }
+static Original in_memory(const void *image) { return (Original){.start = is_wanted() ? image : NULL, .limit = SIZE_MAX}; }
+
+static Original in_file(const char *path) {
+    int file = is_wanted() && path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0) return (Original){0};
     off_t size = lseek(file, 0, SEEK_END);
     char *contents = size > 0 && size <= MAX_FILE_BYTES ? calloc(1, (size_t)size + 1) : NULL;
-    Image *copy = contents && pread(file, contents, (size_t)size, 0) == size ? patched(contents, (size_t)size) : NULL;
-    free(contents);
+    bool is_whole = contents && pread(file, contents, (size_t)size, 0) == size;
     close(file);
-    return copy;
+    return (Original){.start = is_whole ? contents : NULL, .limit = (size_t)size, .owned = contents};
+}
+
+static Image *patched(Original *original) {
+    if (!original->start) return NULL;
+    find_targets(original);
+    return settings()->patch_exits ? image_with_barriers(original->start, original->limit, &original->targets) : NULL;
 }
 
 static CUresult loaded_as_built(Image *copy, CUresult result) {
@@ -59,11 +67,16 @@ static CUresult loaded_as_built(Image *copy, CUresult result) {
 }
 
 /* `with_copy` loads `data`, and `keep` then disposes of `copy`. */
-#define LOAD_IMAGE(making, with_copy, as_built, keep)  \
-    kernels_noted = 0;                                 \
-    Image *copy = making;                              \
-    const void *data = copy ? image_data(copy) : NULL; \
-    return copy && (with_copy) == CUDA_SUCCESS ? keep : loaded_as_built(copy, as_built)
+#define LOAD_IMAGE(handle, source, with_copy, as_built, keep)                                         \
+    kernels_noted = 0;                                                                                \
+    Original original = source;                                                                       \
+    Image *copy = patched(&original);                                                                 \
+    const void *data = copy ? image_data(copy) : NULL;                                                \
+    CUresult result = copy && (with_copy) == CUDA_SUCCESS ? keep : loaded_as_built(copy, as_built);   \
+    if (result == CUDA_SUCCESS && original.start && settings()->checks_bounds)                        \
+        code_loaded(call, *handle, original.start, original.limit, &original.targets);                \
+    free(original.owned);                                                                             \
+    return result
 
 static CUresult dropping(Image *copy) { return image_free(copy), CUDA_SUCCESS; }
 
@@ -79,18 +92,18 @@ static CUresult keeping(Image *copy, CUlibrary library, const CUlibraryOption *o
 }
 
 HOOK(cuModuleLoadData, (CUmodule *module, const void *image), (module, image)) {
-    LOAD_IMAGE(patched(image, SIZE_MAX), real(module, data), real(module, image), dropping(copy));
+    LOAD_IMAGE(module, in_memory(image), real(module, data), real(module, image), dropping(copy));
 }
 TWIN(cuModuleLoadFatBinary, cuModuleLoadData, (CUmodule *module, const void *image), (module, image))
 
 HOOK(cuModuleLoadDataEx, (CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values),
      (module, image, count, options, values)) {
-    LOAD_IMAGE(patched(image, SIZE_MAX), real(module, data, count, options, values), real(module, image, count, options, values),
+    LOAD_IMAGE(module, in_memory(image), real(module, data, count, options, values), real(module, image, count, options, values),
                dropping(copy));
 }
 
 HOOK(cuModuleLoad, (CUmodule *module, const char *path), (module, path)) {
-    LOAD_IMAGE(patched_file(path), REAL(cuModuleLoadData)(module, data), real(module, path), dropping(copy));
+    LOAD_IMAGE(module, in_file(path), REAL(cuModuleLoadData)(module, data), real(module, path), dropping(copy));
 }
 
 #define OPTION_PARAMETERS \
@@ -98,12 +111,12 @@ HOOK(cuModuleLoad, (CUmodule *module, const char *path), (module, path)) {
 #define OPTIONS jit_options, jit_values, jit_count, options, values, count
 
 HOOK(cuLibraryLoadData, (CUlibrary *library, const void *image, OPTION_PARAMETERS), (library, image, OPTIONS)) {
-    LOAD_IMAGE(patched(image, SIZE_MAX), real(library, data, OPTIONS), real(library, image, OPTIONS),
+    LOAD_IMAGE(library, in_memory(image), real(library, data, OPTIONS), real(library, image, OPTIONS),
                keeping(copy, *library, options, count));
 }
 
 HOOK(cuLibraryLoadFromFile, (CUlibrary *library, const char *path, OPTION_PARAMETERS), (library, path, OPTIONS)) {
-    LOAD_IMAGE(patched_file(path), REAL(cuLibraryLoadData)(library, data, OPTIONS), real(library, path, OPTIONS),
+    LOAD_IMAGE(library, in_file(path), REAL(cuLibraryLoadData)(library, data, OPTIONS), real(library, path, OPTIONS),
                keeping(copy, *library, options, count));
 }
 
@@ -112,6 +125,7 @@ HOOK(cuModuleUnload, (CUmodule module), (module)) {
     Image *copy = (Image *)table_get(&preserved, (uintptr_t)module);
     table_remove(&preserved, (uintptr_t)module);
     store_unlock();
+    code_unloaded(module);
     CUresult result = real(module);
     kernels_forget();
     if (result == CUDA_SUCCESS) image_free(copy);

@@ -58,6 +58,18 @@ Image *image_with_barriers(const void *original, size_t limit, const Targets *ta
     return holding(cubin.start, 0);
 }
 
+Bytes image_code_for(const void *image, size_t limit, int architecture, size_t most) {
+    if (limit == SIZE_MAX && starts_with(image, &(uint32_t){WRAPPER_MAGIC})) image = ((const Wrapper *)image)->fatbin;
+    if (is_fatbin(image)) return fatbin_code_for(image, limit, architecture, most);
+    size_t size = starts_with(image, ELFMAG) ? cubin_size(image, limit) : strnlen(image, limit);
+    return size <= most ? copy_of((Bytes){(uint8_t *)image, size}) : (Bytes){0};
+}
+
+void image_list_kernels(Bytes code, void (*visit)(const char *, size_t)) {
+    if (code.size < SELFMAG || memcmp(code.start, ELFMAG, SELFMAG)) ptx_list_kernels(code, visit);
+    else if (cubin_size(code.start, code.size)) cubin_list_functions(code, visit);
+}
+
 const void *image_data(const Image *image) { return image->wrapper.magic ? &image->wrapper : image->code; }
 
 void image_free(Image *image) {

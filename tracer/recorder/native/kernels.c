@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bounds/code.h"
 #include "contexts.h"
 #include "graphs.h"
 #include "guards.h"
@@ -57,8 +58,9 @@ static COLD const Kernel *describe(CUfunction handle) {
     Kernel *kernel = handle ? ask_driver(handle, &name) : NULL;
     if (!kernel) return &unknown;
     if (!graphs_any_capture()) context_read_limits();
+    if (name && settings()->checks_bounds) kernel->name = code_name_for(handle, name);
     store_lock();
-    kernel->name = name ? store_text(name, strlen(name)) : 0;
+    if (name && !kernel->name) kernel->name = store_text(name, strlen(name));
     kernel->has_barriers = name && table_get(&with_barriers, hash_of(name, strlen(name)));
     kernel->layout = store_text(kernel->parameters, kernel->count * sizeof(Parameter));
     uint64_t description = kernel->name && kernel->layout ? (uint64_t)kernel->name << 32 | kernel->layout : 0;

@@ -38,6 +38,7 @@ static void load_settings(void) {
     current.align = number_in("TRACER_ALIGN");
     current.pools_off = number_in("TRACER_POOLS_OFF");
     current.armed = number_in("TRACER_ARMED");
+    current.checks_bounds = number_in("TRACER_CHECKS_BOUNDS");
     current.dumps_core = number_in("TRACER_DUMPS_CORE");
     current.paces = number_in("TRACER_PACES");
     current.launchers_group = (int)number_in("TRACER_LAUNCHERS_GROUP");

@@ -36,6 +36,7 @@ typedef struct {
     size_t align;
     bool pools_off; /* the frameworks ask the driver for each array */
     bool armed;     /* the driver is set to stop at a fault, for a debugger or for a core */
+    bool checks_bounds;
     bool dumps_core, hold, patch_exits, paces;
     bool watches, follows_host_bytes; /* a watched rerun, which has a plan */
     int controller;

@@ -53,3 +53,10 @@ Range *range_from(Range *root, uint64_t address) {
     }
     return found;
 }
+
+Range *range_before(Range *root, uint64_t address) {
+    Range *found = NULL;
+    for (; root; root = root->end <= address ? root->above : root->below)
+        if (root->end <= address) found = root;
+    return found;
+}

@@ -1,0 +1,65 @@
+"""The evidence of a fault that was computed: the ledger as it stood at the launch, and the kernel's code."""
+
+from pathlib import Path
+
+from tracer import recorder
+from tracer.capture import host
+from tracer.capture.checking.images import module_of
+from tracer.capture.checking.results import Result
+from tracer.capture.compiled.lines import add_compiled_calls
+from tracer.capture.library_lines import add_library_lines
+from tracer.capture.modules import collect
+from tracer.capture.options import Capture
+from tracer.capture.snapshot import with_earlier_kernels
+from tracer.capture.sources import add_sources
+from tracer.recorder.feed import Entry, Feed
+from tracer.recorder.running_tests import running_tests
+from tracer.recorder.sources import LiveSources
+from tracer.session.bounds import CHECKER, BoundsCheck, ComputedFault
+from tracer.session.device import Observation, Stop
+from tracer.session.evidence import Evidence
+from tracer.session.ledger import GraphLaunch, Launch
+from tracer.session.memory import Memory
+
+
+def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture:
+    assert result.stray
+    entry = next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)
+    # The ledger may have let go of the launch and its buffers since.
+    host.add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
+    evidence.crash = evidence.assertion = None
+    evidence.device.architecture = entry.architecture
+    if ledger := evidence.ledger:
+        numbers = [recorder.number_of(event) for event in entry.events]
+        replay = next(
+            (e.number for e in ledger.events if isinstance(e, GraphLaunch) and e.number in numbers), None
+        )
+        evidence.bounds = BoundsCheck(fault=ComputedFault(result.stray.breach, numbers[0], replay))
+        evidence.tests = running_tests(folder, result.pid, ledger)
+        later = [event for event in ledger.events if event.number > (replay or numbers[0])]
+        ledger.launches -= sum(isinstance(e, Launch | GraphLaunch) and e.graph is None for e in later)
+        del ledger.events[len(ledger.events) - len(later) :]
+    host.add_names(evidence)
+    add_compiled_calls(evidence, LiveSources())
+    _add_code(evidence, entry, result)
+    add_sources(evidence)
+    add_library_lines(evidence)
+    return Capture(evidence, Memory(evidence.memory))
+
+
+def _add_code(evidence: Evidence, entry: Entry, result: Result) -> None:
+    assert entry.image and result.stray
+    module, stray = module_of(entry.image, entry.architecture), result.stray
+    module.want(entry.kernel)
+    evidence.code = collect(with_earlier_kernels(module, [], evidence))
+    evidence.memory.segments += module.fixed_segments(entry.kernel)
+    seen = Observation(
+        by=CHECKER,
+        kernel=entry.kernel,
+        offset=stray.pc - module.address_of(entry.kernel),
+        block=stray.block,
+        thread=stray.thread,
+        address=stray.address % (1 << (32 if stray.breach == "shared" else 64)),
+        text="it recomputed this thread from the launch's dimensions and arguments",
+    )
+    evidence.stop = Stop("none", observations=[seen])

@@ -1,0 +1,52 @@
+"""The checking process. It runs at the lowest priority, and finishes its work once its input is closed."""
+
+import os
+import select
+import sys
+import time
+from pathlib import Path
+
+from tracer.capture.checking import results
+from tracer.recorder import feed
+
+_POLL_SECONDS = 0.025
+_MOST_CPU_SECONDS = 120.0
+_SHARE_AFTER_THAT = 0.02
+# The GPU may yet raise an error for the same access, and its report has the memory and the host's values.
+_SECONDS_FOR_A_REAL_FAULT = 2.0
+
+
+def _has_ended(seconds: float) -> bool:
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
+
+
+def _work(folder: Path) -> None:
+    while not any(folder.glob("*.ledger")):
+        if _has_ended(_POLL_SECONDS):
+            return
+    # Only now, as the imports take longer than many a program that never starts CUDA.
+    from tracer.capture.checking.backlog import Backlog
+
+    backlog, started = Backlog(), time.monotonic()
+    feeds: dict[int, feed.Feed] = {}
+    found_at: float | None = None
+    while True:
+        spent = sum(os.times()[:4]) - _SHARE_AFTER_THAT * (time.monotonic() - started)
+        rests = spent > _MOST_CPU_SECONDS
+        is_last = _has_ended(0 if backlog and not rests else _POLL_SECONDS)
+        for pid in feed.feeding(folder):
+            for entry in feeds.setdefault(pid, feed.Feed(folder, pid)).fresh():
+                backlog.add(entry)
+        pause = time.monotonic() + _POLL_SECONDS
+        while backlog and (is_last or (not rests and time.monotonic() < pause)):
+            result = backlog.check_next()
+            results.append(folder, result)
+            found_at = found_at or (time.monotonic() if result.stray else None)
+        if is_last or (found_at and time.monotonic() > found_at + _SECONDS_FOR_A_REAL_FAULT):
+            return
+
+
+if __name__ == "__main__":
+    os.nice(19)
+    _work(Path(sys.argv[1]))
+    os._exit(0)  # tracer may be waiting, and nothing needs tidying

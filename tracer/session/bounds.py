@@ -1,0 +1,31 @@
+"""What came of the bounds check, which recomputes launches on the CPU."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Coverage = Literal[
+    "whole",
+    "data",  # checked, apart from the accesses that depend on what the kernel loads
+    "too-long",  # checked, apart from some blocks or turns
+    "library",
+    "no-code",
+    "changed-graph",
+    "no-time",
+]
+Breach = Literal["overrun", "underrun", "freed", "shared"]
+CHECKER = "tracer's bounds check"
+
+
+class ComputedFault(Struct):
+    """An access that one thread must make. The GPU raised no error for it."""
+
+    breach: Breach
+    launch: int  # event numbers
+    replay: int | None = None
+
+
+class BoundsCheck(Struct, omit_defaults=True):
+    launches: dict[Coverage, int] = field(default_factory=dict)  # each kernel of a replay counts
+    missing_tool: str | None = None  # without which some code could not be read
+    fault: ComputedFault | None = None

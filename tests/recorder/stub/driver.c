@@ -384,11 +384,15 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, int *status, cuuint64_t *id, CUgraph *graph, const CUgraphNode **after, size_t *n) {
     if (graph) *graph = captured_graph;
+    if (after) state.captured_node = new_handle(), *after = &state.captured_node, *n = 1;
     return *status = stream && stream == captured_stream, 0;
 }
 
 #define NODE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 CUresult cuStreamBeginCapture_v2(CUstream stream, int mode) { return captured_stream = stream, captured_graph = new_handle(), 0; }
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, int mode, CUgraph graph, void *callback, void *data) {
+    return captured_stream = stream, captured_graph = graph, 0;
+}
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return captured_stream = NULL, *graph = captured_graph, 0; }
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { return *graph = new_handle(), 0; }
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) { return *count = 0; }

@@ -43,6 +43,7 @@ CUcontext stub_other_context(void);
 typedef struct {
     long waits, mapped_bytes, reserved_ranges, used_bytes, access_grants, broken_captures, unmaps;
     long peer_copies, probes, filled_queue;
+    CUgraphNode captured_node; /* made anew whenever a capture is asked for its last node */
 } StubState;
 
 StubState *stub_state(void);

@@ -38,8 +38,10 @@ debuggers: $(foreach release,13 12.9 12.4,.tools/cuda-$(release)/bin/cuda-gdb)
 # The tests of installing and of Python stacks use these too.
 pythons: $(foreach spec,python-3.10 python-3.14 python-3.15 python-freethreading-3.14,.tools/$(spec)/bin/python3)
 
-# The newest GCC, for this machine and for aarch64, and two sanitizers whose options differ.
-toolchains: .tools/gcc-64/bin .tools/gcc-aarch64/bin .tools/sanitizer-12.1/bin .tools/sanitizer-13/bin
+# The newest GCC, for this machine and for aarch64, two sanitizers whose options differ, and the
+# driver's newest headers.
+toolchains: .tools/gcc-64/bin .tools/gcc-aarch64/bin .tools/sanitizer-12.1/bin .tools/sanitizer-13/bin \
+  .tools/headers-13.5/nvidia
 
 dist: .venv/installed-dev
 	"$(BIN)/python" -m build
@@ -70,3 +72,7 @@ clean:
 
 .tools/sanitizer-%/bin:
 	$(CREATE) --prefix "$(CURDIR)/.tools/sanitizer-$*" 'cuda-sanitizer-api=$*.*'
+
+# Not in .venv, where PyTorch pins another release of this package.
+.tools/headers-%/nvidia: | .venv/bin/pip
+	"$(BIN)/python" -m pip install --quiet --no-deps --target .tools/headers-$* 'nvidia-cuda-runtime==$*.*'

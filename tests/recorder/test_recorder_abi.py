@@ -1,32 +1,16 @@
 """The recorder's own declarations against the toolkit's, and what its library asks of the system."""
 
 import re
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from driver_headers import NEWEST_CHECKED, ROWS
 from recorder_rig import NATIVE
 
 from tracer.recorder import library_path
 
-ROW = re.compile(r"^(WRAPPED|STREAMED|CALLED)\((\w+), (?:(_pt..), )?(\w+), (\d+), (\(.*\))\)$", re.MULTILINE)
-ROWS = ROW.findall((NATIVE / "entry_points.def").read_text())
 SAME_TYPE = '_Static_assert(__builtin_types_compatible_p({0}, {1}), "{0}");'
 TYPES = (NATIVE / "cuda_types.h").read_text()
-NEWEST_CHECKED = int(re.search(r"NEWEST_CHECKED_VERSION = (\d+)", (NATIVE / "driver.c").read_text())[1])
-
-
-@pytest.fixture(scope="module")
-def toolkit():
-    nvcc = shutil.which("nvcc")
-    folders = [Path(nvcc).resolve().parent.parent / "include"] if nvcc else []
-    for folder in [*folders, Path("/usr/local/cuda/include")]:
-        header = (folder / "cuda.h").read_text() if (folder / "cudaTypedefs.h").exists() else ""
-        version = re.search(r"define CUDA_VERSION (\d+)", header)
-        if version and int(version[1]) >= NEWEST_CHECKED:
-            return folder
-    pytest.skip("needs the headers of CUDA 13 or later")
 
 
 def compile_and_run(folder, include, source):

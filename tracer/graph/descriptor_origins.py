@@ -37,11 +37,9 @@ def add_descriptor(
     # Only the address can be at fault where it lies in no live buffer.
     role: Role = "address" if descriptor.target.kind == "live" else "base"
     host.launch(scope, fault, "ran")
-    if buffer := descriptor.target.buffer:
-        if descriptor.overlong_axis:  # no likely size would hold it, so the lines behind that are left out
-            host.event(buffer.allocation, fault, "bounds")
-        else:
-            host.buffer(buffer, fault, "bounds")
+    # No likely size would hold a tensor whose every step leaves the buffer.
+    if descriptor.target.buffer and not descriptor.overlong_axis:
+        host.buffer(descriptor.target.buffer, fault, "bounds")
     if encoded and (encoded is made or role == "address"):
         _add_encoding(records, host, encoded, fault, role, has_its_address=encoded is made)
     if made and made is not encoded:

@@ -227,6 +227,11 @@ class Writers:
             return Writing(
                 kind="unknown", reason="the host writes such memory directly, with no call to record"
             )
+        if buffer.allocation.kind == "imported":
+            return Writing(
+                kind="unknown",
+                reason="the buffer was imported, and its owner writes it with no call to record",
+            )
         return Writing(kind="nothing")
 
     def _operator(
@@ -273,6 +278,8 @@ class Writers:
             )
             reason = "" if holds else "the bytes no longer hold its pattern"
             return Writing(kind="memset", event=event, candidate=not holds, reason=reason)
+        if event.direction == "computed":
+            return Writing(kind="copy", event=event)
         row, column = offset
         source = event.source + row * event.source_pitch + column
         on_device = self._addresses_at(position[0]).live_at(source)

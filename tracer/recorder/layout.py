@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 6
+VERSION = 7
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
@@ -52,14 +52,15 @@ PYTHON_FRAME = Struct("<2IiI")
 OWNER = Struct("<QI4x")
 
 # Each of the others follows an EVENT.
-EVENT = Struct("<2BhI2Q4I8x")
+EVENT = Struct("<2BhI2Q5IH2x")
 ALLOCATION = Struct("<4QIh2B")
 PLACEMENT = Struct("<4Q")  # follows an ALLOCATION that is not a tensor's
 FREE = Struct("<Q")
 COPY = Struct("<7Q")
-MEMSET = Struct("<4Q2I")
+MEMSET = Struct("<5QI")
 LIMIT = Struct("<2Q")
 LAUNCH = Struct("<9I2H")
-GRAPH_LAUNCH = Struct("<I")
+GRAPH_LAUNCH = Struct("<Q")
+REPLAYED_GRAPH = Struct("<QI4x")  # as many follow a GRAPH_LAUNCH as it counts
 SLACK_WRITE = Struct("<QqI")
 TENSOR_MAP = Struct("<11Q3I128s")

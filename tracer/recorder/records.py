@@ -2,9 +2,8 @@
 
 import functools
 import os
-import struct
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from tracer.recorder import layout
 from tracer.session.ledger import (
@@ -13,6 +12,7 @@ from tracer.session.ledger import (
     AnyEvent,
     Call,
     Copy,
+    Direction,
     Free,
     GraphLaunch,
     Guard,
@@ -26,12 +26,7 @@ from tracer.session.ledger import (
 from tracer.session.places import Frame, Stack
 
 _KINDS: tuple[AllocationKind, ...] = get_args(AllocationKind)
-_DIRECTIONS: tuple[Literal["to-device", "to-host", "on-device", "by-address"], ...] = (
-    "to-device",
-    "to-host",
-    "on-device",
-    "by-address",
-)
+_DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 # By CUtensorMapDataType. Packed values have their gaps only in shared memory.
 _ELEMENT_BITS = (8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4, 4, 6)
 _PYTHON_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
@@ -68,8 +63,8 @@ class Decoder:
         }
 
     def event(self, start: int, size: int) -> AnyEvent:
-        kind, api, result, thread, number, stream, native, python, owners, graph = layout.EVENT.unpack_from(
-            self._data, start
+        kind, replaces, result, thread, number, stream, native, python, owners, graph, node, api = (
+            layout.EVENT.unpack_from(self._data, start)
         )
         head = {
             "number": number,
@@ -80,6 +75,8 @@ class Decoder:
             "stack": self._stack_key(native, python),
             "owners": self._owners_key(owners),
             "graph": graph or None,
+            "node": node or None,
+            "replaces": bool(replaces),
         }
         return self._bodies[kind](head, self._data[start + layout.EVENT.size : start + size])
 
@@ -209,7 +206,11 @@ def _limit(head: _Head, body: bytes) -> Limit:
 
 def _graph_launch(head: _Head, body: bytes) -> GraphLaunch:
     (count,) = layout.GRAPH_LAUNCH.unpack_from(body)
-    return GraphLaunch(**head, graphs=struct.unpack_from(f"<{count}I", body, layout.GRAPH_LAUNCH.size))
+    listed = body[layout.GRAPH_LAUNCH.size :][: count * layout.REPLAYED_GRAPH.size]
+    pairs = list(layout.REPLAYED_GRAPH.iter_unpack(listed))
+    return GraphLaunch(
+        **head, graphs=tuple(graph for _, graph in pairs), as_of=tuple(last for last, _ in pairs)
+    )
 
 
 def _call(head: _Head, _: bytes) -> Call:

@@ -100,6 +100,10 @@ class Phrases:
             case Allocation():
                 kind = "" if event.kind == "device" else f"{event.kind} "
                 return f"{kind}allocation of {quantities.amount(event.size)}"
+            case Copy(direction="computed"):
+                return f"write of up to {quantities.amount(event.size)} through `{event.api}`"
+            case Memset() if event.api.startswith("cuStream") or "BatchMemOp" in event.api:
+                return f"stream write of {event.value:#x}"
             case Copy():
                 direction = {
                     "to-device": " to the GPU",

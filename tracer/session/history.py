@@ -1,7 +1,9 @@
 """Questions about the order of events in a ledger."""
 
 import struct
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, AnyEvent, Call, Copy, Free, GraphLaunch, Launch, SlackWrite
@@ -19,8 +21,18 @@ def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]
             continue
         yield event, None
         if isinstance(event, GraphLaunch):
-            replayed = (node for graph in event.graphs for node in nodes.get(graph, ()))
+            replayed = _replayed(event, nodes)
             yield from ((node, event) for node in sorted(replayed, key=lambda node: -node.number))
+
+
+def _replayed(replay: GraphLaunch, nodes: Mapping[int, list[AnyEvent]]) -> Iterator[AnyEvent]:
+    """Each node as it was last set."""
+    updates: dict[int | None, int] | None = None
+    for graph, last in zip_longest(replay.graphs, replay.as_of, fillvalue=sys.maxsize):
+        events = [event for event in nodes.get(graph, ()) if event.number <= last]
+        set_at = {event.node: event.number for event in events if event.replaces}
+        updates = set_at if updates is None else updates
+        yield from (e for e in events if e.number >= (updates.get(e.node) or set_at.get(e.node, 0)))
 
 
 def suspect_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:

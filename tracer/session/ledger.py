@@ -33,7 +33,10 @@ AllocationKind = Literal[
     "virtual",  # a range mapped with cuMemMap
     "symbol",  # a __device__ or __constant__ variable that the host looked up
     "tensor",  # a framework's array inside one of its pool blocks
+    "imported",  # from another process or a graphics API, which may write it unseen
 ]
+# "computed" bytes are no copy of others: they were decompressed, converted, or combined with what was there.
+Direction = Literal["to-device", "to-host", "on-device", "by-address", "computed"]
 
 
 class Event(Struct, kw_only=True, omit_defaults=True, tag_field="event", tag=str.lower):
@@ -47,6 +50,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, tag_field="event", tag=str
     stack: int | None = None  # key of Ledger.stacks
     owners: int | None = None  # key of Ledger.owners
     graph: int | None = None  # set when the call was captured into a graph, not run
+    node: int | None = None  # of that graph, where it is known
+    replaces: bool = False  # the earlier events of that node, as the first of a call that set it
 
 
 class Guard(Struct, frozen=True):
@@ -79,12 +84,12 @@ class Free(Event, kw_only=True):
 
 
 class Copy(Event, kw_only=True):
-    """`rows` runs of `size` bytes, a pitch apart. An address of 0 stands for a CUDA array."""
+    """`rows` runs of `size` bytes, a pitch apart. An end with no address, such as a CUDA array, is 0."""
 
     destination: int
     source: int
     size: int
-    direction: Literal["to-device", "to-host", "on-device", "by-address"]
+    direction: Direction
     rows: int = 1
     destination_pitch: int = 0
     source_pitch: int = 0
@@ -117,7 +122,8 @@ class Launch(Event, kw_only=True):
 class GraphLaunch(Event, kw_only=True):
     """A replay of every event whose `graph` is one of `graphs`: the graph and its children."""
 
-    graphs: tuple[int, ...]
+    graphs: tuple[int, ...]  # the executable graph first, whose own events are updates
+    as_of: tuple[int, ...] = ()  # for each, the last event that counts: a graph is copied when it is used
 
 
 class Call(Event, kw_only=True):

@@ -108,14 +108,19 @@ bool buffers_has(uint64_t address) {
     return found;
 }
 
-bool buffers_hold(uint64_t address) {
+size_t buffers_room_at(uint64_t address) {
     store_lock();
-    bool found = range_at(blocks, address);
+    const Range *range = range_at(blocks, address);
+    size_t room = range ? range->end - address : 0;
     store_unlock();
-    return found;
+    return room;
 }
 
-bool buffer_free_waits(const Buffer *buffer) { return buffer && buffer->allocation->kind != KIND_ASYNC; }
+bool buffers_hold(uint64_t address) { return buffers_room_at(address); }
+
+bool buffer_free_waits(const Buffer *buffer) {
+    return buffer && buffer->allocation->kind != KIND_ASYNC && buffer->allocation->kind != KIND_IMPORTED;
+}
 
 Buffer *buffers_freeing(Call *call, uint64_t address) {
     call_log(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));

@@ -14,7 +14,10 @@ uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const
 bool buffers_has(uint64_t address);
 bool buffers_hold(uint64_t address);
 
-/* Whether the driver waits for the GPU as it frees this buffer. */
+/* The bytes from the address to the end of its buffer; 0 outside any. */
+size_t buffers_room_at(uint64_t address);
+
+/* Whether the driver is known to wait for the GPU as it frees this buffer. */
 bool buffer_free_waits(const Buffer *buffer);
 
 /* A free is logged before the driver sees it: afterwards, another thread may own the address. */

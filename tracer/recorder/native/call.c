@@ -40,6 +40,7 @@ HOT CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
     if (settings()->watches) watches_after(call);
     if (fatal) record_fatal(call, result);
+    if (call->graph && result == CUDA_SUCCESS) graphs_name_captured(call);
     finish_pending(call, result == CUDA_SUCCESS && call->is_inconclusive ? CUDA_ERROR_NOT_READY : result);
     if (fatal) notices_fatal();
     this_thread.in_hook = false;
@@ -61,7 +62,7 @@ void call_take_stacks(Call *call) {
 /* Field by field: a copy of a structure that has just been filled in waits for those stores. */
 void call_describe(const Call *call, Event *draft, EventType type, CUresult result) {
     draft->type = type;
-    draft->api = (uint8_t)call->api;
+    draft->api = (uint16_t)call->api;
     draft->result = (int16_t)result;
     draft->thread = thread_id();
     draft->stream = (uintptr_t)call->stream;
@@ -69,6 +70,8 @@ void call_describe(const Call *call, Event *draft, EventType type, CUresult resu
     draft->python = call->stacks.python;
     draft->owners = call->stacks.owners;
     draft->graph = graphs_id(call->graph);
+    draft->node = graphs_node_id(call->node);
+    draft->replaces = call->node && !call->has_set_node;
 }
 
 HOT void call_log(Call *call, EventType type, Event *draft, size_t size) {
@@ -78,7 +81,7 @@ HOT void call_log(Call *call, EventType type, Event *draft, size_t size) {
     uint64_t launch = 0;
     store_lock();
     call->pending = history_add(draft, size);
-    if (call->graph && type != EVENT_FREE) graphs_keep(call->graph, call->node, call->pending);
+    if (call->graph && type != EVENT_FREE) graphs_keep(call);
     else if (type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) launch = store_header()->launches + 1;
     else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
     if (launch) STORE(store_header()->launches, launch);

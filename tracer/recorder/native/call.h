@@ -14,7 +14,7 @@ typedef struct {
     Event *pending;      /* gets the call's result */
     struct Buffer *freeing;
     Stacks stacks;
-    bool has_stacks, fatal_is_logged, is_inconclusive, is_watched;
+    bool has_stacks, fatal_is_logged, is_inconclusive, is_watched, has_set_node;
     bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
     size_t queue_entries; /* that its copies and memsets take */
 } Call;

@@ -14,11 +14,12 @@ typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject;
 typedef void *CUcontext, *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUevent, *CUarray,
-    *CUgraph, *CUgraphNode, *CUgraphExec, *CUmemoryPool;
+    *CUgraph, *CUgraphNode, *CUgraphExec, *CUmemoryPool, *CUexternalMemory, *CUgraphicsResource;
 typedef void CUgraphEdgeData, CUmemcpyAttributes, CUgraphExecUpdateResultInfo, CUDA_GRAPH_INSTANTIATE_PARAMS,
-    CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC;
+    CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC, CUmemPoolPtrExportData;
 typedef void (*CUhostFn)(void *);
 typedef void (*CUstreamCallback)(CUstream, CUresult, void *);
+typedef void *CUgraphRecaptureCallback; /* only passed on */
 
 enum {
     CUDA_SUCCESS = 0,
@@ -55,7 +56,26 @@ enum {
     CU_GRAPH_NODE_TYPE_MEMSET = 2,
     CU_GRAPH_NODE_TYPE_GRAPH = 4,
     CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
+    CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
     CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
+    CU_GRAPH_NODE_TYPE_MEMCPY_BATCH = 14,
+    CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH = 18,
+    CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE = 1,
+    CU_STREAM_MEM_OP_WRITE_VALUE_32 = 2,
+    CU_STREAM_MEM_OP_WRITE_VALUE_64 = 5,
+    CU_STREAM_MEM_OP_ATOMIC_REDUCTION = 8,
+    CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32 = 14,
+    CU_MEMCPY_OPERAND_TYPE_POINTER = 1,
+    CU_MEMCPY_OPERAND_TYPE_ARRAY = 2,
+    CU_FABRIC_COPY_OPERAND_TYPE_POINTER = 1,
+    CU_AD_FORMAT_UNSIGNED_INT8 = 1,
+    CU_AD_FORMAT_UNSIGNED_INT16 = 2,
+    CU_AD_FORMAT_UNSIGNED_INT32 = 3,
+    CU_AD_FORMAT_SIGNED_INT8 = 8,
+    CU_AD_FORMAT_SIGNED_INT16 = 9,
+    CU_AD_FORMAT_SIGNED_INT32 = 10,
+    CU_AD_FORMAT_HALF = 16,
+    CU_AD_FORMAT_FLOAT = 32,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
@@ -157,6 +177,95 @@ typedef struct {
 } CUmemLocation;
 
 typedef struct {
+    size_t width, height, depth;
+} CUextent3D;
+
+typedef struct {
+    int type;
+    union {
+        struct {
+            CUdeviceptr ptr;
+            size_t rowLength, layerHeight;
+            CUmemLocation locHint;
+        } ptr;
+        struct {
+            CUarray array;
+        } array;
+    } op;
+} CUmemcpy3DOperand;
+
+typedef struct {
+    CUmemcpy3DOperand src, dst;
+    CUextent3D extent;
+    int srcAccessOrder;
+    unsigned flags;
+} CUDA_MEMCPY3D_BATCH_OP;
+
+typedef struct {
+    size_t Width, Height, Depth;
+    int Format;
+    unsigned NumChannels, Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
+
+typedef struct {
+    int type;
+    union {
+        struct {
+            CUdeviceptr ptr;
+            CUmemLocation locHint;
+        } ptr;
+    } op;
+} CUfabricCpyOperand;
+
+typedef struct {
+    CUfabricCpyOperand src, dst;
+    size_t size;
+    unsigned flags;
+} CUDA_FABRIC_COPY_BATCH_OP;
+
+typedef struct {
+    size_t srcNumBytes, dstNumBytes;
+    cuuint32_t *dstActBytes;
+    const void *src;
+    void *dst;
+    int algo;
+    unsigned char padding[20];
+} CUmemDecompressParams;
+
+typedef struct {
+    union {
+        int operation;
+        struct {
+            int operation;
+            CUdeviceptr address;
+            union {
+                cuuint32_t value;
+                cuuint64_t value64;
+            };
+        } writeValue;
+        struct {
+            int operation;
+            unsigned flags;
+            int reductionOp, dataType;
+            CUdeviceptr address;
+        } atomicReduction;
+        cuuint64_t pad[6];
+    };
+} CUstreamBatchMemOpParams;
+
+typedef struct {
+    CUcontext ctx;
+    unsigned count;
+    CUstreamBatchMemOpParams *paramArray;
+    unsigned flags;
+} CUDA_BATCH_MEM_OP_NODE_PARAMS;
+
+typedef struct {
+    unsigned long long offset, size;
+    unsigned flags, reserved[16];
+} CUDA_EXTERNAL_MEMORY_BUFFER_DESC;
+
+typedef struct {
     CUmemLocation location;
     int flags;
 } CUmemAccessDesc;
@@ -201,6 +310,7 @@ typedef struct {
         CUDA_MEMSET_NODE_PARAMS memset;
         struct {
             CUgraph graph;
+            int ownership;
         } graph;
         CUDA_MEM_ALLOC_NODE_PARAMS alloc;
         struct {
@@ -209,6 +319,16 @@ typedef struct {
             unsigned size;
             CUgraph *phGraph_out;
         } conditional;
+        CUDA_BATCH_MEM_OP_NODE_PARAMS memOp;
+        struct {
+            size_t count;
+            CUdeviceptr *dsts, *srcs;
+            size_t *sizes;
+        } memcpyBatch;
+        struct {
+            size_t numOps;
+            CUDA_FABRIC_COPY_BATCH_OP *opList;
+        } fabricCpyBatch;
     };
     long long reserved2;
 } CUgraphNodeParams;

@@ -3,11 +3,21 @@
 #include <string.h>
 
 #include "gates.h"
+#include "layout.h"
 #include "loader.h"
 #include "modules.h"
 
-enum { NEWEST_CHECKED_VERSION = 13000 };
-_Static_assert(API_COUNT <= 256, "Event.api is one byte");
+enum { NEWEST_CHECKED_VERSION = 13050 };
+
+#define WRAPPED(symbol, api, since, parameters) + sizeof #api
+#define STREAMED(symbol, suffix, api, since, parameters) + 2 * sizeof #api
+#define CALLED WRAPPED
+_Static_assert(sizeof((Header *)0)->api_names >= 64 /* for the events that are not driver calls */
+#include "entry_points.def"
+               , "the header must hold every name");
+#undef WRAPPED
+#undef STREAMED
+#undef CALLED
 
 typedef struct {
     const char *symbol, *api;

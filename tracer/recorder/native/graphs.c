@@ -15,12 +15,15 @@ typedef struct Part {
     struct Part *next;
     CUgraphNode node;
     Event *event;
+    struct Part *batch; /* the node's other events */
     Graph *graph;
+    uint64_t as_of;
 } Part;
 
 struct Graph {
     uint32_t id, holders;
     Part *contents, *included;
+    const Graph *source; /* of an executable graph or a clone; among those included */
     Event *last_launch;
 };
 
@@ -55,6 +58,7 @@ static void release_parts(Graph *graph, Part *part) {
     for (Part *next; part; part = next) {
         next = part->next;
         if (table_get(&by_node, (uintptr_t)part->node) == (uintptr_t)graph) table_remove(&by_node, (uintptr_t)part->node);
+        release_parts(graph, part->batch);
         if (part->node) table_remove(&node_parts, part_key(graph, part->node));
         history_release(part->event);
         release(part->graph);
@@ -84,10 +88,23 @@ Graph *graphs_owning(CUgraphNode node) {
     return graph;
 }
 
-void graphs_include(void *handle, CUgraph part) {
+static Part *included_for(const Graph *graph, CUgraphNode node) {
+    Part *part = node ? graph->included : NULL;
+    while (part && part->node != node) part = part->next;
+    return part;
+}
+
+void graphs_include(Graph *whole, CUgraphNode node, CUgraph part, Inclusion inclusion) {
     store_lock();
-    Graph *whole = find_or_add(handle), *included = find_or_add(part);
-    if (whole && included && add_part(&whole->included, (Part){.graph = included})) included->holders++;
+    Graph *included = find_or_add(part);
+    Part *place = whole && included ? included_for(whole, node) ?: add_part(&whole->included, (Part){.node = node}) : NULL;
+    if (place) {
+        included->holders++;
+        release(place->graph);
+        place->graph = included;
+        place->as_of = inclusion == AS_COPY ? store_header()->events : UINT64_MAX;
+        if (!node && inclusion == AS_COPY) whole->source = included;
+    }
     store_unlock();
 }
 
@@ -103,21 +120,50 @@ void graphs_destroyed(void *handle) {
     store_unlock();
 }
 
-COLD void graphs_keep(Graph *graph, CUgraphNode node, Event *event) {
+static Part *part_for(Graph *graph, CUgraphNode node) {
     Part *part = node ? (Part *)table_get(&node_parts, part_key(graph, node)) : NULL;
-    if (!part && !(part = add_part(&graph->contents, (Part){.node = node}))) return;
-    if (node) table_put(&node_parts, part_key(graph, node), (uintptr_t)part);
+    if (!part && !(part = add_part(&graph->contents, (Part){.node = node}))) return NULL;
+    if (!node) return part;
+    table_put(&node_parts, part_key(graph, node), (uintptr_t)part);
     /* An executable graph is updated through the nodes of its source, which is the older of the two. */
-    bool is_update = graph->included && table_get(&node_parts, part_key(graph->included->graph, node));
-    if (node && !is_update) table_put(&by_node, (uintptr_t)node, (uintptr_t)graph);
-    history_release(part->event);
-    part->event = history_hold(event);
+    bool is_update = graph->source && table_get(&node_parts, part_key(graph->source, node));
+    if (!is_update) table_put(&by_node, (uintptr_t)node, (uintptr_t)graph);
+    return part;
 }
 
-static void list(const Graph *graph, GraphLaunch *launch, int depth) {
+COLD void graphs_keep(Call *call) {
+    Part *part = part_for(call->graph, call->node);
+    if (part && call->has_set_node) part = add_part(&part->batch, (Part){0});
+    call->has_set_node = call->node;
+    if (!part) return;
+    release_parts(call->graph, part->batch);
+    part->batch = NULL;
+    history_release(part->event);
+    part->event = history_hold(call->pending);
+}
+
+void graphs_note_node(const Call *call) {
+    store_lock();
+    if (call->node) part_for(call->graph, call->node);
+    store_unlock();
+}
+
+COLD void graphs_name_captured(const Call *call) {
+    CUstreamCaptureStatus status;
+    cuuint64_t id;
+    const CUgraphNode *last = NULL;
+    size_t count = 0;
+    if (call->node || !call->pending) return;
+    if (!REAL(cuStreamGetCaptureInfo_v2)(call->stream, &status, &id, NULL, &last, &count) && count == 1)
+        STORE(call->pending->node, graphs_node_id(*last));
+}
+
+static void list(const Graph *executable, const Graph *graph, uint64_t as_of, GraphLaunch *launch, int depth) {
     if (launch->count == MAX_LISTED || depth == MAX_DEPTH) return;
-    launch->graphs[launch->count++] = graph->id;
-    for (const Part *part = graph->included; part; part = part->next) list(part->graph, launch, depth + 1);
+    launch->graphs[launch->count++] = (ReplayedGraph){.as_of = as_of, .graph = graph->id};
+    for (const Part *part = graph->included; part; part = part->next)
+        if (graph == executable || !included_for(executable, part->node))
+            list(executable, part->graph, smaller(as_of, part->as_of), launch, depth + 1);
 }
 
 void graphs_log_launch(Call *call, CUgraphExec executable) {
@@ -125,7 +171,7 @@ void graphs_log_launch(Call *call, CUgraphExec executable) {
     draft->count = 0;
     store_lock();
     Graph *graph = (Graph *)table_get(&by_handle, (uintptr_t)executable);
-    if (graph) list(graph, draft, 0);
+    if (graph) list(graph, graph, store_header()->events, draft, 0);
     store_unlock();
     call_log(call, EVENT_GRAPH_LAUNCH, &draft->event, sizeof *draft + draft->count * sizeof *draft->graphs);
     if (!graph) return;
@@ -153,17 +199,20 @@ bool graphs_hold_off_captures(void) {
 void graphs_allow_captures(void) { ADD(holding_off, -1); }
 bool graphs_any_capture(void) { return LOAD(captures) > 0; }
 
-/* Learn the captured nodes' handles, which are all that a later update names. */
+/* A capture may have begun in a function that is newer than the recorder, and not have been counted. */
 void graphs_capture_ended(CUgraph handle) {
-    ADD(captures, -1);
+    for (int count; (count = LOAD(captures)) > 0 && !REPLACE(captures, count, count - 1);) continue;
+    graphs_learn_nodes(handle);
+}
+
+void graphs_learn_nodes(CUgraph handle) {
     size_t count = 0;
     if (!handle || REAL(cuGraphGetNodes)(handle, NULL, &count) || !count) return;
     CUgraphNode *nodes = malloc(count * sizeof *nodes);
     if (nodes && !REAL(cuGraphGetNodes)(handle, nodes, &count)) {
         store_lock();
         Graph *graph = find_or_add(handle);
-        for (size_t i = 0; graph && i < count; i++)
-            if (!table_get(&node_parts, part_key(graph, nodes[i]))) graphs_keep(graph, nodes[i], NULL);
+        for (size_t i = 0; graph && i < count; i++) part_for(graph, nodes[i]);
         store_unlock();
     }
     free(nodes);

@@ -10,12 +10,28 @@ typedef struct Graph Graph;
 Graph *graphs_for(void *handle); /* a CUgraph or a CUgraphExec; made on first use */
 Graph *graphs_owning(CUgraphNode node);
 uint32_t graphs_id(const Graph *graph); /* 0 for NULL */
-void graphs_include(void *handle, CUgraph part);
+
+/* Nodes are objects on the driver's heap, so these bits tell those of one graph apart. */
+static inline uint32_t graphs_node_id(CUgraphNode node) { return (uint32_t)((uintptr_t)node >> 3); }
+
+/* `part` replaces what was included for `node`, if that is given. A copy does not follow later changes to `part`. */
+typedef enum { AS_COPY, AS_ITSELF } Inclusion;
+void graphs_include(Graph *whole, CUgraphNode node, CUgraph part, Inclusion inclusion);
+
+/* Learn the handles of nodes that the driver made, which are all that a later update names. */
+void graphs_learn_nodes(CUgraph handle);
+
 void graphs_destroyed(void *handle);
 void graphs_log_launch(Call *call, CUgraphExec executable);
 
-/* With the store's lock. The event replaces the one that the graph held for `node`, if that is given. */
-void graphs_keep(Graph *graph, CUgraphNode node, Event *event);
+/* With the store's lock: the call's graph holds its pending event. A call's events replace those of its node. */
+void graphs_keep(Call *call);
+
+/* The call's graph owns its node, which may have no event yet. */
+void graphs_note_node(const Call *call);
+
+/* After a call was captured, tell its pending event which node it became. */
+void graphs_name_captured(const Call *call);
 
 void graphs_capture_begins(void);
 void graphs_capture_ended(CUgraph graph); /* NULL when the capture failed */

@@ -134,7 +134,8 @@ CUresult guards_import(Call *call, const Extent *original, int descriptor, CUdev
     uint64_t moved_by = guard->mapping.place.mapped_start - original->place.mapped_start;
     guard->range = (Range){.start = original->start + moved_by, .end = original->end + moved_by};
     *address = guard->range.start;
-    hand_out(call, guard, &(Allocation){.size = original->end - original->start, .device = (int16_t)context->device});
+    hand_out(call, guard,
+             &(Allocation){.kind = KIND_IMPORTED, .size = original->end - original->start, .device = (int16_t)context->device});
     return CUDA_SUCCESS;
 }
 

@@ -3,11 +3,12 @@
 #include "graphs.h"
 #include "guards.h"
 #include "store.h"
+#include "table.h"
 #include "watches/heap.h"
 
 static CUresult allocated(Call *call, Allocation draft, CUresult result) {
     Context *context = context_current();
-    bool outlives_context = draft.kind == KIND_ASYNC || draft.kind == KIND_VIRTUAL;
+    bool outlives_context = draft.kind == KIND_ASYNC || draft.kind == KIND_VIRTUAL || draft.kind == KIND_IMPORTED;
     draft.device = (int16_t)context_device(context);
     buffers_allocated(call, &draft, result, outlives_context ? NULL : context);
     return result;
@@ -148,18 +149,38 @@ HOOK(cuMemFreeHost, (void *address), (address)) {
 }
 TWIN(cuMemHostUnregister, cuMemFreeHost, (void *address), (address))
 
+PER_PROCESS Table imported_handles; /* under the store's lock; a handle stays until the driver gives it out again */
+
+static void note_handle(CUmemGenericAllocationHandle handle, bool is_imported) {
+    store_lock();
+    if (is_imported && handle) table_put(&imported_handles, handle, true);
+    else table_remove(&imported_handles, handle);
+    store_unlock();
+}
+
+HOOK(cuMemImportFromShareableHandle, (CUmemGenericAllocationHandle *handle, void *shared, CUmemAllocationHandleType type),
+     (handle, shared, type)) {
+    CUresult result = real(handle, shared, type);
+    if (result == CUDA_SUCCESS) note_handle(*handle, true);
+    return result;
+}
+
 /* Physical memory has no address until it is mapped, so only a refusal is worth an event. */
 HOOK(cuMemCreate,
      (CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties, unsigned long long flags),
      (handle, size, properties, flags)) {
     CUresult result = WITH_ROOM(real(handle, size, properties, flags));
+    if (result == CUDA_SUCCESS) note_handle(*handle, false);
     return result ? allocated_at(call, KIND_VIRTUAL, NULL, size, result) : result;
 }
 
 HOOK(cuMemMap,
      (CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags),
      (address, size, offset, handle, flags)) {
-    return allocated_at(call, KIND_VIRTUAL, &address, size, real(address, size, offset, handle, flags));
+    store_lock();
+    AllocationKind kind = table_get(&imported_handles, handle) ? KIND_IMPORTED : KIND_VIRTUAL;
+    store_unlock();
+    return allocated_at(call, kind, &address, size, real(address, size, offset, handle, flags));
 }
 
 /* One call may unmap several mappings. The program still owns the addresses afterwards. */

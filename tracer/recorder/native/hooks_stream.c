@@ -50,6 +50,12 @@ STREAM_HOOK(cuLaunchHostFunc, _ptsz, (CUstream stream, CUhostFn function, void *
     return real(stream, function, data);
 }
 
+STREAM_HOOK(cuLaunchHostFunc_v2, _ptsz, (CUstream stream, CUhostFn function, void *data, unsigned mode),
+            (stream, function, data, mode)) {
+    before_showing(call, stream);
+    return real(stream, function, data, mode);
+}
+
 STREAM_HOOK(cuStreamAddCallback, _ptsz, (CUstream stream, CUstreamCallback function, void *data, unsigned flags),
             (stream, function, data, flags)) {
     before_showing(call, stream);

@@ -1,4 +1,5 @@
 /* Copies and memsets are logged first: at a fault, the host is often waiting inside one. */
+#include "batches.h"
 #include "pacing.h"
 #include "peer_copies.h"
 #include "probes.h"
@@ -59,6 +60,8 @@ BLOCKING(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray array, size_t offset, size_t 
          transfers_log_copy(call, ON_DEVICE, to, 0, size), false)
 BLOCKING(cuMemcpyDtoA_v2, (CUarray array, size_t offset, CUdeviceptr from, size_t size), (array, offset, from, size),
          transfers_log_copy(call, ON_DEVICE, 0, from, size), false)
+BOTH(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, (void *to, CUarray array, size_t offset, size_t size), (to, array, offset, size),
+     transfers_log_copy(call, TO_HOST, (uintptr_t)to, 0, size), false)
 
 BOTH(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *rows), (rows), LOG_2D, peer_copy_3d(call, &copy, &result))
 BLOCKING(cuMemcpy2DUnaligned_v2, (const CUDA_MEMCPY2D *rows), (rows), LOG_2D, peer_copy_3d(call, &copy, &result))
@@ -66,20 +69,44 @@ BOTH(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *copy), (copy), tra
      peer_copy_3d(call, copy, &result))
 BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *copy), (copy), transfers_log_copy_3d(call, copy), false)
 
-static void log_batch(Call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count) {
-    for (size_t i = 0; to && from && sizes && i < count; i++) transfers_log_copy(call, BY_ADDRESS, to[i], from[i], sizes[i]);
-}
-
 ASYNC(cuMemcpyBatchAsync,
       (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
        size_t attribute_count, size_t *failed),
-      (to, from, sizes, count, attributes, indices, attribute_count, failed), log_batch(call, to, from, sizes, count),
+      (to, from, sizes, count, attributes, indices, attribute_count, failed), batches_log_copies(call, to, from, sizes, count),
       peer_copy_batch(call, to, from, sizes, count, &result))
 ASYNC(cuMemcpyBatchAsync_v2,
       (CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count, CUmemcpyAttributes *attributes, size_t *indices,
        size_t attribute_count),
-      (to, from, sizes, count, attributes, indices, attribute_count), log_batch(call, to, from, sizes, count),
+      (to, from, sizes, count, attributes, indices, attribute_count), batches_log_copies(call, to, from, sizes, count),
       peer_copy_batch(call, to, from, sizes, count, &result))
+ASYNC(cuMemcpyWithAttributesAsync, (CUdeviceptr to, CUdeviceptr from, size_t size, CUmemcpyAttributes *attributes),
+      (to, from, size, attributes), transfers_log_copy(call, BY_ADDRESS, to, from, size), peer_copy(call, to, from, size, &result))
+
+ASYNC(cuMemcpy3DBatchAsync, (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, size_t *failed, unsigned long long flags),
+      (count, copies, failed, flags), batches_log_copies_3d(call, copies, count), false)
+ASYNC(cuMemcpy3DBatchAsync_v2, (size_t count, CUDA_MEMCPY3D_BATCH_OP *copies, unsigned long long flags), (count, copies, flags),
+      batches_log_copies_3d(call, copies, count), false)
+ASYNC(cuMemcpy3DWithAttributesAsync, (CUDA_MEMCPY3D_BATCH_OP *copy, unsigned long long flags), (copy, flags),
+      batches_log_copies_3d(call, copy, 1), false)
+ASYNC(cuFabricCpyBatchAsync, (size_t count, CUDA_FABRIC_COPY_BATCH_OP *copies, unsigned long long flags), (count, copies, flags),
+      batches_log_fabric_copies(call, copies, count), false)
+ASYNC(cuMemBatchDecompressAsync, (CUmemDecompressParams *jobs, size_t count, unsigned flags, size_t *failed),
+      (jobs, count, flags, failed), batches_log_decompressions(call, jobs, count), false)
+
+/* Both forms of a stream memory operation have the same parameters, of which the stream is the first. */
+#define STREAM_OPERATION(symbol, parameters, arguments, log)                                       \
+    STREAM_HOOK(symbol, _ptsz, (CUstream stream, SPREAD parameters), (stream, SPREAD arguments)) { \
+        TRANSFER(stream, log, false, real(stream, SPREAD arguments));                              \
+    }                                                                                              \
+    TWIN(symbol##_v2, symbol, (CUstream stream, SPREAD parameters), (stream, SPREAD arguments))    \
+    TWIN(symbol##_v2_ptsz, symbol, (CUstream stream, SPREAD parameters), (stream, SPREAD arguments))
+
+STREAM_OPERATION(cuStreamWriteValue32, (CUdeviceptr to, cuuint32_t value, unsigned flags), (to, value, flags),
+                 transfers_log_value(call, to, value, sizeof value))
+STREAM_OPERATION(cuStreamWriteValue64, (CUdeviceptr to, cuuint64_t value, unsigned flags), (to, value, flags),
+                 transfers_log_value(call, to, value, sizeof value))
+STREAM_OPERATION(cuStreamBatchMemOp, (unsigned count, CUstreamBatchMemOpParams *operations, unsigned flags),
+                 (count, operations, flags), batches_log_stream_operations(call, operations, count))
 
 MEMSET(cuMemsetD8_v2, cuMemsetD8Async, unsigned char)
 MEMSET(cuMemsetD16_v2, cuMemsetD16Async, unsigned short)

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 6, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { LEDGER_VERSION = 7, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
 enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4, MAX_TENSOR_RANK = 5 };
 
 typedef uint32_t Ref; /* 0 is none */
@@ -57,14 +57,16 @@ typedef enum {
 } EventType;
 
 typedef struct {
-    uint8_t type, api;
+    uint8_t type;
+    uint8_t replaces; /* the earlier events of its node: it is the first of a call that set the node */
     int16_t result;
     uint32_t thread;
     uint64_t number, stream;
     Ref stack, python;
     Ref owners; /* a blob of Owner */
-    uint32_t graph;
-    uint32_t holders; /* the writer's own reference count */
+    uint32_t graph, node;
+    uint16_t api;
+    uint16_t holders; /* the writer's own reference count */
 } Event;
 
 typedef enum {
@@ -77,6 +79,7 @@ typedef enum {
     KIND_VIRTUAL,
     KIND_SYMBOL,
     KIND_TENSOR,
+    KIND_IMPORTED,
 } AllocationKind;
 
 typedef struct {
@@ -97,7 +100,7 @@ typedef struct {
     uint64_t address;
 } Free;
 
-typedef enum { TO_DEVICE, TO_HOST, ON_DEVICE, BY_ADDRESS } Direction;
+typedef enum { TO_DEVICE, TO_HOST, ON_DEVICE, BY_ADDRESS, COMPUTED } Direction;
 
 typedef struct {
     Event event;
@@ -106,8 +109,8 @@ typedef struct {
 
 typedef struct {
     Event event;
-    uint64_t destination, size, rows, destination_pitch;
-    uint32_t value, element_size;
+    uint64_t destination, size, rows, destination_pitch, value;
+    uint32_t element_size;
 } Memset;
 
 typedef struct {
@@ -124,8 +127,14 @@ typedef struct {
 } Launch;
 
 typedef struct {
+    uint64_t as_of; /* the number of the last event that can be part of it */
+    uint32_t graph, unused;
+} ReplayedGraph;
+
+typedef struct {
     Event event;
-    uint32_t count, graphs[];
+    uint64_t count;
+    ReplayedGraph graphs[];
 } GraphLaunch;
 
 typedef struct {

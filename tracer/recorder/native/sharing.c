@@ -146,7 +146,7 @@ HOOK(cuIpcOpenMemHandle_v2, (CUdeviceptr *address, CUipcMemHandle exported, unsi
     CUresult result = guarded ? open_guarded(call, &handle, address) : real(address, exported, flags);
     if (guarded && result == CUDA_SUCCESS) return result;
     Context *context = context_current();
-    Allocation draft = {.device = (int16_t)context_device(context)};
+    Allocation draft = {.kind = KIND_IMPORTED, .device = (int16_t)context_device(context)};
     CUdeviceptr start = 0;
     if (result == CUDA_SUCCESS && address) REAL(cuMemGetAddressRange_v2)(&start, &draft.size, *address);
     draft.address = start;

@@ -57,7 +57,7 @@ void transfers_log_copy_3d(Call *call, const CUDA_MEMCPY3D *c) {
     if (!c || !c->Depth) return;
     bool whole = (c->dstMemoryType == CU_MEMORYTYPE_ARRAY || c->dstHeight == c->Height) &&
                  (c->srcMemoryType == CU_MEMORYTYPE_ARRAY || c->srcHeight == c->Height);
-    if (whole || c->Depth > MAX_SLICE_EVENTS || call->node)
+    if (whole || c->Depth > MAX_SLICE_EVENTS)
         log_rows(call, c, 0, (c->Depth - 1) * larger(c->dstHeight, c->Height) + c->Height);
     else
         for (size_t slice = 0; slice < c->Depth; slice++) log_rows(call, c, slice, c->Height);
@@ -83,4 +83,19 @@ void transfers_log_memset(Call *call, const CUDA_MEMSET_NODE_PARAMS *fill) {
     if (draft.rows == 1) check_fits(call, draft.destination, draft.size);
     call->queue_entries = 1;
     call_log(call, EVENT_MEMSET, &draft.event, sizeof draft);
+}
+
+void transfers_log_value(Call *call, uint64_t destination, uint64_t value, uint32_t size) {
+    Memset draft = {.destination = destination, .size = size, .rows = 1, .value = value, .element_size = size};
+    call->queue_entries = 1;
+    call_log(call, EVENT_MEMSET, &draft.event, sizeof draft);
+}
+
+void transfers_log_computed(Call *call, uint64_t destination, size_t size) {
+    log_copy(call, &(Copy){.destination = destination, .size = size, .rows = 1, .direction = COMPUTED});
+}
+
+void transfers_log_unsized(Call *call, uint64_t destination, size_t limit) {
+    size_t room = buffers_room_at(destination);
+    if (room) transfers_log_computed(call, destination, smaller(limit, room));
 }

@@ -177,11 +177,11 @@ static void captured(const KernelCode *kernel, const Launch *launch) {
 static void replayed(const GraphLaunch *replay) {
     bool is_changed = false;
     for (uint32_t i = 0; i < replay->count; i++) {
-        const Captured *graph = (const Captured *)table_get(&graphs, replay->graphs[i]);
+        const Captured *graph = (const Captured *)table_get(&graphs, replay->graphs[i].graph);
         is_changed |= graph && graph->is_changed;
     }
     for (uint32_t i = 0; i < replay->count; i++) {
-        const Captured *graph = (const Captured *)table_get(&graphs, replay->graphs[i]);
+        const Captured *graph = (const Captured *)table_get(&graphs, replay->graphs[i].graph);
         if (!graph) continue;
         tallies[OF_LIBRARIES] += graph->of_libraries;
         tallies[PAST_LIMIT] += graph->past_limit;

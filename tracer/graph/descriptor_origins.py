@@ -37,11 +37,12 @@ def add_descriptor(
     # Only the address can be at fault where it lies in no live buffer.
     role: Role = "address" if descriptor.target.kind == "live" else "base"
     host.launch(scope, fault, "ran")
-    # No likely size would hold a tensor whose every step leaves the buffer.
+    # No likely size or address would suit a tensor whose first step leaves the buffer.
     if descriptor.target.buffer and not descriptor.overlong_axis:
         host.buffer(descriptor.target.buffer, fault, "bounds")
     if encoded and (encoded is made or role == "address"):
-        _add_encoding(records, host, encoded, fault, role, has_its_address=encoded is made)
+        doubts_address = encoded is made and not descriptor.overlong_axis
+        _add_encoding(records, host, encoded, fault, role, doubts_address)
     if made and made is not encoded:
         value, _ = host.event(made, fault, role)
         host.whole_line(value.stack, value, "base")
@@ -52,14 +53,14 @@ def add_descriptor(
 
 
 def _add_encoding(
-    records: Records, host: HostBuilder, event: TensorMap, use: Value, role: Role, has_its_address: bool
+    records: Records, host: HostBuilder, event: TensorMap, use: Value, role: Role, doubts_address: bool
 ) -> None:
     value, _ = host.event(event, use, role)
     site = encoding_site(records, event)
     if site is None:
         host.whole_line(value.stack, value, "operand")
         return
-    if has_its_address:
+    if doubts_address:
         host.operand(site.address, value, "base")
     if role == "address":
         host.operand(site.element_type, value, "operand")

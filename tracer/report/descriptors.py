@@ -64,7 +64,7 @@ def story(phrases: Phrases, descriptor: Descriptor) -> Branch:
             )
         )
     return Branch(
-        _span(phrases, descriptor).replace("`", ""),
+        _span(phrases, descriptor).removeprefix("the tensor map `").replace("`", ""),
         f"given to {descriptor.scope.name}, {phrases.launched(descriptor.scope)}",
         certainty="observed" if made else "inferred",
         children=tuple(children),

@@ -51,6 +51,7 @@ PRIOR = {
     "at a graph that outlived the buffer": 5.0,
     "stores that very bad value": 1.0,
     "at narrowed": 6.0,  # its repair has been tried
+    "at stride past the buffer": 4.0,
     "at the wrong one of two counts": 2.0,
     "at bad store": 3.0,
     "subtracts, and it is before the start": 1.0,

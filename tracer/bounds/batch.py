@@ -6,7 +6,7 @@ import numpy as np
 
 from tracer.bounds.launch import Subject
 from tracer.bounds.strides import strides_of
-from tracer.bounds.values import UNKNOWN, Value, known_to_all, open_probes, select
+from tracer.bounds.values import NEVER_SET, UNKNOWN, Value, known_to_all, open_probes, select
 from tracer.sass.primitives import UNSIGNED, Lanes, primitive
 from tracer.sass.terms import Term
 from tracer.session.device import WARP_SIZE
@@ -45,6 +45,8 @@ class Batch:
         args = [self.evaluate(arg, registers, threads, pc) for arg in term.args]
         if op == "select":
             return select(*args)
+        if op == "permute":  # a short is kept in a register whose other half may never be set
+            args = [Value(np.zeros(1, np.uint32)) if arg is NEVER_SET else arg for arg in args]
         if op == "ballot":
             return self._ballot(args[0], threads)
         if op == "shuffle":

@@ -31,19 +31,27 @@ class Witness:
         )
 
 
-def check(kernel: Kernel, subject: Subject) -> Witness | Coverage:
+def check(kernel: Kernel, subject: Subject) -> Iterator[Witness | Coverage]:
+    """The answer so far, after each round of the search. The last one stands."""
     if not kernel.needs.is_followable:
-        return "no-code"
+        yield "no-code"
+        return
     search = Search(kernel, subject)
-    for reach in search.rounds():
-        for witness in _strays(reach, subject):
-            if _is_certain(witness, kernel, subject):
-                return witness
-    return "too-long" if search.reach.is_cut_short else "data" if search.reach.depends_on_data else "whole"
+    for is_last in search.rounds():
+        reach = search.reach
+        homes = {pointer.tag: _home(pointer, reach) for pointer in subject.pointers}
+        strays = list(_strays(reach, homes, subject))
+        if witness := next((stray for stray in strays if _is_certain(stray, kernel, subject)), None):
+            yield witness
+            return
+        is_open = strays or any(site.tag != SHARED and homes[site.tag] is None for site in reach.spans)
+        if reach.is_cut_short or not is_last:
+            yield "too-long"
+        else:
+            yield "data" if reach.depends_on_data or is_open else "whole"
 
 
-def _strays(reach: Reach, subject: Subject) -> Iterator[Witness]:
-    homes = {pointer.tag: _home(pointer, reach) for pointer in subject.pointers}
+def _strays(reach: Reach, homes: dict[int, Buffer | None], subject: Subject) -> Iterator[Witness]:
     for site, span in reach.spans.items():
         if site.tag == SHARED:
             touch, home = _outside_shared(site, span, subject), None

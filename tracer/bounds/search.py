@@ -52,15 +52,15 @@ class Search:
         self._work = 0.0
         self._longest = 1
 
-    def rounds(self) -> Iterator[Reach]:
-        """The reach after each round, of which the first is cheap and finds most faults."""
+    def rounds(self) -> Iterator[bool]:
+        """Whether each was the last. The first is cheap, and finds most faults."""
         self._run(
             _rank(corner, self._grid) for corner in product(*({0, extent - 1} for extent in self._grid))
         )
-        yield self.reach
+        yield len(self._done) == prod(self._grid)
         if self._cost(prod(self._grid)) <= _STEPS_FOR_ALL_BLOCKS:
             self._run(range(prod(self._grid)))
-            yield self.reach
+            yield True
             return
         spacing = self._grid
         while max(spacing) > 1:
@@ -68,7 +68,7 @@ class Search:
             spacing = x, y, z
             for axis in range(3):
                 self._run(self._around_extremes(axis, spacing[axis]))
-            yield self.reach
+            yield max(spacing) == 1
 
     def _around_extremes(self, axis: int, gap: int) -> Iterator[int]:
         touches = (touch for span in self.reach.spans.values() for touch in (span.highest, span.lowest))

@@ -45,6 +45,7 @@ class Value:
 
 
 UNKNOWN = Value(None)
+NEVER_SET = Value(None)  # told apart by identity
 
 
 def open_probes(*values: Value) -> set[Probe]:

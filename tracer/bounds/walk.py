@@ -10,7 +10,7 @@ from tracer.bounds.loops import Turns
 from tracer.bounds.needs import Needs
 from tracer.bounds.reach import Reach
 from tracer.bounds.regions import Region, Regions
-from tracer.bounds.values import UNKNOWN, Value, merge, open_probes, select
+from tracer.bounds.values import NEVER_SET, UNKNOWN, Value, merge, open_probes, select
 from tracer.sass import terms
 from tracer.sass.flow import is_jump
 from tracer.sass.primitives import Lanes
@@ -40,8 +40,9 @@ class Walk:
         self._reach = reach
         self._budget = budget
         self._accesses = Accesses(batch, reach)
-        self._waiting: dict[_Place, _Group] = {(needs.kernel.address,): _Group(batch.running, {})}
+        self._waiting: dict[_Place, _Group] = {}
         self._stays: dict[_Place, Turns] = {}
+        self._send((needs.kernel.address,), batch.running, dict.fromkeys(range(terms.PREDICATE), NEVER_SET))
 
     def run(self) -> None:
         with np.errstate(all="ignore"):

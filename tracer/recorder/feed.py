@@ -101,6 +101,11 @@ def feeding(folder: Path) -> list[int]:
     return sorted(int(path.stem) for path in folder.glob("*.launches"))
 
 
+def has_own_code(folder: Path, pid: int) -> bool:
+    """A process that has loaded none keeps no tallies."""
+    return any((folder / f"{pid}.{name}").exists() for name in ("launches", "tallies"))
+
+
 def tallies(folder: Path) -> Iterator[tuple[int, dict[Coverage, int], list[int]]]:
     """For each process: the launches that it left out, and how many each entry stands for."""
     for pid in sorted({*feeding(folder), *(int(path.stem) for path in folder.glob("*.tallies"))}):

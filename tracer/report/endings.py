@@ -89,8 +89,8 @@ def _coverage(evidence: Evidence) -> str:
     ledger = evidence.ledger
     if ledger is None:
         return ""
-    if evidence.bounds and ledger.launches:
-        return _bounds_coverage(evidence.bounds, ledger.launches)
+    if evidence.bounds and evidence.bounds.launches:
+        return _bounds_coverage(evidence.bounds)
     how = (
         "under compute-sanitizer"
         if evidence.memcheck == "sanitizer"
@@ -101,9 +101,8 @@ def _coverage(evidence: Evidence) -> str:
     )
 
 
-def _bounds_coverage(bounds: BoundsCheck, launches: int) -> str:
+def _bounds_coverage(bounds: BoundsCheck) -> str:
     counts = Counter(bounds.launches)
-    counts["library"] += max(launches - counts.total(), 0)  # of processes that loaded no kernel of their own
     checked, partly = counts["whole"], counts["data"] + counts["too-long"]
     reasons = [f"{counts[reason]:,} {words}" for reason, words in _LEFT_OUT.items() if counts[reason]]
     parts = [f"bounds checked in {checked:,}"]

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 Coverage = Literal[
     "whole",
-    "data",  # checked, apart from the accesses that depend on what the kernel loads
+    "data",  # checked, apart from accesses whose address or buffer is not known, as they depend on data
     "too-long",  # checked, apart from some blocks or turns
     "library",
     "no-code",

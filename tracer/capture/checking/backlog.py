@@ -1,7 +1,10 @@
 """The launches that wait to be checked, and the order in which they are."""
 
+import os
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import tee
 from pathlib import Path
 
 from tracer import toolchain
@@ -27,7 +30,7 @@ class _Queue:
         self.kernel: Kernel | None = None
         self.banks = Snapshot()
         self.missing_tool: str | None = None
-        self.answers: dict[object, Coverage] = {}
+        self.checks: dict[object, Iterator[Witness | Coverage]] = {}  # shared by launches that reach alike
         self._takes_latest = True
 
     def take(self) -> Entry:
@@ -36,15 +39,16 @@ class _Queue:
 
 
 class Backlog:
-    """Kernels take turns, so that one with many launches does not starve the others."""
+    """Every launch has a first look before any has a second. Kernels take turns, so that none is starved."""
 
     def __init__(self) -> None:
         self._queues: dict[tuple[Path | None, str], _Queue] = {}
         self._turns: deque[_Queue] = deque()
+        self._begun: deque[tuple[Entry, Iterator[Witness | Coverage]]] = deque()
         self._first_faults: dict[int, int] = {}  # the entry, by process
 
     def __bool__(self) -> bool:
-        return bool(self._turns)
+        return bool(self._turns or self._begun)
 
     def add(self, entry: Entry) -> None:
         queue = self._queues.setdefault((entry.image, entry.kernel), _Queue())
@@ -52,32 +56,56 @@ class Backlog:
             self._turns.append(queue)
         queue.entries.append(entry)
 
-    def check_next(self) -> Result:
+    def keep_share(self, share: int, shares: int) -> None:
+        for queue in self._turns:
+            queue.entries = deque(entry for entry in queue.entries if entry.index % shares == share)
+        self._turns = deque(queue for queue in self._turns if queue.entries)
+        self._begun = deque(pair for pair in self._begun if pair[0].index % shares == share)
+
+    def advance(self) -> Result | None:
+        """A launch's later result replaces its earlier one."""
+        entry, answers = self._begin() if self._turns else self._begun.popleft()
+        is_moot = entry.index > self._first_faults.get(entry.pid, entry.index)
+        answer = None if is_moot else next(answers, None)
+        if answer is None:
+            return None
+        if not isinstance(answer, Witness):
+            self._begun.append((entry, answers))
+            missing_tool = self._queues[entry.image, entry.kernel].missing_tool
+            return Result(entry.pid, entry.index, answer, missing_tool=missing_tool)
+        self._first_faults[entry.pid] = entry.index
+        touch = answer.touch
+        block, thread = coordinates(touch.block, entry.grid), coordinates(touch.thread, entry.block)
+        stray = Stray(answer.breach, answer.site.pc, block, thread, touch.address)
+        return Result(entry.pid, entry.index, "whole", stray)
+
+    def _begin(self) -> tuple[Entry, Iterator[Witness | Coverage]]:
         queue = self._turns.popleft()
         entry = queue.take()
         if queue.entries:
             self._turns.append(queue)
-        if entry.index > self._first_faults.get(entry.pid, entry.index):
-            return Result(entry.pid, entry.index, "no-time")
-        if not queue.is_read:
-            self._read_code(entry)
-        if queue.kernel is None:
-            return Result(entry.pid, entry.index, "no-code", missing_tool=queue.missing_tool)
-        subject = _subject(entry, queue.kernel, queue.banks)
-        key = subject.essence(queue.kernel.needs.constants)
-        answer = queue.answers.get(key) or check(queue.kernel, subject)
-        if not isinstance(answer, Witness):
-            queue.answers[key] = answer
-            return Result(entry.pid, entry.index, answer)
-        self._first_faults[entry.pid] = entry.index
-        touch = answer.touch
-        block, thread = coordinates(touch.block, entry.grid), coordinates(touch.thread, entry.block)
-        return Result(
-            entry.pid,
-            entry.index,
-            "whole",
-            Stray(answer.breach, answer.site.pc, block, thread, touch.address),
-        )
+        return entry, self._answers(entry, queue)
+
+    def _answers(self, entry: Entry, queue: _Queue) -> Iterator[Witness | Coverage]:
+        try:
+            if not queue.is_read:
+                self._read_code(entry)
+            if queue.kernel is None:
+                yield "no-code"
+                return
+            subject = _subject(entry, queue.kernel, queue.banks)
+            key = subject.essence(queue.kernel.needs.constants)
+            is_first = key not in queue.checks
+            if is_first:
+                queue.checks[key] = check(queue.kernel, subject)
+            queue.checks[key], answers = tee(queue.checks[key])
+            for answer in answers:
+                has_other_addresses = isinstance(answer, Witness) and not is_first
+                yield from check(queue.kernel, subject) if has_other_addresses else [answer]
+        except Exception:  # odd code in one kernel must not end the check of the others
+            if os.environ.get("TRACER_DEBUG"):
+                raise
+            yield "no-code"
 
     def _read_code(self, entry: Entry) -> None:
         """For all the image's kernels that wait, as most of nvdisasm's time goes into starting."""

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tracer import processes
 from tracer.capture.checking import results
-from tracer.errors import UsageError
-from tracer.recorder import feed
+from tracer.errors import LedgerError, UsageError
+from tracer.recorder import feed, ledgers, summarise
 from tracer.session.bounds import BoundsCheck, Coverage
 
 SECONDS_VARIABLE = "TRACER_BOUNDS_SECONDS"
@@ -73,6 +73,11 @@ class Checker:
     def summary(self) -> BoundsCheck:
         known = {(result.pid, result.entry): result for result in results.read(self._folder)}
         launches: Counter[Coverage] = Counter()
+        with suppress(LedgerError):
+            totals = {pid: summarise(path).launches for pid, path in ledgers(self._folder).items()}
+            launches["library"] = sum(
+                count for pid, count in totals.items() if not feed.has_own_code(self._folder, pid)
+            )
         for pid, left_out, repeats in feed.tallies(self._folder):
             launches.update(left_out)
             for entry, count in enumerate(repeats):

@@ -1,5 +1,6 @@
 """Turns the code that a process saved into a module."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def _compiled(image: Path, architecture: int) -> Path:
     if cubin.exists():
         return cubin
     text = image.read_bytes().partition(b"\0")[0]
-    source, output = image.with_suffix(".ptx"), image.with_suffix(".partial")
+    source, output = (image.with_suffix(f".{os.getpid()}.{kind}") for kind in ("ptx", "partial"))
     source.write_bytes(text)
     target = next((line for line in text.splitlines() if line.startswith(b".target")), b"")
     suffix = "a" if b"%da" % architecture in target else ""

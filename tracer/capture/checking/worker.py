@@ -1,15 +1,22 @@
 """The checking process. It runs at the lowest priority, and finishes its work once its input is closed."""
 
+from __future__ import annotations
+
 import os
 import select
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracer.capture.checking import results
 from tracer.recorder import feed
 
+if TYPE_CHECKING:
+    from tracer.capture.checking.backlog import Backlog
+
 _POLL_SECONDS = 0.025
+_MOST_PROCESSES = 4
 _MOST_CPU_SECONDS = 120.0
 _SHARE_AFTER_THAT = 0.02
 # The GPU may yet raise an error for the same access, and its report has the memory and the host's values.
@@ -37,13 +44,21 @@ def _work(folder: Path) -> None:
         for pid in feed.feeding(folder):
             for entry in feeds.setdefault(pid, feed.Feed(folder, pid)).fresh():
                 backlog.add(entry)
+        if is_last:
+            _share_out(backlog)
         pause = time.monotonic() + _POLL_SECONDS
         while backlog and (is_last or (not rests and time.monotonic() < pause)):
-            result = backlog.check_next()
-            results.append(folder, result)
-            found_at = found_at or (time.monotonic() if result.stray else None)
+            if result := backlog.advance():
+                results.append(folder, result)
+                found_at = found_at or (time.monotonic() if result.stray else None)
         if is_last or (found_at and time.monotonic() > found_at + _SECONDS_FOR_A_REAL_FAULT):
             return
+
+
+def _share_out(backlog: Backlog) -> None:
+    """The program no longer needs the processors, and the user is waiting."""
+    shares = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES) if backlog else 1
+    backlog.keep_share(next((share for share in range(1, shares) if not os.fork()), 0), shares)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ DIGEST_STATE size_t free_count;
 void copy_event(void *copy, const Event *event, size_t size) {
     *(Event *)copy = (Event){.type = event->type, .api = event->api, .thread = event->thread, .number = event->number,
                              .stream = event->stream, .stack = event->stack, .python = event->python,
-                             .owners = event->owners, .graph = event->graph};
+                             .owners = event->owners, .graph = event->graph, .node = LOAD(event->node), .replaces = event->replaces};
     memcpy((Event *)copy + 1, event + 1, size - sizeof *event);
 }
 

@@ -146,7 +146,10 @@ static void keep_as_latest(Held *held) {
     let_go(table_put(&latest_by_kernel, held->kernel->name, (uintptr_t)held) ? earlier : held);
 }
 
-static void launched(const KernelCode *kernel, const Launch *launch) {
+static void launched(const Launch *launch) {
+    const KernelCode *kernel = code_of(launch->kernel);
+    tallies[OF_LIBRARIES] += !kernel;
+    if (!kernel) return;
     uint64_t key = key_of(launch);
     if (count_again(key)) return;
     Held *held = hold(kernel, launch, key);
@@ -155,15 +158,16 @@ static void launched(const KernelCode *kernel, const Launch *launch) {
     if (held) keep_as_latest(held);
 }
 
-static void captured(const KernelCode *kernel, const Launch *launch) {
-    Captured *graph = (Captured *)table_get(&graphs, launch->event.graph);
-    if (!graph && (graph = calloc(1, sizeof *graph))) table_put(&graphs, launch->event.graph, (uintptr_t)graph);
+static void captured(const Event *event) {
+    Captured *graph = (Captured *)table_get(&graphs, event->graph);
+    if (!graph && (graph = calloc(1, sizeof *graph))) table_put(&graphs, event->graph, (uintptr_t)graph);
     if (!graph) return;
+    bool is_change = event->replaces && !strstr(api_name(event->api), "GraphAdd");
+    graph->is_changed |= is_change;
+    if (event->type != EVENT_LAUNCH || is_change) return;
+    const Launch *launch = (const Launch *)event;
+    const KernelCode *kernel = code_of(launch->kernel);
     uint64_t key = key_of(launch); /* also for a library's kernel, to learn which pools serve graphs */
-    if (strstr(api_name(launch->event.api), "SetParams")) {
-        graph->is_changed = true;
-        return;
-    }
     Held *held = kernel && nodes < MAX_NODES ? hold(kernel, launch, key) : NULL;
     graph->of_libraries += !kernel;
     graph->past_limit += kernel && !held;
@@ -186,6 +190,7 @@ static void replayed(const GraphLaunch *replay) {
         tallies[OF_LIBRARIES] += graph->of_libraries;
         tallies[PAST_LIMIT] += graph->past_limit;
         for (const Held *node = graph->nodes; node; node = node->next) {
+            if (node->launch->event.number > replay->graphs[i].as_of) continue;
             if (is_changed) tallies[IN_CHANGED_GRAPHS]++;
             else if (!count_again(node->key) && !(has_room(node->kernel) && write_entry(node, replay))) tallies[PAST_LIMIT]++;
         }
@@ -195,17 +200,13 @@ static void replayed(const GraphLaunch *replay) {
 bool feed_follow(const Event *event, bool may_wait) {
     int result = LOAD(event->result);
     bool is_launch = event->type == EVENT_LAUNCH || event->type == EVENT_GRAPH_LAUNCH;
-    if (result == PENDING && may_wait && (is_launch || event->type == EVENT_FREE)) return false;
+    if (result == PENDING && may_wait && (is_launch || event->graph || event->type == EVENT_FREE)) return false;
     if (!tallies && !(tallies = map_pages((LEFT_OUT_REASONS + MAX_ENTRIES) * sizeof *tallies))) return true;
     if (result == CUDA_SUCCESS || (result == PENDING && !is_launch)) extents_follow(event);
-    if (result != CUDA_SUCCESS || !is_launch) return true;
-    if (event->type == EVENT_GRAPH_LAUNCH && !event->graph) replayed((const GraphLaunch *)event);
-    if (event->type == EVENT_GRAPH_LAUNCH) return true;
-    const Launch *launch = (const Launch *)event;
-    const KernelCode *kernel = code_of(launch->kernel);
-    if (event->graph) captured(kernel, launch);
-    else if (kernel) launched(kernel, launch);
-    else tallies[OF_LIBRARIES]++;
+    if (result != CUDA_SUCCESS) return true;
+    if (event->graph) captured(event);
+    else if (event->type == EVENT_GRAPH_LAUNCH) replayed((const GraphLaunch *)event);
+    else if (is_launch) launched((const Launch *)event);
     return true;
 }
 

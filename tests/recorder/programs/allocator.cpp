@@ -79,3 +79,8 @@ extern "C" void train_then_idle() {
     }
     for (int turn = 0; turn < 60000; turn++) launch(idle, nullptr, turn);
 }
+
+extern "C" void *new_tensor(size_t size) {
+    c10::cuda::device_count_ensure_non_zero();
+    return allocator->allocate(size).data;
+}

@@ -47,6 +47,7 @@ TRACER = (sys.executable, "-m", "tracer", "run")
 TOOLS = {
     "native": Tool(()),
     "tracer": Tool(TRACER),
+    "tracer-unchecked": Tool((*TRACER, "--memcheck=off")),
     "tracer-tensors": Tool((*TRACER, "--memcheck=tensors"), python_only=True),
     "launch-blocking": Tool(("env", "CUDA_LAUNCH_BLOCKING=1")),
     "cuda-gdb": Tool(

@@ -26,6 +26,12 @@ def _seconds_at_end() -> float:
     raise UsageError(f"{SECONDS_VARIABLE} is {text!r}", "set it to a number of seconds")
 
 
+def _stand_apart() -> None:
+    """A group spares it the terminal's signals. A session would also give it an equal share of the CPU."""
+    os.setpgid(0, 0)
+    processes.die_with_parent()
+
+
 class Checker:
     def __init__(self, folder: Path) -> None:
         self._folder, self._seconds = folder, _seconds_at_end()
@@ -36,8 +42,7 @@ class Checker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if os.environ.get("TRACER_DEBUG") else subprocess.DEVNULL,
-            start_new_session=True,  # the terminal's signals are not for it, and its tools end with it
-            preexec_fn=processes.die_with_parent,
+            preexec_fn=_stand_apart,
         )
         self._is_closed = False
 

@@ -6,10 +6,12 @@ import os
 import select
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracer.capture.checking import results
+from tracer.processes import die_with_parent
 from tracer.recorder import feed
 
 if TYPE_CHECKING:
@@ -58,10 +60,15 @@ def _work(folder: Path) -> None:
 def _share_out(backlog: Backlog) -> None:
     """The program no longer needs the processors, and the user is waiting."""
     shares = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES) if backlog else 1
-    backlog.keep_share(next((share for share in range(1, shares) if not os.fork()), 0), shares)
+    share = next((share for share in range(1, shares) if not os.fork()), 0)
+    die_with_parent()
+    backlog.keep_share(share, shares)
 
 
 if __name__ == "__main__":
     os.nice(19)
     _work(Path(sys.argv[1]))
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     os._exit(0)  # tracer may be waiting, and nothing needs tidying

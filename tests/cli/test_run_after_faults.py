@@ -207,7 +207,7 @@ def test_a_launcher_under_tracer_cannot_kill_a_rank_during_its_capture(tracer, a
 def test_the_default_leaves_memory_to_the_driver(tracer, app, variables):
     done = tracer("run", "-o", tracer.folder / "run.tracer", app, "clean", env=variables)
     evidence = file.load(tracer.folder / tracer.sessions()[0])
-    assert (evidence.memcheck, evidence.ledger.guarded, evidence.ledger.poison) == ("off", 0, None)
+    assert (evidence.memcheck, evidence.ledger.guarded, evidence.ledger.poison) == ("bounds", 0, None)
     assert "poison" not in done.stderr
 
 

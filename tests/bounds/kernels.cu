@@ -136,3 +136,29 @@ KERNEL busy_then_store(float *p, int n, int turns) {
     p[0] = state;
     p[n] = 1;
 }
+
+KERNEL aligned_tile(float *p, int shift) {
+    __shared__ char flag[3];
+    extern __shared__ __align__(512) float wide[];
+    flag[threadIdx.x % 3] = 1;
+    wide[(int)threadIdx.x + shift] = 1;
+    __syncthreads();
+    p[0] = wide[0] + flag[0];
+}
+
+KERNEL clustered(float *p) {
+#if __CUDA_ARCH__ >= 900
+    unsigned rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    p[blockIdx.x - rank + 1] = 1;
+#endif
+}
+
+__device__ __noinline__ void clear(int *place) { *place = 0; }
+__device__ void (*chosen)(int *) = clear;
+
+KERNEL cleared_by_a_call(float *p, const int *flags, int n) {
+    int place = n;
+    if (flags[0]) chosen(&place);
+    p[place] = 1;
+}

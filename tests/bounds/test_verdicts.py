@@ -57,7 +57,9 @@ def test_memory_that_no_recorded_buffer_holds_is_left_out(launch):
     assert verdict(launch("offset", [1], [32], ("<Qqi", START, 1 << 30, 5), [TO_OWN])) == "data"
 
 
-@pytest.mark.parametrize("name", ["gather", "stopped_by_data", "moved_by_data", "reset_by_data"])
+@pytest.mark.parametrize(
+    "name", ["gather", "stopped_by_data", "moved_by_data", "reset_by_data", "cleared_by_a_call"]
+)
 def test_what_depends_on_data_is_no_finding(launch, name):
     made = launch(name, [1], [32], ("<QQi", START, FLAGS.start, 100), [TO_OWN, TO_FLAGS])
     assert verdict(made) == "data"
@@ -92,3 +94,14 @@ def test_an_index_that_rests_on_the_last_bit_of_an_approximation_is_no_finding(l
         return verdict(launch("approximate", [1], [1], ("<Qff", START, x, 4.0), [TO_OWN]))
 
     assert (with_quotient(400.0), with_quotient(402.0)) == ("data", ("overrun", 400, 0))
+
+
+def test_dynamic_shared_memory_starts_at_its_own_alignment(launch):
+    def with_shift(shift):
+        return verdict(launch("aligned_tile", [1], [64], ("<Qi", START, shift), [TO_OWN], shared_bytes=256))
+
+    assert (with_shift(0), with_shift(1)[0]) == ("whole", "shared")
+
+
+def test_an_index_that_rests_on_a_blocks_rank_in_its_cluster_is_no_finding(launch):
+    assert verdict(launch("clustered", [100], [1], ("<Q", START), [TO_OWN])) in ("whole", "data")

@@ -64,7 +64,9 @@ class Accesses:
             return {transfer.space: threads}
         spaces = {"global": threads}
         for name, start in self._batch.subject.setting.windows.items():
-            inside = address.bits - np.uint64(start) < WINDOW_SIZE
+            inside = address.bits - np.uint64(start) < (
+                _OTHER_BLOCKS.stop if name == "shared" else WINDOW_SIZE
+            )
             if (threads & inside).any():
                 spaces[name], spaces["global"] = threads & inside, spaces["global"] & ~inside
         return spaces
@@ -77,6 +79,8 @@ class Accesses:
         site = Site(pc, SHARED, transfer.size, transfer.kind == "read")
         if "shared" in spaces:
             offsets = address.bits.astype(np.uint32).view(np.int32)
+            in_window = offsets - np.int32(self._batch.cluster_rank * WINDOW_SIZE)
+            offsets = np.where(np.abs(in_window) < WINDOW_SIZE // 2, in_window, offsets)
             own = (offsets < _OTHER_BLOCKS.start) | (offsets >= _OTHER_BLOCKS.stop)
             naming = self._batch.ranks % WARP_SIZE < transfer.lanes if transfer.lanes < WARP_SIZE else True
             self._reach.add(site, offsets, spaces["shared"] & aligned & own & naming, self._batch)

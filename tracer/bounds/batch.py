@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from tracer.bounds.launch import Subject
+from tracer.bounds.needs import CLUSTER_RANK
 from tracer.bounds.strides import strides_of
 from tracer.bounds.values import NEVER_SET, UNKNOWN, Value, known_to_all, open_probes, select
 from tracer.sass.primitives import UNSIGNED, Lanes, primitive
@@ -17,11 +18,15 @@ _NEED_EQUAL_LENGTHS = ("pair", "permute", "extreme_quotient")
 _KEEP_ORIGIN = ("add", "and", "or", "zext", "sext", "low")
 # How far the hardware's approximations may lie from the rounded result, in units of the last place.
 _ERRORS = {"rcp": 1, "sqrt": 1, "rsqrt": 2, "exp2": 2, "log2": 8, "sin": 8, "cos": 8, "tanh": 1 << 13}
+_LAST_IN_CLUSTER = 15
 _LANE_BITS = np.uint32(1) << np.arange(WARP_SIZE, dtype=np.uint32)
 
 
 class Batch:
-    """`lean` is -1 or 1 to push each approximate function to one end of its error."""
+    """The last bits of some functions, and a block's rank in its cluster, are assumed.
+
+    With `lean` at -1 or 1 they are assumed otherwise: at one end of the error, and a rank that is not 0.
+    """
 
     def __init__(self, subject: Subject, blocks: list[int], lean: int = 0) -> None:
         self.subject = subject
@@ -30,7 +35,8 @@ class Batch:
         self.running = self.ranks < prod(subject.setting.block)  # the threads whose registers are in hand
         self.exited = ~self.running
         self.crossed_lanes = False
-        self.approximated = False
+        self.has_assumed = False
+        self.cluster_rank = {0: 0, 1: 1, -1: _LAST_IN_CLUSTER}[lean]
         self._lean = lean
         self._leaves: dict[Term, Value] = {}
 
@@ -68,7 +74,7 @@ class Batch:
             return Value(None, origin=origin)
         bits = function(*(np.broadcast_arrays(*arrays) if op in _NEED_EQUAL_LENGTHS else arrays))
         if op == "float" and term.detail[0] in _ERRORS and term.bits == 32:
-            self.approximated = True
+            self.has_assumed = True
             bits = bits + np.uint32(self._lean * _ERRORS[term.detail[0]] & 0xFFFFFFFF)
         result = Value(bits, known_to_all(args), origin)
         if any(arg.strides for arg in args):
@@ -96,6 +102,9 @@ class Batch:
 
     def _special(self, name: str) -> Lanes | None:
         setting = self.subject.setting
+        if name == CLUSTER_RANK:
+            self.has_assumed = True
+            return np.array([self.cluster_rank], np.uint32)
         kind, _, axis = name.partition(".")
         if kind in ("threadIdx", "blockIdx"):
             extent, at = setting.block if kind == "threadIdx" else setting.grid, "xyz".index(axis)

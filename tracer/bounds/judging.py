@@ -107,13 +107,13 @@ def _outside_shared(site: Site, span: Span, subject: Subject) -> Touch | None:
 
 
 def _is_certain(witness: Witness, kernel: Kernel, subject: Subject) -> bool:
-    """The GPU approximates some functions. The same access must be made however they err."""
+    """The same access must be made whatever was assumed."""
     for lean in (1, -1):
         batch, reach = Batch(subject, [witness.touch.block], lean), Reach()
         kernel.walk(batch, reach)
         span = reach.spans.get(witness.site)
         if span is None or witness.touch.address not in (span.lowest.address, span.highest.address):
             return False
-        if not batch.approximated:
+        if not batch.has_assumed:
             break
     return True

@@ -10,6 +10,7 @@ from tracer.sass.terms import Instruction, Term, Transfer
 from tracer.session.code import INSTRUCTION_SIZE, Function
 
 _STACK = terms.SLOTS  # stands for all of the thread's local memory
+CLUSTER_RANK = "cluster_rank"
 ON_STACK = ("local", "generic")
 
 
@@ -39,6 +40,13 @@ class Needs:
         self.program = program
         self.kernel = kernel
         self._code = dict(program.instructions(sorted(program.callee_body(kernel.address))))
+        for pc, instruction in self._code.items():
+            # Elsewhere the rank is taken as 0, which is right for addresses in shared memory only.
+            if "SR_CgaCtaId" in (program.code.text_at(pc) or ""):
+                rank = tuple(
+                    (slot, Term("special", 32, detail=CLUSTER_RANK)) for slot, _ in instruction.assignments
+                )
+                self._code[pc] = replace(instruction, assignments=rank)
         self._successors = self._link_calls()
         self._needed = dict.fromkeys(self._code, 0)  # before each instruction, as a set of bits
         self._settle()

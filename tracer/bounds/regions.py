@@ -64,7 +64,8 @@ class Regions:
         stores += [
             t for t in indirect if t.kind != "read" and t.space in ON_STACK and _frame_offset(t) is None
         ]
-        words: list[int] | None = []
+        is_all_seen = all(program.callee_body(entry) for entry in callees)
+        words: list[int] | None = [] if is_all_seen else None
         for store in stores:
             offset = _frame_offset(store)
             words = (

@@ -95,8 +95,8 @@ bool extents_around(uint64_t word, bool is_captured, Surroundings *found) {
         inside = below;
         below = (Extent *)range_before(layer, inside->range.start);
     }
-    /* PyTorch hands out the results of a replay without telling its allocator. */
-    bool is_exact = !(block && block->holds_tensors && block->serves_graphs && !is_captured);
+    /* PyTorch hands out the results of a replay without telling its allocator, and graphs pass each other freed tensors. */
+    bool is_exact = !(block && block->holds_tensors && block->serves_graphs) || (is_captured && inside && !inside->freed.event.type);
     *found = (Surroundings){inside, below && has_bounds(below) ? below : NULL, above && has_bounds(above) ? above : NULL,
                             is_exact && (!inside || has_bounds(inside))};
     return inside || (below && word - below->range.end < NEARBY) || (above && above->range.start - word < NEARBY);

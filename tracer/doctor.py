@@ -31,6 +31,7 @@ _TOOLS: dict[str, tuple[State, str]] = {
     "cuda-gdb": ("problem", "`core`, `attach` and `run` without --record-only need it"),
     "nvdisasm": ("problem", "no faulting kernel can be read without it"),
     "cuobjdump": ("warning", "a kernel's code cannot be taken from a program's file"),
+    "ptxas": ("warning", "the bounds check leaves out kernels that are compiled from PTX as they load"),
     "addr2line": ("warning", "host frames will have no source lines"),
     "compute-sanitizer": ("warning", "--memcheck=sanitizer needs it"),
 }

@@ -93,6 +93,8 @@ static std::map<std::string, void (*)(int)> scenarios = {
     {"runs_on", [](int n) { fill<<<1, 128>>>(hundred(), n, 1), getchar(), puts("went on"); }},
     {"faults_for_real", [](int n) {
         fill<<<1, 128>>>(hundred(), n, 1);
+        cudaDeviceSynchronize();
+        if (getenv("WAIT_FOR")) while (access(getenv("WAIT_FOR"), F_OK)) usleep(1000);
         launch(named<CUfunction(const char *, int)>("stub_kernel")("poke", 0), (float *)16, 0);
         cudaDeviceSynchronize();
     }},

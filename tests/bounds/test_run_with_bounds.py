@@ -4,10 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from command_line import wait_for
 from recorder_rig import HERE, Rig, compile_c
 
 from tracer import toolchain
 from tracer.capture.checking.checker import SECONDS_VARIABLE
+from tracer.capture.checking.results import first_faults
 from tracer.recorder import feed
 
 SOURCE = Path(__file__).with_name("launches.cu")
@@ -108,10 +110,31 @@ def test_a_real_fault_takes_the_place_of_a_computed_one(run):
     assert (report["fault"]["is_computed"], report["other_faults"]) == (False, [])
 
 
+def test_a_real_fault_names_an_earlier_overrun(tracer, run, program):
+    go = tracer.tools / "go"
+    process = tracer.start("run", program, "faults_for_real", "101", env={"WAIT_FOR": str(go)})
+    assert wait_for(lambda: any(first_faults(folder) for folder in tracer.temporary.glob("tracer-*")))
+    go.touch()
+    errors = tracer.finish(process, 70).stderr
+    assert (
+        f"before this, `fill` wrote past the end of a buffer at launches.cu:{line_of('the store')}" in errors
+    )
+
+
 def test_a_long_run_gets_its_report_at_once_and_goes_on(tracer, run, program):
     process = tracer.start("run", program, "runs_on", "101", stdin=subprocess.PIPE)
     assert any("out-of-bounds write" in line for line in process.stderr)
     assert tracer.finish(process, 70, input="\n").stdout == "went on\n"
+
+
+def test_a_real_fault_long_after_a_computed_one_gets_its_own_report(tracer, run, program):
+    go = tracer.tools / "go"
+    process = tracer.start("run", program, "faults_for_real", "101", env={"WAIT_FOR": str(go)})
+    assert any("out-of-bounds write" in line for line in process.stderr)
+    go.touch()
+    assert "in poke" in "".join(process.stderr)
+    tracer.finish(process, 70)
+    assert len(tracer.sessions()) == 2
 
 
 def test_kill_on_fault_ends_a_long_run(tracer, run, program):

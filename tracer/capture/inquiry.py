@@ -165,7 +165,7 @@ class Inquiry:
             with _importing:
                 self._examiner.prepare()
 
-                from tracer.capture.checking.evidence import gather_computed
+                from tracer.capture.checking.evidence import add_earlier_fault, gather_computed
                 from tracer.capture.gathering import gather
 
             if self._computed:
@@ -180,6 +180,11 @@ class Inquiry:
             )
             if self._autostep and capture.gpu:
                 self._autostep.observe(evidence)
+            if evidence.outcome == "gpu-fault":
+                try:
+                    add_earlier_fault(evidence, self.pid, self._folder)
+                except (TracerError, OSError) as error:
+                    evidence.gaps.append(f"the bounds check's finding: {describe(error)}")
         except Exception as error:  # the fault may never come again
             evidence.gaps.append(f"the rest of the evidence: {describe(error)}")
             add_sources(evidence)

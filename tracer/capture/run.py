@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from tracer import processes, recorder, scratch
 from tracer.capture import sanitizer, summaries
 from tracer.capture.checking.checker import Checker
+from tracer.capture.checking.results import first_faults
 from tracer.capture.methods import choose_method, environment_for
 from tracer.capture.options import Capture, Examiner, RunOptions, Watcher
 from tracer.capture.program import NativeProgram, locate
@@ -145,8 +146,8 @@ class _Run:
         checking = self._checker.descriptors if self._checker and not self._watch.ending else []
         if notice := self._watch.wait(is_busy=is_busy, also=checking):
             self._examine_notice(notice)
-        elif self._checker and checking and not self._watch.ending and self._checker.has_ended():
-            self._examine_computed(self._checker, ends_job=self._options.kill_on_fault)
+        elif self._checker and checking and self._checker.has_ended() and not self._examined:
+            self._examine_computed(ends_job=self._options.kill_on_fault)
         active = [inquiry for inquiry in self._inquiries if inquiry.is_active]
         if self._waiting and (len(active) < _MOST_AT_ONCE or self._watch.is_hurried):
             self._inquiries.append(self._waiting.pop(0))
@@ -183,8 +184,6 @@ class _Run:
             inquiry.let_go(reason)
 
     def _examine_notice(self, notice: recorder.Notice) -> None:
-        if self._checker:
-            self._checker.close()
         same = (i for i in (*self._inquiries, *self._waiting) if i.pid == notice.pid and i.is_of_gpu)
         if inquiry := next(same, None):
             inquiry.hold(notice)
@@ -221,17 +220,17 @@ class _Run:
                     self._inquire(pid, "gpu-fault", ends_job=False)
             if self._checker and not self._examined and not self._has_computed_fault:
                 self._checker.finish(is_hurried=self._watch.is_hurried)
-                self._examine_computed(self._checker, ends_job=False)
+                self._examine_computed(ends_job=False)
             if not self._examined and not self._has_computed_fault:
                 self._examine_exit(ending)
 
-    def _examine_computed(self, checker: Checker, *, ends_job: bool) -> None:
+    def _examine_computed(self, *, ends_job: bool) -> None:
         """The process may still fault on the GPU, and is then examined for that too."""
-        for result in checker.faults():
+        for result in first_faults(self._folder):
             self._has_computed_fault = True
             self._new_inquiry(result.pid, "gpu-fault", ends_job=ends_job).by_computing(result)
             if ends_job:
-                self._watch.ending = Ending("kill-on-fault", result.pid)
+                self._watch.ending = self._watch.ending or Ending("kill-on-fault", result.pid)
 
     def _examine_timeout(self) -> None:
         program, hung = self._program, summaries.hung_process(self._folder)

@@ -76,13 +76,15 @@ class RunReports:
     def conclude(self, finding: Finding, faults: Sequence[Examination], end: RunEnd) -> None:
         self._progress.close()
         finding.other_faults = tuple(_other_fault(each, finding) for each in faults[1:])
-        if others := finding.other_faults:
+        if any(other.pid == finding.process.pid for other in finding.other_faults):
+            finding.notes.append("the same process later faulted on the GPU")
+        if others := [other for other in finding.other_faults if other.pid != finding.process.pid]:
             repeats = sum(other.is_repeat for other in others)
             finding.notes.append(
                 f"{counted(len(others), 'more process')} faulted, {repeats} of them in the same way"
             )
         try:
-            if len(faults) > 1:
+            if others:
                 _print_groups(faults)
             evidence = faults[0].evidence if faults else None
             for warning in poisoning(evidence) if evidence and not evidence.passes else ():

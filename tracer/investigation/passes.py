@@ -8,6 +8,7 @@ from tracer import toolchain
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.investigation.watching import Watching, purpose_of
 from tracer.report.finding import Finding
+from tracer.session.bounds import ComputedFault
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
@@ -46,11 +47,11 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
     again = replace(first, memcheck=evidence.memcheck, align=evidence.align, pools_off=evidence.pools_off)
     if fault := evidence.computed_fault:
         pools_off = evidence.uses_pool
-        guard: Memcheck = (
-            "guard-before" if fault.breach == "underrun" else "tensors" if pools_off else "guard"
-        )
-        checks: list[Memcheck] = ["sanitizer"] if fault.breach == "shared" else [guard, "sanitizer"]
-        wanted += [checking(memcheck, "to observe this access on the GPU") for memcheck in checks]
+        purpose, guard = "to observe this access on the GPU", _guard_for(fault, evidence)
+        if guard:
+            close = checking(guard, purpose)
+            wanted.append(replace(close, options=replace(close.options, align=_CLOSEST_ALIGNMENT)))
+        wanted.append(checking("sanitizer", purpose))
     elif evidence.outcome == "no-fault-seen" and evidence.used_gpu:
         if evidence.uses_pool:
             wanted.append(checking("tensors", "to give each array in the framework's pool its own guard"))
@@ -73,6 +74,12 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
             wanted.append(checking("sanitizer", "to see the faulting access itself"))
     usable = (p for p in wanted if p.name != "sanitizer" or toolchain.find("compute-sanitizer"))
     return next((p for p in usable if p.name not in {*tried, first.memcheck}), None)
+
+
+def _guard_for(fault: ComputedFault, evidence: Evidence) -> Memcheck | None:
+    if fault.breach == "shared":
+        return None
+    return "guard-before" if fault.breach == "underrun" else "tensors" if evidence.uses_pool else "guard"
 
 
 def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Question], count: int) -> Pass:

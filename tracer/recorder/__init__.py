@@ -2,7 +2,7 @@
 
 from tracer.recorder.notices import Listener, Notice
 from tracer.recorder.preload import Settings, environment, library_path
-from tracer.recorder.reader import Recording, Summary, ledgers, number_of, read_ledger, read_stacks, summarise
+from tracer.recorder.reader import Recording, Summary, ledgers, read_ledger, read_stacks, summarise
 
 __all__ = [
     "Listener",
@@ -13,7 +13,6 @@ __all__ = [
     "environment",
     "ledgers",
     "library_path",
-    "number_of",
     "read_ledger",
     "read_stacks",
     "summarise",

@@ -38,7 +38,9 @@ class Entry:
     shared_bytes: int
     arguments: bytes
     buffers: tuple[Nearby, ...]
-    events: tuple[bytes, ...]  # as in the ledger: the launch, its replay if any, and those of its buffers
+    launch: int  # event numbers
+    replay: int | None
+    events: tuple[bytes, ...]  # as in the ledger: those two, and the allocations and frees of the buffers
 
 
 class Feed:
@@ -61,15 +63,14 @@ class Feed:
         self, index: int, code: bytes, name: bytes, launch: bytes, replay: bytes, *rest: bytes
     ) -> Entry:
         image, architecture, _ = _KERNEL_CODE.unpack(code)
-        _, _, gx, gy, gz, bx, by, bz, shared_bytes, _, _ = layout.LAUNCH.unpack_from(
+        _, _, gx, gy, gz, bx, by, bz, shared_bytes, size, _ = layout.LAUNCH.unpack_from(
             launch, layout.EVENT.size
         )
         buffers = []
         for nearby, allocation, free in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             offset, is_inside = _NEARBY.unpack(nearby)
-            start, size, *_ = layout.ALLOCATION.unpack_from(allocation, layout.EVENT.size)
-            buffers.append(Nearby(offset, bool(is_inside), start, size, bool(free)))
-        size = layout.LAUNCH.unpack_from(launch, layout.EVENT.size)[-2]
+            start, length, *_ = layout.ALLOCATION.unpack_from(allocation, layout.EVENT.size)
+            buffers.append(Nearby(offset, bool(is_inside), start, length, bool(free)))
         return Entry(
             self._pid,
             index,
@@ -81,8 +82,15 @@ class Feed:
             shared_bytes,
             launch[layout.EVENT.size + layout.LAUNCH.size :][:size],
             tuple(buffers),
+            _number_of(launch),
+            _number_of(replay) if replay else None,
             tuple(filter(None, (launch, replay, *rest[1::3], *rest[2::3]))),
         )
+
+
+def _number_of(event: bytes) -> int:
+    _, _, _, _, number, *_ = layout.EVENT.unpack_from(event)
+    return int(number)
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:

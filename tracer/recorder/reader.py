@@ -71,10 +71,6 @@ def read_ledger(path: Path, kept: Sequence[bytes] = ()) -> Recording:
         raise LedgerError(f"the ledger {path} is damaged: {error}", _RUN_AGAIN) from error
 
 
-def number_of(event: bytes) -> int:
-    return int(layout.EVENT.unpack_from(event)[4])
-
-
 def read_stacks(path: Path, references: Iterable[tuple[int, int]]) -> list[Stack]:
     """Those that no event names, each by its native and its Python part."""
     decoder = Decoder(_read(path), [])

@@ -16,13 +16,21 @@ from tracer.report import quantities
 from tracer.report.phrases import Phrases
 from tracer.report.wording import gists_of_runs
 from tracer.sass.expression import Argument, Operation
+from tracer.session.bounds import Breach
 from tracer.session.places import is_generated
+from tracer.source.type_names import name_in_symbol
 
 _PROMISED_ALIGNMENT = 256
 _FUSED_LINES_NAMED = 4
 _NEARBY = 1 << 16
 _KNOWN_ARCHITECTURES = range(75, 122)
 _STRAYS_NAMED = 3
+_BREACHES: dict[Breach, str] = {
+    "overrun": "past the end of a buffer",
+    "underrun": "before the start of a buffer",
+    "freed": "a freed buffer",
+    "shared": "outside its shared memory",
+}
 
 
 class Note(NamedTuple):
@@ -35,6 +43,7 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
     warps = () if room and room.reach else _other_warps(stopped, pointer)
     moved = [Note(text) for text in _moved_by_guard(stopped, diagnosis.cause)]
     return [
+        *map(Note, _earlier_fault(stopped)),
         *map(Note, _launch(stopped)),
         *map(Note, _compiled(stopped)),
         *map(Note, _stray_arguments(stopped, diagnosis)),
@@ -46,6 +55,20 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
         *(Note(*pair) for pair in gists_of_runs(evidence.passes).items()),
         *(Note(f"not captured: {gap}") for gap in evidence.gaps),
     ]
+
+
+def _earlier_fault(stopped: Stopped) -> Iterator[str]:
+    """Of the same kernel, it is most likely this very fault."""
+    earlier = stopped.evidence.bounds.earlier if stopped.evidence.bounds else None
+    if earlier is None or not stopped.suspects:
+        return
+    if any(s.symbol == earlier.kernel or (s.moment or 0) < earlier.launch for s in stopped.suspects):
+        return
+    place = next((f" at {place_of(frame)}" for frame in users_frames(earlier.frames) if frame.line), "")
+    yield (
+        f"before this, `{name_in_symbol(earlier.kernel)}` {'read' if earlier.is_read else 'wrote'} "
+        f"{_BREACHES[earlier.breach]}{place} (computed); that may have caused this fault, so fix it first"
+    )
 
 
 def _limit_reached(provenance: Provenance) -> Iterator[str]:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from tracer.session.places import Stack
+
 Coverage = Literal[
     "whole",
     "data",  # checked, apart from accesses whose address or buffer is not known, as they depend on data
@@ -25,7 +27,18 @@ class ComputedFault(Struct):
     replay: int | None = None
 
 
+class EarlierFault(Struct):
+    """One that was computed in a run that went on to a real fault."""
+
+    breach: Breach
+    is_read: bool
+    kernel: str  # the linker's name
+    launch: int  # the event number of the launch, or of its replay
+    frames: Stack
+
+
 class BoundsCheck(Struct, omit_defaults=True):
     launches: dict[Coverage, int] = field(default_factory=dict)  # each kernel of a replay counts
     missing_tool: str | None = None  # without which some code could not be read
     fault: ComputedFault | None = None
+    earlier: EarlierFault | None = None

@@ -76,7 +76,7 @@ class Backlog:
         self._first_faults[entry.pid] = entry.index
         touch = answer.touch
         block, thread = coordinates(touch.block, entry.grid), coordinates(touch.thread, entry.block)
-        stray = Stray(answer.breach, answer.site.pc, block, thread, touch.address)
+        stray = Stray(answer.breach, answer.site.is_read, answer.site.pc, block, thread, touch.address)
         return Result(entry.pid, entry.index, "whole", stray)
 
     def _begin(self) -> tuple[Entry, Iterator[Witness | Coverage]]:

@@ -70,11 +70,6 @@ class Checker:
         with self._process:
             processes.kill_group(self._process.pid)
 
-    def faults(self) -> list[results.Result]:
-        """The earliest of each process."""
-        found = sorted((r for r in results.read(self._folder) if r.stray), key=lambda result: -result.entry)
-        return list({result.pid: result for result in found}.values())[::-1]
-
     def summary(self) -> BoundsCheck:
         known = {(result.pid, result.entry): result for result in results.read(self._folder)}
         launches: Counter[Coverage] = Counter()

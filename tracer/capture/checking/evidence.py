@@ -4,10 +4,12 @@ from pathlib import Path
 
 from tracer import recorder
 from tracer.capture import host
+from tracer.capture.checking import results
 from tracer.capture.checking.images import module_of
 from tracer.capture.checking.results import Result
 from tracer.capture.compiled.lines import add_compiled_calls
 from tracer.capture.library_lines import add_library_lines
+from tracer.capture.line_table import inline_chains
 from tracer.capture.modules import collect
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import with_earlier_kernels
@@ -15,7 +17,8 @@ from tracer.capture.sources import add_sources
 from tracer.recorder.feed import Entry, Feed
 from tracer.recorder.running_tests import running_tests
 from tracer.recorder.sources import LiveSources
-from tracer.session.bounds import CHECKER, BoundsCheck, ComputedFault
+from tracer.session.bounds import CHECKER, BoundsCheck, ComputedFault, EarlierFault
+from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Observation, Stop
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import GraphLaunch, Launch
@@ -24,19 +27,15 @@ from tracer.session.memory import Memory
 
 def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture:
     assert result.stray
-    entry = next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)
+    entry = _entry_of(result, folder)
     # The ledger may have let go of the launch and its buffers since.
     host.add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
     evidence.crash = evidence.assertion = None
     evidence.device.architecture = entry.architecture
     if ledger := evidence.ledger:
-        numbers = [recorder.number_of(event) for event in entry.events]
-        replay = next(
-            (e.number for e in ledger.events if isinstance(e, GraphLaunch) and e.number in numbers), None
-        )
-        evidence.bounds = BoundsCheck(fault=ComputedFault(result.stray.breach, numbers[0], replay))
+        evidence.bounds = BoundsCheck(fault=ComputedFault(result.stray.breach, entry.launch, entry.replay))
         evidence.tests = running_tests(folder, result.pid, ledger)
-        later = [event for event in ledger.events if event.number > (replay or numbers[0])]
+        later = [event for event in ledger.events if event.number > (entry.replay or entry.launch)]
         ledger.launches -= sum(isinstance(e, Launch | GraphLaunch) and e.graph is None for e in later)
         del ledger.events[len(ledger.events) - len(later) :]
     host.add_names(evidence)
@@ -45,6 +44,27 @@ def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture
     add_sources(evidence)
     add_library_lines(evidence)
     return Capture(evidence, Memory(evidence.memory))
+
+
+def add_earlier_fault(evidence: Evidence, pid: int, folder: Path) -> None:
+    """For a real fault. The check is not waited for."""
+    result = next((result for result in results.first_faults(folder) if result.pid == pid), None)
+    if result is None:
+        return
+    entry, stray = _entry_of(result, folder), result.stray
+    assert entry.image and stray
+    module = module_of(entry.image, entry.architecture)
+    chains = inline_chains(module.cubin, module.cubin.functions[entry.kernel])
+    index = (stray.pc - module.address_of(entry.kernel)) // INSTRUCTION_SIZE
+    frames = chains[index] if 0 <= index < len(chains) else ()
+    launch = entry.replay or entry.launch
+    evidence.bounds = BoundsCheck(
+        earlier=EarlierFault(stray.breach, stray.is_read, entry.kernel, launch, frames)
+    )
+
+
+def _entry_of(result: Result, folder: Path) -> Entry:
+    return next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)
 
 
 def _add_code(evidence: Evidence, entry: Entry, result: Result) -> None:

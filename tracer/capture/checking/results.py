@@ -13,6 +13,7 @@ _NAME = "bounds.results"
 
 class Stray(msgspec.Struct):
     breach: Breach
+    is_read: bool
     pc: int
     block: Dim3
     thread: Dim3
@@ -37,3 +38,13 @@ def read(folder: Path) -> list[Result]:
         whole_lines = (folder / _NAME).read_bytes().rpartition(b"\n")[0]
         return msgspec.json.Decoder(Result).decode_lines(whole_lines)
     return []
+
+
+def first_faults(folder: Path) -> list[Result]:
+    """The earliest of each process."""
+    firsts: dict[int, Result] = {}
+    for result in sorted(
+        (result for result in read(folder) if result.stray), key=lambda result: result.entry
+    ):
+        firsts.setdefault(result.pid, result)
+    return list(firsts.values())

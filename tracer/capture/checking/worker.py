@@ -30,9 +30,8 @@ def _has_ended(seconds: float) -> bool:
 
 
 def _work(folder: Path) -> None:
-    while not any(folder.glob("*.ledger")):
-        if _has_ended(_POLL_SECONDS):
-            return
+    while not any(folder.glob("*.ledger")) and not _has_ended(_POLL_SECONDS):
+        pass
     # Only now, as the imports take longer than many a program that never starts CUDA.
     from tracer.capture.checking.backlog import Backlog
 

@@ -22,7 +22,7 @@ PER_PROCESS Table images_by_handle, images_by_kernel, by_kernel, by_name;
 PER_PROCESS uint32_t images;
 PER_PROCESS size_t saved_bytes;
 
-/* Some of their kernels read past the ends of buffers on purpose. */
+/* Their code is large, and not the user's to fix. */
 static bool is_library(const Module *module) {
     static const char *const names[] = {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
                                         "libcutensor", "libcudss", "libcufile", "libnpp", "libnvjpeg", "libnvinfer",

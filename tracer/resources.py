@@ -2,8 +2,13 @@
 
 from pathlib import Path
 
+from tracer.errors import TracerError
+
 _PACKAGE = Path(__file__).parent
 
 
 def bundled(path: str) -> Path:
-    return _PACKAGE / path if (_PACKAGE / path).exists() else _PACKAGE.parent / path
+    for folder in (_PACKAGE, _PACKAGE.parent):
+        if (folder / path).exists():
+            return folder / path
+    raise TracerError(f"tracer's own file {path} is missing", "install tracer again, with `pip install .`")

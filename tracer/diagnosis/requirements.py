@@ -17,7 +17,7 @@ from tracer.sass.expression import CallResult, Turn
 from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
 from tracer.session.code import RESERVED_SHARED_BYTES
-from tracer.session.ledger import ASSERT_ERROR, Allocation
+from tracer.session.ledger import Allocation
 
 Need = Literal[
     "bounds",  # 0 <= offset <= size - width, in global memory
@@ -83,7 +83,7 @@ class Requirement:
 
 def broken_requirement(stopped: Stopped) -> Requirement:
     trace, root = stopped.trace, stopped.root
-    if _is_assertion(stopped):
+    if stopped.is_assertion:
         return Requirement(need="assertion")
     if descriptor := blamed_descriptor(stopped):
         return _of_descriptor(descriptor)
@@ -100,12 +100,6 @@ def call_depth(stopped: Stopped) -> int:
     stop = stopped.evidence.stop
     reported = stop.warps[0].call_depth if stop and stop.warps else 0
     return max(stopped.trace.call_depth if stopped.trace else 0, reported or 0)
-
-
-def _is_assertion(stopped: Stopped) -> bool:
-    if stopped.exception or (stopped.trace and stopped.trace.assertion):
-        return "assert" in stopped.exception or bool(stopped.trace and stopped.trace.assertion)
-    return bool(stopped.evidence.assertion) or any(e.result == ASSERT_ERROR for e in stopped.records.events)
 
 
 def _of_descriptor(descriptor: Descriptor) -> Requirement:

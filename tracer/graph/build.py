@@ -13,6 +13,7 @@ from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
 from tracer.graph.rerun_tensors import rerun_sightings
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.suspects import telling_suspects
 from tracer.graph.tensor_history import TensorHistoryBuilder
 from tracer.graph.terms import heaviest_path, nodes_of, split
 from tracer.graph.writing import Writing
@@ -24,7 +25,6 @@ from tracer.session.ledger import Allocation, Copy, Launch
 from tracer.session.places import Place
 from tracer.source import Wanted
 
-_SUSPECTS_FOLLOWED = 3
 _POINTERS_FOLLOWED = 16
 _STACKS_FOLLOWED = 6
 _PLAIN_KINDS = ("device", "pitched", "async")
@@ -79,7 +79,7 @@ class _FaultBuilder:
             self._add_limit(STACK_LIMIT, fault)
         if stopped.slack_write:
             self._add_slack_write(stopped.slack_write[1])
-        for suspect in stopped.distinct_suspects[-_SUSPECTS_FOLLOWED:]:
+        for suspect in telling_suspects(stopped):
             self._add_launch(suspect, is_traced=bool(root and (access is None or access.size)))
         if operators:
             history.add_to_kernel(operators)
@@ -170,7 +170,7 @@ class _FaultBuilder:
         """The store was not seen, so every store to the buffer is a candidate."""
         self._host.buffer(buffer, self._fault, "bounds")
         code = self._records.evidence.code
-        for scope in reversed(self._stopped.distinct_suspects[-_SUSPECTS_FOLLOWED:]):
+        for scope in reversed(telling_suspects(self._stopped)):
             given = [at for at, word in scope.words(8).items() if buffer.holds(word)]
             sites = [
                 site for at in given if scope.function for site in sass.store_sites(code, scope.function, at)

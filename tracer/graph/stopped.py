@@ -1,7 +1,9 @@
 """The GPU at the fault: which launch it was, where it stood, and what re-execution made of it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from operator import lt
 
 from tracer import sass
 from tracer.graph.declared import variable_holding
@@ -18,9 +20,17 @@ from tracer.session.bounds import CHECKER
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Grid, Observation
 from tracer.session.history import executed, suspect_launches
-from tracer.session.ledger import FATAL_ERRORS, Allocation, Event, GraphLaunch, Launch, SlackWrite
+from tracer.session.ledger import (
+    ASSERT_ERROR,
+    FATAL_ERRORS,
+    Allocation,
+    Event,
+    GraphLaunch,
+    Launch,
+    SlackWrite,
+)
 from tracer.session.memory import Space
-from tracer.session.places import Dim3, Frame, Place, Stack
+from tracer.session.places import Dim3, Frame, Place, Stack, python_lines
 from tracer.session.tensors import Module
 from tracer.source.type_names import name_in_symbol, short_name
 
@@ -47,6 +57,14 @@ class Stopped:
         """Lower case and without hyphens, as its wording varies by release."""
         return self.evidence.stop.exception.lower().replace("-", " ") if self.evidence.stop else ""
 
+    @property
+    def is_assertion(self) -> bool:
+        if self.exception or (self.trace and self.trace.assertion):
+            return "assert" in self.exception or bool(self.trace and self.trace.assertion)
+        if self.evidence.assertion or (self.evidence.operators and self.evidence.operators.is_explained):
+            return True
+        return any(event.result == ASSERT_ERROR for event in self.records.events)
+
     @cached_property
     def sighting(self) -> Observation | None:
         """The access as compute-sanitizer reported it, or as the bounds check computed it."""
@@ -61,11 +79,30 @@ class Stopped:
         scopes = [self.records.scope_of(launch, replay) for launch, replay in suspect_launches(self.evidence)]
         if self.sighting:
             name = name_in_symbol(self.sighting.kernel)
-            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:] or scopes
-        if assertion := self.evidence.assertion:
-            name = name_in_symbol(assertion.function)
-            return [scope for scope in scopes if name_in_symbol(scope.symbol) == name] or scopes
+            scopes = [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:] or scopes
+        for test in self._tests_of_suspects():
+            scopes = list(filter(test, scopes)) or scopes
         return scopes
+
+    def _tests_of_suspects(self) -> Iterator[Callable[[Scope], bool]]:
+        """A test that no launch passes says nothing: an assertion may name a function within the kernel."""
+        if assertion := self.evidence.assertion:
+            yield lambda scope: name_in_symbol(scope.symbol) == name_in_symbol(assertion.function)
+        if seen := assertion or self.sighting:
+            yield lambda scope: all(map(lt, (*seen.block, *seen.thread), (*scope.grid, *scope.block)))
+        if call := self.evidence.operators and self.evidence.operators.call:
+            places = self.records.places
+            yield lambda scope: call.has_users_lines_of(scope.launch_stack)
+            yield lambda scope: python_lines(call.stack[:1]) <= python_lines(scope.launch_stack)
+            yield (
+                lambda scope: (
+                    call.operator
+                    in (
+                        f"triton::{scope.name}",
+                        ((scope.launch and places.library_call(scope.launch)) or "").removeprefix("aten::"),
+                    )
+                )
+            )
 
     @cached_property
     def distinct_suspects(self) -> list[Scope]:
@@ -188,6 +225,8 @@ class Stopped:
             and (self.records.is_library(launch) or any(frame.line for frame in self.frames))
         ):
             frames = users_frames(self.records.places.host_stack(launch))
+        if not frames and self.evidence.operators and self.evidence.operators.call:
+            frames = users_frames(self.evidence.operators.call.stack)
         return place_of(next(iter(frames or self.frames), Frame()))
 
     @property

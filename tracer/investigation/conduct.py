@@ -26,7 +26,7 @@ from tracer.report.finding import Finding
 from tracer.report.wording import gists_of_runs
 from tracer.saving import SessionWriter, name_for
 from tracer.session.evidence import Evidence
-from tracer.session.questions import Question
+from tracer.session.questions import Question, WhichOperators
 
 _BEST = "gave this report"
 _POISONED = "; it poisoned fresh GPU memory, which can change its results"
@@ -90,9 +90,12 @@ class Investigation:
     def _choose(self, evidence: Evidence, best: Finding) -> Pass | None:
         """First the fault itself. Then its writers, which say whose overrun could matter; then the rest."""
         is_watch_only = self._first.watch is not None
-        if not is_watch_only and (further := next_pass(self._first, evidence, best, set(self._made))):
-            return further
         count, questions = self._watching.reruns, self._watching.unanswered(evidence, best, self._requested)
+        # With no stopped GPU, following the operators tells which failed, and sooner than the sanitizer does.
+        seeks_operator = not evidence.stop and any(isinstance(each, WhichOperators) for each in questions)
+        further = None if is_watch_only else next_pass(self._first, evidence, best, set(self._made))
+        if further and not seeks_operator:
+            return further
         watched = watched_pass(self._first, evidence, questions, count) if questions else None
         if watched and self._watching.is_spent(evidence):
             self._note("budget", f"the watched reruns reached their budget, with no time {watched.purpose}")

@@ -161,9 +161,11 @@ def _fault(stopped: Stopped) -> Fault:
     if (printed := stopped.evidence.assertion) and not stop:
         block, thread = printed.block, printed.thread
     suspect = stopped.common_suspect
+    # The sanitizer places a failed assertion in the runtime's own function.
+    sighted = short_name(sighting.kernel) if sighting and sighting.kernel != "__assertfail" else None
     test, test_phase = faulting_test(stopped) or (None, None)
     return Fault(
-        kernel=suspect.name if suspect else short_name(sighting.kernel) if sighting else None,
+        kernel=suspect.name if suspect else sighted,
         file=place.file,
         line=place.line,
         function=place.function,
@@ -197,7 +199,8 @@ def _headline(stopped: Stopped, fault: Fault, cause: Cause) -> str:
             None,
         )
         is_slack = any(isinstance(event, SlackWrite) for event in stopped.records.events)
-        what = (fault.exception or "").lower() or error or f"{adjective} {'write' if is_slack else 'access'}"
+        unseen = f"{adjective} {'write' if is_slack else 'access'}" if cause != "unknown" else "GPU fault"
+        what = (fault.exception or "").lower() or error or unseen
     called = stopped.library_call
     if fault.kernel:
         inner = f" (kernel {fault.kernel})" if len(fault.kernel) <= _MAX_LIBRARY_KERNEL_NAME else ""

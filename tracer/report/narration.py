@@ -7,6 +7,7 @@ from tracer.graph.declared import variable_of
 from tracer.graph.pointers import Target, classify, passed_by_parent
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stray_arguments import stray_arguments
+from tracer.graph.suspects import telling_suspects
 from tracer.graph.terms import heaviest_path, moved_from, signed, split, wrapped
 from tracer.graph.writing import Writing
 from tracer.report import quantities
@@ -33,7 +34,7 @@ class Narrator:
             if root and not (isinstance(root, Opaque) and root.value is None):
                 title = "address =" if trace.access else "failed because"
                 return (self.value_story(title, Term(root, scope), trace.certainty),)
-        return tuple(self._launch_story(suspect) for suspect in stopped.distinct_suspects[-3:])
+        return tuple(self._launch_story(suspect) for suspect in telling_suspects(stopped))
 
     def value_story(self, title: str, term: Term, certainty: Certainty) -> Branch:
         text = f"{title} {self._phrases.formulas(term.scope).definition(term.node)}"

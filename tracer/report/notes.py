@@ -11,6 +11,7 @@ from tracer.graph.pointers import Pointer, follow
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.graph.stray_arguments import stray_arguments
+from tracer.graph.suspects import telling_suspects
 from tracer.graph.terms import nodes_of, signed, walk
 from tracer.report import quantities
 from tracer.report.phrases import Phrases
@@ -79,6 +80,10 @@ def _limit_reached(provenance: Provenance) -> Iterator[str]:
 
 def _launch(stopped: Stopped) -> Iterator[str]:
     scope, phrases = stopped.scope, Phrases(stopped)
+    launches = [launch for suspect in stopped.suspects if (launch := suspect.replay or suspect.launch)]
+    if launches and not telling_suspects(stopped):
+        first, last = map(stopped.records.places.host, (launches[0], launches[-1]))
+        yield f"any launch from the one at {first} to the one at {last} may have faulted"
     if scope and scope.replay and scope.launch:
         yield (
             f"the kernel is a node of the graph replayed at {phrases.called_at(scope.replay)}; "

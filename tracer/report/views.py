@@ -9,6 +9,7 @@ from tracer.graph.host import EVENT_KINDS
 from tracer.graph.pointers import Pointer, classify
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.suspects import telling_suspects
 from tracer.graph.terms import walk
 from tracer.report import quantities
 from tracer.report.finding import Extent, Instruction, LaneView, Moment, MomentKind
@@ -211,7 +212,7 @@ def _involved(phrases: Phrases) -> dict[str, Buffer]:
         terms = [Term(n, scope) for n in walk(root.node) if isinstance(n, Argument | Load) and n.bits == 64]
         terms += scope.parent.pointers() if scope.parent else []
     else:
-        terms = [term for suspect in stopped.suspects[-1:] for term in suspect.pointers()]
+        terms = [term for suspect in telling_suspects(stopped)[-1:] for term in suspect.pointers()]
     targets = ((term, classify(stopped.records, term.node.value, stopped.moment)) for term in terms[:16])
     return {phrases.text(term): target.buffer for term, target in targets if target.buffer}
 

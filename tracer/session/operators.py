@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tracer.session.observed import FrameValues
-from tracer.session.places import Stack
+from tracer.session.places import Stack, is_users, python_lines
 from tracer.session.tensors import Module, Tensor
 
 Act = Literal[
@@ -38,6 +38,10 @@ class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     run: int = 1  # how often this line had called it for that module
     batch: int | None = None  # the last that a DataLoader had handed over, from 0 in each epoch
     in_worker: bool = False
+
+    def has_users_lines_of(self, stack: Stack) -> bool:
+        """Of another run's. In this one, a compiled function has lines of its own too."""
+        return python_lines(frame for frame in stack if is_users(frame.file)) <= python_lines(self.stack)
 
 
 class TensorStep(Struct, eq=False, omit_defaults=True, kw_only=True):

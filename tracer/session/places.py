@@ -1,6 +1,7 @@
 """Places in source code, on the host and on the device alike."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -81,3 +82,10 @@ def is_from_python(stack: Stack) -> bool:
 def is_pool(frame: Frame) -> bool:
     """Whether a frame belongs to a framework's caching allocator."""
     return bool(re.search(r"/libc10_cuda\.so|/cupy/cuda/memory\.|xla_cuda_plugin", frame.module or ""))
+
+
+def python_lines(frames: Iterable[Frame]) -> set[tuple[str | None, int | None]]:
+    """Those that two runs share. A line inside a compiled function may be any of several that were fused."""
+    return {
+        (frame.function, frame.line) for frame in frames if frame.language == "python" and not frame.inlined
+    }

@@ -11,7 +11,7 @@ from tracer.capture.sources import add_sources
 from tracer.recorder.preload import OPERATORS_FOLDER
 from tracer.session.evidence import Evidence
 from tracer.session.operators import OperatorFault
-from tracer.session.places import LIBRARY_FILE, Stack, is_users
+from tracer.session.places import LIBRARY_FILE
 from tracer.session.questions import Question, WhichOperators
 
 
@@ -47,20 +47,12 @@ class OperatorRerun:
         self.problems += [f"some operators could not be followed ({each})" for each in sorted(mistakes)]
 
     def _is_the_first_runs(self, fault: OperatorFault) -> bool:
-        """A compiled function has lines of its own in this run."""
         if fault.call is None:
             return fault.element is not None
-        own = _lines(fault.call.stack)
-        return any(_lines(stack) <= own for stack in self._question.stacks)
+        return any(map(fault.call.has_users_lines_of, self._question.stacks))
 
 
 def read_faults(folder: Path) -> list[OperatorFault]:
     """One for each process that failed, the earliest first. `json` can spell a NaN."""
     paths = sorted(folder.glob("fault.*"), key=lambda path: path.stat().st_mtime_ns)
     return [msgspec.convert(json.loads(path.read_bytes()), OperatorFault) for path in paths]
-
-
-def _lines(stack: Stack) -> set[tuple[str | None, int | None]]:
-    """The first run's line inside a compiled function may be any of several that were fused."""
-    own = (frame for frame in stack if frame.language == "python" and is_users(frame.file))
-    return {(frame.function, frame.line) for frame in own if not frame.inlined}

@@ -1,6 +1,8 @@
 """Which accesses are faults, and which only look like one."""
 
 import pytest
+import recorded
+from answers import all_samples
 
 from tracer.bounds.judging import Witness, check
 from tracer.bounds.launch import Buffer, Pointer
@@ -105,3 +107,9 @@ def test_dynamic_shared_memory_starts_at_its_own_alignment(launch):
 
 def test_an_index_that_rests_on_a_blocks_rank_in_its_cluster_is_no_finding(launch):
     assert verdict(launch("clustered", [100], [1], ("<Q", START), [TO_OWN])) in ("whole", "data")
+
+
+@pytest.mark.parametrize("name", ["seismic_smooth", "shift_overtime", "pollen_census", "flash_attention"])
+def test_a_fault_computed_beside_the_real_driver_replays_as_such(name):
+    report = recorded.report(f"{name}.bounds")
+    assert report["fault"]["is_computed"] and set(all_samples()[name].misses(report)) <= {"origin"}

@@ -7,6 +7,8 @@ from pathlib import Path
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SESSIONS = SAMPLES / "sessions"
+CPU_SESSIONS = SESSIONS / "cpu"
+ON_CPU = ("frameworks", "sequences", "spatial", "set_aside")  # the folders whose sessions are those
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 import recorded
-from answers import SAMPLES, all_samples
+from answers import ON_CPU, SAMPLES, all_samples
 from mutation.archives import recorded_mutants
 from mutation.recording import THOROUGH
 from mutation.scoring import Score
@@ -24,7 +24,8 @@ def is_layered(name):
 
 
 def test_every_faulty_sample_has_a_session():
-    assert {sample.name for sample in all_samples().values() if sample.is_faulty} <= set(recorded.ALL)
+    faulty = (sample for sample in all_samples().values() if sample.is_faulty)
+    assert {s.name for s in faulty if s.source.parent.name not in ON_CPU} <= set(recorded.ALL)
 
 
 def misses(name):

@@ -17,9 +17,10 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from answers import SESSIONS, all_samples
+from answers import CPU_SESSIONS, SESSIONS, all_samples
 from mutation.archives import recorded_mutants
 from mutation.scoring import is_changed_line
+from on_cpu import guilty_lines
 
 from tracer.diagnosis import ranking
 from tracer.diagnosis.anomaly import BAD_READS, AnomalyKind
@@ -30,6 +31,7 @@ from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
 from tracer.session import file
 from tracer.session.memory import Memory
+from tracer.session.places import is_users
 
 # Before any data, an anomaly or a slip speaks against its line. The fit is pulled towards this.
 PRIOR = {
@@ -79,6 +81,14 @@ PRIOR = {
     "is an operator that sized": 2.5,
     "is an operator that computed": 1.0,
     "is an operator that loaded": -3.0,
+    "at a line that made such a value": 1.0,
+    "at a line that made no such value": -1.0,
+    "at a line that made the table's length": 1.0,
+    "at the first line with the table's length": 1.0,
+    "at the range of the index in its line": 1.5,
+    "at a clamp of the other end only": 3.0,
+    "at a use of the ignored label": 4.0,
+    "calls a library that ran": -1.5,
     "computes": 0.5,
     "distance": -0.5,
     "forks on the way": -0.5,
@@ -92,7 +102,7 @@ _SAMPLE_FOLDS = 5
 class Example:
     name: str
     program: str
-    is_mutant: bool
+    kind: str
     hypotheses: list  # the features of each
     lines: list  # and a number for its line
     is_line: list
@@ -114,19 +124,21 @@ def example(session):
     diagnosis = diagnose(stopped, provenance)
     found, kinds = diagnosis.hypotheses, {anomaly.kind for anomaly in diagnosis.anomalies}
     places = [{"file": h.place.file, "line": h.place.line} for h in found]
-    if is_mutant := session.parent != SESSIONS:
+    if is_mutant := session.parent not in (SESSIONS, CPU_SESSIONS):
         program, answer = session.parent.name, json.loads(session.with_suffix(".json").read_text())
         is_line = [is_changed_line(place, program, answer) for place in places]
     else:
         sample = all_samples()[name := session.stem.partition(".")[0]]
         program, answer = f"samples {sum(name.encode()) % _SAMPLE_FOLDS}", sample.answer
         is_line = [sample.line_of(place) in answer["origin_lines"] for place in places]
+    if session.parent == CPU_SESSIONS:
+        is_line = [place["line"] in guilty_lines(sample) and is_users(place["file"]) for place in places]
     causes = [cause_of(diagnosis.requirement.need, hypothesis, kinds) for hypothesis in found]
     lines = [ranking.line_of(hypothesis.place) for hypothesis in found]
     return Example(
         f"{session.parent.name}/{session.stem}",
         program,
-        is_mutant,
+        "mutants" if is_mutant else "on the CPU" if session.parent == CPU_SESSIONS else "samples",
         [hypothesis.features for hypothesis in found],
         [lines.index(line) for line in lines],
         is_line,
@@ -201,8 +213,9 @@ def totals(title, examples, outcomes):
 def tuning_sessions(mutants):
     recorded = sorted(mutants.glob("*/*.tracer"))
     tuning = [path for path in recorded if not json.loads(path.with_suffix(".json").read_text())["set_aside"]]
-    first_runs = [SESSIONS / f"{name}.tracer" for name, sample in all_samples().items() if sample.is_faulty]
-    return tuning + first_runs + sorted(SESSIONS.glob("*.thorough.tracer"))
+    names = [name for name, sample in all_samples().items() if sample.source.parent.name != "set_aside"]
+    first_runs = [folder / f"{name}.tracer" for folder in (SESSIONS, CPU_SESSIONS) for name in names]
+    return tuning + list(filter(Path.exists, first_runs)) + sorted(SESSIONS.glob("*.thorough.tracer"))
 
 
 def write(examples, names):
@@ -221,8 +234,8 @@ def main():
     names = sorted({name for example in examples for features in example.hypotheses for name in features})
     outcomes = held_out(examples, names)
     print(f"{'':16} cases first  top three, confirmed and first")
-    for title, is_mutant in (("mutants", True), ("samples", False)):
-        print(totals(title, [example for example in examples if example.is_mutant == is_mutant], outcomes))
+    for kind in dict.fromkeys(example.kind for example in examples):
+        print(totals(kind, [example for example in examples if example.kind == kind], outcomes))
     write(examples, names)
 
 

@@ -61,7 +61,7 @@ def record(sample, python):
         folder, evidence = Path(name), Evidence(outcome="gpu-fault", method="record-only")
         script = folder / f"{sample.name}.py"
         script.write_text(re.sub(r"(?m)^(?=import |from (?!__))", "import stand_in; ", text, count=1))
-        (folder / "stand_in.py").write_text(STAND_IN)
+        (folder / "stand_in.py").write_text(f"exec({STAND_IN!r})")  # so that it is no file of the user's
         OperatorRerun(evidence, WhichOperators((), ()), kills=True).prepare(folder)
         environment = recorder.environment(folder, recorder.Settings(follows_operators=True), os.environ)
         with subprocess.Popen(

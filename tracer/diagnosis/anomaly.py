@@ -54,6 +54,10 @@ AnomalyKind = Literal[
     "first NaN",  # or infinity
     "narrow dtype",  # numbers: the valid index that wraps to the bad one, and the bits
     "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
+    # In Python's data; names: the variable or its part
+    "first held",  # numbers: its least and its greatest
+    "first missing",
+    "shrunk data",  # numbers: its length before, and after
     # In what a kernel was given
     "mismatched tensor",
     "unsound tensor map",

@@ -30,6 +30,7 @@ Circumstance = Literal[
 ]
 _RECENT_LAUNCHES = 200
 _FAR = 1024  # times the size
+_FAR_FOR_AN_INDEX = 4
 _STEP = 4  # elements
 _WRAPPER = 3  # different callers
 
@@ -71,7 +72,9 @@ def wrapper_lines(stopped: Stopped) -> set[Line]:
 def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]:
     """A stray read is the first overrun, so its distance counts, and not that of the fault."""
     stopped, room, scope = scene.stopped, scene.requirement.room, scene.stopped.scope
-    if scene.requirement.need == "assertion" and stopped.root:
+    if (fault := stopped.evidence.operators) and fault.valid and fault.element:
+        yield from _of_index(fault.furthest or fault.element.value or 0, fault.valid[1])
+    elif scene.requirement.need == "assertion" and stopped.root:
         yield from _of_assertion(stopped.root.node)
     base = scene.requirement.base
     if room and base and base.node.value == room.start and not stray:
@@ -100,6 +103,15 @@ def circumstances(scene: Scene, stray: Anomaly | None) -> Iterator[Circumstance]
     earlier = (word for launch in _earlier_launches(stopped) for word in aligned_words(launch.arguments))
     if not scene.is_in_an_arena and any(0 <= word - room.start < room.size for word in earlier):
         yield "it served a launch that went well"
+
+
+def _of_index(furthest: float, length: int) -> Iterator[Circumstance]:
+    if furthest < 0:
+        yield "it is before the start"
+    elif furthest == length:
+        yield "it is one step past the end"
+    elif furthest >= _FAR_FOR_AN_INDEX * length:
+        yield "it is far past the end"
 
 
 def _of_assertion(condition: Expression) -> Iterator[Circumstance]:

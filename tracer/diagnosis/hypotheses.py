@@ -134,7 +134,9 @@ def _is_known(place: Place) -> bool:
 def _of_value(
     value: Value, side: Side, bearing: Bearing, signs: Signs, is_shared: bool
 ) -> Iterator[tuple[str, float]]:
-    yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
+    # What went wrong deep in a library was asked for by some other line than the one that calls it.
+    is_only_calling = isinstance(value.subject, TensorStep) and value.subject.call.is_a_librarys
+    yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()) if not is_only_calling)
     yield from ((f"behind {mark}", 1) for mark in bearing.anomalies)
     # A library's kernel has no lines, so its launch stands for its store.
     is_writer = side == "data" and bearing.use and bearing.use[0].kind not in ("argument", "host-value")
@@ -171,7 +173,12 @@ def _forms(value: Value) -> Iterator[str]:
     elif isinstance(subject, HostStore):
         yield "hands on"
     elif isinstance(subject, TensorStep):
-        yield f"is an operator that {subject.act}"
+        deed = "sized" if subject.act == "sized" else "ran"
+        yield (
+            f"calls a library that {deed}"
+            if subject.call.is_a_librarys
+            else f"is an operator that {subject.act}"
+        )
     else:
         yield f"is the {value.kind}"
 

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.diagnosis.contrast import wrapper_lines
 from tracer.diagnosis.host_values import repairing_alone, wrong_counts
+from tracer.diagnosis.python_data import PythonData
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import WORK, Side, shared_by_size_and_work
 from tracer.diagnosis.tensor_values import tensor_marks
@@ -21,7 +23,10 @@ _ARITHMETIC = ("wrap", "pitch as elements", "misaligning term", "offset past the
 
 
 def marks_of(
-    scene: Scene, anomalies: list[Anomaly], sides: Collection[tuple[Value, Side]]
+    scene: Scene,
+    anomalies: list[Anomaly],
+    sides: Collection[tuple[Value, Side]],
+    python_data: PythonData | None,
 ) -> dict[Value, set[str]]:
     marks: dict[Value, set[str]] = defaultdict(set)
     for anomaly in anomalies:
@@ -45,7 +50,7 @@ def marks_of(
     ):
         for value in values:
             marks[value].add(mark)
-    for value, mark in tensor_marks(scene):
+    for value, mark in chain(tensor_marks(scene, sides), python_data.marks() if python_data else ()):
         marks[value].add(mark)
     return marks
 

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.scene import Scene
+from tracer.diagnosis.sides import Side
+from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Value
 from tracer.session.operators import Act, OperatorFault, TensorStep
 from tracer.source import Guard, Step
@@ -21,6 +23,8 @@ _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
     "left empty": "unwritten tensor",
 }
 _SELECTING = ("index", "index_select", "masked_select", "gather", "take")
+_RESCALING = ("floor_divide", "div", "remainder", "fmod")
+_IGNORED_LABEL = -100
 _FLAWS: tuple[Act, ...] = ("made NaN", "overflowed")
 _NARROW_DTYPES = {"int8": 8, "int16": 16, "short": 16}
 
@@ -35,10 +39,11 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
     yield from (Anomaly("first NaN", values[step]) for step in values if step.act in _FLAWS)
     # A custom kernel states no range, so its index is bad only if the first run found it so.
     is_bad = fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in others)
-    for step in _first_bad_steps(fault) if is_bad else ():
+    for step in first_bad_steps(fault) if is_bad else ():
         kind = _AT_THE_FIRST_BAD.get(step.act)
-        # An index that was valid until its table shrank was not made wrong.
-        if kind and step in values and (step.act == "computed" or not shrinking):
+        # An index that was valid until its table shrank was not made wrong, and nor was a loss's own mark.
+        is_meant = step.value == _IGNORED_LABEL or (shrinking and step.act != "computed")
+        if kind and step in values and not is_meant:
             yield Anomaly(kind, values[step])
     yield from _narrow_dtypes(scene, fault)
     yield from _loose_limits(scene, fault)
@@ -57,16 +62,17 @@ def _is_as_bad(fault: OperatorFault, step: TensorStep, use: TensorStep) -> bool:
     if step.act in _FLAWS or step.value is None or use.value is None:
         return step.act in _FLAWS or (use.act in ("moved", "loaded", "returned") and step.at is not None)
     is_index = isinstance(step.value, int) or abs(step.value - use.value) < 1
+    is_index &= use.call.operator.removesuffix("_") not in _RESCALING
     return step.value != step.value or step.value == use.value or (is_index and fault.is_invalid(step.value))
 
 
-def _first_bad_steps(fault: OperatorFault) -> list[TensorStep]:
+def first_bad_steps(fault: OperatorFault) -> list[TensorStep]:
     bad = bad_steps(fault)
     return [step for step in bad if not any(earlier in bad for earlier in step.inputs)]
 
 
 def _has_shrunk(fault: OperatorFault, step: TensorStep) -> bool:
-    index = fault.element.value if fault.element and fault.table else None
+    index = (fault.furthest or fault.element.value) if fault.element and fault.table else None
     if step.act != "sized" or index is None or step.before is None or not step.tensor or step.axis is None:
         return False
     return step.tensor.shape[step.axis] <= index < step.before
@@ -125,28 +131,57 @@ def _definition(scene: Scene, check: Guard, name: str) -> Value | None:
     return next((scene.provenance.by_key.get(step.key) for step in steps), None)
 
 
-def tensor_marks(scene: Scene) -> Iterator[tuple[Value, str]]:
+def tensor_marks(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterator[tuple[Value, str]]:
     fault = scene.stopped.evidence.operators
     if fault is None:
         return
-    # The two are often one number, which must not count twice.
-    numbers = {
-        fault.valid[1] if fault.valid else None: "the table's length in its line",
-        fault.element.value if fault.element else None: "the bad index in its line",
-    }
     for value, step in scene.all(Step):
         if step.definition and step.definition.kind == "element":
             yield value, "a store to Python's data"
-        for number, mark in numbers.items():
-            # 0 and 1 are everywhere.
-            is_there = str(number) in _words(step) or (
-                value.number is not None and value.number.value == number
-            )
-            if number not in (None, 0, 1) and is_there:
-                yield value, mark
-    selections = [
-        each for each in bad_steps(fault) if each.act == "moved" and each.call.operator in _SELECTING
-    ]
+    yield from _mentions(scene, fault, sides)
+    index, bad = fault.element.value if fault.element else None, bad_steps(fault)
     # The last selection is the one that should have numbered its indices anew.
+    selections = [each for each in bad if each.act == "moved" and each.call.operator in _SELECTING]
     for value in filter(None, map(scene.provenance.by_key.get, selections[:1])):
         yield value, "a selection that kept the bad index"
+    for value, operation in scene.all(TensorStep) if index is not None else ():
+        is_clamp = operation.call.operator.startswith("clamp") and len(operation.scalars) == 1
+        if (
+            is_clamp
+            and operation.value is not None
+            and (operation.value < operation.scalars[0]) == (index < 0)
+        ):
+            yield value, "a clamp of the other end only"
+    if index == _IGNORED_LABEL:
+        yield scene.provenance.fault, "a use of the ignored label"
+
+
+def _mentions(
+    scene: Scene, fault: OperatorFault, sides: Collection[tuple[Value, Side]]
+) -> Iterator[tuple[Value, str]]:
+    """The index and the length are often one number, so each counts only on its own side."""
+    wanted: list[tuple[Side, object, str]] = [
+        ("size", fault.valid and fault.valid[1], "the table's length in its line"),
+        ("data", fault.element and fault.element.value, "the bad index in its line"),
+        *(("data", number, "the range of the index in its line") for number in _ranges(fault)),
+    ]
+    lines = SeenLines(fault)
+    for value, step in scene.all(Step):
+        seen = {*lines.passed_at(value.place), value.number and value.number.value}
+        for side, number, mark in wanted:
+            # 0 and 1 are everywhere.
+            if (
+                number not in (None, 0, 1)
+                and (value, side) in sides
+                and (number in seen or str(number) in _words(step))
+            ):
+                yield value, mark
+
+
+def _ranges(fault: OperatorFault) -> Iterator[float]:
+    """The lengths from which the bad element was drawn."""
+    for step in first_bad_steps(fault):
+        if step.act == "made":
+            yield from step.scalars
+        sized = (each for each in step.walk() if each.act == "sized") if step.act == "picked" else ()
+        yield from (each.tensor.shape[each.axis] for each in sized if each.tensor and each.axis is not None)

@@ -24,6 +24,7 @@ from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
 from tracer.diagnosis.marks import marks_of
 from tracer.diagnosis.mismatches import Mismatch, explained_by, mismatch_of
+from tracer.diagnosis.python_data import PythonData
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
@@ -117,8 +118,11 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
     if mismatch := mismatch_of(scene, anomalies):
         anomalies = explained_by(scene, mismatch, anomalies)
     anomalies += list(tensor_values.tensor_values(scene, anomalies))
+    operators = stopped.evidence.operators
+    python_data = PythonData(scene, operators) if operators else None
+    anomalies += python_data.anomalies() if python_data else ()
     found = bearings(provenance, anomalies)
-    marks, slips = marks_of(scene, anomalies, found), _slips(scene)
+    marks, slips = marks_of(scene, anomalies, found, python_data), _slips(scene)
     stray = next((anomaly for anomaly in anomalies if anomaly.kind == "stray read"), None)
     signs = Signs(
         need=scene.requirement.need,

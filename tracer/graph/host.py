@@ -61,12 +61,12 @@ class HostBuilder:
         self._provenance.link(own, use, role)
         self.steps(array.elements(), own, "feeds")
 
-    def whole_line(self, stack: Stack, use: Value, role: Role) -> None:
+    def whole_line(self, stack: Stack, use: Value, role: Role, text: str = "") -> None:
         """For a library's call, whose operands cannot be matched with what its kernels were given."""
         if not self._provenance.has_room_behind(use):
             return
         sources, is_python = self._records.sources, is_from_python(stack)
-        for operand in (not is_python and sources.call(stack)) or sources.operands(stack):
+        for operand in (not is_python and sources.call(stack)) or sources.operands(stack, text):
             self.operand(operand, use, role)
             if (is_python or role == "value") and self._provenance.has_room_behind(use):
                 self.steps(operand.contents(), use, role)

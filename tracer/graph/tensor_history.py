@@ -52,7 +52,7 @@ class TensorHistoryBuilder:
             elif element and element.history and read == element.value:
                 self._step(element.history, value, "wrote")
 
-    def _step(self, step: TensorStep, use: Value, role: Role) -> None:
+    def _step(self, step: TensorStep, use: Value, role: Role, outer: OperatorCall | None = None) -> None:
         call, is_size = step.call, step.act in ("sized", "kept the size", "viewed")
         value = Value(kind="operation", subject=step, place=place_of_call(call), stack=call.stack)
         value.certainty = "inferred" if step.act == "kept the size" else "observed"
@@ -61,14 +61,20 @@ class TensorHistoryBuilder:
             return
         # The graph has the allocation under a kernel's views already.
         for earlier in (each for each in step.inputs if step.act != "viewed" or each.act == "viewed"):
-            self._step(earlier, value, "size" if is_size else "value")
+            self._step(
+                earlier, value, "size" if is_size else "value", call if users_frames(call.stack) else outer
+            )
         if step.act == "changed unseen" or (step.inputs and step.act in _ONLY_TENSORS):
             return
         self._host.callers(value)
         self._host.numbers.watch(call.stack, call.frames)
-        if step.act == "returned" and not step.inputs:
+        if step.act == "returned" and not step.inputs and not call.stack and outer:
+            self._host.whole_line(outer.stack, value, "value", outer.expression)
+        elif step.act == "returned" and not step.inputs:
             for operand in self._sources.operands(call.stack):
                 self._host.operand(operand, value, "value", step.member)
                 self._host.steps(operand.flow(f"{step.member}[]"), value, "value")
         elif step.act != "returned" and (step.scalars or not step.inputs):
-            self._host.whole_line(call.stack, value, "size" if is_size else "value")
+            # A loader's worker may have no frame of the user's, and then the loop that it serves stands in.
+            called = call if users_frames(call.stack) or outer is None else outer
+            self._host.whole_line(called.stack, value, "size" if is_size else "value", called.expression)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal
 
 from msgspec import Struct
 
+from tracer.session.lines import LineValues
 from tracer.session.observed import FrameValues
 from tracer.session.places import Stack, is_users, python_lines
 from tracer.session.tensors import Module, Tensor
+
+_PYTORCHS_OWN = re.compile(r"/torch/(?!utils/data/)")
 
 Act = Literal[
     "moved",  # an element, unchanged
@@ -34,10 +39,17 @@ class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     operator: str  # `add`, `mylib::blur` or `triton::my_kernel`
     stack: Stack = ()
     frames: tuple[FrameValues, ...] = ()
+    expression: str = ""  # that the user's innermost frame was evaluating; Python 3.10 does not tell
     module: Module | None = None
     run: int = 1  # how often this line had called it for that module
     batch: int | None = None  # the last that a DataLoader had handed over, from 0 in each epoch
     in_worker: bool = False
+
+    @property
+    def is_a_librarys(self) -> bool:
+        """Whether code other than PyTorch's functions and layers stands between it and the user's line."""
+        called = takewhile(lambda frame: not is_users(frame.file), self.stack)
+        return not all(_PYTORCHS_OWN.search(frame.file or "") for frame in called)
 
     def has_users_lines_of(self, stack: Stack) -> bool:
         """Of another run's. In this one, a compiled function has lines of its own too."""
@@ -86,8 +98,10 @@ class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     table: Operand | None = None
     valid: tuple[int, int] | None = None  # the indices, as a half-open range
     invalid: int = 0  # how many of the tensor's elements are outside it
+    furthest: int | None = None  # of those, on the element's side
     others: tuple[Operand, ...] = ()  # a custom kernel's tensors, or an operator's whose need is unknown
     parameters: tuple[str, ...] = ()  # that such a kernel gets at run time
+    lines: tuple[LineValues, ...] = ()
 
     @property
     def operands(self) -> list[Operand]:

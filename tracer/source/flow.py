@@ -167,6 +167,12 @@ def _deciding(site: Expr) -> Expr | None:
     return None if test is site or (block.is_loop and not loop) else test
 
 
+def _has_a_line_of_its_own(operand: Expr, call: Expr) -> bool:
+    """Python's configurations are written with one setting on each line."""
+    is_listed = call.kind == "call" and operand in call.parts and operand.line != call.line
+    return is_listed and call.function.unit.language == "python" and operand.kind != "literal"
+
+
 class _Flow:
     def __init__(self, program: Program, writers_only: bool) -> None:
         self.program = program
@@ -199,7 +205,11 @@ class _Flow:
             yield from self.reaching.field_default(field, path)
         else:
             for operand, inner_path in contributing(expr, path):
-                yield from self.sources(Query(operand, inner_path, activation))
+                if _has_a_line_of_its_own(operand, expr):
+                    label = dict(zip(expr.parts, expr.labels, strict=False)).get(operand)
+                    yield Definition(operand, label, "argument", operand, inner_path, activation)
+                else:
+                    yield from self.sources(Query(operand, inner_path, activation))
         while whole is not expr and not (self.writers_only and query.path):
             for subscript in whole.parts if whole.receiver else whole.parts[1:]:
                 yield from self.sources(Query(subscript, (), activation))

@@ -158,9 +158,12 @@ class HostSites:
         """Of every call on the line."""
         return [self._operand(part) for call in self.activation.calls() for part in call.parts]
 
-    def operands(self) -> list[Operand]:
-        """Of everything on the line, for a call that is understood no better."""
+    def operands(self, text: str = "") -> list[Operand]:
+        """Of everything on the line, for a call that is understood no better; or the one with that text."""
         expressions = [expr for statement in self.activation.statements() for expr in statement.expressions]
+        stored = {write.target for write in self.activation.function.writes}
+        if running := [e for e in expressions if e.text == text and e.kind != "name" and e not in stored]:
+            return [self._operand(running[0])]
         inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
         inner |= {write.target for write in self.activation.function.writes if write.target.kind == "name"}
         return [self._operand(expr) for expr in expressions if expr not in inner]

@@ -44,6 +44,8 @@ def selected(program: Program, expr: Expr, path: Path) -> Part | None:
         names = [field.name for field in record.fields]
         names = [*record.bases, *names] if record.unit.language == "cpp" else names
         item = expr.argument(names.index(key) if key in names else None, key)
+    elif expr.function.unit.language == "python" and key in expr.labels:
+        item = expr.argument(None, key)  # a library's object or table keeps what it is given under that name
     elif expr.kind == "list" or expr.name in ("make_pair", "make_tuple", "dict"):
         item = _item(expr, {"first": "0", "second": "1"}.get(path[0], key))
     elif expr.name == "dim3" and key in ("x", "y", "z"):

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 
+from tracer.source import library
 from tracer.source.builder import Builder, Span
 from tracer.source.model import Block, Expr, Record, StepKind, Unit, Variable
 
@@ -36,7 +37,20 @@ def read_python(unit: Unit, text: str) -> None:
     """Fills `unit`."""
     lines = text.split("\n")
     if module := _parse(lines):
-        _Reader(unit, lines).read(module.body)
+        _Reader(unit, lines, _properties(module)).read(module.body)
+
+
+def _properties(module: ast.Module) -> set[str]:
+    """The names that stand for a call wherever they are read, as nothing in the file assigns them."""
+    computed, assigned = set(), set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            assigned.add(node.attr)
+        elif isinstance(node, ast.FunctionDef) and any(
+            ast.unparse(decorator).endswith("property") for decorator in node.decorator_list
+        ):
+            computed.add(node.name)
+    return computed - assigned - library.LIBRARY_METHODS
 
 
 def _parse(lines: list[str]) -> ast.Module | None:
@@ -58,8 +72,9 @@ def _parse(lines: list[str]) -> ast.Module | None:
 
 
 class _Reader(Builder):
-    def __init__(self, unit: Unit, lines: list[str]) -> None:
+    def __init__(self, unit: Unit, lines: list[str], properties: set[str]) -> None:
         super().__init__(unit)
+        self.properties = properties
         self.lines = [line.encode(errors="replace") for line in lines]  # ast counts columns in bytes
         self.record: Record | None = None
 
@@ -230,6 +245,8 @@ class _Reader(Builder):
                     if isinstance(piece, ast.FormattedValue)
                 )
                 return self.make("literal", span, parts=[self._expression(field) for field in fields])
+            case ast.Attribute(base, name) if name in self.properties:
+                return self.make("call", span, name, [], self._expression(base))
             case ast.Attribute(base, name):
                 return self.make("member", span, name, [self._expression(base)])
             case ast.Subscript(base, subscript):

@@ -73,10 +73,10 @@ class Sources:
         sites = self._sites(stack)
         return sites.arguments() if sites else []
 
-    def operands(self, stack: Stack) -> list[Operand]:
-        """All the expressions of the frame's statement."""
+    def operands(self, stack: Stack, text: str = "") -> list[Operand]:
+        """All the expressions of the frame's statement, or the one that has this text."""
         sites = self._sites(stack)
-        return sites.operands() if sites else []
+        return sites.operands(text) if sites else []
 
     def stored(self, stack: Stack) -> list[tuple[Operand, bool]]:
         """What the host's statement stores, and whether it is a container whose elements are stored."""

@@ -5,6 +5,7 @@ import signal
 import threading
 from typing import Any
 
+from tracer_guest.lines import record
 from tracer_guest.operators import needs, request, tape
 from tracer_guest.operators.extents import extent, layout
 from tracer_guest.operators.history import History
@@ -28,6 +29,7 @@ def write(call: Call | None) -> None:
         results = [result for result in tape.latest_results() if result.device.type != "cpu"]
         latest = [("", Seen(r.layout, r.device, r.values, written=r)) for r in results[:_LATEST_SEARCHED]]
         fault["element"] = _loaded_element(describer, latest)
+    fault["lines"] = record.described()
     request.write(f"fault.{threading.get_native_id()}", fault)
     # Another thread may only have seen the fault, and must leave its maker the time to answer.
     if request.KILLS and (breach or threading.current_thread() is threading.main_thread()):
@@ -44,6 +46,7 @@ def _element(
 def _of_breach(describer: Describer, breach: needs.Breach) -> dict[str, Any]:
     element = _element(describer, breach.parameter, breach.seen, breach.at, breach.valid)
     found = {"need": breach.need, "element": element, "valid": breach.valid, "invalid": breach.invalid}
+    found["furthest"] = breach.furthest
     if breach.table:
         parameter, table, axis = breach.table
         sized = (

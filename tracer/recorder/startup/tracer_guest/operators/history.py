@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 
 from tracer_guest.operators import origins
-from tracer_guest.operators.elements import sources_of
+from tracer_guest.operators.elements import Sources, sources_of
 from tracer_guest.operators.extents import extent
 from tracer_guest.operators.steps import Describer, Step
 from tracer_guest.operators.tape import Call, Flaw, Index, Seen
 
 _DEEPEST, _MOST_INPUTS = 40, 3
 _MOST_UNTOUCHING = 200
-_STEPS_BEHIND_A_FLAW, _TURNS_TOLD = 4, 1
+_STEPS_BEHIND_A_FLAW, _STEPS_ASIDE, _TURNS_TOLD = 4, 8, 1
 # These give positions along an axis of their first input, so its length bounds them.
 _PICKING = ("argmax", "argmin", "topk", "sort", "max", "min", "multinomial", "kthvalue", "nonzero")
 
@@ -85,7 +85,7 @@ class History:
                 act = "moved" if source == value or source != source else "computed"
             if act == "computed" and self._is_an_early_turn(call, value):
                 sources = []
-            inputs = [self.element(each, where, depth + 1) for each, where in sources[:_MOST_INPUTS]]
+            inputs = self._inputs(sources[:_MOST_INPUTS], value, depth)
             if act == "computed" and result.is_integer and call.name in _PICKING and call.inputs[0].shape:
                 act, axis = "picked", call.arguments.get("dim")
                 inputs.append(
@@ -97,6 +97,15 @@ class History:
                 )
             return self._step(act, call, shown, inputs, at=place, value=value)
         return None
+
+    def _inputs(self, sources: Sources, value: float | None, depth: int) -> list[Step | None]:
+        """Beside an input that has the result's value already, the others must not use up the steps."""
+        carries = [value is not None and each.value(where) == value for each, where in sources]
+        aside = max(depth, _DEEPEST - _STEPS_ASIDE) if any(carries) else depth
+        return [
+            self.element(each, where, (depth if is_carrier else aside) + 1)
+            for (each, where), is_carrier in zip(sources, carries, strict=True)
+        ]
 
     def _is_an_early_turn(self, call: Call, value: float | None) -> bool:
         """Of a loop that counts up, the turns in which the count was still valid all say the same."""

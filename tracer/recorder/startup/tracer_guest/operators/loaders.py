@@ -19,6 +19,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils.data import Subset, dataloader
 from torch.utils.data._utils import fetch, worker
 
+from tracer_guest.lines import record
 from tracer_guest.operators import flaws, request, sites, tape
 from tracer_guest.operators.history import History
 from tracer_guest.operators.origins import Batch, Collating, Sample, leaves
@@ -38,6 +39,7 @@ _kept: deque[tuple[str, int, list[Seen]]] = deque(maxlen=_BATCHES_KEPT)
 
 
 def install() -> None:
+    record.on_return.append(_note_sample)
     for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
         fetcher.fetch = _fetching(fetcher.fetch)
     iterator = dataloader._BaseDataLoaderIter
@@ -53,24 +55,22 @@ def _fetching(original: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def fetch_samples(fetcher: Any, indices: Any) -> Any:
         is_for_another_process = sys._getframe(1).f_code is worker._worker_loop.__code__
         Progress.in_worker |= is_for_another_process
-        collate, tracing, returns = fetcher.collate_fn, sys.gettrace(), dict[int, Site]()
-        rows = 1
+        collate, rows = fetcher.collate_fn, 1
+        returns = _local.returns = dict[int, Site]()
 
         def collate_samples(content: Any) -> Any:
             nonlocal rows
-            sys.settrace(tracing)
+            _local.returns = None
             with _disable_current_modes(), harmless():
                 Collating.samples = _samples(fetcher, indices, content, returns)
                 rows = len(Collating.samples)
             return collate(content)
 
         fetcher.collate_fn = collate_samples
-        sys.settrace(tracing or _noting(returns))
         try:
             batch = original(fetcher, indices)
         finally:
-            sys.settrace(tracing)
-            fetcher.collate_fn, Collating.samples = collate, None
+            fetcher.collate_fn, Collating.samples, _local.returns = collate, None, None
         _local.stamp = stamp = f"{os.getpid()}.{next(_fetches)}"
         with _disable_current_modes(), harmless():
             _keep(stamp, batch, rows)
@@ -82,31 +82,21 @@ def _fetching(original: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 
 
 class _Local(threading.local):
-    """The last fetch of this thread's own."""
-
-    stamp = ""
+    stamp = ""  # of this thread's last fetch
+    returns: dict[int, Site] | None = (
+        None  # during one, where the user's dataset returned each sample, by its id
+    )
 
 
 _local = _Local()
 
 
-def _noting(returns: dict[int, Site]) -> Callable[..., Any]:
-    """A trace function that notes where the user's dataset returns each sample, by its id."""
-
-    def on_return(frame: FrameType, event: str, content: Any) -> Any:
-        if event == "return" and id(content) not in returns:
-            with harmless():
-                frames = sites.outwards(frame)
-                returns[id(content)] = Site(sites.lines_of(frames), frames=sites.numbers_in(frames[:1]))
-        return on_return
-
-    def on_call(frame: FrameType, *_: Any) -> Any:
-        if frame.f_code.co_name in _GIVING and sites.is_users(frame.f_code.co_filename):
-            frame.f_trace_lines = False
-            return on_return
-        return None
-
-    return on_call
+def _note_sample(frame: FrameType, content: object) -> None:
+    returns = _local.returns
+    if returns is not None and frame.f_code.co_name in _GIVING and id(content) not in returns:
+        with harmless():
+            frames = sites.outwards(frame)
+            returns[id(content)] = Site(sites.lines_of(frames), frames=sites.numbers_in(frames[:1]))
 
 
 def _samples(fetcher: Any, indices: Any, content: Any, returns: dict[int, Site]) -> list[Sample]:
@@ -178,7 +168,7 @@ def _serve() -> None:
             reply, stamp, ordinal, at = json.loads(question.read_bytes())
             question.unlink()
             with _disable_current_modes(), harmless():
-                request.write(reply, _answer(stamp, ordinal, tuple(at)))
+                request.write(reply, [_answer(stamp, ordinal, tuple(at)), record.described()])
 
 
 def ask_worker(batch: Batch, at: Index) -> Step | None:
@@ -191,5 +181,7 @@ def ask_worker(batch: Batch, at: Index) -> Step | None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not reply.exists() and os.path.exists(f"/proc/{pid}") and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-    step: Step | None = json.loads(reply.read_bytes()) if reply.exists() else None
+    step: Step | None
+    step, lines = json.loads(reply.read_bytes()) if reply.exists() else (None, [])
+    record.add_workers(lines)
     return step

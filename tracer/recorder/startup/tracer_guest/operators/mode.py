@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes, _pop_mode, _push_mode
 
+from tracer_guest.lines import record
 from tracer_guest.operators import answer, loaders, request, safety, sites, tape
 from tracer_guest.operators.recording import Recording
 from tracer_guest.operators.replays import Captured, Rehearsal
@@ -166,6 +167,7 @@ def _follow_graphs() -> None:
 
 
 def follow_torch() -> None:
+    record.start(sites.is_users)
     loaders.install()
     _follow_threads()
     _follow_graphs()

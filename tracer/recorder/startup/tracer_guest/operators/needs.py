@@ -45,6 +45,7 @@ class Breach:
     invalid: int = 0
     table: tuple[str, Seen, int | None] | None = None  # its parameter, itself and its axis
     valid: tuple[int, int] | None = None
+    furthest: int | None = None
 
 
 def has_need(call: Call) -> bool:
@@ -63,7 +64,9 @@ def breach_of(call: Call) -> Breach | None:
         values, low = seen.values.long(), -bound if may_wrap else 0
         bad = ((values < low) | (values >= bound)) & (values != call.arguments.get("ignore_index", low))
         if bad.any():
-            return Breach("index", parameter, seen, first(bad), int(bad.sum()), table, (low, bound))
+            at = first(bad)
+            furthest = int(values[bad].min() if values[at] < 0 else values[bad].max())
+            return Breach("index", parameter, seen, at, int(bad.sum()), table, (low, bound), furthest)
     parameters, most = _PROBABILITIES.get(call.name.removesuffix("_"), ((), 0))
     for parameter, seen in call.named_inputs():
         if parameter in parameters and seen.values is not None and seen.values.dim():

@@ -1,5 +1,6 @@
 """Where in the program an operator was called: its stack, its module, and the user's variables."""
 
+import linecache
 import sys
 import threading
 import weakref
@@ -34,6 +35,7 @@ class Site:
     module: "weakref.ref[Any] | None" = None
     run: int = 1
     batch: int | None = None
+    instruction: tuple[CodeType, int] | None = None  # of the user's innermost frame
     frames: list[dict[str, Any]] = field(default_factory=list)
     in_worker: bool = field(default_factory=lambda: Progress.in_worker)
 
@@ -66,7 +68,22 @@ def lines_of(frames: list[FrameType]) -> list[tuple[CodeType, int]]:
 def site_of(operator: str, frames: list[FrameType]) -> Site:
     module = next((frame.f_locals["self"] for frame in frames if frame.f_code is _MODULE_CALL), None)
     _runs[key := (operator, id(module), *((id(f.f_code), f.f_lasti) for f in frames[:1]))] += 1
-    return Site(lines_of(frames), None if module is None else weakref.ref(module), _runs[key], Progress.batch)
+    instruction = next(((f.f_code, f.f_lasti) for f in frames if is_users(f.f_code.co_filename)), None)
+    owner = None if module is None else weakref.ref(module)
+    return Site(lines_of(frames), owner, _runs[key], Progress.batch, instruction)
+
+
+def expression_at(site: Site) -> str:
+    """Its text, with each run of white space as one space."""
+    if site.instruction is None or sys.version_info < (3, 11):
+        return ""
+    code, offset = site.instruction
+    first, last, start, end = next(islice(code.co_positions(), offset // 2, None))
+    lines = [line.encode() for line in linecache.getlines(code.co_filename)[(first or 1) - 1 : last or 0]]
+    if not lines or start is None:
+        return ""
+    lines[-1] = lines[-1][:end]
+    return " ".join(b"".join(lines)[start:].decode(errors="replace").split())
 
 
 def _variables(frame: FrameType) -> Iterator[tuple[Steps, object]]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tracer_guest.names import module_paths
-from tracer_guest.operators.sites import Site, module_names_in, open_frames
+from tracer_guest.operators.sites import Site, expression_at, module_names_in, open_frames
 from tracer_guest.operators.tape import Call, Seen
 
 Step = dict[str, Any]
@@ -41,6 +41,7 @@ class Describer:
                 for code, line in site.lines
             ],
             "frames": site.frames,
+            "expression": expression_at(site),
             "module": module and {"path": module[0], "type": module[1]},
             "run": site.run,
             "batch": site.batch,

@@ -47,6 +47,12 @@ _FORMS = (
     "is a constant",
     "hands on",
 )
+# These count for more or for less behind an operator than in address arithmetic.
+_OF_ANY_PROGRAM = {
+    *_FORMS,
+    *("distance", "forks on the way", "lines that use it", "tests or loops", "calls on the host", "plus one"),
+    *("writes an element", "sizes the buffer and the work alike", "at the parting of the size and the work"),
+}
 _OF_BYTES = ("foreign sizeof", "narrow sizeof", "bytes without sizeof", "sizeof alone")
 _BY_ONE = ("plus one", "odd rounding", "offset past the stride", "clamp to the length", "inclusive test")
 _ENLARGING = (*_BY_ONE, "foreign sizeof")  # these leave no buffer short
@@ -55,6 +61,7 @@ _BEFORE = "it is before the start"
 _UNMOVED = "the pointer is its buffer's start"
 _FORKS_TO_A_UNIT = 4  # keeps the feature near 1, as the others are
 _NEAR, _FAR = ("it is one step past the end", "index past the end"), ("it is far past the end", "wild index")
+_DRAWS = re.compile(r"\b(rng|random|generator)\.\w+\(|\brand(n|int|perm)?(_like)?\(")
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -68,6 +75,7 @@ class Signs:
     circumstances: Collection[str] = ()
     passing: Collection[Line] = ()
     wrappers: Collection[Line] = ()
+    is_of_an_operator: bool = False  # one of PyTorch's, whose own check failed
 
     @cached_property
     def findings(self) -> set[str]:
@@ -110,6 +118,9 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
             "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
+        if signs.is_of_an_operator:
+            alike = {name: amount for name, amount in hypothesis.features.items() if name in _OF_ANY_PROGRAM}
+            hypothesis.features |= {f"{name}, behind an operator": amount for name, amount in alike.items()}
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
 
 
@@ -190,6 +201,8 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         yield "numbers the thread as usual"
     elif _READS_INPUT.search(step.value):
         yield "reads the input"
+    elif step.kind == "loop" and _is_in_a_comprehension(step):
+        yield "hands on"
     elif step.kind in ("condition", "loop"):
         yield "tests or loops"
     elif compares(step):
@@ -204,10 +217,17 @@ def _forms_of_step(step: Step) -> Iterator[str]:
             if step.kind == "argument"
             else "hands on"
         )
+    if step.expr and step.expr.function.unit.language == "python" and _DRAWS.search(step.text):
+        yield "draws at random"
     if step.is_floating:
         yield "is floating point"
     if step.mentions_sizeof:
         yield "takes sizeof"
+
+
+def _is_in_a_comprehension(step: Step) -> bool:
+    expressions = step.expr.statement.expressions if step.expr else []
+    return any(expr.kind == "comprehension" for expr in expressions)
 
 
 def _could_matter(slip: str, side: Side, signs: Signs) -> bool:

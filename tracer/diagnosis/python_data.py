@@ -1,7 +1,7 @@
 """Where, in Python's own data, a bad index or a table's length first appeared."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -15,92 +15,97 @@ from tracer.session.operators import Act, OperatorFault, TensorStep
 from tracer.source import Step
 
 _FROM_PYTHON: tuple[Act, ...] = ("converted", "returned", "loaded", "filled")
-_Finder = Callable[[LineValues], DataPart | None]
-_Found = list[tuple[Value, LineValues, DataPart]]
+_Finder = Callable[[float, LineValues], DataPart | None]
+
+
+class _Found(NamedTuple):
+    value: Value
+    seen: LineValues
+    part: DataPart
 
 
 class PythonData:
     def __init__(self, scene: Scene, fault: OperatorFault) -> None:
-        self._scene, self._fault, self._lines = scene, fault, SeenLines(fault)
-        births = (step for step in first_bad_steps(fault) if step.act in _FROM_PYTHON)
-        self._birth = next((step for step in births if step.value is not None), None)
+        self._provenance, self._fault, self._lines = scene.provenance, fault, SeenLines(fault)
+        birth = next((step for step in first_bad_steps(fault) if step.act in _FROM_PYTHON), None)
+        self._number = birth.value if birth else None
         self._length = fault.valid[1] if fault.valid else None
+        self._behind_the_index = self._behind(birth)
+        self._behind_the_table = self._behind(fault.table.history if fault.table else None)
+        self._holding = self._found(self._behind_the_index, self._lines.part_with, self._number)
+        self._sizing = self._found(self._behind_the_table, part_with_length, self._length)
 
     def anomalies(self) -> Iterator[Anomaly]:
         shrunk = list(self._shrunk())
         yield from shrunk
-        if self._birth and (number := self._birth.value) is not None:
-            gaps = _found(self._behind_the_index, partial(part_missing, number))
-            yield from _first("first missing", gaps)
-            # An index that was valid until its table shrank was not made wrong.
-            yield from _first("first held", [] if shrunk else self._holding)
+        yield from _first("first missing", self._found(self._behind_the_index, part_missing, self._number))
+        # An index that was valid until its table shrank was not made wrong.
+        yield from _first("first held", [] if shrunk else self._holding)
 
     def marks(self) -> Iterator[tuple[Value, str]]:
-        yield from ((value, "a line that made such a value") for value, _, _ in self._holding)
-        number = self._birth and self._birth.value
-        for value, seen in self._behind_the_index if number is not None else ():
-            is_known = seen.is_whole and seen.made and not any(part.is_opaque for part in seen.made)
-            if is_known and not any(part.spans(number or 0) for part in seen.made):
+        yield from ((found.value, "a line that made such a value") for found in self._holding)
+        yield from ((found.value, "a line that made the table's length") for found in self._sizing)
+        yield from ((f.value, "the first line with the table's length") for f in _earliest(self._sizing))
+        feeding = {v for found in _earliest(self._holding) for v in self._inputs_of(found.value)}
+        for value, seen in self._behind_the_index:
+            if self._number is not None and value not in feeding and _lacks(self._number, seen):
                 yield value, "a line that made no such value"
-        yield from ((value, "a line that made the table's length") for value, _, _ in self._sizing)
-        for anomaly in _first("shrunk data", self._sizing):
-            yield anomaly.at, "the first line with the table's length"
+
+    def _inputs_of(self, use: Value | None) -> set[Value]:
+        return nx.ancestors(self._provenance.graph, use) if use else set()
 
     def _behind(self, step: TensorStep | None) -> list[tuple[Value, LineValues]]:
         """The earliest to run first."""
-        provenance = self._scene.provenance
-        use = provenance.by_key.get(step)
-        values = nx.ancestors(provenance.graph, use) if use else ()
+        inputs = self._inputs_of(self._provenance.by_key.get(step))
         lines = (
             (value, seen)
-            for value in provenance.graph
-            if value in values and isinstance(value.subject, Step)
+            for value in self._provenance.graph
+            if value in inputs and isinstance(value.subject, Step) and value.subject.kind != "condition"
             if (seen := self._lines.at(value.place)) and seen.order is not None
         )
         return sorted(lines, key=lambda pair: pair[1].order or 0)
 
-    @cached_property
-    def _behind_the_index(self) -> list[tuple[Value, LineValues]]:
-        return [pair for pair in self._behind(self._birth) if _gives_the_result(*pair)]
-
-    @cached_property
-    def _behind_the_table(self) -> list[tuple[Value, LineValues]]:
-        table = self._fault.table
-        return [pair for pair in self._behind(table and table.history) if _gives_the_result(*pair)]
-
-    @cached_property
-    def _holding(self) -> _Found:
-        number = self._birth and self._birth.value
-        return (
-            [] if number is None else _found(self._behind_the_index, partial(self._lines.part_with, number))
-        )
-
-    @cached_property
-    def _sizing(self) -> _Found:
-        return _found(self._behind_the_table, partial(part_with_length, self._length)) if self._length else []
+    def _found(
+        self, lines: list[tuple[Value, LineValues]], find: _Finder, number: float | None
+    ) -> list[_Found]:
+        if number is None:
+            return []
+        return [
+            _Found(value, seen, part)
+            for value, seen in lines
+            if _stands_for_the_result(value, seen, number) and (part := find(number, seen))
+        ]
 
     def _shrunk(self) -> Iterator[Anomaly]:
         """The first data of the table's length was made from some that had a row for every index."""
-        furthest = self._fault.furthest
-        for anomaly in _first("shrunk data", self._sizing) if furthest and furthest > 0 else ():
-            inputs = nx.ancestors(self._scene.provenance.graph, anomaly.at)
-            earlier = (seen for value, seen in self._behind_the_table if value in inputs)
-            lengths = (length for seen in earlier for part in seen.made for length in part.lengths)
-            if before := min((n for n in lengths if furthest and furthest < n <= 2 * furthest), default=None):
-                yield Anomaly(anomaly.kind, anomaly.at, (before, self._length or 0), anomaly.names)
-                return
+        furthest = self._fault.furthest or 0
+        for found in _earliest(self._sizing)[:1]:
+            inputs = self._inputs_of(found.value)
+            parts = (part for value, seen in self._behind_the_table if value in inputs for part in seen.made)
+            if before := [n for part in parts for n in part.lengths if furthest < n <= 2 * furthest]:
+                yield Anomaly(
+                    "shrunk data", found.value, (min(before), self._length or 0), (found.part.name,)
+                )
 
 
-def _gives_the_result(value: Value, seen: LineValues) -> bool:
-    """What a statement made says nothing of the arguments that it passed on the way."""
-    return isinstance(value.subject, Step) and value.subject.kind not in ("argument", "condition")
+def _stands_for_the_result(value: Value, seen: LineValues, number: float) -> bool:
+    """In a statement of several lines, the one that passed the number does. Elsewhere no argument does."""
+    passing = {line for line, passed in seen.passed if passed == number} - {seen.line}
+    if passing and value.place:
+        return value.place.line in passing
+    step = value.subject
+    return not (isinstance(step, Step) and step.definition and step.definition.kind == "argument")
 
 
-def _found(lines: list[tuple[Value, LineValues]], find: _Finder) -> _Found:
-    return [(value, seen, part) for value, seen in lines if (part := find(seen))]
+def _lacks(number: float, seen: LineValues) -> bool:
+    is_known = seen.is_whole and seen.made and not any(part.is_opaque for part in seen.made)
+    return bool(is_known) and not any(part.spans(number) for part in seen.made)
 
 
-def _first(kind: AnomalyKind, found: _Found) -> Iterator[Anomaly]:
-    for value, seen, part in found:
-        if seen is found[0][1]:
-            yield Anomaly(kind, value, (part.low or 0, part.high or 0), (part.name,))
+def _earliest(found: list[_Found]) -> list[_Found]:
+    return [each for each in found if each.seen is found[0].seen]
+
+
+def _first(kind: AnomalyKind, found: list[_Found]) -> Iterator[Anomaly]:
+    for value, _, part in _earliest(found):
+        yield Anomaly(kind, value, (part.low or 0, part.high or 0), (part.name,))

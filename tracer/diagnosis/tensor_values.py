@@ -9,6 +9,7 @@ from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Value
 from tracer.session.operators import Act, OperatorFault, TensorStep
 from tracer.source import Guard, Step
+from tracer.source.flow import terms_on_its_line
 from tracer.source.model import Expr
 
 _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
@@ -91,7 +92,7 @@ def _narrow_dtypes(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
 
 def _words(step: Step) -> set[str]:
     """Its names and literals."""
-    terms = step.expr.walk() if step.expr else []
+    terms = terms_on_its_line(step.expr) if step.expr else []
     return {word for term in terms for word in (term.name, term.text.strip("'\""))}
 
 
@@ -144,16 +145,16 @@ def tensor_marks(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterato
     selections = [each for each in bad if each.act == "moved" and each.call.operator in _SELECTING]
     for value in filter(None, map(scene.provenance.by_key.get, selections[:1])):
         yield value, "a selection that kept the bad index"
-    for value, operation in scene.all(TensorStep) if index is not None else ():
-        is_clamp = operation.call.operator.startswith("clamp") and len(operation.scalars) == 1
-        if (
-            is_clamp
-            and operation.value is not None
-            and (operation.value < operation.scalars[0]) == (index < 0)
-        ):
+    for value, operation in scene.all(TensorStep):
+        if index is not None and _clamps_the_other_end(operation, index):
             yield value, "a clamp of the other end only"
     if index == _IGNORED_LABEL:
         yield scene.provenance.fault, "a use of the ignored label"
+
+
+def _clamps_the_other_end(step: TensorStep, index: float) -> bool:
+    is_one_sided = step.call.operator.startswith("clamp") and len(step.scalars) == 1
+    return is_one_sided and step.value is not None and (step.value < step.scalars[0]) == (index < 0)
 
 
 def _mentions(

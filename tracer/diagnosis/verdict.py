@@ -131,6 +131,7 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         circumstances=list(contrast.circumstances(scene, stray)),
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
+        is_of_an_operator=operators is not None and operators.is_explained,
     )
     candidates = hypotheses(_bearing_on_the_need(scene, found), signs)
     ranked = rank(candidates, fitted_weights())

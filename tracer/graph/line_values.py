@@ -33,7 +33,7 @@ class SeenLines:
         return min(fitting, key=lambda part: (part.high or 0) - (part.low or 0), default=None)
 
 
-def part_with_length(length: int, seen: LineValues) -> DataPart | None:
+def part_with_length(length: float, seen: LineValues) -> DataPart | None:
     return next((p for p in seen.made if length in p.lengths or p.low == p.high == length), None)
 
 

@@ -173,6 +173,15 @@ def _has_a_line_of_its_own(operand: Expr, call: Expr) -> bool:
     return is_listed and call.function.unit.language == "python" and operand.kind != "literal"
 
 
+def terms_on_its_line(value: Expr) -> list[Expr]:
+    """All within it, but for the arguments that are steps of their own."""
+    terms = [value]
+    for term in terms:
+        operands = filter(None, (term.receiver, *term.parts))
+        terms += [operand for operand in operands if not _has_a_line_of_its_own(operand, term)]
+    return terms
+
+
 class _Flow:
     def __init__(self, program: Program, writers_only: bool) -> None:
         self.program = program
@@ -295,7 +304,7 @@ class _Flow:
         )
         if value is None:
             return step
-        terms = value.walk()
+        terms = terms_on_its_line(value)
         is_update = not definition.replaces and definition.kind != "element"
         step.value = value.text
         step.literal = all(term.name in LIMITS for term in terms if term.kind in ("name", "call"))

@@ -18,7 +18,8 @@ _VIEW_FUNCTIONS = _words(
     "move forward begin raw_pointer_cast device_pointer_cast tensor as_tensor from_numpy "
     "array asarray ascontiguousarray to_device device_put list tuple iter DataLoader"
 )
-_APPENDS = _words("push_back emplace_back append")
+VIEW_MEMBERS = _words("T mT data values codes cat loc iloc")
+_APPENDS = _words("push_back emplace_back append appendleft setdefault")
 _FILLS = _words("fill fill_ assign resize insert masked_fill_ index_fill_")
 _EXTENDS = _words("extend copy_ set copy_to_device")
 _SIZES = _words("size length numel len shape nbytes")

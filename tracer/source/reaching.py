@@ -402,6 +402,12 @@ def _overwrite(block: Block, overwritten: set[Block]) -> None:
         _overwrite(block.parent, overwritten)
 
 
+def _grows_a_list(definition: Definition) -> bool:
+    """What Python appends is a part of the list, and decides its length too."""
+    site = definition.site
+    return site.function.unit.language == "python" and site.kind == "call" and library.may_resize(site)
+
+
 def _overlap(
     whole: Definition, targets: list[Storage], names: list[Storage]
 ) -> tuple[list[Definition], bool]:
@@ -418,8 +424,7 @@ def _overlap(
                 return [replace(whole, kind=kind, path=whole.path + rest, replaces=replaces)], replaces
             # A member is part of its struct, but what a pointer points to is no part of the pointer.
             beyond = target.path[len(name.path) :]
-            if not any(map(is_subscript, beyond)) or (
-                wants_elements(beyond) and wants_elements(name.path[-1:])
-            ):
+            is_within = wants_elements(beyond) and wants_elements(name.path[-1:])
+            if not any(map(is_subscript, beyond)) or is_within or _grows_a_list(whole):
                 return [replace(whole, kind=kind, replaces=False, is_partial=True)], False
     return [], False

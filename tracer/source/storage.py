@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tracer.source.library import viewed
+from tracer.source.library import VIEW_MEMBERS, viewed
 from tracer.source.model import Expr, Variable
 from tracer.source.program import Program, this_of
 
@@ -46,7 +46,8 @@ def peel(expr: Expr, path: Path) -> tuple[Expr, Path]:
         if expr.receiver and expr.name in ("at", "front", "back"):
             path = (ELEMENT, *path)
         elif expr.kind == "member":
-            path = (expr.name, *path)
+            is_view = expr.name in VIEW_MEMBERS and expr.function.unit.language == "python"
+            path = path if is_view and wants_elements(path) else (expr.name, *path)
         elif expr.kind == "index":
             path = (_selector(expr), *path)
         elif expr.kind == "address" and wants_elements(path):

@@ -15,7 +15,7 @@ _DEEPEST, _DEEPEST_OBJECT = 5, 2
 _COLUMN = -1  # in place of a depth; it shares its table's labels
 _WIDEST = 1 << 63
 _SEQUENCES = (list, tuple, deque, set, frozenset)
-_NO_DATA = (type(None), bool, str, bytes, type, ModuleType, FunctionType)
+_NO_DATA = (type(None), bool, bytes, type, ModuleType, FunctionType)
 
 
 @dataclass(slots=True)
@@ -67,7 +67,7 @@ class Summary:
 
     def _add(self, name: str, value: Any, depth: int) -> None:
         kind = type(value)
-        if issubclass(kind, _NO_DATA):
+        if issubclass(kind, _NO_DATA) or (kind is str and "." in name):  # an object's settings
             return
         self._visits_left -= 1
         if name not in self.parts and len(self.parts) >= _MOST_PARTS:
@@ -111,6 +111,7 @@ class Summary:
         elif keys and len(keys) <= _MOST_NAMED and all(map(is_name, keys)):
             names = [f"{name}[{key!r}]" for key in keys]
         elif (kinds := set(map(type, items))) <= {int, str, bool}:
+            part.is_opaque |= str in kinds
             if numbers := items if kinds == {int} else [item for item in items if type(item) is int]:
                 part.add_range(min(numbers), max(numbers))
             return

@@ -24,6 +24,7 @@ from on_cpu import guilty_lines
 
 from tracer.diagnosis import ranking
 from tracer.diagnosis.anomaly import BAD_READS, AnomalyKind
+from tracer.diagnosis.operator_hypotheses import PREFIX
 from tracer.diagnosis.slips import SlipKind
 from tracer.diagnosis.verdict import cause_of, diagnose, is_seen_whole, is_unrivalled
 from tracer.graph.build import build
@@ -81,19 +82,31 @@ PRIOR = {
     "is an operator that sized": 2.5,
     "is an operator that computed": 1.0,
     "is an operator that loaded": -3.0,
-    "at a line that made such a value": 1.0,
-    "at a line that made no such value": -1.0,
-    "at a line that made the table's length": 1.0,
-    "at the first line with the table's length": 1.0,
-    "at the range of the index in its line": 1.5,
-    "at a clamp of the other end only": 3.0,
-    "at a use of the ignored label": 4.0,
-    "calls a library that ran": -1.5,
     "computes": 0.5,
     "distance": -0.5,
     "forks on the way": -0.5,
 }
-PULL = 0.4
+_OF_OPERATORS = {
+    **{f"at {kind} out of range": 2.0 for kind in ("computed", "filled", "made")},
+    **dict.fromkeys(["at first held", "at first missing", "at shrunk data", "at shrunk"], 2.0),
+    **dict.fromkeys(["at first NaN", "at unwritten tensor"], 6.0),
+    **dict.fromkeys(["at loose limit", "at narrow dtype"], 5.0),
+    **dict.fromkeys(["at a clamp of the other end only", "at a use of the ignored label"], 3.0),
+    **dict.fromkeys(["works on such a value", "works out the table's length", "does arithmetic"], 1.0),
+    **dict.fromkeys(["only hands on", "starts a framework", "is in a source of data"], -1.5),
+    **dict.fromkeys(["at a line that made no such value", "guard", "draws at random"], -1.0),
+    "at a selection that kept the bad index": 2.0,
+    "at a loss that does not ignore it": 3.0,
+    "at the bad index in its line": 1.0,
+    "at the range of the index in its line": 1.0,
+    "at the first line with the table's length": 1.0,
+    "is an operator that sized": 1.0,
+    "size when it is before the start": -3.0,
+    "distance from an anomaly": -0.5,
+    "forks on the way": -0.5,
+}
+PRIOR |= {PREFIX + name: weight for name, weight in _OF_OPERATORS.items()}
+PULL, PULL_FOR_OPERATORS = 0.4, 2.0  # which have fewer examples
 _TURNS, _RATE = 200, 0.2
 _SAMPLE_FOLDS = 5
 
@@ -164,12 +177,13 @@ def fit(examples, names):
     features, is_right = matrix(examples, names), np.concatenate([e.is_right for e in examples])
     owner = np.repeat(np.arange(len(examples)), [len(example.lines) for example in examples])
     prior = np.array([PRIOR.get(name, 0.0) for name in names])
+    pull = np.array([PULL_FOR_OPERATORS if name.startswith(PREFIX) else PULL for name in names])
     weights, mean, square = prior.copy(), 0.0, 0.0
     for turn in range(1, _TURNS + 1):
         odds = np.exp((features @ weights.astype(np.float32)).astype(float))
         right = odds * is_right
         excess = odds / np.bincount(owner, odds)[owner] - right / np.bincount(owner, right)[owner]
-        slope = excess.astype(np.float32) @ features + PULL * (weights - prior)
+        slope = excess.astype(np.float32) @ features + pull * (weights - prior)
         mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
         rate = _RATE * (1 - turn / _TURNS)
         weights -= rate * mean / (1 - 0.9**turn) / (np.sqrt(square / (1 - 0.99**turn)) + 1e-8)

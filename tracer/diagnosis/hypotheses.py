@@ -47,12 +47,6 @@ _FORMS = (
     "is a constant",
     "hands on",
 )
-# These count for more or for less behind an operator than in address arithmetic.
-_OF_ANY_PROGRAM = {
-    *_FORMS,
-    *("distance", "forks on the way", "lines that use it", "tests or loops", "calls on the host", "plus one"),
-    *("writes an element", "sizes the buffer and the work alike", "at the parting of the size and the work"),
-}
 _OF_BYTES = ("foreign sizeof", "narrow sizeof", "bytes without sizeof", "sizeof alone")
 _BY_ONE = ("plus one", "odd rounding", "offset past the stride", "clamp to the length", "inclusive test")
 _ENLARGING = (*_BY_ONE, "foreign sizeof")  # these leave no buffer short
@@ -61,7 +55,6 @@ _BEFORE = "it is before the start"
 _UNMOVED = "the pointer is its buffer's start"
 _FORKS_TO_A_UNIT = 4  # keeps the feature near 1, as the others are
 _NEAR, _FAR = ("it is one step past the end", "index past the end"), ("it is far past the end", "wild index")
-_DRAWS = re.compile(r"\b(rng|random|generator)\.\w+\(|\brand(n|int|perm)?(_like)?\(")
 _READS_INPUT = re.compile(r"argv|parse_args|add_argument|getenv|\bargs\.")
 
 
@@ -75,7 +68,6 @@ class Signs:
     circumstances: Collection[str] = ()
     passing: Collection[Line] = ()
     wrappers: Collection[Line] = ()
-    is_of_an_operator: bool = False  # one of PyTorch's, whose own check failed
 
     @cached_property
     def findings(self) -> set[str]:
@@ -118,9 +110,6 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
             "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
-        if signs.is_of_an_operator:
-            alike = {name: amount for name, amount in hypothesis.features.items() if name in _OF_ANY_PROGRAM}
-            hypothesis.features |= {f"{name}, behind an operator": amount for name, amount in alike.items()}
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
 
 
@@ -145,9 +134,7 @@ def _is_known(place: Place) -> bool:
 def _of_value(
     value: Value, side: Side, bearing: Bearing, signs: Signs, is_shared: bool
 ) -> Iterator[tuple[str, float]]:
-    # What went wrong deep in a library was asked for by some other line than the one that calls it.
-    is_only_calling = isinstance(value.subject, TensorStep) and value.subject.call.is_a_librarys
-    yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()) if not is_only_calling)
+    yield from ((f"at {mark}", 1) for mark in signs.marks.get(value, ()))
     yield from ((f"behind {mark}", 1) for mark in bearing.anomalies)
     # A library's kernel has no lines, so its launch stands for its store.
     is_writer = side == "data" and bearing.use and bearing.use[0].kind not in ("argument", "host-value")
@@ -184,12 +171,7 @@ def _forms(value: Value) -> Iterator[str]:
     elif isinstance(subject, HostStore):
         yield "hands on"
     elif isinstance(subject, TensorStep):
-        deed = "sized" if subject.act == "sized" else "ran"
-        yield (
-            f"calls a library that {deed}"
-            if subject.call.is_a_librarys
-            else f"is an operator that {subject.act}"
-        )
+        yield f"is an operator that {subject.act}"
     else:
         yield f"is the {value.kind}"
 
@@ -201,8 +183,6 @@ def _forms_of_step(step: Step) -> Iterator[str]:
         yield "numbers the thread as usual"
     elif _READS_INPUT.search(step.value):
         yield "reads the input"
-    elif step.kind == "loop" and _is_in_a_comprehension(step):
-        yield "hands on"
     elif step.kind in ("condition", "loop"):
         yield "tests or loops"
     elif compares(step):
@@ -217,17 +197,10 @@ def _forms_of_step(step: Step) -> Iterator[str]:
             if step.kind == "argument"
             else "hands on"
         )
-    if step.expr and step.expr.function.unit.language == "python" and _DRAWS.search(step.text):
-        yield "draws at random"
     if step.is_floating:
         yield "is floating point"
     if step.mentions_sizeof:
         yield "takes sizeof"
-
-
-def _is_in_a_comprehension(step: Step) -> bool:
-    expressions = step.expr.statement.expressions if step.expr else []
-    return any(expr.kind == "comprehension" for expr in expressions)
 
 
 def _could_matter(slip: str, side: Side, signs: Signs) -> bool:

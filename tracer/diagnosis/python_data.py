@@ -6,6 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 
 from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
+from tracer.diagnosis.python_roles import is_in_a_source_of_data, work_of
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.tensor_values import first_bad_steps
 from tracer.graph.line_values import SeenLines, part_missing, part_with_length
@@ -24,15 +25,21 @@ class _Found(NamedTuple):
     part: DataPart
 
 
+def birth_in_python(fault: OperatorFault) -> TensorStep | None:
+    """The step that took the bad element from Python, if no operator made it bad."""
+    return next((step for step in first_bad_steps(fault) if step.act in _FROM_PYTHON), None)
+
+
 class PythonData:
     def __init__(self, scene: Scene, fault: OperatorFault) -> None:
         self._provenance, self._fault, self._lines = scene.provenance, fault, SeenLines(fault)
-        birth = next((step for step in first_bad_steps(fault) if step.act in _FROM_PYTHON), None)
+        birth = birth_in_python(fault)
         self._number = birth.value if birth else None
         self._length = fault.valid[1] if fault.valid else None
         self._behind_the_index = self._behind(birth)
         self._behind_the_table = self._behind(fault.table.history if fault.table else None)
         self._holding = self._found(self._behind_the_index, self._lines.part_with, self._number)
+        self._past_the_source = [found for found in self._holding if _works_on_input(found.value)]
         self._sizing = self._found(self._behind_the_table, part_with_length, self._length)
 
     def anomalies(self) -> Iterator[Anomaly]:
@@ -40,13 +47,13 @@ class PythonData:
         yield from shrunk
         yield from _first("first missing", self._found(self._behind_the_index, part_missing, self._number))
         # An index that was valid until its table shrank was not made wrong.
-        yield from _first("first held", [] if shrunk else self._holding)
+        yield from _first("first held", [] if shrunk else self._past_the_source)
 
     def marks(self) -> Iterator[tuple[Value, str]]:
         yield from ((found.value, "a line that made such a value") for found in self._holding)
         yield from ((found.value, "a line that made the table's length") for found in self._sizing)
         yield from ((f.value, "the first line with the table's length") for f in _earliest(self._sizing))
-        feeding = {v for found in _earliest(self._holding) for v in self._inputs_of(found.value)}
+        feeding = {v for found in _earliest(self._past_the_source) for v in self._inputs_of(found.value)}
         for value, seen in self._behind_the_index:
             if self._number is not None and value not in feeding and _lacks(self._number, seen):
                 yield value, "a line that made no such value"
@@ -95,6 +102,11 @@ def _stands_for_the_result(value: Value, seen: LineValues, number: float) -> boo
         return value.place.line in passing
     step = value.subject
     return not (isinstance(step, Step) and step.definition and step.definition.kind == "argument")
+
+
+def _works_on_input(value: Value) -> bool:
+    step = value.subject
+    return isinstance(step, Step) and work_of(step) is not None and not is_in_a_source_of_data(step)
 
 
 def _lacks(number: float, seen: LineValues) -> bool:

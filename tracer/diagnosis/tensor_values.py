@@ -148,8 +148,16 @@ def tensor_marks(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterato
     for value, operation in scene.all(TensorStep):
         if index is not None and _clamps_the_other_end(operation, index):
             yield value, "a clamp of the other end only"
-    if index == _IGNORED_LABEL:
-        yield scene.provenance.fault, "a use of the ignored label"
+    if index == _IGNORED_LABEL and fault.call:
+        uses = [
+            (fault.call, scene.provenance.fault),
+            *((s.call, scene.provenance.by_key.get(s)) for s in bad),
+        ]
+        for value in [value for call, value in uses if value and not call.is_in_a_framework][:1]:
+            yield value, "a use of the ignored label"
+    for value, step in scene.all(Step) if fault.is_a_void_label and fault.call and fault.call.module else ():
+        if step.expr and fault.call and fault.call.module and step.expr.name == fault.call.module.type:
+            yield value, "a loss that does not ignore it"
 
 
 def _clamps_the_other_end(step: TensorStep, index: float) -> bool:
@@ -166,10 +174,13 @@ def _mentions(
         ("data", fault.element and fault.element.value, "the bad index in its line"),
         *(("data", number, "the range of the index in its line") for number in _ranges(fault)),
     ]
-    lines = SeenLines(fault)
+    lines, length = SeenLines(fault), wanted[0][1]
+    sizing = {value.place for value, side in sides if side == "size"}
     for value, step in scene.all(Step):
         seen = {*lines.passed_at(value.place), value.number and value.number.value}
         for side, number, mark in wanted:
+            if side == "data" and number == length and value.place in sizing:
+                continue
             # 0 and 1 are everywhere.
             if (
                 number not in (None, 0, 1)

@@ -24,6 +24,7 @@ from tracer.diagnosis.contrast import Line
 from tracer.diagnosis.hypotheses import Signs, hypotheses
 from tracer.diagnosis.marks import marks_of
 from tracer.diagnosis.mismatches import Mismatch, explained_by, mismatch_of
+from tracer.diagnosis.operator_hypotheses import PREFIX, operator_hypotheses
 from tracer.diagnosis.python_data import PythonData
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
@@ -108,7 +109,7 @@ class Diagnosis:
 
     def bears_on(self, anomaly: Anomaly, hypothesis: Hypothesis) -> bool:
         """Whether the line is at the anomaly, or feeds it."""
-        return anomaly.at in hypothesis.values or f"behind {anomaly.kind}" in hypothesis.features
+        return anomaly.at in hypothesis.values or f"behind {anomaly.kind}" in _traits(hypothesis)
 
 
 def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
@@ -131,9 +132,9 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         circumstances=list(contrast.circumstances(scene, stray)),
         passing=contrast.passing_lines(stopped),
         wrappers=contrast.wrapper_lines(stopped) | contrast.helper_lines(scene),
-        is_of_an_operator=operators is not None and operators.is_explained,
     )
-    candidates = hypotheses(_bearing_on_the_need(scene, found), signs)
+    gather = operator_hypotheses if operators and operators.is_explained else hypotheses
+    candidates = gather(_bearing_on_the_need(scene, found), signs)
     ranked = rank(candidates, fitted_weights())
     kinds = {anomaly.kind for anomaly in anomalies}
     cause = cause_of(signs.need, ranked[0].best if ranked else None, kinds)
@@ -213,9 +214,13 @@ def cause_of(need: Need, winner: Hypothesis | None, anomalies: Collection[str]) 
     return "index-out-of-range" if need == "bounds" else "unknown"
 
 
+def _traits(hypothesis: Hypothesis) -> set[str]:
+    return {name.removeprefix(PREFIX) for name in hypothesis.features}
+
+
 def rests_on_the_run(hypothesis: Hypothesis) -> bool:
     """How a line is written can make it the likeliest, but only an anomaly can confirm it."""
-    kinds = (name.partition(" ")[2] for name in hypothesis.features if name.startswith(("at ", "behind ")))
+    kinds = (name.partition(" ")[2] for name in _traits(hypothesis) if name.startswith(("at ", "behind ")))
     return bool(hypothesis.place.line) and any(kind in get_args(AnomalyKind) for kind in kinds)
 
 
@@ -224,7 +229,11 @@ def is_unrivalled(candidates: list[Hypothesis], weights: Mapping[str, float]) ->
     first = next(iter(rank(candidates, weights)), None)
     if first is None or first.share < UNRIVALLED or not rests_on_the_run(first.best):
         return False
-    of_the_run = {name: weight for name, weight in weights.items() if name not in get_args(SlipKind)}
+    of_the_run = {
+        name: weight
+        for name, weight in weights.items()
+        if name.removeprefix(PREFIX) not in get_args(SlipKind)
+    }
     return rank(candidates, of_the_run)[0].best.place == first.best.place
 
 

@@ -5,6 +5,7 @@ from tracer.session.operators import OperatorFault
 from tracer.session.places import Place
 
 _MISSING_CODES = (-1, -(1 << 31), -(1 << 63))  # pandas' code for NaN, and what a cast makes of it
+_SMALL = 16
 _LOOSEST = 2  # times the furthest index
 
 
@@ -25,12 +26,16 @@ class SeenLines:
         return {number for line, number in seen.passed if place and line == place.line} if seen else set()
 
     def part_with(self, number: float, seen: LineValues) -> DataPart | None:
-        """A range that goes far beyond every index is of something else, though it spans this one."""
-        furthest = max(number, (self._fault and self._fault.furthest) or 0)
-        fitting = (
-            p for p in seen.made if p.spans(number) and (number < 0 or (p.high or 0) <= _LOOSEST * furthest)
-        )
+        fitting = (part for part in seen.made if part.spans(number) and not self._is_chance(number, part))
         return min(fitting, key=lambda part: (part.high or 0) - (part.low or 0), default=None)
+
+    def _is_chance(self, number: float, part: DataPart) -> bool:
+        """Some setting equals any small number, and a range far beyond every index is of something else."""
+        if number < 0 or self._fault is None:
+            return False
+        if part.low == part.high:
+            return number <= _SMALL or (self._fault.valid is not None and number == self._fault.valid[1])
+        return (part.high or 0) > _LOOSEST * max(number, self._fault.furthest or 0)
 
 
 def part_with_length(length: float, seen: LineValues) -> DataPart | None:

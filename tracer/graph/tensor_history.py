@@ -31,6 +31,8 @@ class TensorHistoryBuilder:
                 self._step(operand.history, use, "bounds" if operand is fault.table else "wrote")
         if not all(operand.history for operand in fault.operands):
             self._host.whole_line(call.stack, use, "operand")
+        if fault.is_a_void_label and call.module:
+            self._host.operand(self._sources.only_call(call.module.type), use, "operand")
         for guard in self._sources.guards(users_frames(call.stack)[:_GUARDED_FRAMES]):
             value = Value(kind="host-value", subject=guard, place=Place(guard.file, guard.line))
             value.certainty = "inferred"
@@ -74,7 +76,7 @@ class TensorHistoryBuilder:
             for operand in self._sources.operands(call.stack):
                 self._host.operand(operand, value, "value", step.member)
                 self._host.steps(operand.flow(f"{step.member}[]"), value, "value")
-        elif step.act != "returned" and (step.scalars or not step.inputs):
+        elif step.act != "returned" and (step.scalars or not step.inputs or step.act == "converted"):
             # A loader's worker may have no frame of the user's, and then the loop that it serves stands in.
             called = call if users_frames(call.stack) or outer is None else outer
             self._host.whole_line(called.stack, value, "size" if is_size else "value", called.expression)

@@ -16,6 +16,7 @@ from tracer.report.finding import Certainty
 from tracer.report.labels import label_of
 from tracer.report.observations import watched_values
 from tracer.report.phrases import Phrases
+from tracer.report.python_data import DataReadings
 from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
@@ -38,6 +39,7 @@ class Reading:
 class Readings:
     def __init__(self, phrases: Phrases, provenance: Provenance) -> None:
         self._phrases, self._graph = phrases, provenance.graph
+        self._data = DataReadings(phrases.stopped.evidence.operators)
         self._watched = watched_values(provenance)
         self._executed: dict[Hashable, list[Value]] = defaultdict(list)
         for value in provenance.graph:
@@ -74,7 +76,8 @@ class Readings:
         number = value.number
         if number and number.exact is not None:
             return self._of_number(value)
-        return self._passed(way) or self._of_number(value) or self._as_executed(value)
+        held = Reading(text, "observed") if (text := self._data.of(way) or "") else None
+        return self._passed(way) or held or self._of_number(value) or self._as_executed(value)
 
     def _of_number(self, value: Value) -> Reading | None:
         if not (number := value.number):

@@ -13,6 +13,7 @@ from tracer.graph.tensor_history import place_of_call
 from tracer.report import quantities, tensors
 from tracer.report.finding import Branch
 from tracer.report.phrases import Phrases
+from tracer.report.python_data import data_facts
 from tracer.session.operators import Act, OperatorCall, OperatorFault, TensorStep
 from tracer.session.places import is_users
 
@@ -134,6 +135,7 @@ def _birth(step: TensorStep) -> str:
 def history_facts(fault: OperatorFault, modules: Modules, anomalies: list[Anomaly]) -> Iterator[str]:
     for step in _births(fault, anomalies):
         yield "; ".join(filter(None, [_moment(fault, step), _birth(step) + _where(step.call, modules)]))
+    yield from data_facts(anomalies)
     for anomaly in anomalies:
         place, subject, numbers = anomaly.at.place, anomaly.at.subject, anomaly.numbers
         if anomaly.kind == "shrunk" and isinstance(subject, TensorStep):

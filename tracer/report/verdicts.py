@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly
+from tracer.diagnosis.operator_hypotheses import PREFIX
 from tracer.diagnosis.ranking import Hypothesis, fitted_weights
 from tracer.diagnosis.reads import first_writing
 from tracer.diagnosis.verdict import Diagnosis
@@ -45,7 +46,8 @@ def verdict_of(
         telling = [
             s
             for s in slips
-            if s.kind in first.features and fitted_weights().get(s.kind, 0) >= _TELLING_WEIGHT
+            for name in {s.kind, PREFIX + s.kind}.intersection(first.features)
+            if fitted_weights().get(name, 0) >= _TELLING_WEIGHT
         ]
         summary.evidence += [slip_sentence(slip, phrases.where(first.place)) for slip in telling[:1]]
     parents = [

@@ -6,7 +6,7 @@ from msgspec import Struct
 class DataPart(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A variable, or a field, column or item of one."""
 
-    name: str  # `table['target']`; what is returned or yielded is `result`
+    name: str  # `table['target']`; what is returned or yielded is `(result)`
     low: int | None = None  # of its whole numbers
     high: int | None = None
     has_missing: bool = False  # NaN, or pandas' NA

@@ -15,6 +15,9 @@ from tracer.session.places import Stack, is_users, python_lines
 from tracer.session.tensors import Module, Tensor
 
 _PYTORCHS_OWN = re.compile(r"/torch/(?!utils/data/)")
+_VOID_LABELS = (-1, -100, 255)
+_DEPTH_OF_A_FUNCTION = 6
+_DRIVING = ("_call_impl", "__next__", "fetch", "generate")
 
 Act = Literal[
     "moved",  # an element, unchanged
@@ -46,10 +49,12 @@ class OperatorCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     in_worker: bool = False
 
     @property
-    def is_a_librarys(self) -> bool:
-        """Whether code other than PyTorch's functions and layers stands between it and the user's line."""
-        called = takewhile(lambda frame: not is_users(frame.file), self.stack)
-        return not all(_PYTORCHS_OWN.search(frame.file or "") for frame in called)
+    def is_in_a_framework(self) -> bool:
+        """Whether the user's line only started a library's model, loader or trainer, which called it."""
+        called = list(takewhile(lambda frame: not is_users(frame.file), self.stack))
+        if all(_PYTORCHS_OWN.search(frame.file or "") for frame in called):
+            return False
+        return len(called) > _DEPTH_OF_A_FUNCTION or any(f.function in _DRIVING for f in called)
 
     def has_users_lines_of(self, stack: Stack) -> bool:
         """Of another run's. In this one, a compiled function has lines of its own too."""
@@ -111,6 +116,12 @@ class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     def is_explained(self) -> bool:
         """Whether PyTorch's own check failed, for a reason that its tensors show."""
         return self.need != "unknown"
+
+    @property
+    def is_a_void_label(self) -> bool:
+        """Whether a loss was given one of the usual marks for padding."""
+        is_loss = self.call is not None and "nll_loss" in self.call.operator
+        return is_loss and self.element is not None and self.element.value in _VOID_LABELS
 
     def steps(self) -> Iterator[TensorStep]:
         return (step for operand in self.operands if operand.history for step in operand.history.walk())

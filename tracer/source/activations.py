@@ -57,6 +57,16 @@ class Activation:
         is_shifted |= any(earlier.is_pack for earlier in self.function.parameters[:position])
         return self.call.argument(None if is_shifted else position, parameter.name)
 
+    def unpacked(self, parameter: Variable) -> tuple[Expr, str] | None:
+        """The `items` of Python's `f(*items)`, and the subscript of the one that the parameter got."""
+        if self.call is None or self.function.unit.language != "python" or parameter.is_pack:
+            return None
+        positional, position = self.call.positional, self.function.parameters.index(parameter)
+        packs = [at for at, part in enumerate(positional) if part.kind == "pack"]
+        if packs == [len(positional) - 1] and packs[0] <= position and parameter.default is None:
+            return positional[-1].parts[0], f"[{position - packs[0]}]"
+        return None
+
 
 def activate(program: Program, stack: Stack) -> Activation | None:
     """The innermost frame in the user's files, linked to its callers."""

@@ -47,6 +47,7 @@ class Step:
     mentions_sizeof: bool = False
     computes: bool = False  # `value` is arithmetic, and does not just hand something on
     expr: Expr | None = None  # `value`, parsed
+    own_calls: tuple[Expr, ...] = ()  # those in it that run the user's functions
     is_content: bool = False  # it concerns what a buffer holds, and not the buffer
     is_floating: bool = False  # it sets a floating-point variable
     identity: Hashable = None  # equal in two slices that pass through one run of the line
@@ -169,7 +170,7 @@ def _deciding(site: Expr) -> Expr | None:
 
 def _has_a_line_of_its_own(operand: Expr, call: Expr) -> bool:
     """Python's configurations are written with one setting on each line."""
-    is_listed = call.kind == "call" and operand in call.parts and operand.line != call.line
+    is_listed = call.kind in ("call", "list") and operand in call.parts and operand.line != call.line
     return is_listed and call.function.unit.language == "python" and operand.kind != "literal"
 
 
@@ -307,6 +308,10 @@ class _Flow:
         terms = terms_on_its_line(value)
         is_update = not definition.replaces and definition.kind != "element"
         step.value = value.text
+        if value.function.unit.language == "python":
+            step.own_calls = tuple(
+                term for term in terms if term.kind == "call" and self.program.callees(term)
+            )
         step.literal = all(term.name in LIMITS for term in terms if term.kind in ("name", "call"))
         step.mentions_sizeof = any(term.kind == "sizeof" for term in terms)
         step.computes = is_update or any(term.kind == "operation" and term.parts for term in terms)

@@ -156,17 +156,17 @@ class HostSites:
 
     def arguments(self) -> list[Operand]:
         """Of every call on the line."""
-        return [self._operand(part) for call in self.activation.calls() for part in call.parts]
+        return [self.operand(part) for call in self.activation.calls() for part in call.parts]
 
     def operands(self, text: str = "") -> list[Operand]:
         """Of everything on the line, for a call that is understood no better; or the one with that text."""
         expressions = [expr for statement in self.activation.statements() for expr in statement.expressions]
         stored = {write.target for write in self.activation.function.writes}
         if running := [e for e in expressions if e.text == text and e.kind != "name" and e not in stored]:
-            return [self._operand(running[0])]
+            return [self.operand(running[0])]
         inner = {part for expr in expressions for part in (*expr.parts, expr.receiver)}
         inner |= {write.target for write in self.activation.function.writes if write.target.kind == "name"}
-        return [self._operand(expr) for expr in expressions if expr not in inner]
+        return [self.operand(expr) for expr in expressions if expr not in inner]
 
     def sizing_frame(self) -> int | None:
         call, activation = self._allocating_call(), self.activation
@@ -210,11 +210,11 @@ class HostSites:
         for call in calls:
             receiver = call.receiver
             if receiver and receiver not in calls and storage_of(self.program, receiver):
-                operands += [] if call.name in ("append", "push_back") else [self._operand(receiver)]
+                operands += [] if call.name in ("append", "push_back") else [self.operand(receiver)]
             labels = call.labels or [None] * len(call.parts)
             passed = zip(call.parts, labels, strict=True)
             operands += [
-                self._operand(part, label) for part, label in passed if len(calls) == 1 or part not in calls
+                self.operand(part, label) for part, label in passed if len(calls) == 1 or part not in calls
             ]
         if calls:
             return operands
@@ -222,7 +222,7 @@ class HostSites:
         operators = [
             e for s in statements for e in s.expressions if e.kind in ("index", "slice", "operation")
         ]
-        return [self._operand(part) for e in operators for part in e.parts if part not in operators]
+        return [self.operand(part) for e in operators for part in e.parts if part not in operators]
 
     def stored(self) -> list[tuple[Operand, bool]]:
         """What the statement puts in a container, and whether that is the elements of another."""
@@ -234,7 +234,7 @@ class HostSites:
         for call in (call for call in self.activation.calls() if not self.program.callee(call)):
             found += [(e.value, e.is_elementwise) for e in library.effects(call) if e.value]
         found = found or [(e, True) for e in self.activation.function.returns if e.statement in statements]
-        return [(self._operand(expr), is_container) for expr, is_container in found]
+        return [(self.operand(expr), is_container) for expr, is_container in found]
 
     def _allocating_call(self) -> Expr | None:
         calls = self._outermost(library.allocates) or self._outermost(library.sizes_container)
@@ -252,7 +252,7 @@ class HostSites:
         packs = [i for i, parameter in enumerate(activation.function.parameters) if parameter.is_pack]
         for part in call.positional:
             if part.kind != "pack":
-                operands.append(self._operand(part))
+                operands.append(self.operand(part))
             elif packs and activation.call and activation.caller:
                 operands += HostSites(self.program, activation.caller)._arguments(activation.call, [])[
                     packs[0] :
@@ -262,7 +262,7 @@ class HostSites:
         for name in parameters[len(operands) :]:
             if (keyword := call.argument(None, name)) is None:
                 break
-            operands.append(self._operand(keyword, name))
+            operands.append(self.operand(keyword, name))
         return operands
 
     def _is_launch(self, call: Expr) -> bool:
@@ -282,15 +282,15 @@ class HostSites:
         """The arguments in a tuple, or in an array of their addresses."""
         items = self._list(array)
         known = takewhile(lambda part: part.kind != "pack", items.parts if items else ())
-        return [self._operand(_pointee(part)) for part in known]
+        return [self.operand(_pointee(part)) for part in known]
 
-    def _operand(self, expr: Expr, keyword: str | None = None) -> Operand:
+    def operand(self, expr: Expr, keyword: str | None = None) -> Operand:
         return Operand(
             expr.text, self.file, expr.line, keyword, self.program, Query(expr, (), self.activation)
         )
 
     def _optional(self, expr: Expr | None) -> Operand | None:
-        return self._operand(expr) if expr else None
+        return self.operand(expr) if expr else None
 
 
 def _pointee(pointer: Expr) -> Expr:

@@ -247,6 +247,9 @@ class Reaching:
                         type=variable.type,
                     )
                 )
+            elif called.caller and (unpacked := called.unpacked(variable)):
+                items, path = unpacked[0], (unpacked[1], *storage.path)
+                found.append(Definition(items, variable.name, "argument", items, path, called.caller))
             elif called.call and (default := variable.default):
                 found.append(
                     Definition(
@@ -402,10 +405,11 @@ def _overwrite(block: Block, overwritten: set[Block]) -> None:
         _overwrite(block.parent, overwritten)
 
 
-def _grows_a_list(definition: Definition) -> bool:
-    """What Python appends is a part of the list, and decides its length too."""
+def _adds_an_item(definition: Definition) -> bool:
+    """What Python appends, or stores under a name, is a part of the whole and decides its length too."""
     site = definition.site
-    return site.function.unit.language == "python" and site.kind == "call" and library.may_resize(site)
+    is_named = site.kind == "index" and site.parts[-1].kind == "literal"
+    return site.function.unit.language == "python" and (is_named or library.may_resize(site))
 
 
 def _overlap(
@@ -425,6 +429,6 @@ def _overlap(
             # A member is part of its struct, but what a pointer points to is no part of the pointer.
             beyond = target.path[len(name.path) :]
             is_within = wants_elements(beyond) and wants_elements(name.path[-1:])
-            if not any(map(is_subscript, beyond)) or is_within or _grows_a_list(whole):
+            if not any(map(is_subscript, beyond)) or is_within or _adds_an_item(whole):
                 return [replace(whole, kind=kind, replaces=False, is_partial=True)], False
     return [], False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tracer.session.places import Frame, Stack
 from tracer.session.signatures import Field
 from tracer.source import device, layouts
-from tracer.source.activations import activate
+from tracer.source.activations import Activation, activate
 from tracer.source.device import ArrayDeclaration, Guard, Wanted
 from tracer.source.flow import Step
 from tracer.source.host import AllocationSite, CopySite, HostSites, LaunchSite, Operand
@@ -77,6 +77,16 @@ class Sources:
         """All the expressions of the frame's statement, or the one that has this text."""
         sites = self._sites(stack)
         return sites.operands(text) if sites else []
+
+    def only_call(self, name: str) -> Operand | None:
+        """The program's one call of a function or a class of that name."""
+        functions = (f for unit in self.program.units_naming(name) for f in (unit.top, *unit.functions))
+        calls = [call for function in functions for call in function.calls if call.name == name]
+        return (
+            HostSites(self.program, Activation(calls[0].function)).operand(calls[0])
+            if len(calls) == 1
+            else None
+        )
 
     def stored(self, stack: Stack) -> list[tuple[Operand, bool]]:
         """What the host's statement stores, and whether it is a container whose elements are stored."""

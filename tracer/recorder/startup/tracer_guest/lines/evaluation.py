@@ -10,6 +10,7 @@ from typing import Any
 from tracer_guest.lines.summaries import is_pandas, shape_of
 from tracer_guest.names import attributes, loaded
 
+_OF_TORCHS_MODULES = ("_modules", "_parameters", "_buffers")
 _ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -54,8 +55,10 @@ def written(target: ast.expr, frame: FrameType) -> Any:
 
 
 def _member(holder: Any, name: str) -> Any:
-    if name in (own := attributes(holder)):
-        return own[name]
+    own = attributes(holder)
+    for members in (own, *map(own.get, _OF_TORCHS_MODULES)):
+        if type(members) is dict and name in members:
+            return members[name]
     return shape_of(holder) if name == "shape" else _item(holder, name)  # some dictionaries answer to a dot
 
 

@@ -17,7 +17,7 @@ from tracer_guest.lines.summaries import Part, Summary
 _SECONDS_FOR_A_STATEMENT = 0.25
 _RUNS_WITH_ARGUMENTS = 8
 _MOST_STATEMENTS = 4_000
-_RESULT = "result"
+_RESULT = "(result)"
 
 
 @dataclass(slots=True)

@@ -91,6 +91,8 @@ class Summary:
             _add_array(part, value)
         elif is_pandas(value):
             self._add_table(name, part, value, depth)
+        elif issubclass(kind, loaded("PIL.Image", "Image") or ()):
+            _add_image(part, value)
         elif depth < _DEEPEST and issubclass(kind, (dict, *_SEQUENCES)):
             self._add_items(name, part, value, depth)
         elif depth < _DEEPEST_OBJECT and not shape and (members := attributes(value)):
@@ -138,6 +140,16 @@ class Summary:
         if depth != _COLUMN and table.index.dtype.kind in "iu" and len(table):
             for label in (table.index.min(), table.index.max()):
                 self._add(f"{name}.index", label, depth + 1)
+
+
+def _add_image(part: Part, image: Any) -> None:
+    """Masks have one band. An image that is still in its file is left there."""
+    own = attributes(image)
+    pixels = own.get("_im", own.get("im"))
+    if pixels is not None and pixels.mode in ("L", "P", "I") and (extremes := pixels.getextrema()):
+        part.add_range(*extremes)
+    else:
+        part.is_opaque = True
 
 
 def _add_array(part: Part, array: Any) -> None:

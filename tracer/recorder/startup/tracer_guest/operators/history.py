@@ -123,7 +123,7 @@ class History:
             return self._step(act, call, seen, [], at=at, value=value) | {"array": origin.description}
         elif isinstance(origin, list) and value is not None:
             row = at[0] if at and seen.shape[0] == len(origin) else None
-            if sample := origins.sample_with(value, origin, row):
+            if sample := origins.sample_with(value, origin, row, len(seen.shape)):
                 returned = {"act": "returned", "call": self._describer.call("", sample.site), "value": value}
                 inputs = [returned | {"sample": sample.index, "member": sample.member}]
         return self._step(act, call, seen, inputs, at=at, value=value)

@@ -79,18 +79,28 @@ def of_fresh(tensor: Any, frames: list[FrameType]) -> Origin | None:
     return None
 
 
-def sample_with(value: float, samples: list[Sample], row: int | None) -> Sample | None:
-    """The one that has this number outside its tensors: that of the row, or else the only one."""
+def sample_with(value: float, samples: list[Sample], row: int | None, axes: int) -> Sample | None:
+    """The one that has this number outside its tensors: that of the row, or else the only one.
+
+    A batch with so many `axes` tells a label from a list that happens to have the number too.
+    """
 
     def holding(sample: Sample) -> Sample | None:
-        found = (member for member, leaf in leaves(sample.content) if _holds(leaf, value))
-        return next((Sample(sample.index, sample.site, None, member) for member in found), None)
+        found = {member: leaf for member, leaf in leaves(sample.content) if _holds(leaf, value)}
+        alike = [member for member, leaf in found.items() if _is_one_number(leaf) == (axes == 1)]
+        members = alike if alike and row is not None else list(found)
+        member = members[0] if len(members) == 1 else ""
+        return Sample(sample.index, sample.site, None, member) if members else None
 
     holders = list(map(holding, samples))
     if row is not None and holders[row]:
         return holders[row]
     only = list(filter(None, holders))
     return only[0] if len(only) == 1 else None
+
+
+def _is_one_number(leaf: Any) -> bool:
+    return not isinstance(leaf, list) and not getattr(leaf, "ndim", 0)
 
 
 def _holds(leaf: Any, value: float) -> bool:

@@ -88,9 +88,10 @@ PRIOR = {
 }
 _OF_OPERATORS = {
     **{f"at {kind} out of range": 2.0 for kind in ("computed", "filled", "made")},
-    **dict.fromkeys(["at first held", "at first missing", "at shrunk data", "at shrunk"], 2.0),
+    **dict.fromkeys(["at first held", "at first missing", "at shrunk data"], 2.0),
+    "at shrunk": 3.0,
     **dict.fromkeys(["at first NaN", "at unwritten tensor"], 6.0),
-    **dict.fromkeys(["at loose limit", "at narrow dtype"], 5.0),
+    **dict.fromkeys(["at loose limit", "at narrow dtype"], 7.0),
     **dict.fromkeys(["at a clamp of the other end only", "at a use of the ignored label"], 3.0),
     **dict.fromkeys(["works on such a value", "works out the table's length", "does arithmetic"], 1.0),
     **dict.fromkeys(["only hands on", "starts a framework", "is in a source of data"], -1.5),

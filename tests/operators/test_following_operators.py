@@ -190,6 +190,35 @@ def test_a_sample_that_cannot_be_followed_does_not_stop_the_program(fault):
     assert fault("odd_samples").element.value == 10
 
 
+def test_a_flattened_axis_leads_to_each_that_it_was_made_of(fault):
+    found = fault("merged_axes")
+    assert {("sized", line("three rows")), ("sized", line("four columns"))} <= set(steps(found.table))
+    assert (found.element.value, found.furthest) == (12, 30)
+
+
+def test_a_linear_layer_keeps_the_leading_axes(fault):
+    assert [step for step in steps(fault("through_a_linear_layer").table) if step[0] == "sized"] == [
+        ("sized", line("nine frames"))
+    ]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="older releases keep no columns")
+def test_of_two_conversions_on_a_line_only_the_elements_own_is_followed(fault):
+    found = fault("two_conversions")
+    lines = [origin.line for origin in verdict_on(found).origins]
+    assert found.element.history.call.expression == "torch.tensor(words)"
+    assert line("words") in lines and line("tags") not in lines
+
+
+def test_a_label_is_not_taken_for_a_token_with_its_number(fault):
+    members = [step.member for step in fault("label_among_tokens").steps() if step.act == "returned"]
+    assert members == ["[label]"]
+
+
+def test_the_input_that_carries_the_value_is_reached_beside_a_long_history(fault):
+    assert ("converted", line("carried")) in steps(fault("carried_past_a_long_history").element)
+
+
 def verdict_on(fault):
     """With none of a first run's evidence but that an assertion failed."""
     evidence = Evidence(outcome="gpu-fault", method="record-only", operators=fault)

@@ -4,8 +4,9 @@ import sys
 from importlib.util import find_spec
 
 import pytest
+from pythons import PYTHONS
 from recorder_rig import HERE
-from test_python_stacks import PYTHONS, READ
+from test_python_stacks import READ
 
 from tracer.capture.census import add_census
 from tracer.recorder.census import read_census

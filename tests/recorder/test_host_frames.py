@@ -7,8 +7,9 @@ import sys
 
 import pytest
 from command_line import wait_for
+from pythons import PYTHONS
 from recorder_rig import HERE, NATIVE, compile_c
-from test_python_stacks import PYTHONS, READ
+from test_python_stacks import READ
 
 from tracer.capture.declarations import Declarations
 from tracer.capture.host_values import read_frames

@@ -1,47 +1,16 @@
-"""Python stacks, against Python's own account of them, on every CPython that can be found.
-
-The search covers PATH, pyenv, uv, and the programs that TRACER_TEST_PYTHONS names, separated as in PATH.
-"""
+"""Python stacks, against Python's own account of them, on every CPython that can be found."""
 
 import json
-import os
-import re
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from pythons import PYTHONS
 from recorder_rig import HERE
 
 from tracer.session.ledger import Allocation
 
 PROGRAM = HERE / "programs" / "python_stacks.py"
 READ = {"3.10", "3.11", "3.12", "3.13", "3.14", "3.15"}  # any other build must run unharmed, with no frames
-DESCRIBE = "import ctypes, sys; print('%d.%d' % sys.version_info[:2] + sys.abiflags.strip('d'))"
-
-
-def interpreters():
-    """One of each release and kind of build."""
-    named = [sys.executable, *filter(None, os.environ.get("TRACER_TEST_PYTHONS", "").split(os.pathsep))]
-    folders = [Path(folder) for folder in os.get_exec_path() if "shims" not in folder]
-    for pattern in (".pyenv/versions/*/bin", ".local/share/uv/python/*/bin"):
-        folders += sorted(Path.home().glob(pattern))
-    found = {}
-    for path in (path for folder in folders for path in folder.glob("python3.*")):
-        if re.fullmatch(r"python3\.(9|\d\d)t?", path.name):
-            found.setdefault(path.name, path)
-    builds = {}
-    for path in [*named, *found.values()]:
-        described = subprocess.run(
-            [path, "-I", "-c", DESCRIBE], capture_output=True, text=True, check=path in named
-        )
-        if described.returncode == 0:
-            builds.setdefault(described.stdout.strip(), path)
-    return builds
-
-
-PYTHONS = interpreters()
 pytestmark = pytest.mark.parametrize("build", sorted(PYTHONS))
 
 

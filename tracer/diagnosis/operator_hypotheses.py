@@ -12,14 +12,16 @@ from tracer.diagnosis.hypotheses import Signs
 from tracer.diagnosis.python_roles import Work, draws_at_random, is_in_a_source_of_data, work_of
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.sides import Bearing, Side
+from tracer.diagnosis.tensor_values import SELECTING
 from tracer.graph.model import Value
-from tracer.session.operators import TensorStep
+from tracer.session.operators import Act, TensorStep
 from tracer.session.places import is_users
 from tracer.source import Step
 
 PREFIX = "operator: "
 _OF_THE_INDEX = ("at a line that made such a value", "at the bad index in its line")
 _OF_THE_LENGTH = ("at a line that made the table's length", "at the table's length in its line")
+_WORK_OF_ACTS: dict[Act, Work] = {"computed": "does arithmetic", "converted": "converts"}
 _FORKS_TO_A_UNIT = 4
 
 
@@ -75,7 +77,7 @@ def _works(value: Value) -> Iterator[Work]:
     subject = value.subject
     if isinstance(subject, Step) and (work := work_of(subject)):
         yield work
-    elif isinstance(subject, TensorStep) and subject.act == "computed":
-        yield "does arithmetic"
-    elif isinstance(subject, TensorStep) and subject.act == "converted":
-        yield "converts"
+    elif isinstance(subject, TensorStep) and subject.call.operator in SELECTING:
+        yield "selects"
+    elif isinstance(subject, TensorStep) and subject.act in _WORK_OF_ACTS:
+        yield _WORK_OF_ACTS[subject.act]

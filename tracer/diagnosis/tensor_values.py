@@ -23,7 +23,7 @@ _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
     "moved": "given out of range",  # by a tensor whose own history is unknown
     "left empty": "unwritten tensor",
 }
-_SELECTING = ("index", "index_select", "masked_select", "gather", "take")
+SELECTING = ("index", "index_select", "masked_select", "gather", "take")
 _RESCALING = ("floor_divide", "div", "remainder", "fmod")
 _IGNORED_LABEL = -100
 _FLAWS: tuple[Act, ...] = ("made NaN", "overflowed")
@@ -38,9 +38,7 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
     shrinking = [step for step in values if _has_shrunk(fault, step)]
     yield from (Anomaly("shrunk", values[step]) for step in shrinking)
     yield from (Anomaly("first NaN", values[step]) for step in values if step.act in _FLAWS)
-    # A custom kernel states no range, so its index is bad only if the first run found it so.
-    is_bad = fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in others)
-    for step in first_bad_steps(fault) if is_bad else ():
+    for step in first_bad_steps(fault) if has_a_bad_element(fault, others) else ():
         kind = _AT_THE_FIRST_BAD.get(step.act)
         # An index that was valid until its table shrank was not made wrong, and nor was a loss's own mark.
         is_meant = step.value == _IGNORED_LABEL or (shrinking and step.act != "computed")
@@ -48,6 +46,11 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
             yield Anomaly(kind, values[step])
     yield from _narrow_dtypes(scene, fault)
     yield from _loose_limits(scene, fault)
+
+
+def has_a_bad_element(fault: OperatorFault, anomalies: Collection[Anomaly]) -> bool:
+    """A custom kernel states no range, so its index is bad only if the first run found it so."""
+    return fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in anomalies)
 
 
 def bad_steps(fault: OperatorFault) -> list[TensorStep]:
@@ -142,7 +145,7 @@ def tensor_marks(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterato
     yield from _mentions(scene, fault, sides)
     index, bad = fault.element.value if fault.element else None, bad_steps(fault)
     # The last selection is the one that should have numbered its indices anew.
-    selections = [each for each in bad if each.act == "moved" and each.call.operator in _SELECTING]
+    selections = [each for each in bad if each.act == "moved" and each.call.operator in SELECTING]
     for value in filter(None, map(scene.provenance.by_key.get, selections[:1])):
         yield value, "a selection that kept the bad index"
     for value, operation in scene.all(TensorStep):

@@ -120,7 +120,8 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         anomalies = explained_by(scene, mismatch, anomalies)
     anomalies += list(tensor_values.tensor_values(scene, anomalies))
     operators = stopped.evidence.operators
-    python_data = PythonData(scene, operators) if operators else None
+    is_bad = operators is not None and tensor_values.has_a_bad_element(operators, anomalies)
+    python_data = PythonData(scene, operators) if operators and is_bad else None
     anomalies += python_data.anomalies() if python_data else ()
     found = bearings(provenance, anomalies)
     marks, slips = marks_of(scene, anomalies, found, python_data), _slips(scene)

@@ -35,7 +35,8 @@ class SeenLines:
             return False
         if part.low == part.high:
             return number <= _SMALL or (self._fault.valid is not None and number == self._fault.valid[1])
-        return (part.high or 0) > _LOOSEST * max(number, self._fault.furthest or 0)
+        furthest = self._fault.furthest
+        return furthest is not None and (part.high or 0) > _LOOSEST * max(number, furthest)
 
 
 def part_with_length(length: float, seen: LineValues) -> DataPart | None:

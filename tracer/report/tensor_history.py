@@ -6,8 +6,8 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from tracer.diagnosis.anomaly import BAD_READS, Anomaly
-from tracer.diagnosis.tensor_values import bad_steps
+from tracer.diagnosis.anomaly import Anomaly
+from tracer.diagnosis.tensor_values import bad_steps, has_a_bad_element
 from tracer.graph.modules import Modules
 from tracer.graph.tensor_history import place_of_call
 from tracer.report import quantities, tensors
@@ -118,8 +118,7 @@ def _moment(fault: OperatorFault, birth: TensorStep) -> str:
 def _births(fault: OperatorFault, anomalies: list[Anomaly]) -> list[TensorStep]:
     """The first NaN, or else the step from which on a bad element has been bad."""
     flaws = [step for step in fault.steps() if step.act in _FLAWS]
-    is_bad = fault.is_explained or any(anomaly.kind in BAD_READS for anomaly in anomalies)
-    return flaws[:2] or bad_steps(fault)[-1:] * is_bad
+    return flaws[:2] or bad_steps(fault)[-1:] * has_a_bad_element(fault, anomalies)
 
 
 def _birth(step: TensorStep) -> str:

@@ -261,6 +261,43 @@ def odd_samples():
 
 
 @scenario
+def merged_axes():
+    rows = torch.zeros(2, 3, 1)  # three rows
+    columns = torch.zeros(1, 1, 4)  # four columns
+    (rows + columns).flatten(1).gather(1, torch.tensor([[12], [30]]))
+
+
+@scenario
+def through_a_linear_layer():
+    frames = torch.zeros(2, 9, 4)  # nine frames
+    nn.Linear(4, 5)(frames)[:, torch.tensor([9])]
+
+
+@scenario
+def two_conversions():
+    words = [3, 11]  # words
+    tags = [1, 2]  # tags
+    _, ids = torch.tensor(tags), torch.tensor(words)
+    TABLE(ids)
+
+
+@scenario
+def label_among_tokens():
+    def collate(samples):
+        return torch.tensor([sample["label"] for sample in samples])
+
+    TABLE(next(iter(DataLoader([{"tokens": [4, 12], "label": 12}], collate_fn=collate))))
+
+
+@scenario
+def carried_past_a_long_history():
+    done = torch.ones(1, dtype=torch.long)
+    for _ in range(60):
+        done = (done & done) | (done & done)
+    TABLE(done * 0 + torch.tensor([44]))  # carried
+
+
+@scenario
 def long_run():
     early, count = torch.arange(12), torch.zeros(1, dtype=torch.long)  # early
     for _ in range(2 * tape._RECENT_CALLS):

@@ -52,6 +52,7 @@ def _at_line(frame: FrameType) -> None:
     key, statement = (id(frame), frame.f_code), statements_of(frame.f_code.co_filename).get(frame.f_lineno)
     if (earlier := _running.get(key)) is not statement:
         _running[key] = statement
+        _ = frame.f_locals  # before Python 3.13 it is a copy, which would keep a deleted tensor alive
         _look(earlier, _after, frame, None)
         _look(statement, _before, frame, None)
 

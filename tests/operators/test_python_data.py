@@ -52,7 +52,7 @@ def test_a_setting_that_equals_a_small_index_by_chance_is_no_finding():
     [
         ("prescription_entities", 58),  # one setting of a configuration
         ("kerb_pillars", 21),  # a property
-        ("bottle_sorting", 34),  # a result that is unpacked into a call
+        ("bottle_sorting", 31),  # a result that is unpacked into a call
         ("hotel_stars", 42),  # a store under a key
         ("sleep_stages", 50),  # the loss, which does not ignore the padding
     ],

@@ -14,7 +14,7 @@ def test_every_sample_that_runs_on_the_cpu_has_a_session():
 
 
 def test_enough_guilty_lines_are_in_the_top_three():
-    assert len(TUNED_ON) == 70 and sum(bool(rank_of(sample)) for sample in TUNED_ON) >= 52
+    assert len(TUNED_ON) == 98 and sum(bool(rank_of(sample)) for sample in TUNED_ON) >= 74
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,11 @@ def test_a_setting_that_equals_a_small_index_by_chance_is_no_finding():
         ("bottle_sorting", 31),  # a result that is unpacked into a call
         ("hotel_stars", 42),  # a store under a key
         ("sleep_stages", 50),  # the loss, which does not ignore the padding
+        ("browsing_sessions", 25),  # a narrow type, on the way into a file
+        ("dune_cover", 29),  # one of a list of transforms
+        ("mineral_sections", 51),  # a class count that is set after the head was built
     ],
 )
-def test_the_source_is_followed_through_pythons_idioms(name, line):
+def test_the_guilty_line_is_reached_through_pythons_idioms(name, line):
     nodes = recorded.report(f"cpu/{name}")["graph"]["nodes"]
     assert line in {node["place"]["line"] for node in nodes if node["place"]}

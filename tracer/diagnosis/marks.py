@@ -10,7 +10,7 @@ from tracer.diagnosis.host_values import repairing_alone, wrong_counts
 from tracer.diagnosis.python_data import PythonData
 from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import WORK, Side, shared_by_size_and_work
-from tracer.diagnosis.tensor_values import tensor_marks
+from tracer.diagnosis.tensor_marks import tensor_marks
 from tracer.graph.model import Caller, Provenance, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Term

@@ -12,7 +12,7 @@ from tracer.diagnosis.hypotheses import Signs
 from tracer.diagnosis.python_roles import Work, draws_at_random, is_in_a_source_of_data, work_of
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.sides import Bearing, Side
-from tracer.diagnosis.tensor_values import SELECTING
+from tracer.diagnosis.tensor_marks import SELECTING
 from tracer.graph.model import Value
 from tracer.session.operators import Act, TensorStep
 from tracer.session.places import is_users

@@ -8,14 +8,13 @@ import networkx as nx
 from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
 from tracer.diagnosis.python_roles import is_in_a_source_of_data, work_of
 from tracer.diagnosis.scene import Scene
-from tracer.diagnosis.tensor_values import first_bad_steps
+from tracer.graph.bad_element import birth_in_python
 from tracer.graph.line_values import SeenLines, part_missing, part_with_length
 from tracer.graph.model import Value
 from tracer.session.lines import DataPart, LineValues
-from tracer.session.operators import Act, OperatorFault, TensorStep
+from tracer.session.operators import OperatorFault, TensorStep
 from tracer.source import Step
 
-_FROM_PYTHON: tuple[Act, ...] = ("converted", "returned", "loaded", "filled")
 _Finder = Callable[[float, LineValues], DataPart | None]
 
 
@@ -23,11 +22,6 @@ class _Found(NamedTuple):
     value: Value
     seen: LineValues
     part: DataPart
-
-
-def birth_in_python(fault: OperatorFault) -> TensorStep | None:
-    """The step that took the bad element from Python, if no operator made it bad."""
-    return next((step for step in first_bad_steps(fault) if step.act in _FROM_PYTHON), None)
 
 
 class PythonData:
@@ -86,7 +80,8 @@ class PythonData:
     def _shrunk(self) -> Iterator[Anomaly]:
         """The first data of the table's length was made from some that had a row for every index."""
         furthest = self._fault.furthest or 0
-        for found in _earliest(self._sizing)[:1]:
+        of_tensors = {v.place for v in self._provenance.graph if isinstance(v.subject, TensorStep)}
+        for found in (each for each in _earliest(self._sizing)[:1] if each.value.place not in of_tensors):
             inputs = self._inputs_of(found.value)
             parts = (part for value, seen in self._behind_the_table if value in inputs for part in seen.made)
             if before := [n for part in parts for n in part.lengths if furthest < n <= 2 * furthest]:

@@ -43,7 +43,7 @@ def work_of(step: Step) -> Work | None:
 
 
 def _is_arithmetic(term: Expr) -> bool:
-    is_division = not term.name and "/" in term.text
+    is_division = not term.name and "/" in term.text and not term.text.endswith(("'", '"'))  # unlike a path's
     return term.kind == "operation" and bool(term.parts) and (term.name in _ARITHMETIC or is_division)
 
 

@@ -5,6 +5,7 @@ from tracer.graph.model import Provenance, Role, Value
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
+from tracer.graph.stray_lines import add_stray_lines
 from tracer.graph.terms import read_by, signed
 from tracer.sass.expression import Argument
 from tracer.session.operators import Act, OperatorCall, OperatorFault, TensorStep
@@ -31,8 +32,9 @@ class TensorHistoryBuilder:
                 self._step(operand.history, use, "bounds" if operand is fault.table else "wrote")
         if not all(operand.history for operand in fault.operands):
             self._host.whole_line(call.stack, use, "operand")
-        if fault.is_a_void_label and call.module:
-            self._host.operand(self._sources.only_call(call.module.type), use, "operand")
+        if fault.is_padding and fault.loss_module:
+            self._host.operand(self._sources.only_call(fault.loss_module), use, "operand")
+        add_stray_lines(fault, self._sources, self._provenance, self._host)
         for guard in self._sources.guards(users_frames(call.stack)[:_GUARDED_FRAMES]):
             value = Value(kind="host-value", subject=guard, place=Place(guard.file, guard.line))
             value.certainty = "inferred"

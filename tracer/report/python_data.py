@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tracer.diagnosis.anomaly import Anomaly
-from tracer.diagnosis.python_data import birth_in_python
+from tracer.graph.bad_element import birth_in_python
 from tracer.graph.line_values import SeenLines, part_missing, part_with_length
 from tracer.graph.model import Value
 from tracer.session.operators import OperatorFault, TensorStep

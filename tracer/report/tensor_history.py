@@ -7,7 +7,8 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from tracer.diagnosis.anomaly import Anomaly
-from tracer.diagnosis.tensor_values import bad_steps, has_a_bad_element
+from tracer.diagnosis.tensor_values import has_a_bad_element
+from tracer.graph.bad_element import bad_steps
 from tracer.graph.modules import Modules
 from tracer.graph.tensor_history import place_of_call
 from tracer.report import quantities, tensors

@@ -15,7 +15,7 @@ from tracer.session.places import Stack, is_users, python_lines
 from tracer.session.tensors import Module, Tensor
 
 _PYTORCHS_OWN = re.compile(r"/torch/(?!utils/data/)")
-_VOID_LABELS = (-1, -100, 255)
+IGNORED_LABEL, _VOID_PIXEL = -100, 255
 _DEPTH_OF_A_FUNCTION = 6
 _DRIVING = ("_call_impl", "__next__", "fetch", "generate")
 
@@ -118,10 +118,21 @@ class OperatorFault(Struct, omit_defaults=True, kw_only=True):
         return self.need != "unknown"
 
     @property
-    def is_a_void_label(self) -> bool:
-        """Whether a loss was given one of the usual marks for padding."""
-        is_loss = self.call is not None and "nll_loss" in self.call.operator
-        return is_loss and self.element is not None and self.element.value in _VOID_LABELS
+    def is_of_a_loss(self) -> bool:
+        return self.call is not None and "nll_loss" in self.call.operator
+
+    @property
+    def loss_module(self) -> str | None:
+        """The class of the loss that failed, if it is a module."""
+        module = self.call.module if self.call and self.is_of_a_loss else None
+        return module.type if module and module.type.endswith("Loss") else None
+
+    @property
+    def is_padding(self) -> bool:
+        """Whether the element is one of the usual marks for a label that is to be passed over."""
+        value, length = self.element.value if self.element else None, self.valid[1] if self.valid else 0
+        is_void_pixel = value == self.furthest == _VOID_PIXEL and 2 * length < _VOID_PIXEL
+        return value == IGNORED_LABEL or is_void_pixel or (value == -1 and self.is_of_a_loss)
 
     def steps(self) -> Iterator[TensorStep]:
         return (step for operand in self.operands if operand.history for step in operand.history.walk())

@@ -283,6 +283,9 @@ class _Flow:
             return is_empty or self.program.callee(expr) is not None
         return expr.kind in ("name", "choice")
 
+    def _is_users(self, call: Expr) -> bool:
+        return bool(self.program.callees(call) or self.program.record(call.name, call.function.unit))
+
     def declaration(self, variable: Variable, depth: int) -> Step:
         file, line = variable.function.unit.file, variable.line
         text = self.program.line_text(file, line)
@@ -309,9 +312,7 @@ class _Flow:
         is_update = not definition.replaces and definition.kind != "element"
         step.value = value.text
         if value.function.unit.language == "python":
-            step.own_calls = tuple(
-                term for term in terms if term.kind == "call" and self.program.callees(term)
-            )
+            step.own_calls = tuple(term for term in terms if term.kind == "call" and self._is_users(term))
         step.literal = all(term.name in LIMITS for term in terms if term.kind in ("name", "call"))
         step.mentions_sizeof = any(term.kind == "sizeof" for term in terms)
         step.computes = is_update or any(term.kind == "operation" and term.parts for term in terms)

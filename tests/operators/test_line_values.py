@@ -87,6 +87,12 @@ def test_data_that_was_not_all_looked_at_says_so(build):
 
 
 @each_python
+def test_a_hot_loop_is_given_up_and_what_follows_it_is_not(build):
+    assert not seen(build, "hot").is_whole and ranges(build, "hot")["total"][1] < sum(range(50_000))
+    assert ranges(build, "after the loop") == {"after": (0, 0)}
+
+
+@each_python
 def test_a_worker_tells_only_of_what_it_ran(build):
     lines = {each["line"] for each in printed(build)["of the worker"]}
     assert line("forked") in lines and line("numbered") not in lines

@@ -81,12 +81,30 @@ def is_freed_by_del():
     return reference() is None
 
 
+def hot_loop():
+    record._SECONDS_FOR_A_STATEMENT, usual = 0.001, record._SECONDS_FOR_A_STATEMENT
+    total = 0
+    for turn in range(50_000):
+        total += turn  # hot
+    record._SECONDS_FOR_A_STATEMENT = usual
+    after = total % 1000  # after the loop
+    return after, total
+
+
+class Lingering:
+    def __del__(self):
+        """It runs once Python has begun to empty its modules."""
+        [].clear()
+
+
 def in_a_worker(value):
     doubled = 2 * value  # forked
     return doubled, CALLS
 
 
+record.lingering = Lingering()
 main()
+hot_loop()
 in_a_worker(1)
 reading, writing = os.pipe()
 if not os.fork():

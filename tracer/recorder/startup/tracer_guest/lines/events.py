@@ -1,19 +1,24 @@
 """Tells of each line and each return in the user's functions, in every thread and forked process."""
 
+import atexit
 import sys
 import threading
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-OnLine = Callable[[FrameType], object]
+OnLine = Callable[[FrameType], bool]
+"""It returns whether it needs to hear of that line again."""
 OnReturn = Callable[[FrameType, object], object]
 
 _UNRESERVED_TOOLS = (3, 4)
 
 
 def listen(is_wanted: Callable[[CodeType], bool], on_line: OnLine, on_return: OnReturn) -> None:
-    """Also in the frames that are open. It gives way to a debugger or a coverage tool that needs its hook."""
+    """Also in the frames that are open, and until Python starts to take its modules apart.
+
+    It gives way to a debugger or a coverage tool that holds the hook.
+    """
     running, frame = list[FrameType](), sys._getframe().f_back
     while frame:
         running += [frame] * is_wanted(frame.f_code)
@@ -36,9 +41,17 @@ def _monitor(
             monitoring.set_local_events(tool, code, events.LINE | events.PY_RETURN | events.PY_YIELD)
         return monitoring.DISABLE
 
+    def at_line(*_: object) -> object:
+        return None if on_line(sys._getframe(1)) else monitoring.DISABLE
+
+    def stop() -> None:
+        for event in (events.PY_START, events.LINE, events.PY_RETURN, events.PY_YIELD):
+            monitoring.register_callback(tool, event, None)
+
+    atexit.register(stop)
     monitoring.use_tool_id(tool, "tracer")
     monitoring.register_callback(tool, events.PY_START, on_start)
-    monitoring.register_callback(tool, events.LINE, lambda *_: on_line(sys._getframe(1)))
+    monitoring.register_callback(tool, events.LINE, at_line)
     for event in (events.PY_RETURN, events.PY_YIELD):
         monitoring.register_callback(tool, event, lambda _, __, value: on_return(sys._getframe(1), value))
     monitoring.set_events(tool, events.PY_START)
@@ -60,6 +73,7 @@ def _trace(
         return on_event if is_wanted(frame.f_code) else None
 
     if sys.gettrace() is None:
+        atexit.register(sys.settrace, None)
         threading.settrace(on_call)
         sys.settrace(on_call)
         for frame in running:

@@ -31,7 +31,9 @@ class _Seen:
 
 
 _seen: dict[Statement, _Seen] = {}
-_running: dict[tuple[int, CodeType], Statement | None] = {}  # by frame
+_running: dict[tuple[int, int], Statement | None] = {}  # by frame and code
+_spent: set[Statement] = set()  # that have had their time
+_thinned: set[int] = set()  # the code in which some lines may pass unannounced
 _ends = count()
 _of_workers: list[dict[str, Any]] = []
 
@@ -48,34 +50,41 @@ def start(is_users: Callable[[str], bool]) -> None:
     events.listen(is_wanted, _at_line, _at_return)
 
 
-def _at_line(frame: FrameType) -> None:
-    key, statement = (id(frame), frame.f_code), statements_of(frame.f_code.co_filename).get(frame.f_lineno)
-    if (earlier := _running.get(key)) is not statement:
-        _running[key] = statement
+def _at_line(frame: FrameType) -> bool:
+    code = frame.f_code
+    key, statement = (id(frame), id(code)), statements_of(code.co_filename).get(frame.f_lineno)
+    earlier = _running.get(key)
+    _running[key] = statement
+    if statement in _spent and earlier in _spent:
+        _thinned.add(id(code))
+        return False
+    if earlier is not statement:
         _ = frame.f_locals  # before Python 3.13 it is a copy, which would keep a deleted tensor alive
         _look(earlier, _after, frame, None)
         _look(statement, _before, frame, None)
+    return True
 
 
 def _at_return(frame: FrameType, value: object) -> None:
-    _look(_running.pop((id(frame), frame.f_code), None), _after, frame, value)
+    _look(_running.pop((id(frame), id(frame.f_code)), None), _after, frame, value)
     for listener in on_return:
         listener(frame, value)
 
 
 def _look(statement: Statement | None, look: Callable[..., None], frame: FrameType, value: object) -> None:
-    if statement is None:
+    if statement is None or statement in _spent:
         return
     seen = _seen.get(statement) or _seen.setdefault(statement, _Seen())
-    if seen.seconds > _SECONDS_FOR_A_STATEMENT:
-        seen.made.is_whole = False
-        return
     started = time.perf_counter()
     try:
         look(statement, seen, frame, value)
     except Exception:  # odd data must not reach the program as an error of its own
         seen.made.is_whole = False
     seen.seconds += time.perf_counter() - started
+    if seen.seconds > _SECONDS_FOR_A_STATEMENT:
+        _spent.add(statement)
+    if statement in _spent or id(frame.f_code) in _thinned:
+        seen.made.is_whole = False
 
 
 def _before(statement: Statement, seen: _Seen, frame: FrameType, _: object) -> None:

@@ -59,19 +59,7 @@ PRIOR = {
     "at bad store": 3.0,
     "subtracts, and it is before the start": 1.0,
     "its slip is elsewhere on the line": -3.0,
-    **dict.fromkeys(
-        [
-            f"at {kind}"
-            for kind in (
-                "computed out of range",
-                "filled out of range",
-                "shrunk",
-                "loose limit",
-                "narrow dtype",
-            )
-        ],
-        4.0,
-    ),
+    **dict.fromkeys(["at computed out of range", "at filled out of range"], 4.0),
     **dict.fromkeys(["at first NaN", "at mismatched tensor", "at unwritten tensor"], 6.0),
     "at given out of range": 0.0,
     "behind given out of range": 2.5,

@@ -17,7 +17,7 @@ from tracer.report.terminal import print_report  # noqa: E402
 
 PAGES = [ROOT / name for name in ("README.md", "docs/causes.md", "docs/reports.md", "docs/pytorch.md")]
 EXAMPLE = re.compile(
-    r"(```\n\$ tracer (?:run \./|replay \S+/)(\w+(?:\.thorough)?)(?:\.tracer)?\n).*?(?=```)", re.S
+    r"(```\n\$ tracer (?:run \./|replay \S+/)(\w+(?:\.thorough|\.bounds)?)(?:\.tracer)?\n).*?(?=```)", re.S
 )
 
 

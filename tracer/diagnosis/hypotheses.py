@@ -100,17 +100,23 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
         forms = [form for form in _FORMS if form in hypothesis.features]
         for lesser in forms[1:]:
             del hypothesis.features[lesser]
-        distance = math.log1p(min(bearing.lines for bearing in own))
+        apart = distances(own)
         users = {place for bearing in own for place in bearing.users} - {hypothesis.place}
         hypothesis.features |= {
             "lines that use it": math.log(len(users) or 1),
-            "distance": distance,
-            "distance on the host": 0 if _is_on_device(hypothesis) else distance,
-            "forks on the way": min(bearing.forks for bearing in own) / _FORKS_TO_A_UNIT,
-            "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
+            "distance on the host": 0 if _is_on_device(hypothesis) else apart["distance"],
+            **apart,
             **dict.fromkeys(_of_line(hypothesis, signs), 1),
         }
     return [h for h in found.values() if is_users(h.place.file) or not has_users]
+
+
+def distances(bearings: list[Bearing]) -> dict[str, float]:
+    return {
+        "distance": math.log1p(min(bearing.lines for bearing in bearings)),
+        "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in bearings)),
+        "forks on the way": min(bearing.forks for bearing in bearings) / _FORKS_TO_A_UNIT,
+    }
 
 
 def _telling(value: Value, marks: set[str]) -> tuple[bool, ...]:

@@ -3,12 +3,11 @@
 Its user writes no address arithmetic, and the rerun has seen the values. So these have features of their own.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import get_args
 
-from tracer.diagnosis.hypotheses import Signs
+from tracer.diagnosis.hypotheses import Signs, distances
 from tracer.diagnosis.python_roles import Work, draws_at_random, is_in_a_source_of_data, work_of
 from tracer.diagnosis.ranking import Hypothesis, line_of
 from tracer.diagnosis.sides import Bearing, Side
@@ -22,7 +21,6 @@ PREFIX = "operator: "
 _OF_THE_INDEX = ("at a line that made such a value", "at the bad index in its line")
 _OF_THE_LENGTH = ("at a line that made the table's length", "at the table's length in its line")
 _WORK_OF_ACTS: dict[Act, Work] = {"computed": "does arithmetic", "converted": "converts"}
-_FORKS_TO_A_UNIT = 4
 
 
 def operator_hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> list[Hypothesis]:
@@ -35,11 +33,7 @@ def operator_hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: S
             members[hypothesis].append(bearing)
     for hypothesis, own in members.items():
         hypothesis.values.sort(key=lambda value: (not signs.marks.get(value), value.is_from_source))
-        features = dict.fromkeys(_traits(hypothesis, own, signs), 1.0) | {
-            "distance": math.log1p(min(bearing.lines for bearing in own)),
-            "distance from an anomaly": math.log1p(min(bearing.past_anomaly for bearing in own)),
-            "forks on the way": min(bearing.forks for bearing in own) / _FORKS_TO_A_UNIT,
-        }
+        features = dict.fromkeys(_traits(hypothesis, own, signs), 1.0) | distances(own)
         hypothesis.features = {PREFIX + name: amount for name, amount in features.items()}
     return [h for h in found.values() if is_users(h.place.file)] or list(found.values())
 

@@ -89,7 +89,7 @@ class Summary:
         part.add_lengths(*shape)
         if kind is loaded("numpy", "ndarray"):
             _add_array(part, value)
-        elif is_pandas(value):
+        elif is_pandas(value) and shape[0] <= _MOST_ELEMENTS:
             self._add_table(name, part, value, depth)
         elif issubclass(kind, loaded("PIL.Image", "Image") or ()):
             _add_image(part, value)
@@ -107,6 +107,7 @@ class Summary:
         """A record's fields are kept apart, and a collection's items are taken together."""
         base: Any = next(base for base in (dict, *_SEQUENCES) if issubclass(type(holder), base))
         items = list(islice(dict.values(holder) if base is dict else base.__iter__(holder), _MOST_ELEMENTS))
+        self.is_whole &= len(items) < _MOST_ELEMENTS
         keys = list(islice(dict.keys(holder), _MOST_NAMED + 1)) if base is dict else []
         if base is tuple and len(items) <= _MOST_NAMED:
             names = [f"{name}[{position}]" for position in range(len(items))]

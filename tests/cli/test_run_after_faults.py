@@ -114,7 +114,7 @@ def test_a_flood_of_assertion_lines_is_folded_on_a_terminal_and_whole_in_a_pipe(
 def test_with_no_debugger_no_kernel_is_guessed(tracer, app):
     report = tracer.report("run", app, "two_kernels", status=70)
     assert (report["fault"]["kernel"], report["fault"]["access"]) == (None, None)
-    assert report["headline"] == "illegal access in one of 301 launches"
+    assert report["headline"] == "GPU fault in one of 301 launches"
     assert {origin["line"] for origin in report["verdict"]["origins"][:2]} == {
         line_of("the first of two"),
         line_of("the second of two"),

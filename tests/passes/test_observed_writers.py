@@ -1,5 +1,6 @@
 """What the analysis makes of real watched reruns, and what it asks of the next."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tracer.investigation.victims import victim_of
 from tracer.investigation.watching import MAX_RERUNS, Watching
 from tracer.replaying import replay
 from tracer.report.explain import explain
+from tracer.report.formats import render
 from tracer.session import file
 from tracer.session.ledger import Allocation
 from tracer.session.memory import PAGE_SIZE, Absent, Memory
@@ -72,7 +74,10 @@ def test_a_fault_under_guards_is_no_cause_of_one_that_its_launch_did_not_feed():
 
 def test_kept_inputs_give_the_store_of_a_kernel_whose_inputs_changed_since():
     evidence = file.load(recorded_mutants() / "particle_cells" / "483490e617c5.thorough.tracer")
-    assert (15, "stored -272123") in watched_steps(explained(evidence))
+    nodes = json.loads(render(explained(evidence), ".json"))["graph"]["nodes"]
+    stores = [node for node in nodes if node["kind"] == "store" and node["certainty"] == "observed"]
+    bits = "-930816147"  # of the position that is loaded later, -272123
+    assert (15, bits) in [(node["place"]["line"], node["value"]) for node in stores]
     evidence.observed.inputs = []
     assert asked(explained(evidence), WhatInputs)
 

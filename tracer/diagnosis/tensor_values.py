@@ -33,7 +33,9 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
     yield from (Anomaly("shrunk", values[step]) for step in shrinking)
     yield from (Anomaly("first NaN", values[step]) for step in values if step.act in FLAWS)
     for step in first_bad_steps(fault) if has_a_bad_element(fault, others) else ():
-        kind = _AT_THE_FIRST_BAD.get(step.act)
+        # `ids[2] = 77` converts the number that it stores, where `fill_` is given it.
+        is_one_number = step.act == "converted" and step.at == () and not step.inputs
+        kind = _AT_THE_FIRST_BAD.get("filled" if is_one_number else step.act)
         # An index that was valid until its table shrank was not made wrong, and nor was a loss's own mark.
         is_meant = step.value == IGNORED_LABEL or (shrinking and step.act != "computed")
         if kind and step in values and not is_meant:

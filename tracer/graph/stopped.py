@@ -91,18 +91,14 @@ class Stopped:
         if seen := assertion or self.sighting:
             yield lambda scope: all(map(lt, (*seen.block, *seen.thread), (*scope.grid, *scope.block)))
         if call := self.evidence.operators and self.evidence.operators.call:
-            places = self.records.places
             yield lambda scope: call.has_users_lines_of(scope.launch_stack)
             yield lambda scope: python_lines(call.stack[:1]) <= python_lines(scope.launch_stack)
-            yield (
-                lambda scope: (
-                    call.operator
-                    in (
-                        f"triton::{scope.name}",
-                        ((scope.launch and places.library_call(scope.launch)) or "").removeprefix("aten::"),
-                    )
-                )
-            )
+            yield lambda scope: call.operator in self._operator_names(scope)
+
+    def _operator_names(self, scope: Scope) -> tuple[str, str]:
+        """What the rerun would call the launch, as a Triton kernel and as an operator."""
+        called = self.records.places.library_call(scope.launch) if scope.launch else None
+        return f"triton::{scope.name}", (called or "").removeprefix("aten::")
 
     @cached_property
     def distinct_suspects(self) -> list[Scope]:

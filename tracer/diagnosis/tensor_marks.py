@@ -26,24 +26,12 @@ def tensor_marks(scene: Scene, sides: Collection[tuple[Value, Side]]) -> Iterato
             yield value, "a change to a model that was built"
     yield from _mentions(scene, fault, sides)
     values = {step: value for value, step in scene.all(TensorStep)}
-    yield from ((values[step], mark) for step, mark in _of_operators(fault) if step in values)
+    # The last selection is the one that should have numbered its indices anew.
+    selections = [s for s in bad_steps(fault) if s.act == "moved" and s.call.operator in SELECTING]
+    for value in filter(None, map(values.get, selections[:1])):
+        yield value, "a selection that kept the bad index"
     if fault.is_padding:
         yield from _uses_of_padding(scene, fault, values)
-
-
-def _of_operators(fault: OperatorFault) -> Iterator[tuple[TensorStep, str]]:
-    # The last selection is the likeliest to be the one that should have numbered its indices anew.
-    selections = [
-        step for step in bad_steps(fault) if step.act == "moved" and step.call.operator in SELECTING
-    ]
-    yield from ((step, "a selection that kept the bad index") for step in selections[:1])
-    yield from ((step, "an earlier selection that kept the bad index") for step in selections[1:])
-    for first in (step for step in first_bad_steps(fault) if step.call.is_in_a_framework):
-        given = [step for step in first.walk() if step.call.stack and not step.call.is_in_a_framework]
-        yield from ((step, "the last step before a framework made it bad") for step in given[:1])
-    if fault.element and (index := fault.element.value) is not None:
-        clamps = (step for step in fault.steps() if _clamps_the_other_end(step, index))
-        yield from ((step, "a clamp of the other end only") for step in clamps)
 
 
 def _uses_of_padding(
@@ -59,11 +47,6 @@ def _uses_of_padding(
     for value, step in scene.all(Step):
         if step.expr and step.expr.name == fault.loss_module:
             yield value, "a loss that does not ignore it"
-
-
-def _clamps_the_other_end(step: TensorStep, index: float) -> bool:
-    is_one_sided = step.call.operator.startswith("clamp") and len(step.scalars) == 1
-    return is_one_sided and step.value is not None and (step.value < step.scalars[0]) == (index < 0)
 
 
 def _mentions(

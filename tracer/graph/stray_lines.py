@@ -8,7 +8,7 @@ from itertools import islice
 
 import networkx as nx
 
-from tracer.graph.bad_element import birth_in_python, wrapping_dtypes
+from tracer.graph.bad_element import birth_in_python
 from tracer.graph.host import HostBuilder
 from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Provenance
@@ -29,12 +29,7 @@ def add_stray_lines(
     fault: OperatorFault, sources: Sources, provenance: Provenance, host: HostBuilder
 ) -> None:
     ran = sorted((seen for seen in fault.lines if seen.order is not None), key=lambda seen: seen.order or 0)
-    birth, lines, dtypes = birth_in_python(fault), SeenLines(fault), wrapping_dtypes(fault)
-
-    def may_have_made(number: float, seen: LineValues) -> bool:
-        if _is_rare(number, fault) and lines.part_with(number, seen):
-            return True
-        return any(expr.name in dtypes for expr in sources.expressions_at(seen.file, seen.line))
+    birth, lines = birth_in_python(fault), SeenLines(fault)
 
     def resizes(seen: LineValues) -> bool:
         return any(
@@ -43,7 +38,8 @@ def add_stray_lines(
 
     if birth and (number := birth.value) is not None and (use := provenance.by_key.get(birth)):
         reached = {lines.at(value.place) for value in (use, *nx.ancestors(provenance.graph, use))}
-        for seen in islice((s for s in ran if s not in reached and may_have_made(number, s)), _MOST_LINES):
+        holding = (seen for seen in ran if seen not in reached and lines.part_with(number, seen))
+        for seen in islice(holding, _MOST_LINES) if _is_rare(number, fault) else ():
             host.whole_line(_stack_of(seen), use, "may have written")
     if fault.table and (table := provenance.by_key.get(fault.table.history)):
         for seen in islice(filter(resizes, ran), _MOST_LINES):

@@ -3,6 +3,7 @@
     python tests/bench/mutants.py list FOLDER...
     python tests/bench/mutants.py record OUT FOLDER...      # on a GPU
     python tests/bench/mutants.py investigate OUT FOLDER... # on a GPU: those again, with --thorough
+    python tests/bench/mutants.py detect OUT FOLDER...      # on a GPU: which tools find the silent ones
     python tests/bench/mutants.py keep OUT/PROGRAM...       # into tests/bench/recorded
     python tests/bench/mutants.py score [OUT] [--thorough]
 
@@ -40,8 +41,8 @@ def record(arguments):
     deadline = time.monotonic() + 60 * arguments.minutes
     with tempfile.TemporaryDirectory(dir=arguments.work) as work:
         recorder = Recorder(arguments.out, Path(work), arguments.jobs, arguments.seconds)
-        if arguments.verb == "investigate":
-            return recorder.investigate(programs, arguments.builders, deadline)
+        if visit := {"investigate": recorder.investigate, "detect": recorder.detect}.get(arguments.verb):
+            return recorder.revisit(visit, programs, arguments.builders, deadline)
         only = set(arguments.only.read_text().split()) if arguments.only else None
         problems = recorder.record(programs, arguments.keep, arguments.builders, deadline, only)
     for program in programs:
@@ -80,16 +81,17 @@ def times(answers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     verbs = parser.add_subparsers(required=True, dest="verb")
-    actions = {"list": list_mutants, "record": record, "investigate": record, "keep": keep, "score": score}
-    listing, recording, investigating, keeping, scoring = map(verbs.add_parser, actions)
-    for add in (recording.add_argument, investigating.add_argument):
+    on_gpu = dict.fromkeys(("record", "investigate", "detect"), record)
+    actions = {"list": list_mutants, **on_gpu, "keep": keep, "score": score}
+    listing, recording, investigating, detecting, keeping, scoring = map(verbs.add_parser, actions)
+    for add in (recording.add_argument, investigating.add_argument, detecting.add_argument):
         add("out", type=Path)
         add("--minutes", type=float, default=math.inf, help="start no mutant after this long")
         add("--seconds", type=float, default=30, help="limit for each run")
         add("--jobs", type=int, default=4, help="programs on the GPU at once")
         add("--builders", type=int, default=os.cpu_count(), help="mutants in hand at once")
         add("--work", type=Path, help="where the copies are built; sessions hold this path")
-    for verb in (listing, recording, investigating, keeping):
+    for verb in (listing, recording, investigating, detecting, keeping):
         verb.add_argument("folders", type=Path, nargs="+")
     recording.add_argument("--keep", type=int, default=20, help="faulting mutants wanted of each program")
     recording.add_argument("--only", type=Path, help="a file with the names of the mutants to try")

@@ -3,14 +3,16 @@
     python tests/bench/silent.py [SESSION...]     # by default, the silent mutants
 
 It needs no GPU. A session holds the code of its last kernels only, so earlier launches are passed over.
+What `mutants.py detect` wrote beside the sessions is counted too.
 """
 
+import json
 import sys
 from collections import Counter
 from pathlib import Path
 
 from mutation.archives import recorded_mutants
-from mutation.recording import THOROUGH
+from mutation.recording import FOUND, THOROUGH
 
 from tracer.bounds.judging import Witness, check
 from tracer.bounds.launch import Buffer, Pointer, Subject
@@ -70,21 +72,23 @@ def dependence(stopped):
 
 
 def main():
-    mutants = (path for path in recorded_mutants().glob("*/*.tracer") if THOROUGH not in path.suffixes)
-    totals, found = Counter(), Counter()
-    for path in map(Path, sys.argv[1:]) if sys.argv[1:] else sorted(mutants):
+    sessions = map(Path, sys.argv[1:]) if sys.argv[1:] else sorted(recorded_mutants().glob("*/*.tracer"))
+    tried, found = Counter(), Counter()
+    for path in (path for path in sessions if THOROUGH not in path.suffixes):
         evidence = file.load(path)
         if evidence.has_own_memory or evidence.outcome != "gpu-fault":
             continue
         stopped = Stopped(Records(evidence, Memory(evidence.memory), lambda _: None))
-        kind, was_found = dependence(stopped), is_found(stopped)
-        totals[kind] += 1
-        found[kind] += was_found
-        if kind == "no data" and not was_found:
-            print(f"missed: {path.parent.name}/{path.stem}")
-    for kind in sorted(totals):
-        print(f"{kind}: {found[kind]} of {totals[kind]} found")
-    print(f"all: {found.total()} of {totals.total()} found")
+        kind, live = dependence(stopped), path.with_suffix(FOUND)
+        results = {"replay": is_found(stopped), **(json.loads(live.read_text()) if live.exists() else {})}
+        for detector, was_found in results.items():
+            for row in (kind, "all"):
+                tried[detector, row] += 1
+                found[detector, row] += was_found
+            if kind == "no data" and not was_found and detector != "sanitizer":
+                print(f"missed by {detector}: {path.parent.name}/{path.stem}")
+    for detector, row in sorted(tried):
+        print(f"{detector}, {row}: {found[detector, row]} of {tried[detector, row]} found")
 
 
 if __name__ == "__main__":

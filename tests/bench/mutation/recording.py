@@ -21,6 +21,13 @@ from tracer.session import file
 _BUILD_SECONDS = 1800
 THOROUGH = ".thorough"
 """The middle name of a mutant's session and answer after an investigation."""
+FOUND = ".found"
+"""The suffix of the file that says which detectors found a silent mutant."""
+_DETECTORS = {
+    "default": [sys.executable, "-m", "tracer", "run", "--"],
+    # Some programs expect a call to fail, which is no finding.
+    "sanitizer": ["compute-sanitizer", "--report-api-errors=no", f"--error-exitcode={FAULT_STATUS}"],
+}
 
 
 class Recorder:
@@ -54,23 +61,45 @@ class Recorder:
                 pool.shutdown(cancel_futures=True)
         return {program: problem for program, problem in problems.items() if problem}
 
-    def investigate(self, programs, builders, deadline):
-        """Traces each kept mutant with --thorough, starting from the check under which it faulted."""
+    def revisit(self, visit, programs, builders, deadline):
+        """Gives `visit` each mutant that was kept, with its answer's path and content."""
 
         def attempt(job):
             program, mutant = job
-            first = self._out / program.name / f"{mutant.name}.json"
-            facts = json.loads(first.read_text()) if first.exists() else {}
-            answer = first.with_suffix(f"{THOROUGH}.json")
-            if facts.get("result") != "kept" or answer.exists() or time.monotonic() > deadline:
-                return
-            with self._mutated(program, mutant) as copy:
-                if not _run(["sh", "-c", program.build], copy, subprocess.DEVNULL, _BUILD_SECONDS):
-                    times = self._trace_thoroughly(program, copy, facts["memcheck"], answer)
-                    answer.write_text(json.dumps(facts | times))
+            answer = self._out / program.name / f"{mutant.name}.json"
+            facts = json.loads(answer.read_text()) if answer.exists() else {}
+            if facts.get("result") == "kept" and time.monotonic() < deadline:
+                visit(program, mutant, answer, facts)
 
         with ThreadPoolExecutor(builders) as pool:
             list(pool.map(attempt, in_turns([(p, mutant) for mutant in p.mutants()] for p in programs)))
+
+    def investigate(self, program, mutant, first, facts):
+        """Traces it with --thorough, starting from the check under which it faulted."""
+        answer = first.with_suffix(f"{THOROUGH}.json")
+        if answer.exists():
+            return
+        with self._mutated(program, mutant) as copy:
+            if self._builds(program, copy):
+                times = self._trace_thoroughly(program, copy, facts["memcheck"], answer)
+                answer.write_text(json.dumps(facts | times))
+
+    def detect(self, program, mutant, first, facts):
+        """Whether default settings, and compute-sanitizer, find one that faulted only under guards."""
+        found = first.with_suffix(FOUND)
+        if facts["memcheck"] == "off" or found.exists():
+            return
+        with self._mutated(program, mutant) as copy:
+            if self._builds(program, copy):
+                found.write_text(json.dumps({name: self._finds(name, program, copy) for name in _DETECTORS}))
+
+    def _finds(self, detector, program, copy):
+        command = [*_DETECTORS[detector], *shlex.split(program.run)]
+        with self._gpu:
+            return _run(command, copy, subprocess.DEVNULL, self._seconds) == FAULT_STATUS
+
+    def _builds(self, program, copy, output=subprocess.DEVNULL):
+        return not _run(["sh", "-c", program.build], copy, output, _BUILD_SECONDS)
 
     def _trace_thoroughly(self, program, copy, memcheck, answer):
         """The seconds of the whole investigation, of the program's own run, and of each watched pass."""
@@ -128,7 +157,7 @@ class Recorder:
         return result, memcheck
 
     def _build_and_trace(self, program, copy, output):
-        if _run(["sh", "-c", program.build], copy, output, _BUILD_SECONDS):
+        if not self._builds(program, copy, output):
             return "unbuilt", None
         with self._gpu:
             status = self._trace(program, copy, "off", output)

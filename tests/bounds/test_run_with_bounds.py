@@ -154,6 +154,13 @@ def test_kernels_of_one_name_are_each_checked_by_their_own_code(run, other_fill,
     assert run("namesakes", 102, env=env, status=70)["fault"]["thread"] == [50, 0, 0]
 
 
+def test_a_kernel_of_a_large_image_is_read_by_name(run, other_fill):
+    source, image = other_fill.with_name("large.cu"), other_fill.with_name("large.cubin")
+    source.write_text(OTHER_FILL + "__device__ char table[1 << 20] = {1};")
+    subprocess.run([toolchain.find("nvcc"), "-cubin", "-arch=sm_90", "-o", image, source], check=True)
+    assert run("namesakes", 102, env={"OTHER_FILL": str(image)}, status=70)["fault"]["thread"] == [50, 0, 0]
+
+
 def test_kernels_of_nvidias_libraries_are_left_out(run, stub, other_fill):
     ours = stub.cuda_program(other_fill, "-shared", "-Xcompiler", "-fPIC")
     assert run("in_library", 51, env={"LIBRARY": str(ours)}, status=70)["fault"]["is_computed"]

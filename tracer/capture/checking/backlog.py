@@ -3,17 +3,14 @@
 import os
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import tee
 from pathlib import Path
 
-from tracer import toolchain
 from tracer.bounds.judging import Witness, check
 from tracer.bounds.launch import Buffer, Pointer, Subject, coordinates
 from tracer.bounds.search import Kernel
-from tracer.capture.checking.images import is_ptx, module_of
+from tracer.capture.checking.listings import Key, Listing, key_of
 from tracer.capture.checking.results import Result, Stray
-from tracer.errors import TracerError
 from tracer.recorder.feed import Entry
 from tracer.sass.setting import Setting
 from tracer.session.bounds import Coverage
@@ -24,12 +21,10 @@ from tracer.session.memory import Memory, Snapshot
 class _Queue:
     """One kernel's launches. A loop's first and last turns are the likeliest to be wrong, and go first."""
 
-    def __init__(self) -> None:
+    def __init__(self, key: Key) -> None:
+        self.key = key
         self.entries: deque[Entry] = deque()
-        self.is_read = False
         self.kernel: Kernel | None = None
-        self.banks = Snapshot()
-        self.missing_tool: str | None = None
         self.checks: dict[object, Iterator[Witness | Coverage]] = {}  # shared by launches that reach alike
         self._takes_latest = True
 
@@ -43,22 +38,40 @@ class Backlog:
 
     def __init__(self) -> None:
         self._queues: dict[tuple[Path | None, str], _Queue] = {}
+        self._listings: dict[Key, Listing] = {}
+        self._unread: list[_Queue] = []
         self._turns: deque[_Queue] = deque()
         self._begun: deque[tuple[Entry, Iterator[Witness | Coverage]]] = deque()
         self._first_faults: dict[int, int] = {}  # the entry, by process
 
     def __bool__(self) -> bool:
+        """Whether there is work to do now."""
         return bool(self._turns or self._begun)
 
+    @property
+    def awaits_code(self) -> bool:
+        return bool(self._unread)
+
     def add(self, entry: Entry) -> None:
-        queue = self._queues.setdefault((entry.image, entry.kernel), _Queue())
+        if (entry.image, entry.kernel) not in self._queues:
+            self._queues[entry.image, entry.kernel] = _Queue(key_of(entry))
+        queue = self._queues[entry.image, entry.kernel]
         if not queue.entries:
-            self._turns.append(queue)
+            (self._turns if queue.key in self._listings else self._unread).append(queue)
         queue.entries.append(entry)
 
+    def receive(self, listing: Listing) -> None:
+        """Short kernels go first: when time runs out, more have been looked at."""
+        self._listings.update(dict.fromkeys(listing.keys, listing))
+        lengths = {f.symbol: len(f.instructions) for f in listing.code.functions} if listing.code else {}
+        ready = [queue for queue in self._unread if queue.key in self._listings]
+        self._unread = [queue for queue in self._unread if queue.key not in self._listings]
+        self._turns.extend(sorted(ready, key=lambda queue: lengths.get(queue.entries[0].kernel, 0)))
+
     def keep_share(self, share: int, shares: int) -> None:
-        for queue in self._turns:
+        for queue in (*self._turns, *self._unread):
             queue.entries = deque(entry for entry in queue.entries if entry.index % shares == share)
+        self._unread = [queue for queue in self._unread if queue.entries]
         self._turns = deque(queue for queue in self._turns if queue.entries)
         self._begun = deque(pair for pair in self._begun if pair[0].index % shares == share)
 
@@ -71,7 +84,7 @@ class Backlog:
             return None
         if not isinstance(answer, Witness):
             self._begun.append((entry, answers))
-            missing_tool = self._queues[entry.image, entry.kernel].missing_tool
+            missing_tool = self._listings[self._queues[entry.image, entry.kernel].key].missing_tool
             return Result(entry.pid, entry.index, answer, missing_tool=missing_tool)
         self._first_faults[entry.pid] = entry.index
         touch = answer.touch
@@ -88,12 +101,12 @@ class Backlog:
 
     def _answers(self, entry: Entry, queue: _Queue) -> Iterator[Witness | Coverage]:
         try:
-            if not queue.is_read:
-                self._read_code(entry)
+            listing = self._listings[queue.key]
+            queue.kernel = queue.kernel or _kernel_in(listing.code, entry.kernel)
             if queue.kernel is None:
                 yield "no-code"
                 return
-            subject = _subject(entry, queue.kernel, queue.banks)
+            subject = _subject(entry, queue.kernel, listing.banks[entry.kernel])
             key = subject.essence(queue.kernel.needs.constants)
             is_first = key not in queue.checks
             if is_first:
@@ -107,31 +120,9 @@ class Backlog:
                 raise
             yield "no-code"
 
-    def _read_code(self, entry: Entry) -> None:
-        """For all the image's kernels that wait, as most of nvdisasm's time goes into starting."""
-        queues = {
-            name: q for (image, name), q in self._queues.items() if image == entry.image and not q.is_read
-        }
-        for queue in queues.values():
-            queue.is_read = True
-        if entry.image is None or not entry.image.exists():
-            return
-        tools = ["nvdisasm", *["ptxas"] * is_ptx(entry.image)]
-        if missing := next((tool for tool in tools if not toolchain.find(tool)), None):
-            for queue in queues.values():
-                queue.missing_tool = missing
-            return
-        with suppress(TracerError):
-            module = module_of(entry.image, entry.architecture)
-            for name in queues.keys() & module.cubin.functions.keys():
-                module.want(name)
-            code = Code(
-                module.cubin.architecture, module.functions(with_lines=False), externals=module.externals
-            )
-            for function in code.functions:
-                if function.symbol in queues:
-                    queues[function.symbol].kernel = Kernel(code, function)
-                    queues[function.symbol].banks = Snapshot(module.fixed_segments(function.symbol))
+
+def _kernel_in(code: Code | None, symbol: str) -> Kernel | None:
+    return next((Kernel(code, f) for f in code.functions if f.symbol == symbol), None) if code else None
 
 
 def _subject(entry: Entry, kernel: Kernel, banks: Snapshot) -> Subject:

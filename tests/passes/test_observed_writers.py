@@ -76,8 +76,7 @@ def test_kept_inputs_give_the_store_of_a_kernel_whose_inputs_changed_since():
     evidence = file.load(recorded_mutants() / "particle_cells" / "483490e617c5.thorough.tracer")
     nodes = json.loads(render(explained(evidence), ".json"))["graph"]["nodes"]
     stores = [node for node in nodes if node["kind"] == "store" and node["certainty"] == "observed"]
-    bits = "-930816147"  # of the position that is loaded later, -272123
-    assert (15, bits) in [(node["place"]["line"], node["value"]) for node in stores]
+    assert (15, "-272123") in [(node["place"]["line"], node["value"]) for node in stores]
     evidence.observed.inputs = []
     assert asked(explained(evidence), WhatInputs)
 

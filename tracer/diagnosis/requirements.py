@@ -10,8 +10,9 @@ from tracer.graph.descriptors import Descriptor, blamed_descriptor, is_tensor_co
 from tracer.graph.pointers import Pointer, Target, classify, follow
 from tracer.graph.reach import Reach, reach_of
 from tracer.graph.scope import Scope, Term
-from tracer.graph.stopped import Stopped
+from tracer.graph.stopped import SUSPECTS_EXAMINED, Stopped
 from tracer.graph.stray_arguments import stray_arguments
+from tracer.graph.suspects import telling_pointers
 from tracer.graph.terms import linear_terms, signed
 from tracer.sass.expression import CallResult, Turn
 from tracer.sass.results import Access
@@ -35,7 +36,6 @@ Need = Literal[
     "assertion",
     "unknown",
 ]
-_SUSPECTS_EXAMINED = 16
 _FAR = 1 << 28  # with no ledger, an offset this large is taken to have left any buffer
 
 
@@ -219,21 +219,18 @@ def _from_the_ledger(stopped: Stopped) -> Requirement | None:
         write, buffer = stopped.slack_write
         room = Room(start=buffer.start, size=buffer.size, position=write.offset)
         return Requirement(need="bounds", room=room, buffer=buffer)
-    examined = stopped.distinct_suspects[-_SUSPECTS_EXAMINED:] + stopped.suspects[-_SUSPECTS_EXAMINED:]
+    examined = stopped.distinct_suspects[-SUSPECTS_EXAMINED:] + stopped.suspects[-SUSPECTS_EXAMINED:]
     for scope in dict.fromkeys(examined):
-        for term in scope.pointers():
-            target = classify(stopped.records, term.node.value, scope.moment)
-            # Padding often holds stale host addresses, and null is a common way to say "none".
-            is_telling = target.kind == "freed" or (scope.signature and target.kind in ("host", "null"))
-            found = _of_pointer(stopped, term, target) if is_telling else None
-            if found and found.need != "not null":
+        for term, target in telling_pointers(stopped.records, scope):
+            found = _of_pointer(stopped, term, target)
+            if found and found.need != "not null":  # which is a common way to say "none"
                 return replace(found, pointer=Pointer(term, (), None, target))
     return None
 
 
 def _of_stray_pointer(stopped: Stopped) -> Requirement | None:
     """The last resort, when the access was not seen. A tensor copy goes through no such pointer."""
-    for scope in () if is_tensor_copy(stopped) else stopped.distinct_suspects[-_SUSPECTS_EXAMINED:]:
+    for scope in () if is_tensor_copy(stopped) else stopped.distinct_suspects[-SUSPECTS_EXAMINED:]:
         for stray in stray_arguments(stopped.records, scope):
             if stray.is_declared and not stray.is_beside_a_buffer:
                 target = classify(stopped.records, stray.term.node.value, scope.moment)

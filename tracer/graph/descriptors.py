@@ -9,14 +9,13 @@ from tracer.graph.descriptor_bytes import decoded
 from tracer.graph.pointers import Target, classify
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
-from tracer.graph.stopped import Stopped
+from tracer.graph.stopped import SUSPECTS_EXAMINED, Stopped
 from tracer.session.history import aligned_words
 from tracer.session.ledger import TensorMap, TensorShape
 from tracer.session.memory import GLOBAL, PAGE_SIZE, Space
 
 _SIZE, _ALIGNMENT = 128, 64
 _POINTERS_SEARCHED = 16
-_SUSPECTS_EXAMINED = 16
 _TENSOR_COPY = re.compile(r"\bUTMA(?:LDG|STG|REDG)\.(?P<rank>\d)D\S* \[UR\d+\], \[UR(?P<map>\d+)\]")
 # CUTLASS and Triton clear this bit after encoding, to avoid a fault in drivers up to 13.1.
 _CLEARED_BY_LIBRARIES = 1 << 64 + 21
@@ -67,7 +66,7 @@ def is_tensor_copy(stopped: Stopped) -> bool:
 
 def descriptors_of(stopped: Stopped) -> list[Descriptor]:
     """Those of the launches that may have faulted. The one that the faulting instruction names is first."""
-    found = (d for scope in stopped.suspects[-_SUSPECTS_EXAMINED:] for d in _of_launch(stopped, scope))
+    found = (d for scope in stopped.suspects[-SUSPECTS_EXAMINED:] for d in _of_launch(stopped, scope))
     return sorted(found, key=lambda descriptor: not descriptor.is_named)
 
 

@@ -34,6 +34,7 @@ from tracer.session.places import Dim3, Frame, Place, Stack, python_lines
 from tracer.session.tensors import Module
 from tracer.source.type_names import name_in_symbol, short_name
 
+SUSPECTS_EXAMINED = 16  # the last ones
 # Other warps only add a sentence, so they get a fraction of the effort.
 _OTHER_WARP_BUDGET, _OTHER_WARP_TERMS = 3_000, 150
 

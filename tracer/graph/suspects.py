@@ -1,13 +1,14 @@
 """Which launches are worth following, when the GPU did not say which one faulted."""
 
-from tracer.graph.pointers import classify
+from collections.abc import Iterator
+
+from tracer.graph.pointers import Target, classify
 from tracer.graph.records import Records
-from tracer.graph.scope import Scope
-from tracer.graph.stopped import Stopped
+from tracer.graph.scope import Scope, Term
+from tracer.graph.stopped import SUSPECTS_EXAMINED, Stopped
 from tracer.graph.stray_arguments import stray_arguments
 
 _FEW = 3
-_EXAMINED = 16
 
 
 def telling_suspects(stopped: Stopped) -> list[Scope]:
@@ -17,11 +18,20 @@ def telling_suspects(stopped: Stopped) -> list[Scope]:
         return suspects[-_FEW:]
     if stopped.is_assertion:
         return []
-    return [scope for scope in suspects[-_EXAMINED:] if _has_bad_pointer(stopped.records, scope)][-_FEW:]
+    return [scope for scope in suspects[-SUSPECTS_EXAMINED:] if _has_bad_pointer(stopped.records, scope)][
+        -_FEW:
+    ]
+
+
+def telling_pointers(records: Records, scope: Scope) -> Iterator[tuple[Term, Target]]:
+    """Without a signature, a host address may be stale padding and a zero any number."""
+    for term in scope.pointers():
+        target = classify(records, term.node.value, scope.moment)
+        if target.kind == "freed" or (scope.signature and target.kind in ("host", "null")):
+            yield term, target
 
 
 def _has_bad_pointer(records: Records, scope: Scope) -> bool:
-    kinds = {classify(records, term.node.value, scope.moment).kind for term in scope.pointers()}
-    if "freed" in kinds or (scope.signature and kinds & {"host", "null"}):
-        return True
-    return any(stray.is_declared for stray in stray_arguments(records, scope))
+    return any(telling_pointers(records, scope)) or any(
+        s.is_declared for s in stray_arguments(records, scope)
+    )

@@ -77,10 +77,8 @@ class _Drawing:
         name = self._names[value] = (
             FAULT_NODE if value.kind == "access" else f"{value.kind}-{len(self.graph)}"
         )
-        uses = self._provenance.graph.succ[value].values() if value in self._provenance.graph else ()
-        label = label or label_of(
-            self._phrases, value, any(use["role"] in ("address", "base") for use in uses)
-        )
+        uses = self._provenance.graph.succ[value].items() if value in self._provenance.graph else ()
+        label = label or label_of(self._phrases, value, [(use, edge["role"]) for use, edge in uses])
         term, place = value.subject, place or value.place
         if isinstance(term, Event) and value in self._watched:
             label.detail += "; a watched rerun saw the bytes change"

@@ -1,9 +1,10 @@
 """What each value of the graph is called in a drawing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tracer.graph.declared import variable_of
-from tracer.graph.model import Caller, Dimensions, Value
+from tracer.graph.model import Caller, Dimensions, Role, Value
 from tracer.graph.pointers import classify
 from tracer.graph.records import HEAP_LIMIT
 from tracer.graph.scope import Scope, Term
@@ -29,14 +30,14 @@ class Label:
     detail: str = ""
 
 
-def label_of(phrases: Phrases, value: Value, is_address: bool) -> Label:
+def label_of(phrases: Phrases, value: Value, uses: Sequence[tuple[Value, Role]] = ()) -> Label:
     match subject := value.subject:
         case Term():
-            return _of_term(phrases, subject, is_address)
+            return _of_term(phrases, subject, any(role in ("address", "base") for _, role in uses))
         case Event():
             return _of_event(phrases, subject)
         case Writing():
-            return _of_writing(phrases, subject)
+            return _of_writing(phrases, subject, [use.subject for use, _ in uses])
         case Step():
             return Label(
                 described_step(subject), quantities.host_number(value.number) if value.number else None
@@ -119,7 +120,7 @@ def _of_event(phrases: Phrases, event: Event) -> Label:
     return label
 
 
-def _of_writing(phrases: Phrases, writing: Writing) -> Label:
+def _of_writing(phrases: Phrases, writing: Writing, readers: list[object]) -> Label:
     scope, store = writing.scope, writing.store
     if scope is None:
         text = f"initial value of {writing.variable}" if writing.variable else "writer unknown"
@@ -133,8 +134,7 @@ def _of_writing(phrases: Phrases, writing: Writing) -> Label:
     label.detail = "; ".join(
         filter(None, [*facts, "it was given no pointer into this buffer" * writing.is_stray])
     )
-    if store and store.stored and store.stored.value is not None:
-        label.value = phrases.formulas(scope).value(store.stored)
+    label.value = phrases.stored(writing, readers)
     return label
 
 

@@ -1,5 +1,6 @@
 """Places, calls, terms and writers in a few words, as seen from the faulting line."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from tracer.graph.declared import variable_of
@@ -44,6 +45,15 @@ class Phrases:
         if isinstance(node, Load) and not variable_of(self.stopped.evidence.code, node):
             return formulas.element(node)
         return formulas.text(node)
+
+    def stored(self, writing: Writing, readers: Iterable[object]) -> str | None:
+        """A store moves only bits, and a load of them knows their type."""
+        stored = writing.store.stored if writing.store else None
+        if stored is None or stored.value is None or writing.scope is None:
+            return None
+        loads = (term for term in readers if isinstance(term, Term) and _has_bits(term.node, stored.value))
+        typed = next(loads, Term(stored, writing.scope))
+        return self.formulas(typed.scope).value(typed.node)
 
     def detail(self, term: Term) -> str:
         node, scope = term.node, term.scope
@@ -218,3 +228,7 @@ class Phrases:
             dict.fromkeys(o.text for o in operands if o.number == term.node.value not in (None, 0, 1))
         )
         return f" (equals {quantities.listed(same)})" if same else ""
+
+
+def _has_bits(node: Expression, bits: int) -> bool:
+    return node.value is not None and (node.value - bits) % (1 << node.bits) == 0

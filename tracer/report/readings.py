@@ -17,7 +17,7 @@ from tracer.report.labels import label_of
 from tracer.report.observations import watched_values
 from tracer.report.phrases import Phrases
 from tracer.report.python_data import DataReadings
-from tracer.sass.expression import Argument, Expression, Load, Operation, Sum
+from tracer.sass.expression import Argument, Load, Operation, Sum
 from tracer.session.ledger import Allocation, Copy, Event, Free, Limit, Memset, TensorMap
 from tracer.session.observed import HostStore
 from tracer.session.operators import TensorStep
@@ -103,7 +103,7 @@ class Readings:
                 onward = way[way.index(given) + 1].subject
                 if isinstance(onward, Term) and isinstance(onward.node, Argument):
                     return None  # the line's operands could not be matched with the arguments
-                return Reading(label_of(self._phrases, given, False).value or "", "observed", True)
+                return Reading(label_of(self._phrases, given).value or "", "observed", True)
             if isinstance(subject, Term) and isinstance(subject.node, Argument):
                 text = self._phrases.formulas(subject.scope).value(subject.node)
                 is_pointer = text.startswith("0x")  # which a launch only hands on
@@ -159,14 +159,7 @@ class Readings:
             return None
         if role == "skipped this element":
             return Reading("left this element alone", "inferred")
-        stored = writing.store.stored if writing.store else None
-        what = "it"
-        if stored and stored.value is not None:
-            # A store moves only bits, and the load knows their type.
-            typed, read = Term(stored, writing.scope), reader.subject
-            if isinstance(read, Term) and _has_bits(read.node, stored.value):
-                typed = read
-            what = self._phrases.formulas(typed.scope).value(typed.node)
+        what = self._phrases.stored(writing, [reader.subject]) or "it"
         if role == "may have fed":
             return Reading("may have stored an input", "inferred")
         if writing.is_observed and not is_seen:
@@ -198,7 +191,3 @@ class Readings:
 
 def _compares(term: Term) -> bool:
     return isinstance(term.node, Operation) and term.node.operator in _COMPARISONS
-
-
-def _has_bits(node: Expression, bits: int) -> bool:
-    return node.value is not None and (node.value - bits) % (1 << node.bits) == 0

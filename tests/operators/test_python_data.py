@@ -5,6 +5,9 @@ import recorded
 from answers import CPU_SESSIONS
 from on_cpu import rank_of, samples_in
 
+from tracer.graph.stray_lines import discarded_copy
+from tracer.source import Sources
+
 TUNED_ON = samples_in(["frameworks/*", "sequences/*", "spatial/*"])
 
 
@@ -14,7 +17,7 @@ def test_every_sample_that_runs_on_the_cpu_has_a_session():
 
 
 def test_enough_guilty_lines_are_in_the_top_three():
-    assert len(TUNED_ON) == 98 and sum(bool(rank_of(sample)) for sample in TUNED_ON) >= 74
+    assert len(TUNED_ON) == 100 and sum(bool(rank_of(sample)) for sample in TUNED_ON) >= 77
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,20 @@ def test_the_first_data_to_go_wrong_is_named(name, fact):
     assert any(fact in each for each in recorded.finding(f"cpu/{name}").verdict.evidence)
 
 
+@pytest.mark.parametrize(("name", "line"), [("corridor_c51", 38), ("preference_tuning", 31)])
+def test_a_discarded_result_is_the_first_origin(name, line):
+    first = recorded.finding(f"cpu/{name}").verdict.origins[0]
+    assert (first.line, first.role) == (line, "discards its result")
+
+
+@pytest.mark.parametrize(
+    "text", ["x = x.clamp(0, 9)", "x.clamp_(0, 9)", "x.dropna(inplace=True)", "log(x.abs())"]
+)
+def test_a_result_that_is_kept_is_not_discarded(text):
+    statement = Sources({"a.py": text}).expressions_at("a.py", 1)[0].statement
+    assert discarded_copy(statement) is None
+
+
 def test_a_line_of_the_chain_shows_what_it_made():
     chain = recorded.finding("cpu/prescription_entities").chain
     assert [(link.value, link.certainty) for link in chain if link.place.line == 44] == [
@@ -55,6 +72,8 @@ def test_a_setting_that_equals_a_small_index_by_chance_is_no_finding():
         ("bottle_sorting", 31),  # a result that is unpacked into a call
         ("hotel_stars", 42),  # a store under a key
         ("sleep_stages", 50),  # the loss, which does not ignore the padding
+        ("forest_voxels", 30),  # a store through a loop's variable
+        ("browsing_sessions", 25),  # a narrow type on the way into a file
         ("dune_cover", 29),  # one of a list of transforms
         ("mineral_sections", 51),  # a class count that is set after the head was built
     ],

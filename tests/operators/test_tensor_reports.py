@@ -53,10 +53,6 @@ def test_most_of_the_bugs_in_tensors_are_solved():
             "steered_sampling.thorough",
             "call 6; the first NaN was made by `div` (0 / 0) in `model.layers.1.mlp`, steered_sampling.py:13",
         ),
-        (
-            "speech_drafter.thorough",
-            "`length < self.draft_until` let it through, as `self.draft_until` is 4,092",
-        ),
         ("fraud_regions", "that axis was 3,000 long until `index` at fraud_regions.py:23"),
         ("corpus_shards", "33,461 would be valid, and wraps to this in the `int16` at corpus_shards.py:18"),
     ],

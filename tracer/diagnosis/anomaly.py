@@ -53,7 +53,7 @@ AnomalyKind = Literal[
     "shrunk",  # to less than the index
     "first NaN",  # or infinity
     "narrow dtype",  # numbers: the valid index that wraps to the bad one, and the bits
-    "loose limit",  # numbers: the limit and the table's length; names: the check, and its limit
+    "discarded result",  # names: the method
     # In Python's data; names: the variable or its part
     "first held",  # numbers: its least and its greatest
     "first missing",

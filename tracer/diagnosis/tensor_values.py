@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from tracer.diagnosis.anomaly import BAD_READS, Anomaly, AnomalyKind
 from tracer.diagnosis.scene import Scene
 from tracer.graph.bad_element import FLAWS, first_bad_steps, wrapping_dtypes
-from tracer.graph.model import Value
+from tracer.graph.stray_lines import discarded_copy
 from tracer.session.operators import IGNORED_LABEL, Act, OperatorFault, TensorStep
-from tracer.source import Guard, Step
+from tracer.source import Step
 from tracer.source.flow import terms_on_its_line
-from tracer.source.model import Expr
 
 _AT_THE_FIRST_BAD: dict[Act, AnomalyKind] = {
     "computed": "computed out of range",
@@ -41,7 +40,9 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
         if kind and step in values and not is_meant:
             yield Anomaly(kind, values[step])
     yield from _narrow_dtypes(scene, fault)
-    yield from _loose_limits(scene, fault)
+    for value, line in scene.all(Step):
+        if line.expr and line.expr is discarded_copy(line.expr.statement):
+            yield Anomaly("discarded result", value, names=(line.expr.name,))
 
 
 def has_a_bad_element(fault: OperatorFault, anomalies: Collection[Anomaly]) -> bool:
@@ -69,39 +70,3 @@ def words_of(step: Step) -> set[str]:
     """Its names and literals."""
     terms = terms_on_its_line(step.expr) if step.expr else []
     return {word for term in terms for word in (term.name, term.text.strip("'\""))}
-
-
-def _loose_limits(scene: Scene, fault: OperatorFault) -> Iterator[Anomaly]:
-    """A check on the way compares what became the index with a limit that is past the table's end."""
-    if not (fault.valid and fault.call and fault.element and fault.element.history):
-        return
-    bound, index = fault.valid[1], fault.element.value or 0
-    earlier = {
-        step.value for step in fault.element.history.walk() if isinstance(step.value, int) and step.value > 1
-    }
-    for value, guard in scene.all(Guard):
-        sides = _lesser_and_greater(guard)
-        frames = [
-            frame for frame in fault.call.frames if frame.file == guard.file and frame.line >= guard.line
-        ]
-        if not sides or not frames:
-            continue
-        variables = min(frames, key=lambda frame: frame.line).variables
-        lesser, limit = (variables.get(side.text) for side in sides)
-        if lesser in earlier and isinstance(limit, int) and bound <= index <= limit and bound < limit:
-            chosen = _definition(scene, guard, sides[1].text) or value
-            yield Anomaly("loose limit", chosen, (limit, bound), (guard.text, sides[1].text))
-
-
-def _lesser_and_greater(guard: Guard) -> tuple[Expr, Expr] | None:
-    test = guard.condition
-    if test.kind != "operation" or test.name not in ("<", "<=", ">", ">=") or len(test.parts) != 2:
-        return None
-    first, second = test.parts
-    return (first, second) if test.name.startswith("<") == guard.holds else (second, first)
-
-
-def _definition(scene: Scene, check: Guard, name: str) -> Value | None:
-    """An object's member may have been set under another name for the object."""
-    steps = (step for step in check.steps if (step.name or "").rpartition(".")[2] == name.rpartition(".")[2])
-    return next((scene.provenance.by_key.get(step.key) for step in steps), None)

@@ -8,21 +8,27 @@ from itertools import islice
 
 import networkx as nx
 
-from tracer.graph.bad_element import birth_in_python
+from tracer.graph.bad_element import birth_in_python, wrapping_dtypes
 from tracer.graph.host import HostBuilder
 from tracer.graph.line_values import SeenLines
-from tracer.graph.model import Provenance
+from tracer.graph.model import Provenance, Value
 from tracer.session.lines import LineValues
 from tracer.session.operators import OperatorFault
 from tracer.session.places import Frame, Stack
 from tracer.source import Sources
-from tracer.source.model import Statement
+from tracer.source.model import Expr, Statement
 
 _MOST_LINES = 8
 _RESIZING = re.compile(r"resize_\w*embeddings|reset_classifier")
 _SIZES_AND_HEADS = re.compile(
     r"(?!self\.\w+$).+\.(num_(classes|labels|embeddings)|vocab_size|out_features|fc|head|classifier)"
 )
+# Of PyTorch, NumPy and pandas. They leave their operand as it was.
+_COPYING = re.compile(
+    r"clamp(_m(in|ax))?|clip|(masked|index)_fill|scatter(_add)?|nan_to_num|remainder|fmod|where|sub|abs|long|"
+    r"astype|dropna|fillna|drop(_duplicates)?|reset_index|sort_values|replace|map"
+)
+_LIBRARIES = ("torch", "np", "numpy")
 
 
 def add_stray_lines(
@@ -31,19 +37,52 @@ def add_stray_lines(
     ran = sorted((seen for seen in fault.lines if seen.order is not None), key=lambda seen: seen.order or 0)
     birth, lines = birth_in_python(fault), SeenLines(fault)
 
-    def resizes(seen: LineValues) -> bool:
-        return any(
-            is_a_change_of_size(expr.statement) for expr in sources.expressions_at(seen.file, seen.line)[:1]
-        )
-
+    statements = {
+        seen: expr.statement for seen in ran for expr in sources.expressions_at(seen.file, seen.line)[:1]
+    }
     if birth and (number := birth.value) is not None and (use := provenance.by_key.get(birth)):
         reached = {lines.at(value.place) for value in (use, *nx.ancestors(provenance.graph, use))}
-        holding = (seen for seen in ran if seen not in reached and lines.part_with(number, seen))
+        narrow = wrapping_dtypes(fault).keys()
+        narrowing = {seen for seen, at in statements.items() if narrow & {e.name for e in at.expressions}}
+        holding = (
+            seen
+            for seen in ran
+            if seen not in reached and (seen in narrowing or lines.part_with(number, seen))
+        )
         for seen in islice(holding, _MOST_LINES) if _is_rare(number, fault) else ():
             host.whole_line(_stack_of(seen), use, "may have written")
     if fault.table and (table := provenance.by_key.get(fault.table.history)):
-        for seen in islice(filter(resizes, ran), _MOST_LINES):
+        resizing = (seen for seen, statement in statements.items() if is_a_change_of_size(statement))
+        for seen in islice(resizing, _MOST_LINES):
             host.whole_line(_stack_of(seen), table, "size")
+    for seen, statement in statements.items():
+        if (call := discarded_copy(statement)) and (use := _next_use(call, provenance)):
+            host.whole_line(_stack_of(seen), use, "feeds")
+
+
+def discarded_copy(statement: Statement) -> Expr | None:
+    """A call that was meant to change its operand, and only returns a changed copy."""
+    call = statement.discarded
+    if (
+        call is None
+        or call.kind != "call"
+        or not call.receiver
+        or statement.function.unit.language != "python"
+    ):
+        return None
+    return call if _COPYING.fullmatch(call.name) and {"inplace", "out"}.isdisjoint(call.labels) else None
+
+
+def _next_use(call: Expr, provenance: Provenance) -> Value | None:
+    """The first later line of the graph that reads the call's operand."""
+    operand = call.argument(0) if call.receiver and call.receiver.text in _LIBRARIES else call.receiver
+    function = call.function
+    by_line = {v.place.line: v for v in provenance.graph if v.place and v.place.file == function.unit.file}
+    later = (
+        expr for statement in function.statements for expr in statement.expressions if expr.order > call.order
+    )
+    reads = (expr for expr in later if operand and expr.text == operand.text)
+    return next((by_line[expr.line] for expr in reads if expr.line in by_line), None)
 
 
 def is_a_change_of_size(statement: Statement) -> bool:

@@ -46,7 +46,7 @@ _AT_ANOMALIES = {
     "shrunk data": "made the table's data shorter than the index",
     "first held": "made such a value (observed)",
     "first missing": "made missing values (observed)",
-    "loose limit": "set a limit that is past the table's end",
+    "discarded result": "discards its result",
     "narrow dtype": "chose a type that the index wraps in",
     "stride past the buffer": "gave the tensor map its strides",
     "widening cast": "cast the pointer to another type",

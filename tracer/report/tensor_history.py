@@ -140,9 +140,8 @@ def history_facts(fault: OperatorFault, modules: Modules, anomalies: list[Anomal
         place, subject, numbers = anomaly.at.place, anomaly.at.subject, anomaly.numbers
         if anomaly.kind == "shrunk" and isinstance(subject, TensorStep):
             yield f"that axis was {subject.before:,} long until `{operator_name(subject.call)}` at {place}"
-        elif anomaly.kind == "loose limit":
-            check, name = anomaly.names
-            yield f"`{check}` let it through, as `{name}` is {numbers[0]:,}"
+        elif anomaly.kind == "discarded result":
+            yield f"`{anomaly.names[0]}` at {place} returns a changed copy, which nothing receives"
         elif anomaly.kind == "narrow dtype":
             yield f"{numbers[0]:,} would be valid, and wraps to this in the `int{numbers[1]}` at {place}"
     if fault.invalid > 1 and fault.element and fault.table:

@@ -135,6 +135,8 @@ class _Reader(Builder):
                     self._arm(case.body, Block())
             case ast.Return(ast.expr() as value):
                 self.function.returns.append(self._expression(value))
+            case ast.Expr(value):
+                self.statement.discarded = self._expression(value)
             case _:
                 self._operands(node)
         self.block.leaves_by = _EXITS.get(type(node), self.block.leaves_by)

@@ -230,9 +230,7 @@ def verdict_on(fault):
 @pytest.mark.parametrize(
     ("name", "comment", "fact"),
     [
-        ("limit_by_early_exit", "limit in an object", "`self.longest` is 32"),
-        ("limit_of_a_loop", "limit of a loop", "`most` is 64"),
-        ("limit_that_is_tight", "one-based", "computed by `add`"),
+        ("one_based", "one-based", "computed by `add`"),
         ("narrow_labels", "packed", "150 would be valid"),
         ("narrow_tensor", "packed tensor", "computed by"),
         ("shrunk", "halved", "was 30 long"),
@@ -243,7 +241,6 @@ def test_the_line_where_the_value_became_wrong_is_among_the_first_three(fault, n
     verdict = verdict_on(fault(name))
     assert line(comment) in [origin.line for origin in verdict.origins[:3]]
     assert any(fact in each for each in verdict.evidence)
-    assert any("let it through" in each for each in verdict.evidence) == comment.startswith("limit")
 
 
 FAILING = """

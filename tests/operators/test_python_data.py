@@ -46,11 +46,21 @@ def test_a_discarded_result_is_the_first_origin(name, line):
 
 
 @pytest.mark.parametrize(
-    "text", ["x = x.clamp(0, 9)", "x.clamp_(0, 9)", "x.dropna(inplace=True)", "log(x.abs())"]
+    ("file", "text", "is_discarded"),
+    [
+        ("a.py", "x.dropna()", True),
+        ("a.py", "x = x.clamp(0, 9)", False),
+        ("a.py", "x.clamp_(0, 9)", False),
+        ("a.py", "x.dropna(inplace=True)", False),
+        ("a.py", "log(x.abs())", False),
+        ("a.py", "def f(x): x.clip()\nclass Boxes:\n    def clip(self): pass", False),
+        ("Cell In[1]", "x.dropna()", False),
+        ("Cell In[1]", "x.dropna()\nprint(x)", True),
+    ],
 )
-def test_a_result_that_is_kept_is_not_discarded(text):
-    statement = Sources({"a.py": text}).expressions_at("a.py", 1)[0].statement
-    assert discarded_copy(statement) is None
+def test_a_result_is_discarded_only_when_the_call_does_nothing_else(file, text, is_discarded):
+    sources = Sources({file: text})
+    assert bool(discarded_copy(sources.program, sources.expressions_at(file, 1)[0].statement)) == is_discarded
 
 
 def test_a_line_of_the_chain_shows_what_it_made():

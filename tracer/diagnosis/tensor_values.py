@@ -40,8 +40,10 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
         if kind and step in values and not is_meant:
             yield Anomaly(kind, values[step])
     yield from _narrow_dtypes(scene, fault)
+    program = scene.stopped.records.sources.program
     for value, line in scene.all(Step):
-        if line.expr and line.expr is discarded_copy(line.expr.statement):
+        is_python = line.expr and line.expr.function.unit.language == "python"
+        if line.expr and is_python and line.expr is discarded_copy(program, line.expr.statement):
             yield Anomaly("discarded result", value, names=(line.expr.name,))
 
 

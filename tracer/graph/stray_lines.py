@@ -17,6 +17,8 @@ from tracer.session.operators import OperatorFault
 from tracer.session.places import Frame, Stack
 from tracer.source import Sources
 from tracer.source.model import Expr, Statement
+from tracer.source.notebooks import is_cell
+from tracer.source.program import Program
 
 _MOST_LINES = 8
 _RESIZING = re.compile(r"resize_\w*embeddings|reset_classifier")
@@ -36,7 +38,6 @@ def add_stray_lines(
 ) -> None:
     ran = sorted((seen for seen in fault.lines if seen.order is not None), key=lambda seen: seen.order or 0)
     birth, lines = birth_in_python(fault), SeenLines(fault)
-
     statements = {
         seen: expr.statement for seen in ran for expr in sources.expressions_at(seen.file, seen.line)[:1]
     }
@@ -44,11 +45,8 @@ def add_stray_lines(
         reached = {lines.at(value.place) for value in (use, *nx.ancestors(provenance.graph, use))}
         narrow = wrapping_dtypes(fault).keys()
         narrowing = {seen for seen, at in statements.items() if narrow & {e.name for e in at.expressions}}
-        holding = (
-            seen
-            for seen in ran
-            if seen not in reached and (seen in narrowing or lines.part_with(number, seen))
-        )
+        apart = (seen for seen in ran if seen not in reached)
+        holding = (seen for seen in apart if seen in narrowing or lines.part_with(number, seen))
         for seen in islice(holding, _MOST_LINES) if _is_rare(number, fault) else ():
             host.whole_line(_stack_of(seen), use, "may have written")
     if fault.table and (table := provenance.by_key.get(fault.table.history)):
@@ -56,19 +54,15 @@ def add_stray_lines(
         for seen in islice(resizing, _MOST_LINES):
             host.whole_line(_stack_of(seen), table, "size")
     for seen, statement in statements.items():
-        if (call := discarded_copy(statement)) and (use := _next_use(call, provenance)):
+        if (call := discarded_copy(sources.program, statement)) and (use := _next_use(call, provenance)):
             host.whole_line(_stack_of(seen), use, "feeds")
 
 
-def discarded_copy(statement: Statement) -> Expr | None:
-    """A call that was meant to change its operand, and only returns a changed copy."""
-    call = statement.discarded
-    if (
-        call is None
-        or call.kind != "call"
-        or not call.receiver
-        or statement.function.unit.language != "python"
-    ):
+def discarded_copy(program: Program, statement: Statement) -> Expr | None:
+    """A library's call that was meant to change its operand, and only returns a changed copy."""
+    call, function = statement.discarded, statement.function
+    is_displayed = is_cell(function) and statement is function.statements[-1]
+    if call is None or call.kind != "call" or not call.receiver or is_displayed or program.callees(call):
         return None
     return call if _COPYING.fullmatch(call.name) and {"inplace", "out"}.isdisjoint(call.labels) else None
 

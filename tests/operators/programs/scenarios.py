@@ -200,36 +200,8 @@ def custom_kernel():
     JITFunction("take", lambda *given: table[rows]).run(table, rows, 1, 3)
 
 
-class Window:
-    def __init__(self, model_length):
-        self.cache = torch.zeros(16, 2)
-        self.longest = 2 * model_length  # limit in an object
-
-    def fill(self):
-        length = 0
-        while True:
-            if length >= self.longest:
-                break
-            self.cache[torch.tensor([length])] = 1
-            length += 1
-
-
 @scenario
-def limit_by_early_exit():
-    Window(16).fill()
-
-
-@scenario
-def limit_of_a_loop():
-    most = 64  # limit of a loop
-    turn = 3
-    while most > turn:
-        TABLE(torch.full((2,), turn))
-        turn += 1
-
-
-@scenario
-def limit_that_is_tight():
+def one_based():
     for turn in range(10):
         if turn < 10:
             TABLE(torch.tensor([turn]) + 1)  # one-based

@@ -3,8 +3,8 @@
     python tests/bench/overhead.py --workloads launches stencil --tools tracer --repeats 5
 
 Each workload times its own loop, so start-up is left out; `empty` measures start-up alone. The tools take
-turns within each repeat, so a drifting clock affects them alike. Slow tools get fewer iterations, and
-times are compared per iteration.
+turns within each repeat, so a drifting clock affects them alike. The Python workloads start together, and
+take turns round by round. Slow tools get fewer iterations, and times are compared per iteration.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+PYTHONS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -102,18 +103,26 @@ def time_iteration(workload: Workload, program: list[str], tool: Tool, limit: in
 
 def measure(programs: dict[str, list[str]], tools: list[str], repeats: int, limit: int) -> Timings:
     timings: Timings = defaultdict(list)
-    for name, program in programs.items():
-        workload = WORKLOADS[name]
-        for tool in [t for t in tools if workload.is_python or not TOOLS[t].python_only] * repeats:
-            runs = timings[name, tool]
-            if None in runs:
-                continue
-            try:
-                runs.append(time_iteration(workload, program, TOOLS[tool], limit))
-                print(f"{name}, {tool}: {duration(runs[-1])}", file=sys.stderr)
-            except RunFailed as failure:
-                runs.append(None)
-                print(f"{name}, {tool}: {failure}", file=sys.stderr)
+
+    def run(name: str, tool: str) -> None:
+        runs = timings[name, tool]
+        if None in runs:
+            return
+        try:
+            seconds = time_iteration(WORKLOADS[name], programs[name], TOOLS[tool], limit)
+            print(f"{name}, {tool}: {duration(seconds)}", file=sys.stderr)
+            runs.append(seconds)
+        except RunFailed as failure:
+            runs.append(None)
+            print(f"{name}, {tool}: {failure}", file=sys.stderr)
+
+    for name in programs:
+        is_python = WORKLOADS[name].is_python
+        turns = [tool for tool in tools if is_python or not TOOLS[tool].python_only] * repeats
+        together = PYTHONS_AT_ONCE if is_python else 1
+        for start in range(0, len(turns), together):
+            with ThreadPoolExecutor(together) as pool:
+                list(pool.map(run, [name] * together, turns[start : start + together]))
     return timings
 
 

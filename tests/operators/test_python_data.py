@@ -82,8 +82,6 @@ def test_a_setting_that_equals_a_small_index_by_chance_is_no_finding():
         ("bottle_sorting", 31),  # a result that is unpacked into a call
         ("hotel_stars", 42),  # a store under a key
         ("sleep_stages", 50),  # the loss, which does not ignore the padding
-        ("forest_voxels", 30),  # a store through a loop's variable
-        ("browsing_sessions", 25),  # a narrow type on the way into a file
         ("dune_cover", 29),  # one of a list of transforms
         ("mineral_sections", 51),  # a class count that is set after the head was built
     ],

@@ -1,6 +1,5 @@
 """The same questions, of Python."""
 
-import pytest
 from marked import Marked
 
 
@@ -60,34 +59,6 @@ def test_a_dataset_is_followed_through_its_loader():
             stars = stars.cuda()  # @use
         """)
     assert program.writers("use") == ["stars"]
-
-
-@pytest.mark.parametrize("given", ["collate", "partial(collate, pad=0)", "Collator()"])
-def test_a_batch_is_followed_into_the_function_that_collates_it(given):
-    program = python(f"""
-        def collate(rows, pad=0):
-            ids = stack(rows)  # @ids
-            lengths = array([len(row) for row in rows])  # @lengths
-            return ids, lengths
-        class Collator:
-            def __call__(self, rows):
-                return collate(rows)
-        for ids, lengths in DataLoader(load(), collate_fn={given}):
-            lengths = lengths.cuda()  # @use
-        """)
-    assert "lengths" in program.writers("use") and "ids" not in program.writers("use")
-
-
-def test_a_store_through_another_name_changes_the_object_but_one_into_a_copy_does_not():
-    program = python("""
-        def batch(graphs):
-            for graph in graphs:
-                graph["edges"] = shifted(graph)  # @shifted
-            spare = graphs.copy()
-            spare[0] = empty()  # @copy
-            return graphs[0]["edges"].cuda()  # @use
-        """)
-    assert program.writers("use") == ["shifted"]
 
 
 def test_operators_and_methods_have_operands():

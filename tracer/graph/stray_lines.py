@@ -8,7 +8,7 @@ from itertools import islice
 
 import networkx as nx
 
-from tracer.graph.bad_element import birth_in_python, wrapping_dtypes
+from tracer.graph.bad_element import birth_in_python
 from tracer.graph.host import HostBuilder
 from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Provenance, Value
@@ -43,10 +43,7 @@ def add_stray_lines(
     }
     if birth and (number := birth.value) is not None and (use := provenance.by_key.get(birth)):
         reached = {lines.at(value.place) for value in (use, *nx.ancestors(provenance.graph, use))}
-        narrow = wrapping_dtypes(fault).keys()
-        narrowing = {seen for seen, at in statements.items() if narrow & {e.name for e in at.expressions}}
-        apart = (seen for seen in ran if seen not in reached)
-        holding = (seen for seen in apart if seen in narrowing or lines.part_with(number, seen))
+        holding = (seen for seen in ran if seen not in reached and lines.part_with(number, seen))
         for seen in islice(holding, _MOST_LINES) if _is_rare(number, fault) else ():
             host.whole_line(_stack_of(seen), use, "may have written")
     if fault.table and (table := provenance.by_key.get(fault.table.history)):

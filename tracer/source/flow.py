@@ -214,9 +214,6 @@ class _Flow:
         elif path and (field := self.program.field(record_made(self.program, expr, path), path[0])):
             yield from self.reaching.field_default(field, path)
         else:
-            collator = expr.argument(None, "collate_fn") if wants_elements(path) else None
-            for function in self.program.functions_meant(collator)[:MAX_CALLEES] if collator else ():
-                yield from self._results(Activation(function), path[1:])
             for operand, inner_path in contributing(expr, path):
                 if _has_a_line_of_its_own(operand, expr):
                     label = dict(zip(expr.parts, expr.labels, strict=False)).get(operand)

@@ -201,18 +201,6 @@ class Program:
             self._callees[call] = list(overloads.values())
         return self._callees[call]
 
-    def functions_meant(self, given: Expr) -> list[Function]:
-        """What a library runs when Python hands it a function, a lambda, a partial or a callable object."""
-        unit = given.function.unit
-        if given.body:
-            return [given.body]
-        if given.kind == "call" and given.name == "partial" and given.parts:
-            return self.functions_meant(given.parts[0])
-        if record := self.record(self.type_of(given), unit):
-            return self.methods(record, "__call__")
-        units = self.units_naming(given.name, unit) if given.kind in ("name", "member") else []
-        return [function for each in units for function in each.functions if function.name == given.name]
-
     def _named(self, call: Expr) -> list[Function]:
         unit = call.function.unit
         if record := self.record(call.name, unit):

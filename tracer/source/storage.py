@@ -86,25 +86,15 @@ def aliases(program: Program, storage: Storage | None) -> list[Storage]:
     found: list[Storage] = []
     while storage and storage not in found and len(found) < 4:
         found.append(storage)
-        target = _referent(*storage)
-        storage = storage_of(program, target, storage.path) if target else None
+        variable, path = storage
+        is_pointer = wants_elements(path) and variable.type.endswith(("*", "auto"))
+        target = (
+            variable.writes[0].value if variable.is_reference and variable.writes else variable.only_value
+        )
+        storage = (
+            storage_of(program, target, path) if target and (variable.is_reference or is_pointer) else None
+        )
     return found
-
-
-def _referent(variable: Variable, path: Path) -> Expr | None:
-    if variable.is_reference:
-        return variable.writes[0].value if variable.writes else None
-    value = variable.only_value
-    if variable.function.unit.language == "python":
-        # What is inside an object is shared by all its names. A call or a list's slice may give a copy.
-        is_shared = path and value and all(term.kind not in ("call", "slice") for term in _owners(value))
-        return value if is_shared and variable not in variable.function.parameters else None
-    return value if wants_elements(path) and variable.type.endswith(("*", "auto")) else None
-
-
-def _owners(expr: Expr) -> list[Expr]:
-    """`a.b[i]`, `a.b` and `a`."""
-    return [expr, *_owners(expr.parts[0])] if expr.kind in ("member", "index") else [expr]
 
 
 def _selector(index: Expr) -> str:

@@ -42,8 +42,7 @@ def tensor_values(scene: Scene, others: Collection[Anomaly]) -> Iterator[Anomaly
     yield from _narrow_dtypes(scene, fault)
     program = scene.stopped.records.sources.program
     for value, line in scene.all(Step):
-        is_python = line.expr and line.expr.function.unit.language == "python"
-        if line.expr and is_python and line.expr is discarded_copy(program, line.expr.statement):
+        if line.expr and line.expr is discarded_copy(program, line.expr.statement):
             yield Anomaly("discarded result", value, names=(line.expr.name,))
 
 

@@ -58,8 +58,10 @@ def add_stray_lines(
 def discarded_copy(program: Program, statement: Statement) -> Expr | None:
     """A library's call that was meant to change its operand, and only returns a changed copy."""
     call, function = statement.discarded, statement.function
+    if call is None or call.kind != "call" or not call.receiver or function.unit.language != "python":
+        return None
     is_displayed = is_cell(function) and statement is function.statements[-1]
-    if call is None or call.kind != "call" or not call.receiver or is_displayed or program.callees(call):
+    if is_displayed or program.callees(call):
         return None
     return call if _COPYING.fullmatch(call.name) and {"inplace", "out"}.isdisjoint(call.labels) else None
 

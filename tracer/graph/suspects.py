@@ -18,9 +18,8 @@ def telling_suspects(stopped: Stopped) -> list[Scope]:
         return suspects[-_FEW:]
     if stopped.is_assertion:
         return []
-    return [scope for scope in suspects[-SUSPECTS_EXAMINED:] if _has_bad_pointer(stopped.records, scope)][
-        -_FEW:
-    ]
+    examined = suspects[-SUSPECTS_EXAMINED:]
+    return [scope for scope in examined if _has_bad_pointer(stopped.records, scope)][-_FEW:]
 
 
 def telling_pointers(records: Records, scope: Scope) -> Iterator[tuple[Term, Target]]:
@@ -32,6 +31,6 @@ def telling_pointers(records: Records, scope: Scope) -> Iterator[tuple[Term, Tar
 
 
 def _has_bad_pointer(records: Records, scope: Scope) -> bool:
-    return any(telling_pointers(records, scope)) or any(
-        s.is_declared for s in stray_arguments(records, scope)
-    )
+    if any(telling_pointers(records, scope)):
+        return True
+    return any(stray.is_declared for stray in stray_arguments(records, scope))

@@ -137,6 +137,11 @@ def test_graphs_that_run_ahead_of_a_fault_get_the_error(compare):
     assert (status, printed, compare.report["fault"]["line"]) == (70, "FAILED line 35\n", 6), errors
 
 
+def test_a_crash_in_the_drivers_threads_after_the_fault_spares_the_program(compare):
+    status, (printed, _), errors = compare.traced(compare.command("driver_crash.cu"))
+    assert (status, printed, compare.report["process"]["status"]) == (70, "went on\n", 1), errors
+
+
 def test_guards_leave_room_for_the_stream_ordered_pool(compare):
     status, (printed, _), errors = compare.traced(compare.command("ordered.cu"), "--memcheck=guard")
     assert (status, printed) == (0, "ok\n"), errors

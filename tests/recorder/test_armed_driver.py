@@ -1,5 +1,7 @@
 """An armed driver holds the process for ever, hides last stores, and blocks an attach with a full queue."""
 
+import signal
+
 import pytest
 
 from tracer.session.ledger import Call, Launch
@@ -39,6 +41,18 @@ def test_an_error_that_comes_before_the_drivers_stop_is_held_and_kept(rig):
         assert notice.kind == "fatal" and run.is_held()
         notice.release(700)
         assert (run.finish(), run.output.split()) == (0, ["717", "717", "717", "0", "0"])
+
+
+def test_after_a_fault_the_drivers_own_crash_is_survived_and_the_programs_is_not(plain):
+    with plain.start("armed late_crashes", **ARMED) as run:
+        run.notice().release(700)
+        assert (run.finish(), run.output) == (signal.SIGSEGV, "700\nwent on\n")
+
+
+def test_an_exit_that_waits_for_the_drivers_crashed_thread_keeps_its_output_and_status(plain):
+    with plain.start("armed late_crash_and_exit", **ARMED) as run:
+        run.notice().release(700)
+        assert (run.finish(), run.output) == (3, "700\nstill in the buffer\n")
 
 
 def test_a_callback_behind_the_fault_is_called_with_the_error(rig):

@@ -52,6 +52,30 @@ SCENARIO(later_calls) {
     printf("%d %d\n", cuCtxGetCurrent(&context), cuDevicePrimaryCtxReset_v2(1));
 }
 
+static void leave(int number) { _exit(number); }
+
+SCENARIO(late_crashes) {
+    struct sigaction found;
+    signal(SIGSEGV, leave);
+    poke(0, 8);
+    printf("%d\n", cuCtxSynchronize());
+    stub_crash_in_own_thread();
+    CHECK(signal(SIGSEGV, SIG_DFL) == leave && !sigaction(SIGSEGV, NULL, &found) && found.sa_handler == SIG_DFL);
+    stub_crash_in_own_thread();
+    signal(SIGSEGV, leave);
+    puts("went on");
+    fflush(stdout);
+    *(volatile char *)strtoul("8", NULL, 10) = 1;
+}
+
+SCENARIO(late_crash_and_exit) {
+    poke(0, 8);
+    printf("%d\n", cuCtxSynchronize());
+    stub_crash_in_own_thread();
+    puts("still in the buffer");
+    exit(3);
+}
+
 static void note_status(CUstream stream, CUresult status, void *noted) { __atomic_store_n((int *)noted, stream == STREAM ? status : 1, __ATOMIC_RELEASE); }
 
 SCENARIO(callbacks) {

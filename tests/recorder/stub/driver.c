@@ -69,6 +69,20 @@ static void *announce(void *unused) {
     return NULL;
 }
 
+/* As the real one's debugger support can, once its debugger has been killed. */
+static void *crash(void *address) { return *(volatile char *)address = 1, NULL; }
+
+static pthread_t crashed_thread;
+
+void stub_crash_in_own_thread(void) {
+    pthread_create(&crashed_thread, NULL, crash, (void *)8);
+    usleep(100000);
+}
+
+__attribute__((destructor)) static void join_own_thread(void) {
+    if (crashed_thread) pthread_join(crashed_thread, NULL);
+}
+
 /* Like the real driver, one that waits keeps its lock for ever. */
 static void fault(void) {
     sticky = getenv("STUB_ERROR") ? atoi(getenv("STUB_ERROR")) : getenv("STUB_ASSERTS") ? CUDA_ERROR_ASSERT : CUDA_ERROR_ILLEGAL_ADDRESS;

@@ -36,6 +36,7 @@ void stub_rename(CUfunction handle, const char *name);
 
 /* Let "spin" end. */
 void stub_end_spin(void);
+void stub_crash_in_own_thread(void);
 
 /* A context on device 0. Threads start with the primary context of device 1. */
 CUcontext stub_other_context(void);

@@ -20,7 +20,7 @@ target_link_options(tracer_recorder PRIVATE
 set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
 # ThreadSanitizer calls sigaction before it is ready to be called back.
-set_source_files_properties(crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set_source_files_properties(crashes.c driver_crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
 # GCC clears a small structure with a string instruction, which is slow to start.
 include(CheckCCompilerFlag)

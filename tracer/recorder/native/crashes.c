@@ -1,12 +1,12 @@
 /* Host crashes. Our handler stands in for SIG_DFL and for nothing else: the program is told that the
  * default is in place, its own handlers replace ours, and the process dies of the same signal. */
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "driver_crashes.h"
 #include "history.h"
 #include "notices.h"
 #include "python_stacks.h"
+#include "signals.h"
 #include "stacks.h"
 #include "store.h"
 #include "unwind.h"
@@ -14,8 +14,6 @@
 enum { SIGNAL_STACK_SIZE = 256 << 10 };
 
 static bool watching;
-
-int __sigaction(int number, const struct sigaction *action, struct sigaction *previous);
 
 static bool is_crash(int number) {
     return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL || number == SIGABRT;
@@ -53,9 +51,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     }
     for (int waits = 0; waits < 1000 && !LOAD(recorded); waits++) sleep_us(1000);
     notices_wait();
-    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    /* Delivered as the handler returns, so that a core dump shows the program's own registers. */
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info)) raise(number);
+    signal_pass_on(number, info, &(struct sigaction){.sa_handler = SIG_DFL});
 }
 
 static void watch_if_default(int number) {
@@ -66,18 +62,24 @@ static void watch_if_default(int number) {
     __sigaction(number, &action, NULL);
 }
 
+static void hide_ours(int number, struct sigaction *previous) {
+    driver_crashes_stay_hidden(number, previous);
+    if (previous && previous->sa_sigaction == on_crash) *previous = (struct sigaction){.sa_handler = SIG_DFL};
+}
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
     int result = __sigaction(number, action, previous);
     if (result) return result;
-    if (previous && previous->sa_sigaction == on_crash) *previous = (struct sigaction){.sa_handler = SIG_DFL};
     if (action) watch_if_default(number);
+    hide_ours(number, previous);
     return 0;
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler) {
-    sighandler_t previous = ssignal(number, handler); /* glibc's other name for the same function */
+    struct sigaction previous = {.sa_handler = ssignal(number, handler)}; /* glibc's other name for this function */
     watch_if_default(number);
-    return (void *)previous == (void *)on_crash ? SIG_DFL : previous;
+    hide_ours(number, &previous);
+    return previous.sa_handler;
 }
 
 __attribute__((constructor)) static void watch_for_crashes(void) {

@@ -13,6 +13,7 @@
 
 #include "callbacks.h"
 #include "census.h"
+#include "driver_crashes.h"
 #include "gates.h"
 #include "holding.h"
 #include "store.h"
@@ -70,6 +71,7 @@ void notices_exception(NoticeKind kind) {
     if (EXCHANGE(sent_exception, true)) return;
     hold_begin();
     gates_close();
+    driver_crashes_catch();
     gates_save_launcher();
     census_take();
     void *connection = (void *)(intptr_t)send_notice(kind);

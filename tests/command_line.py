@@ -16,7 +16,7 @@ import pexpect
 import pytest
 from recorder_rig import Rig, compile_c
 
-from tracer import toolchain
+from tracer.system import toolchain
 
 TESTS = Path(__file__).parent
 APP_SOURCE = TESTS / "cli" / "programs" / "app.c"

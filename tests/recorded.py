@@ -9,7 +9,7 @@ from pathlib import Path
 
 from answers import SAMPLES, SESSIONS
 
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report.formats import render
 from tracer.report.terminal import print_report
 from tracer.session import file

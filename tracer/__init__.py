@@ -39,7 +39,7 @@ def open_session(path: str | os.PathLike[str], *, sources: Iterable[str | os.Pat
     """`sources` are folders to search for files that were missing at capture. Raises TracerError."""
     import networkx as nx
 
-    from tracer.replaying import replay
+    from tracer.investigation.replaying import replay
 
     finding = replay(Path(path), [Path(folder) for folder in sources])
     return Session(finding.outcome, finding.fault, finding.verdict, finding.graph or nx.DiGraph())

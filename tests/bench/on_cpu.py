@@ -25,7 +25,7 @@ from answers import CPU_SESSIONS, ON_CPU, SAMPLES, all_samples
 
 from tracer import recorder
 from tracer.capture.watching.operators import OperatorRerun, read_faults
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.session import file
 from tracer.session.evidence import Evidence
 from tracer.session.questions import WhichOperators

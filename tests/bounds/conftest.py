@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tracer import toolchain
 from tracer.bounds.launch import Subject
 from tracer.bounds.search import Kernel
 from tracer.capture.checking.images import module_of
 from tracer.sass.setting import Setting
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot
+from tracer.system import toolchain
 
 SOURCE = Path(__file__).with_name("kernels.cu")
 BUILDS = ["-arch=sm_75", "-arch=sm_90", "-arch=sm_90 -G", "-arch=sm_120"]

@@ -7,10 +7,10 @@ import pytest
 from command_line import wait_for
 from recorder_rig import HERE, Rig, compile_c
 
-from tracer import toolchain
 from tracer.capture.checking.checker import SECONDS_VARIABLE
 from tracer.capture.checking.results import first_faults
 from tracer.recorder import feed
+from tracer.system import toolchain
 
 SOURCE = Path(__file__).with_name("launches.cu")
 OTHER_FILL = """

@@ -10,11 +10,11 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracer import toolchain
 from tracer.capture.cubin import Cubin
 from tracer.capture.disassembly import disassemble
 from tracer.capture.line_table import inline_chains
 from tracer.errors import TracerError
+from tracer.system import toolchain
 
 KERNEL = "_Z12apply_expertPKfPKiS0_Pf"
 

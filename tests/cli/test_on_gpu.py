@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from answers import SAMPLES
 
-from tracer import toolchain
+from tracer.system import toolchain
 
 pytestmark = pytest.mark.gpu
 SPINNING_LINES = (17, 23)  # slow_kernel.cu's loop, and the clock that it reads

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from command_line import APP_SOURCE, COMMAND, line_of, on_terminal, wait_for
 
-from tracer.processes import is_running
 from tracer.session import file
+from tracer.system.processes import is_running
 
 RANK = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2"}
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 from recorder_rig import compile_c
 
-from tracer import toolchain
+from tracer.system import toolchain
 
 
 @pytest.mark.parametrize(

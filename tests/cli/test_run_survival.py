@@ -9,8 +9,8 @@ import pytest
 from answers import SAMPLES
 from command_line import PATIENCE, packed_core, wait_for
 
-from tracer.processes import is_running
 from tracer.session import file
+from tracer.system.processes import is_running
 
 PAGE_READ = "(*)[4096]"  # only the analysis asks for these
 IMPATIENT = {"TRACER_GDB_TIMEOUT": "1"}

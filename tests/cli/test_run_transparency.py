@@ -11,7 +11,7 @@ import pytest
 from command_line import COMMAND, on_terminal, wait_for
 from recorder_rig import compile_c
 
-from tracer.processes import is_running
+from tracer.system.processes import is_running
 
 AWKWARD = [
     "",

@@ -10,7 +10,7 @@ from mutation.archives import recorded_mutants
 from mutation.recording import THOROUGH
 from mutation.scoring import Score
 
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 
 HARDWARE = sorted(
     name.removesuffix(".cu")

@@ -5,7 +5,7 @@ import recorded
 from mutation.archives import recorded_mutants
 
 from tracer.graph import model
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 
 
 def verdict(program, mutant):

@@ -45,7 +45,7 @@ def test_an_operators_broken_need_is_an_assertion_though_none_was_printed():
 
 
 def test_the_operators_are_followed_before_the_sanitizer_runs(monkeypatch):
-    monkeypatch.setattr("tracer.toolchain.find", lambda name: name)
+    monkeypatch.setattr("tracer.system.toolchain.find", lambda name: name)
     investigation = Investigation(RunOptions(["python", "train.py"]), None, None, thorough=True)
     (question,) = investigation._choose(*first_run("rollout_entropy")).questions
     assert isinstance(question, WhichOperators)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tracer import toolchain
 from tracer.capture import sanitizer
+from tracer.system import toolchain
 
 CHECKOUT = Path(__file__).parents[2]
 

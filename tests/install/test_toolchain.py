@@ -3,8 +3,8 @@ import sysconfig
 
 import pytest
 
-from tracer import toolchain
 from tracer.errors import TracerError
+from tracer.system import toolchain
 
 
 def test_tools_are_found_wherever_they_were_installed(tmp_path, monkeypatch):

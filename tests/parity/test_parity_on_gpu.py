@@ -13,8 +13,8 @@ from answers import SAMPLES
 from command_line import COMMAND, TESTS, wait_for
 from recorder_rig import compile_c
 
-from tracer.processes import shell_status
 from tracer.session import file
+from tracer.system.processes import shell_status
 
 pytestmark = pytest.mark.gpu
 PROGRAMS = Path(__file__).parent / "programs"

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from tracer import toolchain
 from tracer.capture.autostep import windows_of_line
 from tracer.capture.core import open_core
+from tracer.system import toolchain
 
 CORE = Path(__file__).parents[1] / "cores" / "expert_router.nvcudmp.xz"
 

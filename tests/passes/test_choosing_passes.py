@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 from answers import SESSIONS
 
-from tracer import toolchain
 from tracer.capture.options import RunOptions
 from tracer.investigation.passes import next_pass
 from tracer.report.explain import explain
 from tracer.session import file
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
+from tracer.system import toolchain
 
 FIRST = RunOptions(("./app",))
 

@@ -9,9 +9,9 @@ import recorded
 from mutation.archives import recorded_mutants
 
 from tracer.capture.watching.relocation import KeptPages, Relocation
+from tracer.investigation.replaying import replay
 from tracer.investigation.victims import victim_of
 from tracer.investigation.watching import MAX_RERUNS, Watching
-from tracer.replaying import replay
 from tracer.report.explain import explain
 from tracer.report.formats import render
 from tracer.session import file

@@ -9,7 +9,7 @@ import pexpect
 import pytest
 from answers import SAMPLES
 
-from tracer import toolchain
+from tracer.system import toolchain
 
 CORE = Path(__file__).parents[1] / "cores" / "expert_router.nvcudmp.xz"
 OVER_A_CORE = """

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from tracer import toolchain
 from tracer.recorder import Listener, Settings, environment, ledgers, library_path, read_ledger
+from tracer.system import toolchain
 
 HERE = Path(__file__).parent
 NATIVE = HERE.parent.parent / "tracer" / "recorder" / "native"

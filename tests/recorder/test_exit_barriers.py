@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tracer import toolchain
 from tracer.session.ledger import Launch
+from tracer.system import toolchain
 
 OPTION = "--make-errors-visible-at-exit"
 KERNELS = """

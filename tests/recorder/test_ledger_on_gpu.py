@@ -6,12 +6,12 @@ import subprocess
 import pytest
 from recorder_rig import HERE
 
-from tracer import toolchain
 from tracer.graph.descriptor_bytes import decoded
 from tracer.recorder import Settings, environment, ledgers, read_ledger
 from tracer.session.evidence import Evidence
 from tracer.session.history import executed
 from tracer.session.ledger import Memset, TensorMap
+from tracer.system import toolchain
 
 pytestmark = pytest.mark.gpu
 SOURCE = HERE / "programs" / "real_driver.cu"

@@ -3,9 +3,10 @@ import subprocess
 
 import pytest
 
-from tracer import doctor, toolchain
+from tracer.capture import doctor
 from tracer.cli import main
 from tracer.session.device import DeviceFacts
+from tracer.system import toolchain
 
 KERNEL = "__global__ void k(int *p) { p[threadIdx.x] = 1; }\nint main() { k<<<1, 1>>>(0); }\n"
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")

@@ -6,7 +6,7 @@ import made_up
 import pytest
 import recorded
 
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report.explain import explain
 from tracer.report.page import render
 from tracer.session.memory import Memory

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import made_up
 
+from tracer.investigation.triage import Triage, case_of, grouped
 from tracer.report import groups
 from tracer.session.evidence import Process
-from tracer.triage import Triage, case_of, grouped
 
 
 def case(rank, time, host="node1", **fault):

@@ -4,7 +4,7 @@ import pytest
 import recorded
 from mutation.archives import recorded_mutants
 
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 
 
 def report(name):

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tracer import processes
 from tracer.capture.gathering import gather
 from tracer.capture.options import Capture
 from tracer.debugger import targets
 from tracer.errors import DebuggerError, TracerError
 from tracer.session.evidence import Evidence, Process, printable
+from tracer.system import processes
 
 
 @contextmanager

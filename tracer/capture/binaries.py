@@ -4,14 +4,14 @@ import contextlib
 import subprocess
 from pathlib import Path
 
-from tracer import toolchain
 from tracer.capture.cubin import Cubin
 from tracer.capture.host import launching_modules
 from tracer.capture.modules import Module, collect
 from tracer.capture.snapshot import with_earlier_kernels
 from tracer.errors import TracerError
-from tracer.scratch import private_folder
 from tracer.session.evidence import Evidence
+from tracer.system import toolchain
+from tracer.system.scratch import private_folder
 
 _MAX_BINARY_BYTES = 256 << 20
 _SECONDS = 20

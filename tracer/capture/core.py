@@ -11,9 +11,9 @@ from tracer.capture.sources import add_sources, check_folders
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, describe
-from tracer.scratch import private_folder
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory, Segment, Space
+from tracer.system.scratch import private_folder
 
 
 @contextmanager

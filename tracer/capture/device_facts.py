@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from tracer.processes import die_with_parent
 from tracer.session.device import DeviceFacts
+from tracer.system.processes import die_with_parent
 
 
 class DeviceQuery:

@@ -5,10 +5,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 
-from tracer import toolchain
 from tracer.capture.cubin import Cubin, Symbol
 from tracer.errors import TracerError
 from tracer.session.code import INSTRUCTION_SIZE
+from tracer.system import toolchain
 
 _SECONDS = 60
 _SECTION = re.compile(r"\s*\.section\s+\.text\.([^,]+),")

@@ -9,10 +9,10 @@ from tracer.capture.driver_errors import printed_assertion
 from tracer.capture.signatures import read_signatures
 from tracer.capture.symbols import symbolise
 from tracer.errors import LedgerError
-from tracer.scratch import lack_of_room
 from tracer.session.evidence import Evidence, HostRegion, printable
 from tracer.session.ledger import Launch, Ledger
 from tracer.session.places import Stack
+from tracer.system.scratch import lack_of_room
 
 _KERNELS_NAMED = 12
 _CRASH_STACK = -1

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tracer import processes, toolchain
 from tracer.capture.autostep import Autostep
 from tracer.capture.checking.results import Result
 from tracer.capture.core_file import whole_core
@@ -20,6 +19,7 @@ from tracer.errors import TracerError, describe
 from tracer.recorder import Notice
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
+from tracer.system import processes, toolchain
 
 _ANALYSIS_SECONDS = 5.0
 _DRIVER_CORE_SECONDS, _SANITIZER_CORE_SECONDS = 5.0, 20.0

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
-from tracer import processes, recorder, toolchain
+from tracer import recorder
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.capture.program import users_environment
 from tracer.debugger.patience import patience
 from tracer.errors import TracerError
 from tracer.session.evidence import Method
+from tracer.system import processes, toolchain
 
 _WAIT = "CUDA_DEVICE_WAITS_ON_EXCEPTION"
 _DUMP = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION"

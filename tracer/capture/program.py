@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from tracer import processes
 from tracer.errors import ProgramNotFoundError, ProgramNotRunnableError
+from tracer.system import processes
 
 
 def locate(program: str) -> Path:

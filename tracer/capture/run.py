@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tracer import processes, recorder, scratch
+from tracer import recorder
 from tracer.capture import sanitizer, summaries
 from tracer.capture.checking.checker import Checker
 from tracer.capture.checking.results import first_faults
@@ -24,6 +24,7 @@ from tracer.capture.signals import Signals
 from tracer.capture.watch import Ending, Watch
 from tracer.session.evidence import Evidence, Outcome, Process, printable
 from tracer.session.memory import Memory
+from tracer.system import processes, scratch
 
 if TYPE_CHECKING:
     from tracer.capture.autostep import Autostep

@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracer import recorder, toolchain
+from tracer import recorder
 from tracer.errors import LedgerError, TracerError
 from tracer.session.device import Observation
 from tracer.session.ledger import Launch
 from tracer.session.places import Dim3
+from tracer.system import toolchain
 
 _PREFIX = "========="
 _CUT_SHORT = "compute-sanitizer did not finish"

@@ -9,8 +9,8 @@ import os
 import signal
 from typing import NoReturn
 
-from tracer import processes
 from tracer.capture.signals import FORWARDED, ORPHANED, SI_KERNEL
+from tracer.system import processes
 
 
 def leave_launchers_group() -> int:

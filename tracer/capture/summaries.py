@@ -6,11 +6,12 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from tracer import processes, recorder, scratch
+from tracer import recorder
 from tracer.capture import sanitizer
 from tracer.errors import LedgerError
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Ledger
+from tracer.system import processes, scratch
 
 
 def faulted_processes(folder: Path) -> list[int]:

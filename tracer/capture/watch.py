@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from tracer import processes, recorder
+from tracer import recorder
 from tracer.capture import sanitizer
 from tracer.capture.program import NativeProgram
 from tracer.capture.signals import ORPHANED, Signals
+from tracer.system import processes
 
 if TYPE_CHECKING:
     from tracer.debugger.targets import DebuggedProgram

@@ -9,8 +9,8 @@ import sys
 
 from tracer.capture.attach import attach
 from tracer.cli import outputs
+from tracer.investigation.saving import SessionWriter, name_for
 from tracer.report.progress import Progress
-from tracer.saving import SessionWriter, name_for
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tracer.capture.core import open_core
 from tracer.cli import outputs
+from tracer.investigation.saving import SessionWriter
 from tracer.report.progress import Progress
-from tracer.saving import SessionWriter
 
 _SUFFIXES = (".gz", ".xz", ".nvcudmp")
 

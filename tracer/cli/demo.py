@@ -10,18 +10,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tracer import toolchain
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.options import RunOptions
 from tracer.capture.run import run
 from tracer.cli import outputs
 from tracer.errors import TracerError
 from tracer.investigation.examination import Examination
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
+from tracer.investigation.saving import SessionWriter
 from tracer.report.progress import Progress
-from tracer.resources import bundled
-from tracer.saving import SessionWriter
-from tracer.scratch import private_folder
+from tracer.system import toolchain
+from tracer.system.resources import bundled
+from tracer.system.scratch import private_folder
 
 _SAMPLE = "expert_router"
 _SECONDS = 120

@@ -11,8 +11,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from tracer.capture.doctor import examine
 from tracer.capture.program import locate
-from tracer.doctor import examine
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import counted
 

@@ -19,7 +19,7 @@ from tracer.capture.sources import supply_sources
 from tracer.cli import outputs
 from tracer.cli.replay import add_session
 from tracer.errors import UsageError
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report import formats, redaction
 from tracer.report.finding import Finding
 from tracer.report.progress import Progress

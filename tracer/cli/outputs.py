@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
-from tracer import whole_files
 from tracer.errors import TracerError, UsageError
 from tracer.report import formats
 from tracer.report.finding import Finding
 from tracer.report.terminal import print_report
+from tracer.system import whole_files
 
 STDOUT = Path("-")
 _ELSEWHERE = "choose another place"

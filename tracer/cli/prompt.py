@@ -9,7 +9,7 @@ from tracer.debugger import console
 from tracer.errors import TracerError
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report import queries
 from tracer.report.finding import Finding
 from tracer.report.terminal import print_branches, print_report

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tracer.cli import outputs
 from tracer.errors import UsageError
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report.progress import Progress
 
 

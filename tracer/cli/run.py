@@ -13,16 +13,16 @@ import re
 from dataclasses import replace
 from typing import NoReturn, get_args
 
-from tracer import launchers, processes, scratch, whole_files
 from tracer.capture.options import Line, RunOptions, WatchRequest
 from tracer.capture.shelter import leave_launchers_group
 from tracer.cli import outputs
 from tracer.cli.run_reports import RunReports, say
 from tracer.errors import UsageError
 from tracer.investigation.conduct import Investigation
+from tracer.investigation.saving import for_rank
 from tracer.report.wording import shell_word
-from tracer.saving import for_rank
 from tracer.session.evidence import Evidence, Memcheck
+from tracer.system import launchers, processes, scratch, whole_files
 
 FAULT_STATUS = 70
 TIMEOUT_STATUS = 124

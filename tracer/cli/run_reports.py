@@ -13,7 +13,6 @@ from tracer.cli import outputs
 from tracer.investigation.examination import Examination
 from tracer.investigation.passes import Pass
 from tracer.investigation.watching import MAX_RERUNS
-from tracer.launchers import is_jupyter_kernel
 from tracer.report.endings import poisoning
 from tracer.report.finding import Finding, OtherFault
 from tracer.report.progress import Progress
@@ -21,6 +20,7 @@ from tracer.report.quantities import counted
 from tracer.report.terminal import print_reminder, print_report
 from tracer.report.wording import kind_of_fault, visible
 from tracer.session.evidence import printable
+from tracer.system.launchers import is_jupyter_kernel
 
 _WHOLE_NOTEBOOK = ("jupyter", "execute", "--kernel_name=python3", "NOTEBOOK")
 
@@ -125,8 +125,8 @@ def _other_fault(examination: Examination, first: Finding) -> OtherFault:
 
 
 def _print_groups(faults: Sequence[Examination]) -> None:
+    from tracer.investigation.triage import Triage, case_of, grouped
     from tracer.report.groups import print_triage
-    from tracer.triage import Triage, case_of, grouped
 
     cases = [case_of(each.session, each.finding) for each in faults if each.session and each.finding]
     print(file=sys.stderr)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tracer.cli import outputs
 from tracer.errors import TracerError
+from tracer.investigation.triage import triage
 from tracer.report import groups
 from tracer.report.progress import Progress
-from tracer.triage import triage
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -18,13 +18,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracer import toolchain
 from tracer.debugger.mi import Record, parse_line, quoted
 from tracer.debugger.patience import PATIENCE_VARIABLE, patience
 from tracer.errors import DebuggerError
-from tracer.processes import die_with_parent
-from tracer.resources import bundled
-from tracer.scratch import private_folder
+from tracer.system import toolchain
+from tracer.system.processes import die_with_parent
+from tracer.system.resources import bundled
+from tracer.system.scratch import private_folder
 
 FOLDER_VARIABLE = "TRACER_PROMPT"
 # While a program waits for its error: from the start, and for each answer after that.

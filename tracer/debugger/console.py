@@ -11,7 +11,7 @@ import tty
 from collections.abc import Sequence
 
 from tracer.debugger.channel import Channel
-from tracer.resources import bundled
+from tracer.system.resources import bundled
 
 _INPUT, _OUTPUT = 0, 2
 

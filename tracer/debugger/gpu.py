@@ -13,9 +13,9 @@ from typing import Literal
 from tracer.debugger.channel import Channel, GarbledError, RefusedError
 from tracer.debugger.mi import Record, quoted
 from tracer.errors import DebuggerError
-from tracer.scratch import ROOM_REMEDY
 from tracer.session.device import Lane
 from tracer.session.places import Dim3
+from tracer.system.scratch import ROOM_REMEDY
 
 _MAX_FRAMES = 64
 

@@ -6,8 +6,8 @@ import re
 import signal
 from pathlib import Path
 
-from tracer import processes
 from tracer.debugger.channel import remove_debugger_files
+from tracer.system import processes
 
 _AGENTS = (b"NvDebugAgent\n", b"cudbgprocess\n")
 _BREAKPOINT = {"aarch64": bytes.fromhex("000020d4")}.get(os.uname().machine, b"\xcc")

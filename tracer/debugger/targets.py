@@ -9,11 +9,11 @@ import signal
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tracer import processes
 from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.mi import quoted
 from tracer.errors import DebuggerError
+from tracer.system import processes
 
 _RETRIES = 50
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")

@@ -1,1 +1,1 @@
-"""Runs of a program, and the choice of further passes."""
+"""Runs of a program, the choice of further passes, and the saving and replaying of their sessions."""

@@ -19,12 +19,12 @@ from tracer.investigation.passes import (
     victim_pass,
     watched_pass,
 )
+from tracer.investigation.saving import SessionWriter, name_for
 from tracer.investigation.victims import is_the_same, lacked_bounds, victim_of
 from tracer.investigation.watching import Watching
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
 from tracer.report.wording import gists_of_runs
-from tracer.saving import SessionWriter, name_for
 from tracer.session.evidence import Evidence
 from tracer.session.questions import Question, WhichOperators
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from tracer import whole_files
 from tracer.capture.options import Capture
 from tracer.capture.run import RunEnd
 from tracer.investigation.passes import (
     Pass,
 )
+from tracer.investigation.saving import SessionWriter, load_analysis
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
 from tracer.report.terminal import print_report
-from tracer.saving import SessionWriter, load_analysis
 from tracer.session.evidence import Evidence
+from tracer.system import whole_files
 
 
 @dataclass

@@ -4,7 +4,6 @@ import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tracer import toolchain
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.investigation.watching import Watching, purpose_of
 from tracer.report.finding import Finding
@@ -14,6 +13,7 @@ from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch, SlackWrite
 from tracer.session.questions import Question, WasItAVictim, WhatVariables
+from tracer.system import toolchain
 
 AUTOSTEP_SECONDS = 25.0
 VICTIM_PASS = "earlier overruns"

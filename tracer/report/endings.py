@@ -3,7 +3,6 @@
 import signal
 from collections import Counter
 
-from tracer import toolchain
 from tracer.report import quantities
 from tracer.report.finding import Finding
 from tracer.session.addresses import AddressMap
@@ -13,6 +12,7 @@ from tracer.session.evidence import Evidence
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch
 from tracer.session.places import is_users
+from tracer.system import toolchain
 
 _LEFT_OUT: dict[Coverage, str] = {
     "library": "from libraries",

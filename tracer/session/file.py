@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from tracer import whole_files
 from tracer.errors import SessionError
 from tracer.session.evidence import Evidence, printable
+from tracer.system import whole_files
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 256 << 20

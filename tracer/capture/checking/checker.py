@@ -8,11 +8,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from tracer import processes
 from tracer.capture.checking import results
 from tracer.errors import LedgerError, UsageError
 from tracer.recorder import feed, ledgers, summarise
 from tracer.session.bounds import BoundsCheck, Coverage
+from tracer.system import processes
 
 SECONDS_VARIABLE = "TRACER_BOUNDS_SECONDS"
 _SECONDS_AT_END = 1.4

@@ -4,10 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
-from tracer import toolchain
 from tracer.capture.cubin import Cubin
 from tracer.capture.modules import Module
 from tracer.errors import TracerError
+from tracer.system import toolchain
 
 _SECONDS = 60
 

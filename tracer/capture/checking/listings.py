@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from tracer import toolchain
 from tracer.capture.checking.images import is_ptx, module_of
 from tracer.recorder.feed import Entry
 from tracer.session.code import Code
 from tracer.session.memory import Snapshot
+from tracer.system import toolchain
 
 _MOST_AT_ONCE = 4
 # Most of nvdisasm's time goes into starting, so a small image is read whole at its first launch.

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tracer.capture.checking import results
-from tracer.processes import die_with_parent
 from tracer.recorder import feed
+from tracer.system.processes import die_with_parent
 
 if TYPE_CHECKING:
     from tracer.capture.checking.backlog import Backlog

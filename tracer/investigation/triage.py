@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracer.errors import TracerError
-from tracer.processes import die_with_parent
-from tracer.replaying import replay
+from tracer.investigation.replaying import replay
 from tracer.report.finding import Finding, Verdict
 from tracer.report.wording import kind_of_fault, stopping_place
 from tracer.session.evidence import Outcome, Process
 from tracer.session.places import Place
+from tracer.system.processes import die_with_parent
 
 _MOST_WORKERS = 8
 

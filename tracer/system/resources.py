@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracer.errors import TracerError
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 
 
 def bundled(path: str) -> Path:

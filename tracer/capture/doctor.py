@@ -14,11 +14,12 @@ from typing import Literal
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from tracer import processes, recorder, toolchain
+from tracer import recorder
 from tracer.capture.cubin import Cubin
 from tracer.capture.device_facts import DeviceQuery
 from tracer.errors import TracerError
 from tracer.session.device import DeviceFacts
+from tracer.system import processes, toolchain
 
 State = Literal["ok", "warning", "problem"]
 

@@ -1,0 +1,1 @@
+"""The machine that tracer runs on: processes, files, tools and job launchers."""

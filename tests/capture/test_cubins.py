@@ -10,9 +10,9 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracer.capture.cubin import Cubin
-from tracer.capture.disassembly import disassemble
-from tracer.capture.line_table import inline_chains
+from tracer.binaries.cubin import Cubin
+from tracer.binaries.disassembly import disassemble
+from tracer.binaries.line_table import inline_chains
 from tracer.errors import TracerError
 from tracer.system import toolchain
 

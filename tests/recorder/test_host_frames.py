@@ -11,9 +11,9 @@ from pythons import PYTHONS
 from recorder_rig import HERE, NATIVE, compile_c
 from test_python_stacks import READ
 
+from tracer.binaries.symbols import symbolise
 from tracer.capture.declarations import Declarations
 from tracer.capture.host_values import read_frames
-from tracer.capture.symbols import symbolise
 from tracer.errors import TracerError
 from tracer.recorder.thread_snapshots import snapshot_paths
 from tracer.session.ledger import Call

@@ -5,8 +5,8 @@ import subprocess
 
 import msgspec
 
-from tracer.capture.cubin import Cubin
-from tracer.capture.modules import Module, collect
+from tracer.binaries.cubin import Cubin
+from tracer.binaries.modules import Module, collect
 from tracer.session.code import Code
 from tracer.session.memory import Segment, Space
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tracer.capture.signatures import read_signatures
+from tracer.binaries.signatures import read_signatures
 from tracer.session.places import Frame
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tracer.capture.symbols import demangle, symbolise
+from tracer.binaries.symbols import demangle, symbolise
 from tracer.session.places import Frame
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

@@ -64,8 +64,8 @@ class Autostep:
 
 def windows_of_line(gpu: Gpu, pc: int, line: int) -> list[range]:
     """The addresses around each of the line's accesses. The optimiser scatters a line over its function."""
-    from tracer.capture.cubin import Cubin
-    from tracer.capture.modules import Module, collect
+    from tracer.binaries.cubin import Cubin
+    from tracer.binaries.modules import Module, collect
 
     image = gpu.image_at(pc)
     module = Module(Cubin(image.read_bytes())) if image else None

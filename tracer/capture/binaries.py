@@ -4,9 +4,9 @@ import contextlib
 import subprocess
 from pathlib import Path
 
-from tracer.capture.cubin import Cubin
+from tracer.binaries.cubin import Cubin
+from tracer.binaries.modules import Module, collect
 from tracer.capture.host import launching_modules
-from tracer.capture.modules import Module, collect
 from tracer.capture.snapshot import with_earlier_kernels
 from tracer.errors import TracerError
 from tracer.session.evidence import Evidence

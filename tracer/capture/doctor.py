@@ -15,7 +15,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from tracer import recorder
-from tracer.capture.cubin import Cubin
+from tracer.binaries.cubin import Cubin
 from tracer.capture.device_facts import DeviceQuery
 from tracer.errors import TracerError
 from tracer.session.device import DeviceFacts

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tracer import recorder
+from tracer.binaries.signatures import read_signatures
+from tracer.binaries.symbols import symbolise
 from tracer.capture.driver_errors import printed_assertion
-from tracer.capture.signatures import read_signatures
-from tracer.capture.symbols import symbolise
 from tracer.errors import LedgerError
 from tracer.session.evidence import Evidence, HostRegion, printable
 from tracer.session.ledger import Launch, Ledger

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tracer.binaries.cubin import Cubin, Symbol
+from tracer.binaries.modules import ADDRESS_BANK, Module, collect
+from tracer.binaries.symbols import demangle
 from tracer.capture import warps
-from tracer.capture.cubin import Cubin, Symbol
-from tracer.capture.modules import ADDRESS_BANK, Module, collect
-from tracer.capture.symbols import demangle
 from tracer.debugger.channel import RefusedError
 from tracer.debugger.gpu import Gpu, KernelRow
 from tracer.errors import DebuggerError, TracerError

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from tracer.capture.built_from import built_from
+from tracer.binaries.built_from import built_from
 from tracer.errors import TracerError
 from tracer.session.evidence import Evidence
 from tracer.session.places import Frame, is_users

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from tracer import recorder
+from tracer.binaries.line_table import inline_chains
+from tracer.binaries.modules import collect
 from tracer.capture import host
 from tracer.capture.checking import results
 from tracer.capture.checking.images import module_of
 from tracer.capture.checking.results import Result
 from tracer.capture.compiled.lines import add_compiled_calls
 from tracer.capture.library_lines import add_library_lines
-from tracer.capture.line_table import inline_chains
-from tracer.capture.modules import collect
 from tracer.capture.options import Capture
 from tracer.capture.snapshot import with_earlier_kernels
 from tracer.capture.sources import add_sources

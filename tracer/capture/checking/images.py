@@ -4,8 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from tracer.capture.cubin import Cubin
-from tracer.capture.modules import Module
+from tracer.binaries.cubin import Cubin
+from tracer.binaries.modules import Module
 from tracer.errors import TracerError
 from tracer.system import toolchain
 

@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from tracer import recorder
+from tracer.binaries.symbols import symbolise
 from tracer.capture import binaries
 from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.gathering import add_device_facts
 from tracer.capture.host_values import read_frames
 from tracer.capture.notebooks import with_cell_names
 from tracer.capture.sources import add_sources
-from tracer.capture.symbols import symbolise
 from tracer.capture.watching.orders import orders_for
 from tracer.capture.watching.relocation import KeptPages, Relocation
 from tracer.errors import TracerError

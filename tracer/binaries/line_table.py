@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tracer.capture.cubin import MALFORMED, Cubin, Symbol
+from tracer.binaries.cubin import MALFORMED, Cubin, Symbol
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.places import Frame, Stack
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from tracer.capture.cubin import Cubin, Symbol
-from tracer.capture.disassembly import disassemble
-from tracer.capture.line_table import inline_chains
-from tracer.capture.symbols import demangle
+from tracer.binaries.cubin import Cubin, Symbol
+from tracer.binaries.disassembly import disassemble
+from tracer.binaries.line_table import inline_chains
+from tracer.binaries.symbols import demangle
 from tracer.session.code import Code, Function, Variable
 from tracer.session.memory import Segment, Space
 

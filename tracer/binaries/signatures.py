@@ -19,8 +19,8 @@ from elftools.dwarf.dwarfinfo import DWARFInfo
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
-from tracer.capture.dwarf_types import describe_parameter, referent
-from tracer.capture.symbols import FunctionTable
+from tracer.binaries.dwarf_types import describe_parameter, referent
+from tracer.binaries.symbols import FunctionTable
 from tracer.session.places import Stack
 from tracer.session.signatures import Signature
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from elftools.dwarf.compileunit import CompileUnit
 from elftools.elf.elffile import ELFFile
 
-from tracer.capture.signatures import DAMAGED_DWARF, readable_dwarf
+from tracer.binaries.signatures import DAMAGED_DWARF, readable_dwarf
 from tracer.session.evidence import printable
 from tracer.session.places import is_users
 

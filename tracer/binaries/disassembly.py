@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 
-from tracer.capture.cubin import Cubin, Symbol
+from tracer.binaries.cubin import Cubin, Symbol
 from tracer.errors import TracerError
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.system import toolchain

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tracer import recorder
-from tracer.capture.program import users_environment
+from tracer.capture.running.program import users_environment
 from tracer.graph.pointers import follow
 from tracer.graph.reach import address_for
 from tracer.graph.records import Records

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tracer.capture.sources import MAX_FILE_BYTES, add_sources, supply_sources
+from tracer.capture.host.sources import MAX_FILE_BYTES, add_sources, supply_sources
 from tracer.session.evidence import Evidence, HostCrash, printable
 from tracer.session.places import Frame
 

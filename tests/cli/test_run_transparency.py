@@ -186,5 +186,5 @@ def test_orphans_do_not_pile_up_as_zombies(tracer, app):
 
 def test_a_clean_run_imports_neither_the_debugger_nor_the_analysis(tracer, app):
     imports = tracer("run", app, "clean", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "tracer.capture.run" in imports
+    assert "tracer.capture.running.run" in imports
     assert not [name for name in ("pygdbmi", "networkx", "numpy", "rich") if f" {name}" in imports]

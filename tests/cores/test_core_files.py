@@ -13,7 +13,7 @@ from command_line import packed_core
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracer.capture.core_file import whole_core
+from tracer.capture.gpu.core_file import whole_core
 from tracer.errors import TracerError
 
 CUDA, X86_64 = 190, 62

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tracer.capture import sanitizer
+from tracer.capture.gpu import sanitizer
 from tracer.system import toolchain
 
 CHECKOUT = Path(__file__).parents[2]

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tracer.capture.autostep import windows_of_line
-from tracer.capture.core import open_core
+from tracer.capture.gpu.core import open_core
+from tracer.capture.running.autostep import windows_of_line
 from tracer.system import toolchain
 
 CORE = Path(__file__).parents[1] / "cores" / "expert_router.nvcudmp.xz"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tracer.capture.sanitizer import erring_process, parse
+from tracer.capture.gpu.sanitizer import erring_process, parse
 
 LOG = (Path(__file__).parent / "audio_window.sanitizer.log").read_text()
 

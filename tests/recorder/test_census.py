@@ -8,7 +8,7 @@ from pythons import PYTHONS
 from recorder_rig import HERE
 from test_python_stacks import READ
 
-from tracer.capture.census import add_census
+from tracer.capture.host.tensors import add_census
 from tracer.recorder.census import read_census
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Launch

@@ -12,8 +12,8 @@ from recorder_rig import HERE, NATIVE, compile_c
 from test_python_stacks import READ
 
 from tracer.binaries.symbols import symbolise
-from tracer.capture.declarations import Declarations
-from tracer.capture.host_values import read_frames
+from tracer.capture.host.declarations import Declarations
+from tracer.capture.host.variables import read_frames
 from tracer.errors import TracerError
 from tracer.recorder.thread_snapshots import snapshot_paths
 from tracer.session.ledger import Call

@@ -16,7 +16,7 @@ from elftools.elf.elffile import ELFFile
 
 from tracer import recorder
 from tracer.binaries.cubin import Cubin
-from tracer.capture.device_facts import DeviceQuery
+from tracer.capture.gpu.device_facts import DeviceQuery
 from tracer.errors import TracerError
 from tracer.session.device import DeviceFacts
 from tracer.system import processes, toolchain

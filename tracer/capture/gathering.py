@@ -9,16 +9,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tracer import recorder
-from tracer.capture import binaries, core, host, sanitizer
-from tracer.capture.census import add_census
-from tracer.capture.compiled.lines import add_compiled_calls
-from tracer.capture.device_facts import DeviceQuery
-from tracer.capture.host_values import FramesAtFault
-from tracer.capture.library_lines import add_library_lines
-from tracer.capture.notebooks import add_cells
+from tracer.capture.gpu import core, launched_code, sanitizer
+from tracer.capture.gpu.device_facts import DeviceQuery
+from tracer.capture.gpu.snapshot import keep_small_buffers, page_reader, take_snapshot
+from tracer.capture.host import calls
+from tracer.capture.host.compiled.lines import add_compiled_calls
+from tracer.capture.host.library_lines import add_library_lines
+from tracer.capture.host.notebooks import add_cells
+from tracer.capture.host.sources import add_sources
+from tracer.capture.host.tensors import add_census
+from tracer.capture.host.variables import FramesAtFault
 from tracer.capture.options import Capture
-from tracer.capture.snapshot import keep_small_buffers, page_reader, take_snapshot
-from tracer.capture.sources import add_sources
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, TracerError
@@ -50,7 +51,7 @@ def gather(
     """
 
     def name_and_keep() -> None:
-        host.add_names(evidence)
+        calls.add_names(evidence)
         try:
             add_compiled_calls(evidence, live)
         except Exception as problem:  # Inductor's files have no fixed format
@@ -60,13 +61,13 @@ def gather(
         keep(evidence)
 
     evidence.process.pid = pid
-    evidence.host_map = host.read_host_map(pid)
+    evidence.host_map = calls.read_host_map(pid)
     devices = DeviceQuery() if evidence.outcome != "host-crash" else None
     error = sanitizer.first_error(folder) if folder else None
     frames = FramesAtFault(folder, pid) if folder and evidence.outcome == "gpu-fault" else None
     live = read_live_sources(folder, pid) if folder else LiveSources()
     if folder:
-        host.add_recording(evidence, recorder.ledgers(folder).get(pid))
+        calls.add_recording(evidence, recorder.ledgers(folder).get(pid))
         evidence.tests = running_tests(folder, pid, evidence.ledger) if evidence.ledger else []
     with ThreadPoolExecutor(1) as pool:
         naming = pool.submit(name_and_keep)
@@ -88,7 +89,7 @@ def gather(
             error.observation.kernel if error else evidence.assertion.function if evidence.assertion else ""
         )
         name = re.split(r"[(<]", named)[0].rpartition("::")[2].rpartition(" ")[2]
-        binaries.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
+        launched_code.add_code(evidence, next((kernel for kernel in kernels if name in kernel), kernels[0]))
     add_sources(evidence)
     add_library_lines(evidence)
     memory = Memory(

@@ -8,7 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tracer.capture.core import open_core
+from tracer.capture.gpu.core import open_core
 from tracer.cli import outputs
 from tracer.investigation.saving import SessionWriter
 from tracer.report.progress import Progress

@@ -10,9 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tracer.capture.device_facts import DeviceQuery
+from tracer.capture.gpu.device_facts import DeviceQuery
 from tracer.capture.options import RunOptions
-from tracer.capture.run import run
+from tracer.capture.running.run import run
 from tracer.cli import outputs
 from tracer.errors import TracerError
 from tracer.investigation.examination import Examination

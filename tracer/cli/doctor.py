@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from tracer.capture.doctor import examine
-from tracer.capture.program import locate
+from tracer.capture.running.program import locate
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import counted
 

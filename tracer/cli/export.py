@@ -15,7 +15,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tracer.capture.sources import supply_sources
+from tracer.capture.host.sources import supply_sources
 from tracer.cli import outputs
 from tracer.cli.replay import add_session
 from tracer.errors import UsageError

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import NoReturn, get_args
 
 from tracer.capture.options import Line, RunOptions, WatchRequest
-from tracer.capture.shelter import leave_launchers_group
+from tracer.capture.running.shelter import leave_launchers_group
 from tracer.cli import outputs
 from tracer.cli.run_reports import RunReports, say
 from tracer.errors import UsageError

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tracer.capture.options import Capture
-from tracer.capture.run import RunEnd
+from tracer.capture.running.run import RunEnd
 from tracer.cli import outputs
 from tracer.investigation.examination import Examination
 from tracer.investigation.passes import Pass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tracer.capture.options import Capture, RunOptions
-from tracer.capture.run import RunEnd, run
+from tracer.capture.running.run import RunEnd, run
 from tracer.errors import UsageError
 from tracer.investigation.examination import Audience, Examination
 from tracer.investigation.passes import (

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tracer.capture.options import Capture
-from tracer.capture.run import RunEnd
+from tracer.capture.running.run import RunEnd
 from tracer.investigation.passes import (
     Pass,
 )

@@ -14,7 +14,7 @@ def replay(
 ) -> Finding:
     evidence = file.load(path)
     if source_folders:
-        from tracer.capture.sources import supply_sources  # reading binaries is slow to import
+        from tracer.capture.host.sources import supply_sources
 
         supply_sources(evidence, source_folders)
     finding = explain(evidence, Memory(evidence.memory), progress)

@@ -5,15 +5,15 @@ from pathlib import Path
 from tracer import recorder
 from tracer.binaries.line_table import inline_chains
 from tracer.binaries.modules import collect
-from tracer.capture import host
 from tracer.capture.checking import results
 from tracer.capture.checking.images import module_of
 from tracer.capture.checking.results import Result
-from tracer.capture.compiled.lines import add_compiled_calls
-from tracer.capture.library_lines import add_library_lines
+from tracer.capture.gpu.snapshot import with_earlier_kernels
+from tracer.capture.host import calls
+from tracer.capture.host.compiled.lines import add_compiled_calls
+from tracer.capture.host.library_lines import add_library_lines
+from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Capture
-from tracer.capture.snapshot import with_earlier_kernels
-from tracer.capture.sources import add_sources
 from tracer.recorder.feed import Entry, Feed
 from tracer.recorder.running_tests import running_tests
 from tracer.recorder.sources import LiveSources
@@ -29,7 +29,7 @@ def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture
     assert result.stray
     entry = _entry_of(result, folder)
     # The ledger may have let go of the launch and its buffers since.
-    host.add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
+    calls.add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
     evidence.crash = evidence.assertion = None
     evidence.device.architecture = entry.architecture
     if ledger := evidence.ledger:
@@ -38,7 +38,7 @@ def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture
         later = [event for event in ledger.events if event.number > (entry.replay or entry.launch)]
         ledger.launches -= sum(isinstance(e, Launch | GraphLaunch) and e.graph is None for e in later)
         del ledger.events[len(ledger.events) - len(later) :]
-    host.add_names(evidence)
+    calls.add_names(evidence)
     add_compiled_calls(evidence, LiveSources())
     _add_code(evidence, entry, result)
     add_sources(evidence)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tracer import recorder
-from tracer.capture import host
+from tracer.capture.host import calls
+from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Line, WatchRequest
-from tracer.capture.sources import add_sources
 from tracer.errors import UsageError
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation
@@ -21,8 +21,8 @@ def add_ledger_with(line: Line, evidence: Evidence, folder: Path) -> None:
     """Of the first process that allocated there, or else of the last."""
     for pid, path in recorder.ledgers(folder).items():
         evidence.process.pid = pid
-        host.add_recording(evidence, path)
-        host.add_names(evidence)
+        calls.add_recording(evidence, path)
+        calls.add_names(evidence)
         if _allocated_at(line, evidence):
             break
     add_sources(evidence)

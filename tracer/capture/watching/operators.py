@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from tracer.capture.notebooks import with_cell_names
-from tracer.capture.sources import add_sources
+from tracer.capture.host.notebooks import with_cell_names
+from tracer.capture.host.sources import add_sources
 from tracer.recorder.preload import OPERATORS_FOLDER
 from tracer.session.evidence import Evidence
 from tracer.session.operators import OperatorFault

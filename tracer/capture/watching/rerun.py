@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tracer import recorder
 from tracer.binaries.symbols import symbolise
-from tracer.capture import binaries
-from tracer.capture.device_facts import DeviceQuery
 from tracer.capture.gathering import add_device_facts
-from tracer.capture.host_values import read_frames
-from tracer.capture.notebooks import with_cell_names
-from tracer.capture.sources import add_sources
+from tracer.capture.gpu import launched_code
+from tracer.capture.gpu.device_facts import DeviceQuery
+from tracer.capture.host.notebooks import with_cell_names
+from tracer.capture.host.sources import add_sources
+from tracer.capture.host.variables import read_frames
 from tracer.capture.watching.orders import orders_for
 from tracer.capture.watching.relocation import KeptPages, Relocation
 from tracer.errors import TracerError
@@ -102,7 +102,7 @@ class Rerun:
         ]
         if launches and evidence.outcome == "no-fault-seen" and not evidence.code.functions:
             add_device_facts(evidence, DeviceQuery())
-            binaries.add_code(evidence, max(launches, key=lambda launch: launch.number).kernel)
+            launched_code.add_code(evidence, max(launches, key=lambda launch: launch.number).kernel)
 
     def _took_the_same_path(self, question: Question, answer: Order) -> bool:
         def is_found(mark: plan.Mark) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tracer.binaries.cubin import Cubin
 from tracer.binaries.modules import Module, collect
-from tracer.capture.host import launching_modules
-from tracer.capture.snapshot import with_earlier_kernels
+from tracer.capture.gpu.snapshot import with_earlier_kernels
+from tracer.capture.host.calls import launching_modules
 from tracer.errors import TracerError
 from tracer.session.evidence import Evidence
 from tracer.system import toolchain

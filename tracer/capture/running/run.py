@@ -14,21 +14,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tracer import recorder
-from tracer.capture import sanitizer, summaries
 from tracer.capture.checking.checker import Checker
 from tracer.capture.checking.results import first_faults
-from tracer.capture.methods import choose_method, environment_for
+from tracer.capture.gpu import sanitizer
 from tracer.capture.options import Capture, Examiner, RunOptions, Watcher
-from tracer.capture.program import NativeProgram, locate
-from tracer.capture.signals import Signals
-from tracer.capture.watch import Ending, Watch
+from tracer.capture.running import ledger_summaries
+from tracer.capture.running.methods import choose_method, environment_for
+from tracer.capture.running.program import NativeProgram, locate
+from tracer.capture.running.signals import Signals
+from tracer.capture.running.waiting import Ending, Watch
 from tracer.session.evidence import Evidence, Outcome, Process, printable
 from tracer.session.memory import Memory
 from tracer.system import processes, scratch
 
 if TYPE_CHECKING:
-    from tracer.capture.autostep import Autostep
-    from tracer.capture.inquiry import Inquiry
+    from tracer.capture.running.autostep import Autostep
+    from tracer.capture.running.inquiry import Inquiry
     from tracer.debugger.targets import DebuggedProgram
 
 # After a signal that asks tracer to end: for the debugger, and for everything.
@@ -100,7 +101,7 @@ class _Run:
         )
 
     def _start_in_debugger(self, environment: dict[str, str], cleanup: ExitStack) -> DebuggedProgram:
-        from tracer.capture.autostep import Autostep
+        from tracer.capture.running.autostep import Autostep
         from tracer.debugger import targets
 
         program = targets.DebuggedProgram(self._options.command, environment, self._options.stdin)
@@ -216,7 +217,7 @@ class _Run:
         elif ending.kind == "timeout" and not self._examined:
             self._examine_timeout()
         elif ending.status is not None:
-            for pid in summaries.faulted_processes(self._folder):
+            for pid in ledger_summaries.faulted_processes(self._folder):
                 if pid not in self._examined:
                     self._inquire(pid, "gpu-fault", ends_job=False)
             if self._checker and not self._examined and not self._has_computed_fault:
@@ -234,7 +235,7 @@ class _Run:
                 self._watch.ending = self._watch.ending or Ending("kill-on-fault", result.pid)
 
     def _examine_timeout(self) -> None:
-        program, hung = self._program, summaries.hung_process(self._folder)
+        program, hung = self._program, ledger_summaries.hung_process(self._folder)
         inquiry = self._inquire(hung or program.pid, "timeout", ends_job=True)
         if not isinstance(program, NativeProgram):
             if hung == program.pid and not self._options.autostep:
@@ -246,7 +247,7 @@ class _Run:
         evidence = self._blank_evidence(
             "no-fault-seen" if ending.kind == "exit" else "interrupted", ending.pid
         )
-        if crashed := summaries.add_totals(evidence, self._folder):
+        if crashed := ledger_summaries.add_totals(evidence, self._folder):
             self._inquire(crashed, "host-crash", ends_job=False)
             return
         evidence.bounds = self._checker.summary() if self._checker else None
@@ -265,7 +266,7 @@ class _Run:
 
     def _new_inquiry(self, pid: int, outcome: Outcome, *, ends_job: bool) -> Inquiry:
         """It starts at the next step."""
-        from tracer.capture.inquiry import Inquiry
+        from tracer.capture.running.inquiry import Inquiry
 
         evidence, end_job = self._blank_evidence(outcome, pid), self._family.kill if ends_job else None
         inquiry = Inquiry(evidence, pid, self._folder, self._new_examiner(), end_job)

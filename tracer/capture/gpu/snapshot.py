@@ -9,7 +9,7 @@ from pathlib import Path
 from tracer.binaries.cubin import Cubin, Symbol
 from tracer.binaries.modules import ADDRESS_BANK, Module, collect
 from tracer.binaries.symbols import demangle
-from tracer.capture import warps
+from tracer.capture.gpu import warps
 from tracer.debugger.channel import RefusedError
 from tracer.debugger.gpu import Gpu, KernelRow
 from tracer.errors import DebuggerError, TracerError

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tracer.capture.core_file import RUN_INSTEAD, whole_core
+from tracer.capture.gpu.core_file import RUN_INSTEAD, whole_core
+from tracer.capture.gpu.snapshot import page_reader, take_snapshot
+from tracer.capture.host.sources import add_sources, check_folders
 from tracer.capture.options import Capture
-from tracer.capture.snapshot import page_reader, take_snapshot
-from tracer.capture.sources import add_sources, check_folders
 from tracer.debugger import targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import DebuggerError, describe

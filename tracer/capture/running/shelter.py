@@ -9,7 +9,7 @@ import os
 import signal
 from typing import NoReturn
 
-from tracer.capture.signals import FORWARDED, ORPHANED, SI_KERNEL
+from tracer.capture.running.signals import FORWARDED, ORPHANED, SI_KERNEL
 from tracer.system import processes
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tracer.capture.compiled.wrapper import Kernel, Node
+from tracer.capture.host.compiled.wrapper import Kernel, Node
 
 _ASSERTION = re.compile(r"""\s*tl\.device_assert\(.*, ["'](.*)["']\)$""")
 _BOUNDS = re.compile(r"index out of bounds: (?:0 <= )?(.+?)(?: < (.+))?")

@@ -15,8 +15,8 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from tracer.binaries.symbols import has_lines, symbolise
-from tracer.capture.declarations import Declarations, Scope
-from tracer.capture.sources import MAX_FILE_BYTES, source_text
+from tracer.capture.host.declarations import Declarations, Scope
+from tracer.capture.host.sources import MAX_FILE_BYTES, source_text
 from tracer.debugger import host_files, host_frames
 from tracer.debugger.channel import Channel, RefusedError
 from tracer.errors import DebuggerError, describe

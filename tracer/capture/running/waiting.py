@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tracer import recorder
-from tracer.capture import sanitizer
-from tracer.capture.program import NativeProgram
-from tracer.capture.signals import ORPHANED, Signals
+from tracer.capture.gpu import sanitizer
+from tracer.capture.running.program import NativeProgram
+from tracer.capture.running.signals import ORPHANED, Signals
 from tracer.system import processes
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec import Struct, structs
 
-from tracer.capture.sources import MAX_FILE_BYTES, add_imported
+from tracer.capture.host.sources import MAX_FILE_BYTES, add_imported
 from tracer.recorder.sources import LiveCell
 from tracer.session.evidence import Cell, Evidence, printable
 from tracer.session.places import Frame, Stack

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tracer import recorder
 from tracer.capture.options import InstructionWindow, RunOptions
-from tracer.capture.program import users_environment
+from tracer.capture.running.program import users_environment
 from tracer.debugger.patience import patience
 from tracer.errors import TracerError
 from tracer.session.evidence import Method

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tracer.capture.compiled.checks import assertions_in
-from tracer.capture.compiled.wrapper import Call, Node, Wrapper
+from tracer.capture.host.compiled.checks import assertions_in
+from tracer.capture.host.compiled.wrapper import Call, Node, Wrapper
 from tracer.recorder.sources import LiveSources, Trace
 from tracer.session.compiled import Check, CompiledCall
 from tracer.session.evidence import Evidence, printable

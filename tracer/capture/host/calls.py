@@ -7,7 +7,7 @@ from pathlib import Path
 from tracer import recorder
 from tracer.binaries.signatures import read_signatures
 from tracer.binaries.symbols import symbolise
-from tracer.capture.driver_errors import printed_assertion
+from tracer.capture.host.driver_errors import printed_assertion
 from tracer.errors import LedgerError
 from tracer.session.evidence import Evidence, HostRegion, printable
 from tracer.session.ledger import Launch, Ledger

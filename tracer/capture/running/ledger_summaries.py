@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tracer import recorder
-from tracer.capture import sanitizer
+from tracer.capture.gpu import sanitizer
 from tracer.errors import LedgerError
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Ledger

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tracer.capture.autostep import Autostep
 from tracer.capture.checking.results import Result
-from tracer.capture.core_file import whole_core
-from tracer.capture.driver_errors import error_for
-from tracer.capture.methods import core_of
+from tracer.capture.gpu.core_file import whole_core
+from tracer.capture.host.driver_errors import error_for
+from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Capture, Examiner
-from tracer.capture.sources import add_sources
+from tracer.capture.running.autostep import Autostep
+from tracer.capture.running.methods import core_of
 from tracer.debugger import leftovers, targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import TracerError, describe

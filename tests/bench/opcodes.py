@@ -17,8 +17,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tracer.sass.decode import decode
-from tracer.sass.semantics import lift
+from tracer.sass.isa.decode import decode
+from tracer.sass.isa.semantics import lift
 
 ROOT = Path(__file__).parents[2]
 ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)

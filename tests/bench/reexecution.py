@@ -18,8 +18,8 @@ from listings import listings
 from simulated import shape
 
 from tracer import sass
-from tracer.sass.relaunch import Watch
-from tracer.sass.semantics import lift
+from tracer.sass.emulate.recorded_launch import Watch
+from tracer.sass.isa.semantics import lift
 from tracer.session import file
 from tracer.session.addresses import AddressMap
 from tracer.session.memory import Memory

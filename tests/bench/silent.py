@@ -20,8 +20,8 @@ from tracer.bounds.search import Kernel
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import walk
+from tracer.sass.emulate.launch_state import Setting
 from tracer.sass.expression import Load
-from tracer.sass.setting import Setting
 from tracer.session import file
 from tracer.session.history import aligned_words
 from tracer.session.ledger import Launch

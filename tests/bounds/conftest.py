@@ -9,7 +9,7 @@ import pytest
 from tracer.bounds.launch import Subject
 from tracer.bounds.search import Kernel
 from tracer.capture.checking.images import module_of
-from tracer.sass.setting import Setting
+from tracer.sass.emulate.launch_state import Setting
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot
 from tracer.system import toolchain

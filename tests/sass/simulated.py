@@ -3,11 +3,11 @@
 import struct
 
 from tracer import sass
-from tracer.sass.accounts import Account
+from tracer.sass.emulate.recorded_launch import Relaunch, Watch
+from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.folding import Support
-from tracer.sass.relaunch import Relaunch, Watch
-from tracer.sass.slicing import Slicer
-from tracer.sass.visits import visit_access
+from tracer.sass.recover.access_expressions import Account
+from tracer.sass.recover.visits import visit_access
 from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Allocation, Ledger

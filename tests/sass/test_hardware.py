@@ -10,8 +10,8 @@ from random_kernels import RESULTS, THREADS
 from record_hardware import RECORDING, RUN_ON_HARDWARE, Recording
 from simulated import Simulation, explain
 
-from tracer.sass.lanes import EVERY_LANE, LANE_NUMBERS, lanes_of
-from tracer.sass.terms import Cell
+from tracer.sass.isa.lanes import EVERY_LANE, LANE_NUMBERS, lanes_of
+from tracer.sass.isa.terms import Cell
 
 INPUT, OUTPUT = 0x7F00_0000_0000, 0x7F10_0000_0000
 ROW = 8 * RESULTS

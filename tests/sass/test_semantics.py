@@ -6,10 +6,10 @@ from notation import nodes_of, show
 from simulated import TABLE, TABLE_BYTES, P, Simulation, explain
 
 from tracer import sass
-from tracer.sass.decode import decode
 from tracer.sass.expression import Opaque
 from tracer.sass.folding import division
-from tracer.sass.lanes import lanes_of
+from tracer.sass.isa.decode import decode
+from tracer.sass.isa.lanes import lanes_of
 from tracer.session.code import Code, Function
 
 START = 0x7000_0000

@@ -5,10 +5,10 @@ import numpy as np
 from tracer.bounds.batch import Batch, Registers
 from tracer.bounds.reach import SHARED, Reach, Site
 from tracer.bounds.values import UNKNOWN, Value, merge, open_probes
-from tracer.sass import terms
-from tracer.sass.primitives import Lanes
-from tracer.sass.setting import WINDOW_SIZE
-from tracer.sass.terms import Transfer
+from tracer.sass.emulate.launch_state import WINDOW_SIZE
+from tracer.sass.isa import terms
+from tracer.sass.isa.primitives import Lanes
+from tracer.sass.isa.terms import Transfer
 from tracer.session.device import WARP_SIZE
 
 _MOST_PLACES = 16  # that the threads of one access may name, for its contents to be followed

@@ -8,8 +8,8 @@ from tracer.bounds.launch import Subject
 from tracer.bounds.needs import CLUSTER_RANK
 from tracer.bounds.strides import strides_of
 from tracer.bounds.values import NEVER_SET, UNKNOWN, Value, known_to_all, open_probes, select
-from tracer.sass.primitives import UNSIGNED, Lanes, primitive
-from tracer.sass.terms import Term
+from tracer.sass.isa.primitives import UNSIGNED, Lanes, primitive
+from tracer.sass.isa.terms import Term
 from tracer.session.device import WARP_SIZE
 
 Registers = dict[int, Value]

@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from tracer.bounds.values import UNKNOWN, Value
-from tracer.sass.setting import Setting
-from tracer.sass.terms import Cell
+from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.isa.terms import Cell
 from tracer.session.device import WARP_SIZE
 from tracer.session.places import Dim3
 

@@ -12,8 +12,8 @@ import numpy as np
 from tracer.bounds.batch import Batch, Registers
 from tracer.bounds.reach import Reach
 from tracer.bounds.values import ENDLESS, UNKNOWN, Probe, Value, merge, open_probes
-from tracer.sass.flow import Loop
-from tracer.sass.primitives import Lanes
+from tracer.sass.isa.control_flow import Loop
+from tracer.sass.isa.primitives import Lanes
 from tracer.session.device import WARP_SIZE
 
 _WORTH_A_GAP = 3000  # steps that a skip must save, when it loses a register or passes over an access

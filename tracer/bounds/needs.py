@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tracer.sass import terms
-from tracer.sass.flow import Program
-from tracer.sass.semantics import may_branch
-from tracer.sass.terms import Instruction, Term, Transfer
+from tracer.sass.isa import terms
+from tracer.sass.isa.control_flow import Program
+from tracer.sass.isa.semantics import may_branch
+from tracer.sass.isa.terms import Instruction, Term, Transfer
 from tracer.session.code import INSTRUCTION_SIZE, Function
 
 _STACK = terms.SLOTS  # stands for all of the thread's local memory

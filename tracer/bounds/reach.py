@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracer.bounds.batch import Batch
-from tracer.sass.primitives import Lanes
+from tracer.sass.isa.primitives import Lanes
 
 SHARED = -1  # in place of a pointer's tag
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tracer.bounds.needs import ON_STACK
-from tracer.sass import terms
-from tracer.sass.flow import Flow, Loop, Program
-from tracer.sass.terms import Transfer
+from tracer.sass.isa import terms
+from tracer.sass.isa.control_flow import Flow, Loop, Program
+from tracer.sass.isa.terms import Transfer
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from tracer.bounds.needs import Needs
 from tracer.bounds.reach import Reach
 from tracer.bounds.regions import Regions
 from tracer.bounds.walk import Walk
-from tracer.sass.flow import Program
+from tracer.sass.isa.control_flow import Program
 from tracer.session.code import Code, Function
 from tracer.session.places import Dim3
 

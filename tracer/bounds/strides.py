@@ -12,8 +12,8 @@ from functools import reduce
 import numpy as np
 
 from tracer.bounds.values import ENDLESS, Probe, Value, open_probes
-from tracer.sass.primitives import Lanes
-from tracer.sass.terms import Term
+from tracer.sass.isa.primitives import Lanes
+from tracer.sass.isa.terms import Term
 
 _SHORTEST_RUN = 64  # of turns; a quotient that changes more often is called uneven
 

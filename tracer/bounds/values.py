@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tracer.sass.primitives import Lanes
+from tracer.sass.isa.primitives import Lanes
 
 ENDLESS = 1 << 31
 

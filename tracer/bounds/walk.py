@@ -11,10 +11,10 @@ from tracer.bounds.needs import Needs
 from tracer.bounds.reach import Reach
 from tracer.bounds.regions import Region, Regions
 from tracer.bounds.values import NEVER_SET, UNKNOWN, Value, merge, open_probes, select
-from tracer.sass import terms
-from tracer.sass.flow import is_jump
-from tracer.sass.primitives import Lanes
-from tracer.sass.terms import Instruction
+from tracer.sass.isa import terms
+from tracer.sass.isa.control_flow import is_jump
+from tracer.sass.isa.primitives import Lanes
+from tracer.sass.isa.terms import Instruction
 from tracer.session.code import INSTRUCTION_SIZE
 
 _DEEPEST_CALL = 32

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from tracer.graph.limits import conditions
 from tracer.graph.scope import Scope
 from tracer.graph.terms import nodes_of, signed, walk, wrapped
-from tracer.sass.decode import decode
 from tracer.sass.expression import Builtin, CallResult, Expression, Opaque, Operation, Sum, Turn
+from tracer.sass.isa.decode import decode
 from tracer.sass.results import Access
 from tracer.session.comparisons import COMPARISONS
 from tracer.session.places import Dim3

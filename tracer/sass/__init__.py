@@ -1,11 +1,11 @@
 """Decoding, re-execution and backward recomputation of GPU machine code."""
 
-from tracer.sass.parents import find_device_launch
-from tracer.sass.runner import DEFAULT_BUDGET
-from tracer.sass.stopped import trace_register, trace_warp
-from tracer.sass.stores import describe_instruction, store_sites
-from tracer.sass.threads import trace_thread
-from tracer.sass.writers import find_store
+from tracer.sass.emulate.runner import DEFAULT_BUDGET
+from tracer.sass.recover.parent_thread import find_device_launch
+from tracer.sass.recover.single_thread import trace_thread
+from tracer.sass.recover.stopped_warp import trace_register, trace_warp
+from tracer.sass.recover.store_sites import describe_instruction, store_sites
+from tracer.sass.recover.writing_thread import find_store
 
 __all__ = [
     "DEFAULT_BUDGET",

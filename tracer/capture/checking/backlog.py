@@ -12,7 +12,7 @@ from tracer.bounds.search import Kernel
 from tracer.capture.checking.listings import Key, Listing, key_of
 from tracer.capture.checking.results import Result, Stray
 from tracer.recorder.feed import Entry
-from tracer.sass.setting import Setting
+from tracer.sass.emulate.launch_state import Setting
 from tracer.session.bounds import Coverage
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot

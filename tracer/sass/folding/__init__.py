@@ -1,12 +1,12 @@
 """From a slice of a run to source-like expressions."""
 
+from tracer.sass.emulate.runner import Runner
+from tracer.sass.emulate.slicing import Node, Slicer
 from tracer.sass.expression import Expression, SpaceName
 from tracer.sass.folding.folder import Folder
 from tracer.sass.folding.forms import Atom, Form
 from tracer.sass.folding.loops import Loops
 from tracer.sass.folding.writing import Support, Writer
-from tracer.sass.runner import Runner
-from tracer.sass.slicing import Node, Slicer
 
 __all__ = ["Explainer", "Support"]
 

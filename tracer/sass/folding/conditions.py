@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.operations import Operations
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.terms import to_signed
 from tracer.session.comparisons import COMPARISONS
 
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}

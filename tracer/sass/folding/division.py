@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 
 from tracer.sass.arithmetic import divide
+from tracer.sass.emulate.history import Call
+from tracer.sass.emulate.slicing import Node, walk
 from tracer.sass.folding.forms import value_of
-from tracer.sass.history import Call
-from tracer.sass.primitives import evaluate, primitive
-from tracer.sass.slicing import Node, walk
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.primitives import evaluate, primitive
+from tracer.sass.isa.terms import to_signed
 
 _RECIPROCAL_BIAS = 0xFFFFFFE  # added to a float's bits, it scales by 2**32 and rounds down a little
 _SMALLEST_MAGIC = 37

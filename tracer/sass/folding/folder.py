@@ -4,8 +4,10 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from tracer.sass.emulate.history import Call
+from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Opaque
-from tracer.sass.flow import Program
 from tracer.sass.folding import division
 from tracer.sass.folding.conditions import Conditions
 from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, number, value_of
@@ -15,10 +17,8 @@ from tracer.sass.folding.operations import Operations
 from tracer.sass.folding.pairing import WORD_OPS, HighWord, polarity
 from tracer.sass.folding.quotients import Quotients
 from tracer.sass.folding.turns import Turns
-from tracer.sass.history import Call
-from tracer.sass.setting import Setting
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.control_flow import Program
+from tracer.sass.isa.terms import to_signed
 
 _MAX_DEPTH = 64
 _MAX_REPEATS = 2  # of one instruction along one path

@@ -8,9 +8,9 @@ from functools import cached_property
 from math import gcd
 from typing import Any
 
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Argument, Expression, Operation, Sum, Turn
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.terms import to_signed
 
 _MAX_PCS = 24
 _FACTOR_ORDER = ("turn", "blockIdx", "threadIdx", "other", "gridDim", "blockDim", "argument")

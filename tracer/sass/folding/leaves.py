@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tracer.sass.emulate.launch_state import WINDOW_SIZE, Setting
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Argument, Builtin, CallResult, Load, Opaque, Operation, SpaceName, Sum
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
-from tracer.sass.setting import WINDOW_SIZE, Setting
-from tracer.sass.slicing import Node
-from tracer.sass.terms import Cell
+from tracer.sass.isa.terms import Cell
 
 _USERS_BANK = 3
 _BANK_SIZE = 1 << 16

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import gcd
 
-from tracer.sass.flow import Loop, Program
-from tracer.sass.history import Branch
-from tracer.sass.induction import steps_of
-from tracer.sass.slicing import Node, walk
-from tracer.sass.terms import Site, to_signed
+from tracer.sass.emulate.history import Branch
+from tracer.sass.emulate.slicing import Node, walk
+from tracer.sass.isa.control_flow import Loop, Program
+from tracer.sass.isa.induction import steps_of
+from tracer.sass.isa.terms import Site, to_signed
 
 _LONGEST_CYCLE = 80  # additions on the way from one turn's value to the next
 

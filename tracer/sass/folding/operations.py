@@ -5,11 +5,11 @@ from math import gcd
 from typing import Any
 
 from tracer.sass.arithmetic import calculate
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atom, Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.terms import to_signed
 
 _SYMBOLS = {
     "and": "&",

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tracer.sass.slicing import Node, walk
+from tracer.sass.emulate.slicing import Node, walk
 
 WORD_OPS = ("bank", "load", "atomic", "result", "special", "unknown")
 _MAX_TERM = 16

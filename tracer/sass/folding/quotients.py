@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from tracer.sass.arithmetic import divide
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Operation
 from tracer.sass.folding.division import Division
 from tracer.sass.folding.forms import Atom, Atoms, Form, linear, merge_pcs, number
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.terms import to_signed
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Sum, Turn
-from tracer.sass.flow import Loop
 from tracer.sass.folding.forms import Atom, Atoms, Form, merge_pcs, number
 from tracer.sass.folding.loops import Chain, Loops
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.control_flow import Loop
+from tracer.sass.isa.terms import to_signed
 
 
 class Turns:

@@ -7,6 +7,7 @@ from math import gcd, prod
 from typing import Any
 
 from tracer.sass.arithmetic import calculate
+from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import (
     Argument,
     Builtin,
@@ -21,8 +22,7 @@ from tracer.sass.expression import (
     Turn,
 )
 from tracer.sass.folding.forms import NOT_FOLLOWED, Atom, Form, linear, merge_pcs
-from tracer.sass.slicing import Node
-from tracer.sass.terms import to_signed
+from tracer.sass.isa.terms import to_signed
 from tracer.session.code import Variable
 
 _MAX_ATOMS = 110

@@ -1,0 +1,1 @@
+"""Runs a warp forwards, and keeps what made each value."""

@@ -1,0 +1,1 @@
+"""The instruction set: syntax, meaning and control flow."""

@@ -18,7 +18,7 @@ from listings import listings
 from simulated import shape
 
 from tracer import sass
-from tracer.sass.emulate.recorded_launch import Watch
+from tracer.sass.emulate.recorded_launch import Callbacks
 from tracer.sass.isa.semantics import lift
 from tracer.session import file
 from tracer.session.addresses import AddressMap
@@ -50,7 +50,7 @@ def rate(build, kernel):
         runner = shape(listings()["shapes"][build], kernel, floats=1 << 20, n=500).launch.runner(
             ((0, 0, 0), 0), 10**9
         )
-        watch = Watch()
+        watch = Callbacks()
         watch.deadline = INSTRUCTIONS
         runner.run(watch)
         return runner.machine.time

@@ -20,7 +20,7 @@ from tracer.bounds.search import Kernel
 from tracer.graph.records import Records
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import walk
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.sass.expression import Load
 from tracer.session import file
 from tracer.session.history import aligned_words
@@ -41,7 +41,7 @@ def is_found(stopped):
     seen = set()
     for launch in launches:
         kernel = kernels[launch.kernel]
-        setting = Setting(
+        launch_state = LaunchState(
             code=evidence.code,
             memory=Memory(evidence.memory),
             kernel=kernel.function,
@@ -52,7 +52,9 @@ def is_found(stopped):
             arguments=launch.arguments,
             shared_bytes=launch.shared_bytes,
         )
-        subject = Subject(setting, tuple(pointers_of(launch, stopped.records.addresses_at(launch.number))))
+        subject = Subject(
+            launch_state, tuple(pointers_of(launch, stopped.records.addresses_at(launch.number)))
+        )
         key = launch.kernel, subject.essence(kernel.needs.constants)
         if key not in seen and any(isinstance(answer, Witness) for answer in check(kernel, subject)):
             return True

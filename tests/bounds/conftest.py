@@ -9,7 +9,7 @@ import pytest
 from tracer.bounds.launch import Subject
 from tracer.bounds.search import Kernel
 from tracer.capture.checking.images import module_of
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot
 from tracer.system import toolchain
@@ -31,7 +31,7 @@ def launch(request, tmp_path_factory):
     kernel_named = cache(lambda name: Kernel(code, next(f for f in code.functions if f.symbol == name)))
 
     def make(name, grid, block, packed, pointers, shared_bytes=0):
-        setting = Setting(
+        launch_state = LaunchState(
             code=code,
             memory=Memory(Snapshot(module.fixed_segments(name))),
             kernel=kernel_named(name).function,
@@ -42,6 +42,6 @@ def launch(request, tmp_path_factory):
             arguments=struct.pack(*packed),
             shared_bytes=shared_bytes,
         )
-        return kernel_named(name), Subject(setting, tuple(pointers))
+        return kernel_named(name), Subject(launch_state, tuple(pointers))
 
     return make

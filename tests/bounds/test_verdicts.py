@@ -16,7 +16,7 @@ TO_OWN, TO_FLAGS = Pointer(0, OWN, (BEFORE, AFTER)), Pointer(8, FLAGS, ())
 def verdict(made):
     *_, last = check(*made)
     if isinstance(last, Witness):
-        start = last.buffer.start if last.buffer else made[1].setting.shared_start
+        start = last.buffer.start if last.buffer else made[1].launch_state.shared_start
         return last.breach, last.touch.address - start, last.touch.thread
     return last
 

@@ -3,10 +3,10 @@
 import struct
 
 from tracer import sass
-from tracer.sass.emulate.recorded_launch import Relaunch, Watch
+from tracer.sass.emulate.recorded_launch import Callbacks, Relaunch
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.folding import Support
-from tracer.sass.recover.access_expressions import Account
+from tracer.sass.recover.access_expressions import AccessDescriber
 from tracer.sass.recover.visits import visit_access
 from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
@@ -48,7 +48,7 @@ class Simulation:
         """The runner, and each visit to a store."""
         runner, visits = self.launch.runner((block_index, first_thread), budget), []
         stores = self.launch.instructions(lambda lifted: any(t.kind != "read" for t in lifted.transfers))
-        runner.run(Watch(stores, lambda group: visits.extend(visit_access(runner.machine, group, None))))
+        runner.run(Callbacks(stores, lambda group: visits.extend(visit_access(runner.machine, group, None))))
         return runner, visits
 
     def trace(self, block_index, thread, **options):
@@ -72,7 +72,7 @@ def shape(build, kernel, floats=1024, n=100):
 
 
 def explain(runner, visit, lane):
-    return Account(runner, Slicer(runner.machine), visit, lane).access(Support(), None)
+    return AccessDescriber(runner, Slicer(runner.machine), visit, lane).access(Support(), None)
 
 
 def pack_arguments(kernel, values):

@@ -108,7 +108,7 @@ def test_each_architecture_gives_the_same_address_by_its_own_instructions(build,
 def test_the_thread_of_another_warp_that_filled_a_shared_word_is_found(build, kernel, stored):
     launch = shape(listings()["shapes"][build], kernel)
     store = launch.find_store(
-        launch.launch.setting.shared_start + 4 * 40, space="shared", block_index=(1, 0, 0)
+        launch.launch.launch_state.shared_start + 4 * 40, space="shared", block_index=(1, 0, 0)
     )
     assert (store.block, store.thread, spelled(store.stored, NAMES)) == ((1, 0, 0), (8, 1, 0), stored)
 

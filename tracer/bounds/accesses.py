@@ -63,7 +63,7 @@ class Accesses:
         if transfer.space != "generic":
             return {transfer.space: threads}
         spaces = {"global": threads}
-        for name, start in self._batch.subject.setting.windows.items():
+        for name, start in self._batch.subject.launch_state.windows.items():
             inside = address.bits - np.uint64(start) < (
                 _OTHER_BLOCKS.stop if name == "shared" else WINDOW_SIZE
             )
@@ -130,7 +130,7 @@ class Accesses:
             return True
         elsewhere = np.isin(address.origin, list(self._tags))
         if address.bits is not None:
-            start = np.uint64(self._batch.subject.setting.windows["local"])
+            start = np.uint64(self._batch.subject.launch_state.windows["local"])
             elsewhere = elsewhere | address.known_in(threads) & (address.bits - start >= WINDOW_SIZE)
         return bool((threads & ~elsewhere).any())
 

@@ -32,7 +32,9 @@ class Batch:
         self.subject = subject
         self.blocks = blocks
         self.ranks = np.tile(np.arange(subject.block_lanes, dtype=np.uint32), len(blocks))
-        self.running = self.ranks < prod(subject.setting.block)  # the threads whose registers are in hand
+        self.running = self.ranks < prod(
+            subject.launch_state.block
+        )  # the threads whose registers are in hand
         self.exited = ~self.running
         self.crossed_lanes = False
         self.has_assumed = False
@@ -101,20 +103,20 @@ class Batch:
         return UNKNOWN if number is None else Value(np.array([number], UNSIGNED[term.bits]))
 
     def _special(self, name: str) -> Lanes | None:
-        setting = self.subject.setting
+        launch_state = self.subject.launch_state
         if name == CLUSTER_RANK:
             self.has_assumed = True
             return np.array([self.cluster_rank], np.uint32)
         kind, _, axis = name.partition(".")
         if kind in ("threadIdx", "blockIdx"):
-            extent, at = setting.block if kind == "threadIdx" else setting.grid, "xyz".index(axis)
+            extent, at = launch_state.block if kind == "threadIdx" else launch_state.grid, "xyz".index(axis)
             if extent[at] == 1:
                 return np.zeros(1, np.uint32)
             if kind == "threadIdx":
                 return self.ranks // np.uint32(prod(extent[:at])) % np.uint32(extent[at])
             indices = np.array([block // prod(extent[:at]) % extent[at] for block in self.blocks], np.uint32)
             return indices if len(indices) == 1 else np.repeat(indices, self.subject.block_lanes)
-        of_warp = setting.special(name)
+        of_warp = launch_state.special(name)
         if of_warp is None or not name.startswith("lane"):
             return None if of_warp is None else of_warp[:1]
         return np.tile(of_warp, len(self.ranks) // WARP_SIZE)

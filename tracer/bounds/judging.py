@@ -97,7 +97,7 @@ def _outside(site: Site, span: Span, buffer: Buffer) -> Touch | None:
 
 
 def _outside_shared(site: Site, span: Span, subject: Subject) -> Touch | None:
-    start, end = subject.setting.shared_start, subject.setting.shared_end
+    start, end = subject.launch_state.shared_start, subject.launch_state.shared_end
     # The compiler joins neighbouring reads into a wider one, whose last words may go unused.
     if end is not None and span.highest.address + (1 if site.is_read else site.size) > end:
         return span.highest

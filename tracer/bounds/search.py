@@ -47,7 +47,7 @@ class Search:
         self.reach = Reach()
         self._kernel = kernel
         self._subject = subject
-        self._grid = subject.setting.grid
+        self._grid = subject.launch_state.grid
         self._done: set[int] = set()
         self._work = 0.0
         self._longest = 1

@@ -12,7 +12,7 @@ from tracer.bounds.search import Kernel
 from tracer.capture.checking.listings import Key, Listing, key_of
 from tracer.capture.checking.results import Result, Stray
 from tracer.recorder.feed import Entry
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.session.bounds import Coverage
 from tracer.session.code import Code
 from tracer.session.memory import Memory, Snapshot
@@ -126,7 +126,7 @@ def _kernel_in(code: Code | None, symbol: str) -> Kernel | None:
 
 
 def _subject(entry: Entry, kernel: Kernel, banks: Snapshot) -> Subject:
-    setting = Setting(
+    launch_state = LaunchState(
         code=kernel.code,
         memory=Memory(banks),
         kernel=kernel.function,
@@ -146,4 +146,4 @@ def _subject(entry: Entry, kernel: Kernel, banks: Snapshot) -> Subject:
         pointers.append(
             Pointer(offset, inside, tuple(buffer for is_inside, buffer in around if not is_inside))
         )
-    return Subject(setting, tuple(pointers))
+    return Subject(launch_state, tuple(pointers))

@@ -22,7 +22,7 @@ from tracer.capture.running import ledger_summaries
 from tracer.capture.running.methods import choose_method, environment_for
 from tracer.capture.running.program import NativeProgram, locate
 from tracer.capture.running.signals import Signals
-from tracer.capture.running.waiting import Ending, Watch
+from tracer.capture.running.waiting import Ending, Waiter
 from tracer.session.evidence import Evidence, Outcome, Process, printable
 from tracer.session.memory import Memory
 from tracer.system import processes, scratch
@@ -91,7 +91,7 @@ class _Run:
                 command, environment, options.stdin, signals.restore, options.launchers_group
             )
             scratch.remove_stale_folders()
-        self._watch = Watch(
+        self._waiter = Waiter(
             self._program,
             signals,
             listener,
@@ -112,7 +112,7 @@ class _Run:
         return program
 
     def finish(self) -> RunEnd:
-        while (ending := self._watch.ending) is None:
+        while (ending := self._waiter.ending) is None:
             self._step()
         if watcher := self._options.watcher:
             return self._finish_watching(watcher, ending)
@@ -125,7 +125,7 @@ class _Run:
             self._ending_all.pop_all()  # what a program leaves running on purpose is its own business
         if self._failure:
             raise self._failure
-        faulted_and_asked = self._examined and self._watch.asked_to_end
+        faulted_and_asked = self._examined and self._waiter.asked_to_end
         was_interrupted = ending.kind == "interrupted" or bool(faulted_and_asked)
         return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, self._left_work)
 
@@ -133,7 +133,7 @@ class _Run:
         if ending.kind == "exit":
             self._ending_all.pop_all()
         self._ending_all.close()
-        was_interrupted = ending.kind == "interrupted" or bool(self._watch.asked_to_end)
+        was_interrupted = ending.kind == "interrupted" or bool(self._waiter.asked_to_end)
         if not was_interrupted:
             watcher.collect(self._folder)
         return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, left_work=False)
@@ -145,13 +145,13 @@ class _Run:
         is_busy = self._is_busy()
         if not is_busy:
             self._tidy()
-        checking = self._checker.descriptors if self._checker and not self._watch.ending else []
-        if notice := self._watch.wait(is_busy=is_busy, also=checking):
+        checking = self._checker.descriptors if self._checker and not self._waiter.ending else []
+        if notice := self._waiter.wait(is_busy=is_busy, also=checking):
             self._examine_notice(notice)
         elif self._checker and checking and self._checker.has_ended() and not self._examined:
             self._examine_computed(ends_job=self._options.kill_on_fault)
         active = [inquiry for inquiry in self._inquiries if inquiry.is_active]
-        if self._waiting and (len(active) < _MOST_AT_ONCE or self._watch.is_hurried):
+        if self._waiting and (len(active) < _MOST_AT_ONCE or self._waiter.is_hurried):
             self._inquiries.append(self._waiting.pop(0))
             self._inquiries[-1].start()
         for inquiry in active:
@@ -173,9 +173,9 @@ class _Run:
         self._family.reap(sparing=self._program.pid)
 
     def _hurry(self, inquiry: Inquiry) -> None:
-        if not self._watch.is_hurried or not self._watch.asked_to_end:
+        if not self._waiter.is_hurried or not self._waiter.asked_to_end:
             return
-        number, when = self._watch.asked_to_end
+        number, when = self._waiter.asked_to_end
         if when < inquiry.started - _DEBUGGERS_GRACE_SECONDS:  # the program handled it, and went on
             return
         reason = "interrupted by Ctrl-C" if number == signal.SIGINT else "tracer was asked to end"
@@ -191,7 +191,7 @@ class _Run:
             inquiry.hold(notice)
         elif self._options.watcher and self._stops_at_fault and not self._options.watcher.follows_operators:
             self._unexamined.append(notice)
-            self._watch.ending = Ending("kill-on-fault", notice.pid)
+            self._waiter.ending = Ending("kill-on-fault", notice.pid)
         elif self._options.watcher:
             notice.release()
         elif self._stops_at_fault and self._examined:
@@ -206,7 +206,7 @@ class _Run:
             elif self._method == "driver-core":
                 inquiry.by_core()
             if self._stops_at_fault:
-                self._watch.ending = Ending("kill-on-fault", notice.pid)
+                self._waiter.ending = Ending("kill-on-fault", notice.pid)
 
     def _examine_ending(self, ending: Ending) -> None:
         program = self._program
@@ -221,7 +221,7 @@ class _Run:
                 if pid not in self._examined:
                     self._inquire(pid, "gpu-fault", ends_job=False)
             if self._checker and not self._examined and not self._has_computed_fault:
-                self._checker.finish(is_hurried=self._watch.is_hurried)
+                self._checker.finish(is_hurried=self._waiter.is_hurried)
                 self._examine_computed(ends_job=False)
             if not self._examined and not self._has_computed_fault:
                 self._examine_exit(ending)
@@ -232,7 +232,7 @@ class _Run:
             self._has_computed_fault = True
             self._new_inquiry(result.pid, "gpu-fault", ends_job=ends_job).by_computing(result)
             if ends_job:
-                self._watch.ending = self._watch.ending or Ending("kill-on-fault", result.pid)
+                self._waiter.ending = self._waiter.ending or Ending("kill-on-fault", result.pid)
 
     def _examine_timeout(self) -> None:
         program, hung = self._program, ledger_summaries.hung_process(self._folder)
@@ -274,7 +274,7 @@ class _Run:
         return inquiry
 
     def _blank_evidence(self, outcome: Outcome, pid: int) -> Evidence:
-        options, ending = self._options, self._watch.ending
+        options, ending = self._options, self._waiter.ending
         command = list(map(printable, options.command))
         return Evidence(
             outcome=outcome,

@@ -32,7 +32,7 @@ class Ending:
     status: int | None = None  # None while the program has not ended by itself
 
 
-class Watch:
+class Waiter:
     """`expected_stop` may claim a debugged program's stop as its own doing; the program then goes on."""
 
     def __init__(

@@ -81,4 +81,4 @@ def callee_in_table(machine: Machine, address: Definition, mask: int) -> str:
     if source.term.op not in ("bank", "load") or source.term.detail.bank != 4:
         return ""
     index = sum(int(register.value[lane]) for register in source.inputs)
-    return machine.setting.code.address_table.get(source.term.detail.offset + index, "")
+    return machine.launch_state.code.address_table.get(source.term.detail.offset + index, "")

@@ -47,7 +47,7 @@ def layout_of(architecture: int) -> _Layout:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class LaunchState:
     code: Code
     memory: Memory
     kernel: Function

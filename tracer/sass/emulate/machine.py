@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from tracer.sass.emulate.history import Definition, undefined
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.sass.emulate.storage import Storage
 from tracer.sass.isa import terms
 from tracer.sass.isa.control_flow import Program
@@ -46,14 +46,14 @@ class LaunchCache:
 
 class Machine:
     def __init__(
-        self, program: Program, setting: Setting, storage: Storage, cache: LaunchCache | None = None
+        self, program: Program, launch_state: LaunchState, storage: Storage, cache: LaunchCache | None = None
     ) -> None:
         self.program = program
-        self.setting = setting
+        self.launch_state = launch_state
         self.storage = storage
         self.registers = [undefined(32)] * terms.PREDICATE + [undefined(1)] * (terms.SLOTS - terms.PREDICATE)
         self.time = 0
-        self.live = setting.lanes
+        self.live = launch_state.lanes
         self._active = 0  # for operations across lanes
         self._evaluators: dict[tuple[Term, int], Evaluator] = {}
         self._cache = cache or LaunchCache()
@@ -290,8 +290,8 @@ class Machine:
 
     def leaf(self, term: Term, pc: int) -> Lanes | None:
         if term.op == "special":
-            return self.setting.special(term.detail)
-        value = self.setting.constant(term.detail, 0, pc) if term.op == "bank" else term.detail
+            return self.launch_state.special(term.detail)
+        value = self.launch_state.constant(term.detail, 0, pc) if term.op == "bank" else term.detail
         return None if value is None or term.op == "unknown" else broadcast(value, term.bits)
 
     def _across_lanes(self, term: Term) -> Callable[..., Lanes]:

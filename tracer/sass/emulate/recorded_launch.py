@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import prod
 
 from tracer.sass.emulate.history import Group
-from tracer.sass.emulate.launch_state import Setting, rank_of
+from tracer.sass.emulate.launch_state import LaunchState, rank_of
 from tracer.sass.emulate.machine import LaunchCache, Machine
 from tracer.sass.emulate.runner import Observer, Runner
 from tracer.sass.emulate.storage import Storage
@@ -20,7 +20,7 @@ WarpIndex = tuple[Dim3, int]  # a block, and the rank of the warp's first thread
 
 
 @dataclass
-class Watch(Observer):
+class Callbacks(Observer):
     """Calls back at the watched instructions and at calls into the runtime. True ends the run."""
 
     watched: frozenset[int] = frozenset()
@@ -52,7 +52,7 @@ class Relaunch:
         shared_bytes: int | None,
     ) -> None:
         self.program = Program(code)
-        self.setting = Setting(
+        self.launch_state = LaunchState(
             code=code,
             memory=memory,
             kernel=kernel,
@@ -69,21 +69,21 @@ class Relaunch:
 
     def locate(self, block_index: Dim3, thread: Dim3) -> tuple[WarpIndex, int]:
         """A thread's warp and lane."""
-        rank = rank_of(thread, self.setting.block)
+        rank = rank_of(thread, self.launch_state.block)
         return (block_index, rank - rank % WARP_SIZE), rank % WARP_SIZE
 
     def warps(self) -> Iterator[WarpIndex]:
-        width, height, _ = self.setting.grid
-        for rank in range(prod(self.setting.grid)):
-            for first in range(0, prod(self.setting.block), WARP_SIZE):
+        width, height, _ = self.launch_state.grid
+        for rank in range(prod(self.launch_state.grid)):
+            for first in range(0, prod(self.launch_state.block), WARP_SIZE):
                 yield (rank % width, rank // width % height, rank // width // height), first
 
     def runner(self, warp: WarpIndex, budget: int, *, blind: bool = False) -> Runner:
         """A blind warp reads no global memory, which is enough to learn the shape of its addresses."""
-        setting = replace(self.setting, block_index=warp[0], first_thread=warp[1])
-        storage = Storage(setting, max_pages=0) if blind else Storage(setting, after=self._last)
+        launch_state = replace(self.launch_state, block_index=warp[0], first_thread=warp[1])
+        storage = Storage(launch_state, max_pages=0) if blind else Storage(launch_state, after=self._last)
         self._last = self._last if blind else storage
-        machine = Machine(self.program, setting, storage, self._cache)
+        machine = Machine(self.program, launch_state, storage, self._cache)
         self._probes += [machine] if blind else []
         return Runner(machine, budget)
 
@@ -94,5 +94,5 @@ class Relaunch:
 
     def instructions(self, wanted: Callable[[Instruction], bool]) -> frozenset[int]:
         """Those that the kernel may run, in its own code or in what it calls."""
-        body = self.program.callee_body(self.setting.kernel.address)
+        body = self.program.callee_body(self.launch_state.kernel.address)
         return frozenset(pc for pc, instruction in self.program.instructions(body) if wanted(instruction))

@@ -7,7 +7,7 @@ import numpy as np
 from tracer.sass.emulate.device_runtime import callee_in_table, simulate
 from tracer.sass.emulate.history import Branch, Call, Definition, Frame, Group
 from tracer.sass.emulate.machine import Machine, Step
-from tracer.sass.emulate.skipped_code import Shortcuts
+from tracer.sass.emulate.skipped_code import Skipper
 from tracer.sass.isa import terms
 from tracer.sass.isa.control_flow import is_jump
 from tracer.sass.isa.lanes import EVERY_LANE, flags_of, lanes_of, mask_of
@@ -57,11 +57,11 @@ class Runner:
         self._progress = progress
         self._program = machine.program
         self._observer = Observer()
-        self._groups = [Group(machine.setting.kernel.address, machine.live, Frame())]
+        self._groups = [Group(machine.launch_state.kernel.address, machine.live, Frame())]
         self._barriers: dict[tuple[Frame, str], int] = {}
         self._steps: dict[int, Step | None] = {}
         self._instructions: dict[int, Instruction | None] = {}
-        self._shortcuts = Shortcuts(machine)
+        self._skipper = Skipper(machine)
 
     def run(self, observer: Observer) -> None:
         self._observer = observer
@@ -109,7 +109,7 @@ class Runner:
         while True:
             pc = group.pc
             if self.hurried and not self._observer.past_goal:
-                self.guessed |= self._shortcuts.cut_loops_at(group)
+                self.guessed |= self._skipper.cut_loops_at(group)
             if pc in watched:
                 self._retire(group, group.mask & ~self._observer.arrive(group))
                 if not group.mask or machine.time >= self._end():
@@ -183,7 +183,7 @@ class Runner:
         if target == group.pc:
             self._retire(group, group.mask)
         elif self.hurried and target < group.pc and not self._observer.past_goal:
-            self._shortcuts.last_turn(group, target)
+            self._skipper.last_turn(group, target)
         else:
             group.pc = target
 
@@ -300,7 +300,7 @@ class Runner:
                 )
             group.mask &= ~lanes
             self._groups.append(Group(pc, lanes, group.frame))
-            self._shortcuts.skip(self._groups[-1], flow, join, aims)
+            self._skipper.skip(self._groups[-1], flow, join, aims)
         return taken
 
     def _steer(self, group: Group, goals: frozenset[int]) -> None:
@@ -308,7 +308,7 @@ class Runner:
         distances = flow.distances(aims)
         ways = sorted({to for to in flow.successors[group.pc] if to in distances}, key=distances.__getitem__)
         if len(ways) > 1 and (join := flow.join(group.pc, aims)) is not None:
-            self._shortcuts.skip(group, flow, join, aims)
+            self._skipper.skip(group, flow, join, aims)
         elif ways:
             group.pc = ways[0]
         else:

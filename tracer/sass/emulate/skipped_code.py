@@ -11,7 +11,7 @@ _SKIPPED_BRANCH = "set under a condition that could not be recomputed"
 _SKIPPED_LOOP = "changed by turns of a loop that were not re-executed"
 
 
-class Shortcuts:
+class Skipper:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._program = machine.program

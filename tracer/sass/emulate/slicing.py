@@ -99,7 +99,7 @@ class Node:
 class Slicer:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._at_stop = Storage(machine.setting, max_pages=THRIFTY_PAGES)
+        self._at_stop = Storage(machine.launch_state, max_pages=THRIFTY_PAGES)
         self._nodes: dict[tuple[Term, int, int], Node] = {}
 
     def node(self, definition: Definition, lane: int) -> Node:

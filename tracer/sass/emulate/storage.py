@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tracer.sass.emulate.history import Definition
-from tracer.sass.emulate.launch_state import WINDOW_SIZE, Setting
+from tracer.sass.emulate.launch_state import WINDOW_SIZE, LaunchState
 from tracer.sass.expression import SpaceName
 from tracer.sass.isa.lanes import EVERY_LANE, LANE_NUMBERS, flags_of, lanes_of, mask_of
 from tracer.sass.isa.primitives import Lanes
@@ -49,7 +49,7 @@ class Storage:
 
     def __init__(
         self,
-        setting: Setting,
+        launch_state: LaunchState,
         *,
         thrifty: bool = False,
         distrustful: bool = False,
@@ -58,7 +58,7 @@ class Storage:
         after: "Storage | None" = None,
     ) -> None:
         """The pages that `after` used count against the limit too."""
-        self._setting = setting
+        self._launch_state = launch_state
         self._thrifty = thrifty
         self.distrustful = distrustful
         self._yielding = yielding
@@ -82,7 +82,7 @@ class Storage:
         parts: list[tuple[SpaceName, Lanes, int]] = []
         name: SpaceName
         for name in ("local", "shared"):
-            offset = address - np.uint64(self._setting.windows[name])
+            offset = address - np.uint64(self._launch_state.windows[name])
             inside = offset < WINDOW_SIZE
             if lanes := mask_of(inside) & mask:
                 parts.append((name, offset.astype(np.uint32), lanes))
@@ -136,7 +136,7 @@ class Storage:
         replay stops where the live run did."""
         page = self._pages.get(address)
         if page is None and self._held < min(limit, self._max_pages) and len(self._pages) < 4 * MAX_PAGES:
-            data = self._setting.memory.page(address)
+            data = self._launch_state.memory.page(address)
             page = self._pages[address] = np.frombuffer(data, np.uint32) if isinstance(data, bytes) else data
             self._held += isinstance(data, bytes)
         return page
@@ -196,7 +196,7 @@ class Storage:
     @cached_property
     def _shared(self) -> Lanes:
         """As it was captured, in words."""
-        warp, memory = self._setting.warp, self._setting.memory
+        warp, memory = self._launch_state.warp, self._launch_state.memory
         space = Space("shared", warp=warp or 0)
         sizes = range(0 if warp is None else _MAX_SHARED_BYTES)
         size = bisect_left(sizes, True, key=lambda last: isinstance(memory.read(space, last, 1), Absent))
@@ -213,12 +213,14 @@ class Storage:
             np.copyto(reading.value, words, where=flags_of(inside))
 
     def _read_local(self, at: Lanes, mask: int, cell: Cell, reading: Reading) -> None:
-        warp, addresses = self._setting.warp, at.tolist()
+        warp, addresses = self._launch_state.warp, at.tolist()
         if warp is None:
             reading.unknown |= mask
             return
         for lane in lanes_of(mask):
-            data = self._setting.memory.read(Space("local", warp=warp, lane=lane), addresses[lane], cell.size)
+            data = self._launch_state.memory.read(
+                Space("local", warp=warp, lane=lane), addresses[lane], cell.size
+            )
             if isinstance(data, bytes):
                 reading.value[lane] = _narrow(int.from_bytes(data, "little"), cell)
             else:
@@ -227,7 +229,7 @@ class Storage:
     def _read_constant(self, at: Lanes, mask: int, cell: Cell, reading: Reading, pc: int) -> None:
         addresses = at.tolist()
         values = {
-            a: self._setting.constant(cell, a, pc) for a in {addresses[lane] for lane in lanes_of(mask)}
+            a: self._launch_state.constant(cell, a, pc) for a in {addresses[lane] for lane in lanes_of(mask)}
         }
         for lane in lanes_of(mask):
             value = values[addresses[lane]]

@@ -20,8 +20,8 @@ class Explainer:
         machine = runner.machine
         self._slicer = slicer
         self._loops = Loops(machine.program, runner.branches, now, places)
-        self._folder = Folder(machine.program, machine.setting, self._loops, runner.calls)
-        variables = machine.setting.code.variables
+        self._folder = Folder(machine.program, machine.launch_state, self._loops, runner.calls)
+        variables = machine.launch_state.code.variables
         self._writer = Writer(support, variables, self._folder.turns.absorb, self._kept_going)
 
     def value(self, *words: Node) -> Expression:

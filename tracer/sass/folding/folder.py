@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from tracer.sass.emulate.history import Call
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.sass.emulate.slicing import Node
 from tracer.sass.expression import Opaque
 from tracer.sass.folding import division
@@ -38,14 +38,14 @@ class _Wide:
 
 
 class Folder:
-    def __init__(self, program: Program, setting: Setting, loops: Loops, calls: list[Call]) -> None:
+    def __init__(self, program: Program, launch_state: LaunchState, loops: Loops, calls: list[Call]) -> None:
         self._program = program
         self._loops = loops
         self._calls = calls
         self._atoms = Atoms()
         self._quotients = Quotients(self._atoms)
         self.turns = Turns(self._atoms, loops)
-        self.leaves = Leaves(self._atoms, setting, self.fold)
+        self.leaves = Leaves(self._atoms, launch_state, self.fold)
         self._operations = Operations(self._atoms, self.leaves, self.fold)
         self.conditions = Conditions(self._atoms, self.leaves, self._operations, self.fold, self.join)
         self._folded: dict[tuple[Node, _Wide | None], Form] = {}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tracer.sass.emulate.device_runtime import FIRST_ARGUMENT
 from tracer.sass.emulate.history import Branch
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.sass.emulate.runner import Runner
 from tracer.sass.emulate.slicing import Node, Slicer
 from tracer.sass.expression import Expression, Operation, Sum
@@ -21,11 +21,11 @@ _MAX_GUARDS = 4
 _MAX_TEXT = 1024
 
 
-class Account:
+class AccessDescriber:
     def __init__(self, runner: Runner, slicer: Slicer, visit: Visit, lane: int) -> None:
         self._runner = runner
         self._slicer = slicer
-        self._setting = runner.machine.setting
+        self._launch_state = runner.machine.launch_state
         self._visit = visit
         self._lane = lane
 
@@ -64,8 +64,8 @@ class Account:
             kind=visit.transfer.kind,
             space=space,
             size=visit.transfer.size,
-            block=self._setting.block_index,
-            thread=self._setting.thread(lane),
+            block=self._launch_state.block_index,
+            thread=self._launch_state.thread(lane),
             lane=lane,
             address=explainer.address(address, space),
             callers=visit.frame.calls,
@@ -97,7 +97,7 @@ class Account:
         explainer = self._explainer(support)
         return FailedAssertion(
             pc=self._visit.pc,
-            thread=self._setting.thread(self._lane),
+            thread=self._launch_state.thread(self._lane),
             lane=self._lane,
             condition=explainer.condition(*self._tests[0]) if self._tests else None,
             message=self._text(message, message_high),
@@ -141,7 +141,7 @@ class Account:
         address, text = low | high << 32, b""
         while b"\0" not in text and len(text) < _MAX_TEXT:
             at = address + len(text)
-            data = self._setting.memory.read(GLOBAL, at, PAGE_SIZE - at % PAGE_SIZE)
+            data = self._launch_state.memory.read(GLOBAL, at, PAGE_SIZE - at % PAGE_SIZE)
             if not isinstance(data, bytes):
                 return None
             text += data
@@ -152,12 +152,12 @@ def base_of(address: Expression) -> Expression:
     return address.terms[0][1] if isinstance(address, Sum) and address.terms else address
 
 
-def extent_of(access: Access, setting: Setting, addresses: AddressMap) -> range | None:
+def extent_of(access: Access, launch_state: LaunchState, addresses: AddressMap) -> range | None:
     """The addresses of the buffer that an access's base pointer belongs to."""
     if access.space == "local":
-        return range(setting.stack_top)
+        return range(launch_state.stack_top)
     if access.space == "shared":
-        return range(setting.shared_end) if setting.shared_end else None
+        return range(launch_state.shared_end) if launch_state.shared_end else None
     base = base_of(access.address)
     buffer = addresses.live_at(base.value) if base.value else None
     return range(buffer.start, buffer.end) if buffer else None

@@ -5,7 +5,7 @@ import enum
 import numpy as np
 
 from tracer.sass.emulate.history import Definition
-from tracer.sass.emulate.launch_state import WINDOW_SIZE, Setting
+from tracer.sass.emulate.launch_state import WINDOW_SIZE, LaunchState
 from tracer.sass.emulate.storage import Storage
 from tracer.sass.expression import SpaceName
 from tracer.sass.isa.lanes import flags_of, lanes_of, mask_of
@@ -30,18 +30,20 @@ class Suspicion(enum.IntEnum):
     CERTAIN = 4
 
 
-class Bounds:
+class AddressJudge:
     def __init__(
-        self, evidence: Evidence, addresses: AddressMap, setting: Setting, warp: Warp | None
+        self, evidence: Evidence, addresses: AddressMap, launch_state: LaunchState, warp: Warp | None
     ) -> None:
         self._addresses = addresses
-        self._setting = setting
-        self._pages = Storage(setting)
+        self._launch_state = launch_state
+        self._pages = Storage(launch_state)
         self._variables = [v for v in evidence.code.variables if v.space == "global"]
         self._recent: Buffer | None = None
         limit = evidence.ledger.device_limits.get(_STACK_LIMIT, 0) if evidence.ledger else 0
-        self._stack_floor = setting.stack_top - max(limit, _DEFAULT_STACK, setting.kernel.frame_size)
-        self._overflow_floor = _floor_if_overflowed(evidence, setting.warp, warp)
+        self._stack_floor = launch_state.stack_top - max(
+            limit, _DEFAULT_STACK, launch_state.kernel.frame_size
+        )
+        self._overflow_floor = _floor_if_overflowed(evidence, launch_state.warp, warp)
         self._only_alignment = warp is not None and "misaligned" in (warp.exception or "").lower()
 
     def judge(self, space: SpaceName, address: Lanes, size: int, mask: int) -> dict[Suspicion, int]:
@@ -63,7 +65,7 @@ class Bounds:
     def _on_chip(self, space: SpaceName, address: Lanes, size: int, mask: int) -> dict[Suspicion, int]:
         end = address.astype(np.int64) + size
         if space == "shared":
-            limit = self._setting.shared_end
+            limit = self._launch_state.shared_end
             if limit is None:
                 return {Suspicion.UNKNOWN: mask}
             # The hardware gives out shared memory in units, and the top byte names a block of the cluster.
@@ -72,7 +74,7 @@ class Bounds:
                 Suspicion.CERTAIN: mask_of(end > limit + 1024) & mask,
             }
         return {
-            Suspicion.STRAY: mask_of(end > self._setting.stack_top) & mask,
+            Suspicion.STRAY: mask_of(end > self._launch_state.stack_top) & mask,
             Suspicion.LIKELY: mask_of(address < self._stack_floor) & mask,
             Suspicion.CERTAIN: mask_of((end > WINDOW_SIZE) | (address < self._overflow_floor)) & mask,
         }

@@ -7,9 +7,9 @@ import numpy as np
 from tracer.sass.emulate.runner import Runner
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.isa.lanes import flags_of, lanes_of, mask_of
-from tracer.sass.recover.access_expressions import Account, base_of
+from tracer.sass.recover.access_expressions import AccessDescriber, base_of
 from tracer.sass.recover.bad_addresses import Suspicion
-from tracer.sass.recover.register_check import Landing
+from tracer.sass.recover.register_check import RegisterCheck
 from tracer.sass.recover.visits import Visit
 from tracer.session.addresses import AddressMap
 from tracer.session.device import Warp
@@ -25,7 +25,12 @@ class Guilt:
 
 
 def guilty_lanes(
-    warp: Warp, addresses: AddressMap, runner: Runner, slicer: Slicer, visit: Visit, landings: list[Landing]
+    warp: Warp,
+    addresses: AddressMap,
+    runner: Runner,
+    slicer: Slicer,
+    visit: Visit,
+    checks: list[RegisterCheck],
 ) -> Guilt:
     assert visit.transfer is not None and visit.address is not None
     lanes = visit.suspects.get(visit.suspicion) or visit.lanes
@@ -34,14 +39,14 @@ def guilty_lanes(
     lanes = lanes & sum(1 << lane.index for lane in warp.lanes) or lanes
     if lanes & runner.uncounted:  # they may not have come this far, and the GPU stopped those that did
         lanes = lanes & sum(1 << lane.index for lane in warp.lanes if lane.active) or lanes
-    served, singled_out = _served(visit, landings), True
+    served, singled_out = _served(visit, checks), True
     if visit.suspicion == Suspicion.LIKELY and visit.address.term.bits == 64 and not addresses.has_ledger:
         granules = visit.address.value >> _GRANULE_BITS
         touched = sorted({int(granules[lane]) for lane in lanes_of(lanes)})
         if served:
             lanes = lanes & ~mask_of(np.isin(granules, granules[flags_of(served)])) or lanes
         elif len(touched) > 1:
-            access = Account(runner, slicer, visit, lanes_of(lanes)[0]).outline()
+            access = AccessDescriber(runner, slicer, visit, lanes_of(lanes)[0]).outline()
             home = (base_of(access.address).value or 0) >> _GRANULE_BITS
             # One of them faulted, and a buffer has no holes, so on one side of it the farthest must have.
             farthest = max(touched, key=lambda granule: abs(granule - home))
@@ -50,11 +55,11 @@ def guilty_lanes(
     return Guilt(lanes_of(lanes), singled_out, borne_out=not lanes & served)
 
 
-def _served(visit: Visit, landings: list[Landing]) -> int:
+def _served(visit: Visit, checks: list[RegisterCheck]) -> int:
     """The lanes whose load brought a value. One that faults leaves zeros."""
     served = 0
-    for landing in landings:
-        for definition, real in landing.held.values():
+    for check in checks:
+        for definition, real in check.held.values():
             if (definition.pc, definition.time, definition.term.op) == (visit.pc, visit.time + 1, "load"):
-                served |= mask_of(real != 0) & definition.mask & landing.lanes
+                served |= mask_of(real != 0) & definition.mask & check.lanes
     return served

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from tracer.sass.emulate.device_runtime import is_launch, parameter_buffer
 from tracer.sass.emulate.history import Definition, Frame, Group
-from tracer.sass.emulate.recorded_launch import Relaunch, WarpIndex, Watch
+from tracer.sass.emulate.recorded_launch import Callbacks, Relaunch, WarpIndex
 from tracer.sass.emulate.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.folding import Explainer, Support
@@ -77,7 +77,7 @@ def _guess_warps(
     for candidate in _launches(runner, wanted, insistent=True)[:1]:
         for offset, expression in _describe(candidate, layout, addresses).arguments.items():
             value = int.from_bytes(wanted[offset : offset + expression.bits // 8], "little")
-            guess = guess_thread(expression, value, launch.setting.grid, launch.setting.block)
+            guess = guess_thread(expression, value, launch.launch_state.grid, launch.launch_state.block)
             if guess and guess[2] == 0:
                 yield launch.locate(*guess[:2])[0]
 
@@ -121,17 +121,17 @@ def _launches(runner: Runner, wanted: bytes, *, insistent: bool = False) -> list
             c.words and c.matching == len(c.words) for c in found[-len(lanes_of(group.mask)) :]
         )
 
-    program, kernel = machine.program, machine.setting.kernel
+    program, kernel = machine.program, machine.launch_state.kernel
     flows = filter(None, (program.flow(function.address) for function in (kernel, *program.code.functions)))
     calls = frozenset(
         pc for flow in flows for pc, entry in flow.calls.items() if is_launch(program.name_of(entry or 0))
     )
-    runner.run(Watch(on_call=look, aims=calls, insistent=insistent))
+    runner.run(Callbacks(on_call=look, aims=calls, insistent=insistent))
     return found
 
 
 def _describe(candidate: _Candidate, layout: _Layout, addresses: AddressMap) -> DeviceLaunch:
-    runner, setting = candidate.runner, candidate.runner.machine.setting
+    runner, launch_state = candidate.runner, candidate.runner.machine.launch_state
     slicer = Slicer(runner.machine)
     explainer = Explainer(runner, slicer, Support(), candidate.time, (candidate.pc, *candidate.frame.calls))
     nodes = {offset: slicer.node(*source) for offset, source in candidate.words.items()}
@@ -151,8 +151,8 @@ def _describe(candidate: _Candidate, layout: _Layout, addresses: AddressMap) -> 
             arguments[offset] = explainer.value(node)
     return DeviceLaunch(
         pc=candidate.pc,
-        block=setting.block_index,
-        thread=setting.thread(candidate.lane),
+        block=launch_state.block_index,
+        thread=launch_state.thread(candidate.lane),
         arguments=arguments,
         callers=candidate.frame.calls,
     )

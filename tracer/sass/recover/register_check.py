@@ -37,7 +37,7 @@ class RealRegisters:
 
 
 @dataclass(frozen=True)
-class Landing:
+class RegisterCheck:
     """The state of some lanes as they came to their stop."""
 
     time: int
@@ -49,7 +49,7 @@ class Landing:
     @classmethod
     def compare(
         cls, real: RealRegisters, registers: list[Definition], time: int, lanes: int, clobbered: int
-    ) -> "Landing":
+    ) -> "RegisterCheck":
         held, matched, differing = {}, 0, 0
         for slot, values in real.values.items():
             definition = registers[slot]
@@ -61,7 +61,7 @@ class Landing:
                 differing += wrong
         return cls(time, lanes & real.lanes, held, matched, differing)
 
-    def without_strays(self, slicer: Slicer) -> "Landing":
+    def without_strays(self, slicer: Slicer) -> "RegisterCheck":
         """Drops the lanes whose registers are plainly from another place, as when the PC given was stale."""
         strays = sum(
             1 << lane

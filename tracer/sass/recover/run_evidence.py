@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracer.sass.emulate.launch_state import Setting
+from tracer.sass.emulate.launch_state import LaunchState
 from tracer.sass.emulate.runner import Runner
 from tracer.sass.emulate.slicing import Node, Slicer
 from tracer.sass.expression import Certainty, Expression
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.isa.control_flow import Program
 from tracer.sass.isa.lanes import EVERY_LANE, lanes_of, mask_of
-from tracer.sass.recover.access_expressions import Account, extent_of
+from tracer.sass.recover.access_expressions import AccessDescriber, extent_of
 from tracer.sass.recover.back_solving import Solver
-from tracer.sass.recover.bad_addresses import Bounds, Suspicion
-from tracer.sass.recover.fault_search import LONGEST_RUN_ON, Chase
+from tracer.sass.recover.bad_addresses import AddressJudge, Suspicion
+from tracer.sass.recover.fault_search import LONGEST_RUN_ON, FaultSearch
 from tracer.sass.recover.guilty_lanes import guilty_lanes
-from tracer.sass.recover.read_only_buffers import Steadiness
-from tracer.sass.recover.register_check import Landing, is_exact, vouched_for
+from tracer.sass.recover.read_only_buffers import ReadOnlyBuffers
+from tracer.sass.recover.register_check import RegisterCheck, is_exact, vouched_for
 from tracer.sass.recover.visits import Visit, addresses_of, judge
 from tracer.sass.results import Access, WarpTrace
 from tracer.session.addresses import AddressMap
@@ -29,15 +29,15 @@ _UNEXPLAINED = (Suspicion.NONE, Suspicion.UNKNOWN)
 
 
 @dataclass(frozen=True)
-class Case:
+class StoppedWarp:
     """What every run of one warp has in common."""
 
     index: int
     warp: Warp
-    setting: Setting
+    launch_state: LaunchState
     program: Program
     addresses: AddressMap
-    bounds: Bounds
+    bounds: AddressJudge
     observations: list[Observation]
     targets: frozenset[int]
     asserting: bool
@@ -45,7 +45,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Finding:
+class RunEvidence:
     trace: WarpTrace
     suspicion: Suspicion = Suspicion.NONE
     contradicted: bool = False  # by a real register
@@ -59,55 +59,53 @@ class Finding:
         return self.settled, explained and suspect, explained, suspect, found
 
 
-def conclude(case: Case, runner: Runner, chase: Chase) -> Finding:
-    visit = chase.fault()
+def conclude(case: StoppedWarp, runner: Runner, search: FaultSearch) -> RunEvidence:
+    visit = search.fault()
     if visit is None:
         obstacles = ("re-execution did not come to the faulting instruction", *runner.obstacles)
         count = runner.machine.time
-        return Finding(
+        return RunEvidence(
             WarpTrace(
                 warp=case.index, method="none", certainty="unknown", instructions=count, obstacles=obstacles
             )
         )
-    weighing = _Weighing(case, runner, chase, visit)
+    weighing = _Weighing(case, runner, search, visit)
     return weighing.assertion() if case.asserting else weighing.access()
 
 
 class _Weighing:
-    def __init__(self, case: Case, runner: Runner, chase: Chase, visit: Visit) -> None:
+    def __init__(self, case: StoppedWarp, runner: Runner, search: FaultSearch, visit: Visit) -> None:
         self._case = case
         self._runner = runner
-        self._visits = chase.visits
+        self._visits = search.visits
         self._visit = visit
         self._slicer = Slicer(runner.machine)
         self._solver = Solver()
-        self._landings = [
-            landing.without_strays(self._slicer)
-            for landing in chase.landings.values()
-            if landing.time >= visit.time
+        self._checks = [
+            check.without_strays(self._slicer) for check in search.checks.values() if check.time >= visit.time
         ]
 
-    def assertion(self) -> Finding:
+    def assertion(self) -> RunEvidence:
         """The runtime has used the registers by now. The check is that just the same lanes fail again."""
         visit, runner = self._visit, self._runner
         real = sum(1 << lane.index for lane in self._case.warp.lanes if lane.active)
         guilty = lanes_of(visit.lanes & real or visit.lanes)
-        account = Account(runner, self._slicer, visit, guilty[0])
-        recomputed = any(test.value is None for test, _ in account.outcomes[:1])
-        self._solver.solve(account.nodes, account.outcomes[:1])
+        describer = AccessDescriber(runner, self._slicer, visit, guilty[0])
+        recomputed = any(test.value is None for test, _ in describer.outcomes[:1])
+        self._solver.solve(describer.nodes, describer.outcomes[:1])
         agrees = visit.lanes == real and not recomputed and not runner.hurried
-        confirmed = frozenset(test for test, _ in account.outcomes[:1] if agrees)
-        assertion = account.assertion(Support(confirmed=confirmed, stopped=True, in_step=agrees))
+        confirmed = frozenset(test for test, _ in describer.outcomes[:1] if agrees)
+        assertion = describer.assertion(Support(confirmed=confirmed, stopped=True, in_step=agrees))
         certainty: Certainty = (
             "unknown" if assertion.condition is None else "confirmed" if agrees else "inferred"
         )
         doubts = [] if visit.lanes & real else ["other lanes fail the assertion when it is recomputed"]
         trace = replace(self._trace(guilty, certainty, recomputed, doubts), assertion=assertion)
-        return Finding(
+        return RunEvidence(
             trace, Suspicion.UNKNOWN if recomputed else Suspicion.CERTAIN, bool(doubts), settled=agrees
         )
 
-    def access(self) -> Finding:
+    def access(self) -> RunEvidence:
         runner = self._runner
         solved = self._solve_addresses(self._visit, from_registers=True)
         for _ in range(_EARLIER_VISITS):
@@ -116,17 +114,19 @@ class _Weighing:
             self._visit, solved = earlier
         visit = self._visit
         guilt = guilty_lanes(
-            self._case.warp, self._case.addresses, runner, self._slicer, solved, self._landings
+            self._case.warp, self._case.addresses, runner, self._slicer, solved, self._checks
         )
         guilty, lane = guilt.lanes, guilt.lanes[0]
-        account = Account(runner, self._slicer, visit, lane)
-        self._solver.solve(account.nodes, self._survivors(1 << lane))
+        describer = AccessDescriber(runner, self._slicer, visit, lane)
+        self._solver.solve(describer.nodes, self._survivors(1 << lane))
 
         support, differing = self._support(lane)
-        access = account.access(support, None if runner.hurried else self._visits)
+        access = describer.access(support, None if runner.hurried else self._visits)
         if support.in_step and not differing and access.address.certainty == "inferred" and guilt.borne_out:
-            steady = Steadiness(self._case.setting, self._case.addresses)
-            access = account.access(replace(support, steady=steady), None if runner.hurried else self._visits)
+            steady = ReadOnlyBuffers(self._case.launch_state, self._case.addresses)
+            access = describer.access(
+                replace(support, steady=steady), None if runner.hurried else self._visits
+            )
         warp = self._case.warp
         bystander = warp.error_pc is not None and warp.exception is None and not self._case.observations
         guessed_lane = bystander or not guilt.singled_out or self._solver.supposed_null
@@ -141,7 +141,7 @@ class _Weighing:
             "the allocator's result was lost, but only a null would fault": self._solver.supposed_null,
             "the registers that held the address were overwritten": support.in_step
             and access.address.certainty == "inferred",
-            "the result could not be compared with the real registers": not self._landing_of(lane),
+            "the result could not be compared with the real registers": not self._check_of(lane),
             "some real registers differ, so memory may have changed since the warp read it": differing,
         }
         assert visit.address is not None
@@ -157,24 +157,22 @@ class _Weighing:
         agrees = certainty == "confirmed" or (support.in_step and not differing and certainty == "inferred")
         settled = (agrees or self._solver.supposed_null) and visit.suspicion not in _UNEXPLAINED
         register = self._register(*self._case.register) if self._case.register else None
-        return Finding(trace, visit.suspicion, differing, settled, register)
+        return RunEvidence(trace, visit.suspicion, differing, settled, register)
 
     def _survivors(self, lanes: int) -> Iterator[tuple[Node, int]]:
         """The real values of the lanes' registers that re-execution could not know."""
-        return (fact for landing in self._landings for fact in landing.unknowns(self._slicer, lanes))
+        return (fact for check in self._checks for fact in check.unknowns(self._slicer, lanes))
 
-    def _landing_of(self, lane: int) -> Landing | None:
-        return next(
-            (landing for landing in self._landings if landing.lanes >> lane & 1 and landing.held), None
-        )
+    def _check_of(self, lane: int) -> RegisterCheck | None:
+        return next((check for check in self._checks if check.lanes >> lane & 1 and check.held), None)
 
     def _support(self, lane: int) -> tuple[Support, bool]:
         """What the lane's real registers bear out, and whether any of them differs."""
-        landing, solver = self._landing_of(lane), self._solver
+        check, solver = self._check_of(lane), self._solver
         matching, differing = (
-            landing.nodes(self._slicer, lane, matching=wanted) if landing else [] for wanted in (True, False)
+            check.nodes(self._slicer, lane, matching=wanted) if check else [] for wanted in (True, False)
         )
-        in_step = landing is not None and not any(map(is_exact, differing))
+        in_step = check is not None and not any(map(is_exact, differing))
         confirmed = (vouched_for(matching) - (solver.assumed - set(matching))) | solver.derived
         support = Support(stopped=True)
         if in_step:
@@ -189,25 +187,25 @@ class _Weighing:
 
     def _register(self, lane: int, slot: int) -> Expression | None:
         """None unless the recomputed value is the real one."""
-        landing = self._landing_of(lane)
-        if landing is None or slot not in landing.held:
+        check = self._check_of(lane)
+        if check is None or slot not in check.held:
             return None
-        definition, real = landing.held[slot]
+        definition, real = check.held[slot]
         node = self._slicer.node(definition, lane)
         self._solver.solve([node], self._survivors(1 << lane))
         if node.value != real[lane]:
             return None
         places = (next(each.pc for each in self._case.warp.lanes if each.index == lane),)
-        explainer = Explainer(self._runner, self._slicer, self._support(lane)[0], landing.time, places)
-        if slot % 2 and slot - 1 in landing.held:
-            return explainer.upper_half(self._slicer.node(landing.held[slot - 1][0], lane), node)
+        explainer = Explainer(self._runner, self._slicer, self._support(lane)[0], check.time, places)
+        if slot % 2 and slot - 1 in check.held:
+            return explainer.upper_half(self._slicer.node(check.held[slot - 1][0], lane), node)
         return explainer.value(node)
 
     def _trace(
         self, guilty: tuple[int, ...], certainty: Certainty, recomputed: bool, doubts: list[str]
     ) -> WarpTrace:
-        runner, setting, visit = self._runner, self._case.setting, self._visit
-        obstacles = [] if setting.has_bank else ["the kernel's arguments were not captured"]
+        runner, launch_state, visit = self._runner, self._case.launch_state, self._visit
+        obstacles = [] if launch_state.has_bank else ["the kernel's arguments were not captured"]
         if runner.machine.storage.distrustful:
             obstacles.append("memory has changed since the warp read it, so values were taken from registers")
         obstacles += runner.obstacles if recomputed or (certainty != "confirmed" and runner.guessed) else []
@@ -218,10 +216,12 @@ class _Weighing:
             certainty=certainty,
             guilty=guilty,
             call_depth=visit.frame.depth,
-            stack_bytes=setting.stack_top - pointer if pointer is not None and setting.has_bank else None,
+            stack_bytes=launch_state.stack_top - pointer
+            if pointer is not None and launch_state.has_bank
+            else None,
             instructions=runner.machine.time,
-            registers_matched=sum(landing.matched for landing in self._landings),
-            registers_differing=sum(landing.differing for landing in self._landings),
+            registers_matched=sum(check.matched for check in self._checks),
+            registers_differing=sum(check.differing for check in self._checks),
             obstacles=(*obstacles, *(doubts if certainty != "confirmed" else ())),
         )
 
@@ -279,7 +279,7 @@ class _Weighing:
     def _first_overrun(self, access: Access) -> Access | None:
         """The first earlier visit outside the buffer that the faulting address was derived from."""
         case, storage = self._case, self._runner.machine.storage
-        extent = extent_of(access, case.setting, case.addresses)
+        extent = extent_of(access, case.launch_state, case.addresses)
         if extent is None:
             return None
         for visit in (
@@ -290,7 +290,7 @@ class _Weighing:
             for space, at, mask in storage.resolve(visit.transfer.space, visit.address.value, known):
                 outside = mask_of((at < extent.start) | (at > max(extent.stop - access.size, 0))) & mask
                 if outside and space == access.space:
-                    account = Account(self._runner, self._slicer, visit, lanes_of(outside)[0])
-                    first = account.access(Support(stopped=True), self._visits)
-                    return first if extent_of(first, case.setting, case.addresses) == extent else None
+                    describer = AccessDescriber(self._runner, self._slicer, visit, lanes_of(outside)[0])
+                    first = describer.access(Support(stopped=True), self._visits)
+                    return first if extent_of(first, case.launch_state, case.addresses) == extent else None
         return None

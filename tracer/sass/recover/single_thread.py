@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from tracer.sass.emulate.history import Group
-from tracer.sass.emulate.recorded_launch import Relaunch, Watch
+from tracer.sass.emulate.recorded_launch import Callbacks, Relaunch
 from tracer.sass.emulate.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.folding import Support
 from tracer.sass.isa.lanes import lanes_of
-from tracer.sass.recover.access_expressions import Account, extent_of
+from tracer.sass.recover.access_expressions import AccessDescriber, extent_of
 from tracer.sass.recover.back_solving import Solver
-from tracer.sass.recover.bad_addresses import Bounds, Suspicion
+from tracer.sass.recover.bad_addresses import AddressJudge, Suspicion
 from tracer.sass.recover.visits import Visit, addresses_of, visit_access
 from tracer.sass.results import Access, WarpTrace
 from tracer.session.addresses import AddressMap
@@ -41,7 +41,7 @@ def trace_thread(
     launch = Relaunch(evidence.code, memory, kernel, grid, block, arguments, shared_bytes)
     warp, lane = launch.locate(block_index, thread)
     runner = launch.runner(warp, budget)
-    bounds = Bounds(evidence, addresses, runner.machine.setting, None)
+    bounds = AddressJudge(evidence, addresses, runner.machine.launch_state, None)
     observations = evidence.stop.observations if evidence.stop else []
     seen = next((o.address for o in observations if (o.block, o.thread) == (block_index, thread)), None)
     visits: list[Visit] = []
@@ -63,7 +63,7 @@ def trace_thread(
         if pc
         else launch.instructions(lambda i: any(t.space != "constant" for t in i.transfers))
     )
-    runner.run(Watch(watched, look, aims=watched if pc else frozenset()))
+    runner.run(Callbacks(watched, look, aims=watched if pc else frozenset()))
     visit = next(filter(is_bad, visits[-2:]), None) or _in_another_buffer(runner, addresses, visits, lane)
     visit = visit or next(
         (v for v in visits if pc and v.suspects.get(Suspicion.UNKNOWN, 0) >> lane & 1), None
@@ -80,7 +80,9 @@ def trace_thread(
     confirmed = seen is not None and _address_in(runner, visit, lane) == seen and not evidence.computed_fault
     solved = address.value is None and seen is not None
     solver.solve([address], [(address, seen)] if seen is not None else [])
-    access = Account(runner, slicer, visit, lane).access(Support(), None if runner.hurried else visits)
+    access = AccessDescriber(runner, slicer, visit, lane).access(
+        Support(), None if runner.hurried else visits
+    )
     others = sum(
         lanes for level, lanes in visit.suspects.items() if level == visit.suspicion != Suspicion.NONE
     )
@@ -111,8 +113,8 @@ def _in_another_buffer(runner: Runner, addresses: AddressMap, visits: list[Visit
             firsts.setdefault((visit.pc, buffer.start), visit)
 
     def strays(access: Access) -> bool:
-        extent = extent_of(access, runner.machine.setting, addresses)
+        extent = extent_of(access, runner.machine.launch_state, addresses)
         return extent is not None and access.address.value not in extent
 
     candidates = list(firsts.values())[:_MAX_FOLDED_VISITS]
-    return next((v for v in candidates if strays(Account(runner, slicer, v, lane).outline())), None)
+    return next((v for v in candidates if strays(AccessDescriber(runner, slicer, v, lane).outline())), None)

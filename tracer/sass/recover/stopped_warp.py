@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tracer.sass.emulate.device_runtime import RETURN_ADDRESS
-from tracer.sass.emulate.launch_state import Setting, rank_of
+from tracer.sass.emulate.launch_state import LaunchState, rank_of
 from tracer.sass.emulate.machine import Machine
 from tracer.sass.emulate.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.emulate.storage import Storage
 from tracer.sass.expression import Expression, Opaque
 from tracer.sass.isa.control_flow import Program
-from tracer.sass.recover.bad_addresses import Bounds
-from tracer.sass.recover.fault_search import Chase, stops_of
-from tracer.sass.recover.run_evidence import Case, Finding, conclude
+from tracer.sass.recover.bad_addresses import AddressJudge
+from tracer.sass.recover.fault_search import FaultSearch, stops_of
+from tracer.sass.recover.run_evidence import RunEvidence, StoppedWarp, conclude
 from tracer.sass.results import WarpTrace
 from tracer.session.addresses import AddressMap
 from tracer.session.code import INSTRUCTION_SIZE
@@ -65,20 +65,22 @@ def trace_register(
     return Opaque(value=int.from_bytes(held, "little"), bits=32, certainty="observed", reason=reason)
 
 
-def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | None) -> Finding:
-    def attempt(storage: Storage, instructions: int) -> tuple[Finding, Runner]:
-        runner = Runner(Machine(case.program, case.setting, storage), instructions, progress)
-        chase = Chase(runner, case.bounds, case.warp, case.targets, case.asserting)
-        runner.run(chase)
-        return conclude(case, runner, chase), runner
+def _best_finding(case: StoppedWarp, budget: int, progress: Callable[[int], None] | None) -> RunEvidence:
+    def attempt(storage: Storage, instructions: int) -> tuple[RunEvidence, Runner]:
+        runner = Runner(Machine(case.program, case.launch_state, storage), instructions, progress)
+        search = FaultSearch(runner, case.bounds, case.warp, case.targets, case.asserting)
+        runner.run(search)
+        return conclude(case, runner, search), runner
 
-    best, first = attempt(Storage(case.setting, thrifty=True), budget)
+    best, first = attempt(Storage(case.launch_state, thrifty=True), budget)
     spare = 0 if first.hurried else budget - first.machine.time
     retries: list[tuple[Storage, bool]] = []  # each with whether it runs its loops
     if first.hurried or spare >= first.machine.time:  # or they would be cut short where it was not
-        retries += [(Storage(case.setting), True)] if first.machine.storage.withheld else []
-        retries += [(Storage(case.setting, yielding=True), True)] if first.machine.storage.exposed else []
-    retries += [(Storage(case.setting, distrustful=True), runs_loops) for runs_loops in (True, False)]
+        retries += [(Storage(case.launch_state), True)] if first.machine.storage.withheld else []
+        retries += (
+            [(Storage(case.launch_state, yielding=True), True)] if first.machine.storage.exposed else []
+        )
+    retries += [(Storage(case.launch_state, distrustful=True), runs_loops) for runs_loops in (True, False)]
     for storage, runs_loops in retries:
         if not best.settled:
             finding, runner = attempt(storage, max(spare, budget // 8) if runs_loops else 0)
@@ -87,7 +89,7 @@ def _best_finding(case: Case, budget: int, progress: Callable[[int], None] | Non
     return best
 
 
-def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index: int) -> Case | str:
+def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index: int) -> StoppedWarp | str:
     """The case, or why there is none."""
     stop = evidence.stop
     if stop is None or not 0 <= index < len(stop.warps) or not stop.warps[index].lanes:
@@ -95,25 +97,27 @@ def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index:
     warp = stop.warps[index]
     if not all(0 <= lane.index < WARP_SIZE for lane in warp.lanes):
         return "the captured warp has lanes that no GPU has"
-    setting = _setting_of(evidence, memory, stop, index)
-    if setting is None:
+    launch_state = _setting_of(evidence, memory, stop, index)
+    if launch_state is None:
         return "the kernel's code was not captured"
     program = Program(evidence.code)
     asserting = "assert" in (warp.exception or stop.exception).lower()
     targets = _suspect_calls(program, warp) if asserting else _suspect_accesses(program, stop, warp)
     if not targets:
         return "the warp did not fault at a load, a store or an assertion in code that was captured"
-    bounds = Bounds(evidence, addresses, setting, warp)
-    return Case(index, warp, setting, program, addresses, bounds, stop.observations, targets, asserting)
+    bounds = AddressJudge(evidence, addresses, launch_state, warp)
+    return StoppedWarp(
+        index, warp, launch_state, program, addresses, bounds, stop.observations, targets, asserting
+    )
 
 
-def _setting_of(evidence: Evidence, memory: Memory, stop: Stop, index: int) -> Setting | None:
+def _setting_of(evidence: Evidence, memory: Memory, stop: Stop, index: int) -> LaunchState | None:
     warp = stop.warps[index]
     grid = next((grid for grid in stop.grids if grid.id == warp.grid), None)
     kernel = evidence.code.function_at(grid.entry) if grid and grid.entry is not None else None
     if grid is None or kernel is None:
         return None
-    return Setting(
+    return LaunchState(
         code=evidence.code,
         memory=memory,
         kernel=kernel,

@@ -7,7 +7,7 @@ from tracer.sass.emulate.machine import Machine
 from tracer.sass.expression import SpaceName
 from tracer.sass.isa.lanes import lanes_of, mask_of
 from tracer.sass.isa.terms import STACK_POINTER, Transfer
-from tracer.sass.recover.bad_addresses import Bounds, Suspicion
+from tracer.sass.recover.bad_addresses import AddressJudge, Suspicion
 
 
 @dataclass(eq=False)
@@ -37,7 +37,7 @@ def visit_call(machine: Machine, group: Group) -> Visit:
     return Visit(group.pc, machine.time, group.mask, group.frame, machine.registers[:16], suspects=suspects)
 
 
-def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[Visit]:
+def visit_access(machine: Machine, group: Group, bounds: AddressJudge | None) -> list[Visit]:
     """One visit for each of the instruction's transfers, unless its predicate turned every lane away."""
     instruction = machine.program.instruction(group.pc)
     visits = []
@@ -70,7 +70,7 @@ def visit_access(machine: Machine, group: Group, bounds: Bounds | None) -> list[
     return visits
 
 
-def judge(machine: Machine, bounds: Bounds, visit: Visit, address: Definition) -> dict[Suspicion, int]:
+def judge(machine: Machine, bounds: AddressJudge, visit: Visit, address: Definition) -> dict[Suspicion, int]:
     transfer, lanes = visit.transfer, visit.lanes
     assert transfer is not None
     suspects = {Suspicion.UNKNOWN: lanes & address.unknown}
@@ -91,7 +91,7 @@ def addresses_of(machine: Machine, visit: Visit, meant: SpaceName = "global") ->
     known = visit.lanes & ~visit.address.unknown
     for space, at, mask in machine.storage.resolve(visit.transfer.space, visit.address.value, known):
         start = (
-            machine.setting.windows.get(meant)
+            machine.launch_state.windows.get(meant)
             if space != meant and visit.transfer.space == "generic"
             else None
         )

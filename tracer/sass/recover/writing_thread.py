@@ -10,14 +10,14 @@ from typing import Literal
 import numpy as np
 
 from tracer.sass.emulate.history import Definition, Group
-from tracer.sass.emulate.recorded_launch import Relaunch, WarpIndex, Watch
+from tracer.sass.emulate.recorded_launch import Callbacks, Relaunch, WarpIndex
 from tracer.sass.emulate.runner import DEFAULT_BUDGET, Runner
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.expression import SpaceName
 from tracer.sass.folding import Explainer, Support
 from tracer.sass.isa.lanes import lanes_of, mask_of
 from tracer.sass.isa.terms import Instruction
-from tracer.sass.recover.access_expressions import Account
+from tracer.sass.recover.access_expressions import AccessDescriber
 from tracer.sass.recover.thread_guesses import guess_thread
 from tracer.sass.recover.visits import Visit, visit_access
 from tracer.sass.results import Access, SkippedStore
@@ -72,7 +72,7 @@ def find_store(
             break
         own = [(lane, pc) for its_warp, lane, pc in owners if its_warp == warp]
         search = _Search(launch.runner(warp, budget), "global", address)
-        search.runner.run(Watch(sites, search.look, aims=frozenset(pc for _, pc in own) or sites))
+        search.runner.run(Callbacks(sites, search.look, aims=frozenset(pc for _, pc in own) or sites))
         budget -= search.runner.machine.time
         is_allowed = spend(search.runner.machine.time)
         if search.hit:
@@ -108,12 +108,12 @@ def _find_shared_store(
 ) -> Access | None:
     """A tile is filled again and again, so the store that counts is the first of the bytes that it `held`."""
     sites = launch.instructions(partial(_stores_to, "shared"))
-    firsts = range(0, prod(launch.setting.block), WARP_SIZE)
+    firsts = range(0, prod(launch.launch_state.block), WARP_SIZE)
     fallback = None
     for first in firsts if sites else ():
         runner = launch.runner((block_index, first), max(budget // len(firsts), _PROBE_BUDGET))
         search = _Search(runner, "shared", cells.start, held)
-        runner.run(Watch(sites, search.look, aims=sites))
+        runner.run(Callbacks(sites, search.look, aims=sites))
         is_allowed = spend(runner.machine.time)
         if search.matched:
             return search.access(len(cells))
@@ -134,7 +134,7 @@ def _guess_owners(
         bases = [operand.value for operand in (access.address, *access.address.operands[:1]) if operand.value]
         if access.space != "global" or (buffer and bases and not any(map(buffer.holds, bases))):
             continue
-        guess = guess_thread(access.address, address, launch.setting.grid, launch.setting.block)
+        guess = guess_thread(access.address, address, launch.launch_state.grid, launch.launch_state.block)
         if guess and 0 <= guess[2] < access.size:
             owners.append((*launch.locate(guess[0], guess[1]), access.pc))
         scattered |= guess is None
@@ -147,7 +147,9 @@ def _probe(launch: Relaunch, sites: frozenset[int]) -> Iterator[Access]:
         runner = launch.runner(((0, 0, 0), 0), _PROBE_BUDGET, blind=True)
         visits = _first_visits(runner, sites)
         slicer = Slicer(runner.machine)
-        yield from (Account(runner, slicer, v, lanes_of(v.lanes)[0]).outline() for v in visits.values())
+        yield from (
+            AccessDescriber(runner, slicer, v, lanes_of(v.lanes)[0]).outline() for v in visits.values()
+        )
         sites = sites.difference(visits)
         if not visits or not sites:
             return
@@ -163,7 +165,7 @@ def _first_visits(runner: Runner, sites: frozenset[int]) -> dict[int, Visit]:
             visits.update((visit.pc, visit) for visit in visit_access(runner.machine, group, None))
         return runner.hurried or (len(counts) == len(sites) and min(counts.values()) >= _VISITS_FOR_A_STRIDE)
 
-    runner.run(Watch(sites, look, aims=sites, insistent=True))
+    runner.run(Callbacks(sites, look, aims=sites, insistent=True))
     return visits
 
 
@@ -205,11 +207,11 @@ class _Search:
     def access(self, size: int) -> Access:
         assert self.hit is not None
         visit, lane, offset = self.hit
-        account = Account(self.runner, Slicer(self.runner.machine), visit, lane)
-        return account.access(Support(), None, stored=range(offset, offset + size))
+        describer = AccessDescriber(self.runner, Slicer(self.runner.machine), visit, lane)
+        return describer.access(Support(), None, stored=range(offset, offset + size))
 
     def skipped(self, lane: int, pc: int) -> SkippedStore | None:
-        runner, setting = self.runner, self.runner.machine.setting
+        runner, launch_state = self.runner, self.runner.machine.launch_state
         guard = self._guards.get(pc)
         if (
             not (runner.exited & ~runner.guessed) >> lane & 1
@@ -222,7 +224,7 @@ class _Search:
         explainer = Explainer(runner, slicer, Support(), runner.machine.time, ())
         condition = explainer.condition(slicer.node(test[0], lane), test[1]) if test else None
         return SkippedStore(
-            pc=pc, block=setting.block_index, thread=setting.thread(lane), condition=condition
+            pc=pc, block=launch_state.block_index, thread=launch_state.thread(lane), condition=condition
         )
 
     def _turning_away(self, lane: int, pc: int) -> tuple[Definition, bool] | None:

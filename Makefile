@@ -27,10 +27,14 @@ test: .venv/installed-dev $(DEBUGGER)
 	TRACER_TEST_PYTHONS=$(subst $() ,:,$(wildcard .tools/python-*/bin/python3)) \
 	  "$(BIN)/pytest" $(PARALLEL) $(PYTEST_FLAGS)
 
-lint: .venv/installed-dev
+# The page's scripts share their names, so they are checked as one.
+lint: .venv/installed-dev .tools/biome/bin/biome
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
+	mkdir -p build && cat tracer/report/assets/*.js > build/page.js
+	.tools/biome/bin/biome lint --config-path=.ci/biome.json --error-on-warnings build/page.js
 
 # The tests of cores run with each release in .tools/.
 debuggers: $(foreach release,13 12.9 12.4,.tools/cuda-$(release)/bin/cuda-gdb)
@@ -63,6 +67,9 @@ clean:
 
 .tools/cuda-%/bin/cuda-gdb:
 	$(CREATE) --prefix "$(CURDIR)/.tools/cuda-$*" 'cuda-gdb=$*.*' cuda-cuobjdump cuda-nvdisasm
+
+.tools/biome/bin/biome:
+	$(CREATE) --prefix "$(CURDIR)/.tools/biome" 'biome=2.4.*'
 
 .tools/python-%/bin/python3:
 	$(CREATE) --prefix "$(CURDIR)/.tools/python-$*" '$(subst -3.,=3.,python-$*)'

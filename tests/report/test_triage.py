@@ -5,8 +5,8 @@ from pathlib import Path
 
 import made_up
 
-from tracer.investigation.triage import Triage, case_of, grouped
 from tracer.report import groups
+from tracer.report.cases import Triage, case_of, grouped
 from tracer.session.evidence import Process
 
 

@@ -125,7 +125,7 @@ def _other_fault(examination: Examination, first: Finding) -> OtherFault:
 
 
 def _print_groups(faults: Sequence[Examination]) -> None:
-    from tracer.investigation.triage import Triage, case_of, grouped
+    from tracer.report.cases import Triage, case_of, grouped
     from tracer.report.groups import print_triage
 
     cases = [case_of(each.session, each.finding) for each in faults if each.session and each.finding]

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from itertools import groupby
 from typing import TextIO
 
-from tracer.investigation.triage import Case, Triage
+from tracer.report.cases import Case, Triage
 from tracer.report.document import SCHEMA, Json
 from tracer.report.screen import Screen, plain, prose
 from tracer.report.wording import counted, shell_word

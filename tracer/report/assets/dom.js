@@ -29,7 +29,7 @@ function svg(tag, attributes, ...children) {
 
 const grouped = (number) => number.toLocaleString("en-US");
 const counted = (number, noun) => `${grouped(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
-const hex = (number, digits = 0) => "0x" + number.toString(16).padStart(digits, "0");
+const hex = (number, digits = 0) => `0x${number.toString(16).padStart(digits, "0")}`;
 const triple = (dimensions) => `(${dimensions.join(",")})`;
 const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const unquoted = (text) => text.replace(/`([^`]+)`/g, "$1");

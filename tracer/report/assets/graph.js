@@ -148,7 +148,8 @@ class GraphView {
   #add(first) {
     for (let node = first; node && !this.shown.has(node); node = node.towardsFault) {
       this.shown.add(node);
-      this.sheet.append((node.box = this.#box(node)));
+      node.box = this.#box(node);
+      this.sheet.append(node.box);
       node.box.classList.toggle("match", Boolean(node.matched));
     }
   }
@@ -200,8 +201,12 @@ class GraphView {
     return node.inputs.map((edge) => edge.origin).filter((origin) => !this.shown.has(origin));
   }
 
+  #addAll(nodes) {
+    for (const node of nodes) this.#add(node);
+  }
+
   #showInputs(node) {
-    this.#redraw(node, () => this.#hiddenInputs(node).slice(0, NODES_PER_REQUEST).forEach((input) => this.#add(input)));
+    this.#redraw(node, () => this.#addAll(this.#hiddenInputs(node).slice(0, NODES_PER_REQUEST)));
   }
 
   /** Lays the graph out again after `change`, with `anchor` staying where it is on the screen. */
@@ -300,7 +305,7 @@ class GraphView {
     });
     this.searchBox = search;
     const showAll = () => {
-      this.#redraw(this.selected, () => this.nodes.forEach((node) => this.#add(node)));
+      this.#redraw(this.selected, () => this.#addAll(this.nodes.values()));
       this.#fit();
       this.frame.focus({ preventScroll: true }); // the button has gone
     };

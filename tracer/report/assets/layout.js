@@ -80,7 +80,10 @@ function layOutWell(nodes, edges) {
 /** In linear time: a row for each distance from the fault, ordered by the uses in the row below. */
 function layOutQuickly(nodes, edges) {
   const rows = [];
-  for (const node of nodes) (rows[node.distance] ??= []).push(node);
+  for (const node of nodes) {
+    rows[node.distance] ??= [];
+    rows[node.distance].push(node);
+  }
   const ranks = rows.filter(Boolean);
   const widthOf = (row) => row.reduce((sum, node) => sum + node.width + NODE_GAP, -NODE_GAP);
   const heightOf = (row) => row.reduce((most, node) => Math.max(most, node.height), 0);
@@ -131,7 +134,9 @@ function ports(edges, boxOf, otherEnd) {
   const positions = new Map();
   for (const [box, meeting] of Map.groupBy(edges, boxOf)) {
     meeting.sort((a, b) => otherEnd(a).x - otherEnd(b).x);
-    meeting.forEach((edge, index) => positions.set(edge, box.x + box.width * ((index + 1) / (meeting.length + 1) - 0.5)));
+    for (const [index, edge] of meeting.entries()) {
+      positions.set(edge, box.x + box.width * ((index + 1) / (meeting.length + 1) - 0.5));
+    }
   }
   return positions;
 }

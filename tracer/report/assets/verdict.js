@@ -8,7 +8,7 @@ function mastheadView() {
     rank !== null && `rank ${rank}`,
     pid !== null && `pid ${pid}`,
     deviceName && (device ? `${deviceName} (GPU ${device})` : deviceName),
-    report.time && new Date(report.time * 1000).toLocaleString("sv-SE", { timeZone: "UTC" }) + " UTC",
+    report.time && `${new Date(report.time * 1000).toLocaleString("sv-SE", { timeZone: "UTC" })} UTC`,
   ];
   const switchTheme = () => {
     const root = document.documentElement;

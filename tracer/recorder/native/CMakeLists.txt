@@ -17,7 +17,7 @@ target_compile_options(tracer_recorder PRIVATE
   -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_options(tracer_recorder PRIVATE
   LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_source_files_properties(loader.c gates.c linked_gates.c interruption.c PROPERTIES
+set_source_files_properties(loader.c hooks_dlsym.c gates.c linked_gates.c interruption.c PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
 # ThreadSanitizer calls sigaction before it is ready to be called back.
 set_source_files_properties(crashes.c driver_crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

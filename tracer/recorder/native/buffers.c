@@ -1,87 +1,8 @@
 #include "buffers.h"
 
-#include <stdlib.h>
-
 #include "history.h"
-#include "matching.h"
-#include "pools.h"
+#include "holds.h"
 #include "store.h"
-#include "table.h"
-#include "writers.h"
-
-struct Buffer {
-    Range range;
-    Allocation *allocation;
-    uint64_t number; /* of the allocation, whose own block is seldom in the processor's cache */
-    const void *owner;
-    Writers *launches, *transfers; /* apart, so that readers cannot push an upload out */
-    bool holds_tensors, is_tensor, kept_for_good;
-};
-
-PER_PROCESS Range *blocks; /* under the store's lock */
-DIGEST_STATE Range *tensors;
-PER_PROCESS Range bounds; /* of every block so far */
-PER_PROCESS Table owned_counts;
-
-static void count_owned(const void *owner, int change) {
-    if (!owner) return;
-    uint64_t count = table_get(&owned_counts, (uintptr_t)owner) + (uint64_t)change;
-    if (count) table_put(&owned_counts, (uintptr_t)owner, count);
-    else table_remove(&owned_counts, (uintptr_t)owner);
-}
-
-/* `buffer` is in no layer. Its allocation and free are dropped together, or it would look live. */
-static void retire(Buffer *buffer, Event *freed) {
-    Shelf shelf = buffer->is_tensor ? SHELF_TENSOR_FREES : SHELF_FREES;
-    if (freed) {
-        history_shelve(shelf, &buffer->allocation->event);
-        history_shelve(shelf, freed);
-    }
-    if (buffer->kept_for_good) history_hold(freed);
-    else history_release(&buffer->allocation->event);
-    writers_free(buffer->launches, buffer->kept_for_good);
-    writers_free(buffer->transfers, buffer->kept_for_good);
-    count_owned(buffer->owner, -1);
-    free(buffer);
-}
-
-static void free_now(Call *call, Buffer *buffer) {
-    Free draft = {.address = buffer->range.start};
-    call_describe(call, &draft.event, EVENT_FREE, CUDA_SUCCESS);
-    range_remove(&blocks, &buffer->range);
-    retire(buffer, history_add(&draft.event, sizeof draft));
-}
-
-/* Whatever a new buffer overlaps was freed in a way that we did not see, such as by a graph's node. */
-static void insert(Buffer *buffer) {
-    Range **layer = buffer->is_tensor ? &tensors : &blocks;
-    for (Range *stale; (stale = range_from(*layer, buffer->range.start)) && stale->start < buffer->range.end;) {
-        range_remove(layer, stale);
-        retire((Buffer *)stale, NULL);
-    }
-    range_insert(layer, &buffer->range);
-}
-
-static Buffer *add_buffer(Allocation *allocation, const void *owner) {
-    Buffer *buffer = allocation->address && allocation->size ? malloc(sizeof *buffer) : NULL;
-    if (!buffer) return NULL;
-    *buffer = (Buffer){.range = {.start = allocation->address, .end = allocation->address + allocation->size},
-                       .allocation = (Allocation *)history_hold(&allocation->event),
-                       .number = allocation->event.number,
-                       .owner = owner,
-                       .is_tensor = allocation->kind == KIND_TENSOR};
-    count_owned(owner, 1);
-    insert(buffer);
-    return buffer;
-}
-
-static void add_block(Allocation *allocation, const void *owner) {
-    Buffer *buffer = add_buffer(allocation, owner);
-    if (!buffer) return;
-    buffer->holds_tensors = pools_is_growing();
-    if (!bounds.start || buffer->range.start < bounds.start) STORE(bounds.start, buffer->range.start);
-    if (buffer->range.end > bounds.end) STORE(bounds.end, buffer->range.end);
-}
 
 uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const void *owner) {
     call_take_stacks(call);
@@ -89,44 +10,18 @@ uint64_t buffers_allocated(Call *call, Allocation *draft, CUresult result, const
     store_lock();
     Event *event = history_add(&draft->event, sizeof *draft);
     uint64_t number = store_header()->events;
-    if (event && result == CUDA_SUCCESS) add_block((Allocation *)event, owner);
-    if (result != CUDA_SUCCESS) history_shelve(SHELF_RARE, event);
+    if (event && result == CUDA_SUCCESS) buffers_add((Allocation *)event, owner);
+    if (result != CUDA_SUCCESS) event_shelve(SHELF_RARE, event);
     store_unlock();
     call->fatal_is_logged = true;
     return number;
 }
 
-static Buffer *starting_at(Range *layer, uint64_t address) {
-    Range *range = range_at(layer, address);
-    return range && range->start == address ? (Buffer *)range : NULL;
-}
-
-bool buffers_has(uint64_t address) {
-    store_lock();
-    bool found = starting_at(blocks, address);
-    store_unlock();
-    return found;
-}
-
-size_t buffers_room_at(uint64_t address) {
-    store_lock();
-    const Range *range = range_at(blocks, address);
-    size_t room = range ? range->end - address : 0;
-    store_unlock();
-    return room;
-}
-
-bool buffers_hold(uint64_t address) { return buffers_room_at(address); }
-
-bool buffer_free_waits(const Buffer *buffer) {
-    return buffer && buffer->allocation->kind != KIND_ASYNC && buffer->allocation->kind != KIND_IMPORTED;
-}
-
 Buffer *buffers_freeing(Call *call, uint64_t address) {
     call_log(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
     store_lock();
-    Buffer *buffer = starting_at(blocks, address);
-    if (buffer) range_remove(&blocks, &buffer->range);
+    Buffer *buffer = buffer_starting_at(address);
+    if (buffer) buffer_withdraw(buffer);
     store_unlock();
     return call->freeing = buffer;
 }
@@ -134,77 +29,39 @@ Buffer *buffers_freeing(Call *call, uint64_t address) {
 CUresult buffers_freed(Call *call, Buffer *buffer, CUresult result) {
     if (!buffer) return result;
     store_lock();
-    if (result == CUDA_SUCCESS) retire(buffer, call->pending);
-    else insert(buffer);
+    if (result == CUDA_SUCCESS) buffer_retire(buffer, call->pending);
+    else buffer_put_back(buffer);
     store_unlock();
     return result;
+}
+
+static void free_now(Call *call, Buffer *buffer) {
+    Free draft = {.address = buffer_start(buffer)};
+    call_describe(call, &draft.event, EVENT_FREE, CUDA_SUCCESS);
+    buffer_withdraw(buffer);
+    buffer_retire(buffer, history_add(&draft.event, sizeof draft));
 }
 
 void buffers_free_range(Call *call, uint64_t start, uint64_t end) {
     call_take_stacks(call);
     store_lock();
-    for (Range *range; (range = range_from(blocks, start)) && range->start < end;) free_now(call, (Buffer *)range);
+    for (Buffer *buffer; (buffer = buffer_first_in(start, end));) free_now(call, buffer);
     store_unlock();
 }
 
 void buffers_free_owned(Call *call, const void *owner) {
     call_take_stacks(call);
     store_lock();
-    Range *range;
-    for (uint64_t next = 0; table_get(&owned_counts, (uintptr_t)owner) && (range = range_from(blocks, next));) {
-        next = range->end;
-        if (((Buffer *)range)->owner == owner) free_now(call, (Buffer *)range);
-    }
+    Buffer *buffer;
+    for (uint64_t from = 0; (buffer = buffer_first_owned_from(from, owner)); free_now(call, buffer)) from = buffer_start(buffer);
     store_unlock();
 }
-
-static void keep_in(Range *range, Event *event) {
-    Buffer *buffer = (Buffer *)range;
-    if (buffer && buffer->number < event->number)
-        writers_add(event->type == EVENT_LAUNCH ? &buffer->launches : &buffer->transfers, event);
-}
-
-static void keep_at(uint64_t address, Event *event) {
-    Range *tensor = range_at(tensors, address);
-    if (tensor) return keep_in(tensor, event);
-    store_lock();
-    Range *block = range_at(blocks, address);
-    if (block && !((Buffer *)block)->holds_tensors) keep_in(block, event);
-    store_unlock();
-}
-
-void buffers_keep_writer(Event *event) {
-    matching_add(event, (Range){.start = LOAD(bounds.start), .end = LOAD(bounds.end)}, keep_at);
-}
-
-void buffers_finish_keeping(void) { matching_finish(keep_at); }
-
-DIGEST_STATE Range *kept;
-
-static void keep_if_inside(uint64_t address, Event *event) {
-    if (kept->start <= address && address < kept->end) keep_in(kept, event);
-}
-
-static void note_if_inside(Event *event) { matching_add(event, *kept, keep_if_inside); }
 
 void buffers_keep_for_good(Call *call, uint64_t address) {
     history_pause();
     store_lock();
-    Buffer *buffer = call->freeing && call->freeing->range.start == address ? call->freeing : starting_at(blocks, address);
-    if (buffer) {
-        buffer->kept_for_good = true;
-        kept = &buffer->range;
-        history_visit(note_if_inside);
-        matching_finish(keep_if_inside);
-    }
+    Buffer *buffer = call->freeing && buffer_start(call->freeing) == address ? call->freeing : buffer_starting_at(address);
+    if (buffer) buffer_keep_for_good(buffer, history_visit);
     store_unlock();
     history_resume();
-}
-
-void buffers_catch_up(Event *event) {
-    if (event->api == API_TENSOR_ALLOCATE) add_buffer((Allocation *)event, NULL);
-    Buffer *freed = event->api == API_TENSOR_FREE ? starting_at(tensors, ((Free *)event)->address) : NULL;
-    if (!freed) return;
-    range_remove(&tensors, &freed->range);
-    retire(freed, event);
 }

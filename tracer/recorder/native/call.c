@@ -7,6 +7,7 @@
 #include "history.h"
 #include "notices.h"
 #include "store.h"
+#include "holds.h"
 #include "watches/watches.h"
 
 bool call_enter(Call *call, Api api, void *const *frame) {
@@ -26,14 +27,14 @@ static bool is_fatal(CUresult result) {
 static void finish_pending(Call *call, CUresult result) {
     if (!call->pending) return;
     STORE(call->pending->result, (int16_t)result);
-    history_release(call->pending);
+    event_release(call->pending);
     call->pending = NULL;
 }
 
 static COLD void record_fatal(Call *call, CUresult result) {
     if (!REPLACE(store_header()->fatal_result, 0, result)) return;
     if (!call->pending && !call->fatal_is_logged) call_log_plain(call);
-    history_hold(call->pending);
+    event_hold(call->pending);
 }
 
 HOT CUresult call_leave(Call *call, CUresult result) {
@@ -83,7 +84,7 @@ HOT void call_log(Call *call, EventType type, Event *draft, size_t size) {
     call->pending = history_add(draft, size);
     if (call->graph && type != EVENT_FREE) graphs_keep(call);
     else if (type == EVENT_LAUNCH || type == EVENT_GRAPH_LAUNCH) launch = store_header()->launches + 1;
-    else if (type == EVENT_LIMIT) history_shelve(SHELF_RARE, call->pending);
+    else if (type == EVENT_LIMIT) event_shelve(SHELF_RARE, call->pending);
     if (launch) STORE(store_header()->launches, launch);
     store_unlock();
     /* A thread of autograd's has only a borrowed Python stack, and no frames worth saving. */

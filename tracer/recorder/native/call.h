@@ -1,23 +1,7 @@
 /* One call of a wrapped driver function, from the hook's entry to its return. */
 #pragma once
 
-#include "driver.h"
-#include "layout.h"
-#include "recent_stacks.h"
-
-typedef struct {
-    Api api;
-    void *const *frame;
-    CUstream stream;
-    struct Graph *graph; /* that the call adds to, instead of running */
-    CUgraphNode node;    /* of that graph, where the program names it */
-    Event *pending;      /* gets the call's result */
-    struct Buffer *freeing;
-    Stacks stacks;
-    bool has_stacks, fatal_is_logged, is_inconclusive, is_watched, has_set_node;
-    bool overruns; /* a copy or memset that the driver would refuse, were its buffer not guarded */
-    size_t queue_entries; /* that its copies and memsets take */
-} Call;
+#include "call_state.h"
 
 /* False when the call is not the program's own, and goes straight to the driver. */
 bool call_enter(Call *call, Api api, void *const *frame);

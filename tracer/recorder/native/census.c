@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gates.h"
 #include "loader.h"
 
 enum { NOT_BEGUN, AWAITING_GIL, RUNNING, OVER };
@@ -90,14 +89,14 @@ void census_lend_gil(void) {
     api.PyEval_RestoreThread(own);
 }
 
-void census_take(void) {
+void census_take(void (*ask_for_gil)(void)) {
     if (!script[0] || !REPLACE(stage, NOT_BEGUN, AWAITING_GIL)) return;
     void *own = NULL;
     bool started = start_thread(visit_python, NULL);
     for (uint64_t start = now_ns(), asked = start; started && LOAD(stage) != OVER && now_ns() - start < LIMIT_NS;) {
         if (!own) own = give_gil_up();
         if (now_ns() - start > GIL_LIMIT_NS) REPLACE(stage, AWAITING_GIL, OVER);
-        if (LOAD(stage) == AWAITING_GIL && now_ns() - asked > ASKING_NS) asked = now_ns(), gates_ask_for_gil();
+        if (LOAD(stage) == AWAITING_GIL && now_ns() - asked > ASKING_NS) asked = now_ns(), ask_for_gil();
         sleep_us(POLL_US);
     }
     STORE(stage, OVER);

@@ -1,7 +1,7 @@
 /* The program's CUDA contexts, and whether each has launches that nobody has waited for. */
 #pragma once
 
-#include "call.h"
+#include "driver.h"
 
 enum { MAX_CONTEXTS = 256 };
 
@@ -29,6 +29,7 @@ Context *context_find(CUcontext handle);
 Context *context_on(CUdevice device); /* the first that was seen there, or NULL */
 Context *context_at(size_t index); /* NULL for an unused entry */
 void context_forget(Context *context);
+uint64_t contexts_launched(void); /* in all of them */
 
 /* Make `context` current, unless it is NULL, and keep our calls from ruining another thread's capture. */
 Visit context_visit(Context *context);
@@ -36,18 +37,6 @@ void context_end_visit(Visit visit);
 
 /* Ask a stream or an event until it is ready, or the time is up. The driver has no such wait. */
 CUresult poll_until_ready(CUresult (*query)(void *), void *handle, uint64_t limit_ns);
-
-/* The driver has been given a launch that was logged. `context` may be NULL. */
-void context_count_launch(Context *context);
-
-/* Log a wait. It shows nothing about a launch that another thread has logged, and has yet to submit. */
-void contexts_log_wait(Call *call);
-
-/* Call `wait`, a cuCtxSynchronize of either form, and note what has finished. */
-CUresult context_wait(Context *context, CUresult (*wait)(CUcontext), CUcontext argument);
-
-/* Wait a bounded time for unfinished launches, so that a fault in one is seen. */
-CUresult context_settle(Call *call, Context *context);
 
 /* Copy the current context's stack and heap limits into the ledger. */
 void context_read_limits(void);

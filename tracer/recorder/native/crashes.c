@@ -9,6 +9,7 @@
 #include "signals.h"
 #include "stacks.h"
 #include "store.h"
+#include "torch_autograd.h"
 #include "unwind.h"
 
 enum { SIGNAL_STACK_SIZE = 256 << 10 };
@@ -38,7 +39,7 @@ static void record(int number, const siginfo_t *info, const ucontext_t *context)
     Walked walked;
     unwind_from_signal(context, &walked);
     header->crash_stack = stack_of(walked.addresses, walked.count);
-    header->crash_python = python_stack_after_crash();
+    header->crash_python = python_stack_after_crash(autograd_waiting_stack());
 }
 
 static void on_crash(int number, siginfo_t *info, void *context) {

@@ -1,13 +1,8 @@
 #include "driver.h"
 
-#include <string.h>
-
 #include "gates.h"
 #include "layout.h"
 #include "loader.h"
-#include "modules.h"
-
-enum { NEWEST_CHECKED_VERSION = 13050 };
 
 #define WRAPPED(symbol, api, since, parameters) + sizeof #api
 #define STREAMED(symbol, suffix, api, since, parameters) + 2 * sizeof #api
@@ -19,19 +14,13 @@ _Static_assert(sizeof((Header *)0)->api_names >= 64 /* for the events that are n
 #undef STREAMED
 #undef CALLED
 
-typedef struct {
+static const struct {
     const char *symbol, *api;
-    void *hook;
-    int since;
-    enum { ANY_STREAM, LEGACY_STREAM, PER_THREAD_STREAM } stream;
-} Entry;
-
-static const Entry entries[API_COUNT] = {
-#define WRAPPED(symbol, api, since, parameters) [API_##symbol] = {#symbol, #api, symbol, since, ANY_STREAM},
-#define STREAMED(symbol, suffix, api, since, parameters)             \
-    [API_##symbol] = {#symbol, #api, symbol, since, LEGACY_STREAM}, \
-    [API_##symbol##suffix] = {#symbol #suffix, #api, symbol##suffix, since, PER_THREAD_STREAM},
-#define CALLED(symbol, api, since, parameters) [API_##symbol] = {#symbol, #api, NULL, since, ANY_STREAM},
+} names[API_COUNT] = {
+#define WRAPPED(symbol, api, since, parameters) [API_##symbol] = {#symbol, #api},
+#define STREAMED(symbol, suffix, api, since, parameters) \
+    [API_##symbol] = {#symbol, #api}, [API_##symbol##suffix] = {#symbol #suffix, #api},
+#define CALLED WRAPPED
 #include "entry_points.def"
     [API_EXIT] = {.api = "exit"},
     [API_TENSOR_ALLOCATE] = {.api = "torch.allocate"},
@@ -40,65 +29,18 @@ static const Entry entries[API_COUNT] = {
 
 static void *functions[DRIVER_API_COUNT];
 
-const char *api_name(Api api) { return entries[api].api; }
+const char *api_name(Api api) { return names[api].api; }
+const char *api_symbol(Api api) { return names[api].symbol; }
 
 static CUresult missing(void) { return CUDA_ERROR_NOT_FOUND; }
 
+void driver_adopt(Api api, void *function) { STORE(functions[api], gate_for(api_symbol(api), function)); }
+
 static COLD void *find_function(Api api) {
-    void *function = find_in_driver(entries[api].symbol);
+    void *function = find_in_driver(api_symbol(api));
     if (!function) return missing;
-    STORE(functions[api], function = gate_for(entries[api].symbol, function));
-    return function;
+    driver_adopt(api, function);
+    return LOAD(functions[api]);
 }
 
 void *driver_function(Api api) { return LOAD(functions[api]) ?: find_function(api); }
-
-static void *wrap(const Entry *entry, void *function) {
-    if (function != entry->hook) STORE(functions[entry - entries], gate_for(entry->symbol, function));
-    return entry->hook;
-}
-
-void *driver_hook_for(void *handle, const char *symbol) {
-    /* Only the driver's own function is wrapped: a library that forwards to it would call us again. */
-    void *function = find_in_driver(symbol);
-    if (!function || function != real_dlsym(handle, symbol)) return NULL;
-    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++)
-        if (entry->hook && !strcmp(entry->symbol, symbol)) return wrap(entry, function);
-    return module_is_driver((uintptr_t)function) ? gate_for(symbol, function) : NULL; /* cuFile's names look alike */
-}
-
-static const Entry *entry_for(const char *api, int version, cuuint64_t flags) {
-    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
-    const Entry *best = NULL;
-    for (const Entry *entry = entries; entry < entries + DRIVER_API_COUNT; entry++) {
-        if (entry->since > version || entry->stream == (per_thread ? LEGACY_STREAM : PER_THREAD_STREAM)) continue;
-        if (!strcmp(entry->api, api) && (!best || entry->since > best->since)) best = entry;
-    }
-    return best && best->hook ? best : NULL;
-}
-
-/* A newer toolkit may ask for a newer form of a function, whose parameters we cannot know. */
-static bool has_checked_form(const char *api, void *function, int version, cuuint64_t flags) {
-    void *checked = NULL;
-    if (version <= NEWEST_CHECKED_VERSION) return true;
-    REAL(cuGetProcAddress_v2)(api, &checked, NEWEST_CHECKED_VERSION, flags, NULL);
-    return checked == function;
-}
-
-static CUresult substitute(CUresult result, const char *api, void **function, int version, cuuint64_t flags) {
-    if (result != CUDA_SUCCESS || !function || !*function || this_thread.in_hook) return result;
-    const Entry *entry = entry_for(api, version, flags);
-    bool has_hook = entry && has_checked_form(api, *function, version, flags);
-    *function = has_hook ? wrap(entry, *function) : gate_for(api, *function);
-    return result;
-}
-
-CUresult cuGetProcAddress(const char *api, void **function, int version, cuuint64_t flags) {
-    return substitute(REAL(cuGetProcAddress)(api, function, version, flags), api, function, version, flags);
-}
-
-CUresult cuGetProcAddress_v2(const char *api, void **function, int version, cuuint64_t flags,
-                             CUdriverProcAddressQueryResult *status) {
-    CUresult result = REAL(cuGetProcAddress_v2)(api, function, version, flags, status);
-    return substitute(result, api, function, version, flags);
-}

@@ -1,4 +1,4 @@
-/* The real driver's functions, and how the program's requests for them are answered. */
+/* The real driver's functions. */
 #pragma once
 
 #include "cuda_types.h"
@@ -35,11 +35,12 @@ typedef enum {
 } Api;
 
 const char *api_name(Api api);
+const char *api_symbol(Api api); /* its name with the version and the stream suffix */
 static inline bool api_is_per_thread(Api api) { return api >= FIRST_PER_THREAD_API && api < DRIVER_API_COUNT; }
 
 /* The function behind its gate. Where the driver lacks it, a stand-in that returns CUDA_ERROR_NOT_FOUND. */
 void *driver_function(Api api);
 #define REAL(symbol) ((__typeof__(&symbol))driver_function(API_##symbol))
 
-/* What to give a program whose dlsym(handle, symbol) is for one of the driver's functions; NULL for any other. */
-void *driver_hook_for(void *handle, const char *symbol);
+/* From now on, REAL is the `function` that the program itself was about to be given. */
+void driver_adopt(Api api, void *function);

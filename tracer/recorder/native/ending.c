@@ -8,6 +8,7 @@
 #include "contexts.h"
 #include "guards.h"
 #include "history.h"
+#include "waits.h"
 #include "notices.h"
 
 HOT_STATE int watcher; /* our process id, while the handler is registered */

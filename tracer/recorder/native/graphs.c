@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "history.h"
 #include "store.h"
+#include "holds.h"
+#include "captures.h"
 #include "table.h"
 
 /* A program may destroy a graph while it still runs, so the latest to go are kept a little longer. */
-enum { HOLD_OFF_LIMIT_NS = 1000000000 };
-enum { LINGERING = 16, MAX_LISTED = 1024, MAX_DEPTH = 64 };
+enum { LINGERING = 16, MAX_DEPTH = 64 };
 
 /* An event, a graph that is included, or just the name of a captured node. */
 typedef struct Part {
@@ -30,7 +30,6 @@ struct Graph {
 PER_PROCESS Table by_handle, by_node, node_parts;
 PER_PROCESS Graph *lingering[LINGERING];
 PER_PROCESS uint32_t last_id, destroyed;
-HOT_STATE int captures;
 
 uint32_t graphs_id(const Graph *graph) { return graph ? graph->id : 0; }
 
@@ -60,7 +59,7 @@ static void release_parts(Graph *graph, Part *part) {
         if (table_get(&by_node, (uintptr_t)part->node) == (uintptr_t)graph) table_remove(&by_node, (uintptr_t)part->node);
         release_parts(graph, part->batch);
         if (part->node) table_remove(&node_parts, part_key(graph, part->node));
-        history_release(part->event);
+        event_release(part->event);
         release(part->graph);
         free(part);
     }
@@ -70,7 +69,7 @@ static void release(Graph *graph) {
     if (!graph || --graph->holders) return;
     release_parts(graph, graph->contents);
     release_parts(graph, graph->included);
-    history_release(graph->last_launch);
+    event_release(graph->last_launch);
     free(graph);
 }
 
@@ -138,8 +137,8 @@ COLD void graphs_keep(Call *call) {
     if (!part) return;
     release_parts(call->graph, part->batch);
     part->batch = NULL;
-    history_release(part->event);
-    part->event = history_hold(call->pending);
+    event_release(part->event);
+    part->event = event_hold(call->pending);
 }
 
 void graphs_note_node(const Call *call) {
@@ -159,50 +158,28 @@ COLD void graphs_name_captured(const Call *call) {
 }
 
 static void list(const Graph *executable, const Graph *graph, uint64_t as_of, GraphLaunch *launch, int depth) {
-    if (launch->count == MAX_LISTED || depth == MAX_DEPTH) return;
+    if (launch->count == MAX_REPLAYED_GRAPHS || depth == MAX_DEPTH) return;
     launch->graphs[launch->count++] = (ReplayedGraph){.as_of = as_of, .graph = graph->id};
     for (const Part *part = graph->included; part; part = part->next)
         if (graph == executable || !included_for(executable, part->node))
             list(executable, part->graph, smaller(as_of, part->as_of), launch, depth + 1);
 }
 
-void graphs_log_launch(Call *call, CUgraphExec executable) {
-    GraphLaunch *draft = __builtin_alloca(sizeof *draft + MAX_LISTED * sizeof *draft->graphs);
+Graph *graphs_list_replayed(CUgraphExec executable, GraphLaunch *draft) {
     draft->count = 0;
     store_lock();
     Graph *graph = (Graph *)table_get(&by_handle, (uintptr_t)executable);
     if (graph) list(graph, graph, store_header()->events, draft, 0);
     store_unlock();
-    call_log(call, EVENT_GRAPH_LAUNCH, &draft->event, sizeof *draft + draft->count * sizeof *draft->graphs);
+    return graph;
+}
+
+void graphs_keep_launch(Graph *graph, Event *launch) {
     if (!graph) return;
     store_lock();
-    history_release(graph->last_launch);
-    graph->last_launch = history_hold(call->pending);
+    event_release(graph->last_launch);
+    graph->last_launch = event_hold(launch);
     store_unlock();
-}
-
-PER_PROCESS int holding_off;
-
-/* The wait has a limit, as the thread that holds us off may be waiting for a kernel that needs this one. */
-void graphs_capture_begins(void) {
-    ADD(captures, 1);
-    for (uint64_t deadline = now_ns() + HOLD_OFF_LIMIT_NS; ADD(holding_off, 0) && now_ns() < deadline;) sleep_us(20);
-}
-
-bool graphs_hold_off_captures(void) {
-    ADD(holding_off, 1);
-    if (!graphs_any_capture()) return true;
-    graphs_allow_captures();
-    return false;
-}
-
-void graphs_allow_captures(void) { ADD(holding_off, -1); }
-bool graphs_any_capture(void) { return LOAD(captures) > 0; }
-
-/* A capture may have begun in a function that is newer than the recorder, and not have been counted. */
-void graphs_capture_ended(CUgraph handle) {
-    for (int count; (count = LOAD(captures)) > 0 && !REPLACE(captures, count, count - 1);) continue;
-    graphs_learn_nodes(handle);
 }
 
 void graphs_learn_nodes(CUgraph handle) {
@@ -223,7 +200,7 @@ Graph *graphs_capturing(CUstream stream) {
     cuuint64_t id;
     CUgraph handle = NULL;
     /* The legacy stream cannot be captured, and asking about it during a capture is an error. */
-    if (!graphs_any_capture() || !stream || stream == CU_STREAM_LEGACY) return NULL;
+    if (!captures_under_way() || !stream || stream == CU_STREAM_LEGACY) return NULL;
     if (REAL(cuStreamGetCaptureInfo_v2)(stream, &status, &id, &handle, NULL, NULL)) return NULL;
     return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graphs_for(handle) : NULL;
 }

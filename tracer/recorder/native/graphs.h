@@ -3,7 +3,7 @@
  * that it was made from, and its own events are the updates to its nodes. */
 #pragma once
 
-#include "call.h"
+#include "call_state.h"
 
 typedef struct Graph Graph;
 
@@ -22,7 +22,11 @@ void graphs_include(Graph *whole, CUgraphNode node, CUgraph part, Inclusion incl
 void graphs_learn_nodes(CUgraph handle);
 
 void graphs_destroyed(void *handle);
-void graphs_log_launch(Call *call, CUgraphExec executable);
+
+/* Fill in the graphs that a launch of `executable` replays, and return its own, which may be NULL. */
+enum { MAX_REPLAYED_GRAPHS = 1024 };
+Graph *graphs_list_replayed(CUgraphExec executable, GraphLaunch *draft);
+void graphs_keep_launch(Graph *graph, Event *launch);
 
 /* With the store's lock: the call's graph holds its pending event. A call's events replace those of its node. */
 void graphs_keep(Call *call);
@@ -33,11 +37,4 @@ void graphs_note_node(const Call *call);
 /* After a call was captured, tell its pending event which node it became. */
 void graphs_name_captured(const Call *call);
 
-void graphs_capture_begins(void);
-void graphs_capture_ended(CUgraph graph); /* NULL when the capture failed */
-bool graphs_any_capture(void);
 Graph *graphs_capturing(CUstream stream);
-
-/* False while a stream is being captured. Otherwise no capture begins until they are allowed again. */
-bool graphs_hold_off_captures(void);
-void graphs_allow_captures(void);

@@ -4,8 +4,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "pending_frees.h"
-
 PER_PROCESS pthread_mutex_t lock;
 PER_PROCESS Range *live;
 PER_PROCESS uint64_t wasted[MAX_DEVICES], ordered[MAX_DEVICES];
@@ -86,16 +84,14 @@ void guards_add_peer(CUdevice device, CUdevice peer) {
     pthread_mutex_unlock(&lock);
 }
 
-void guards_check(Call *call, Context *context) {
+void guard_check_live(Call *call, Context *context) {
     pthread_mutex_lock(&lock);
     for (Guard *guard = live_from(0); guard; guard = live_from(guard->range.end))
         if (guard->context == context) guard_check_slack(call, guard);
     pthread_mutex_unlock(&lock);
-    pending_check_slack(call, context);
 }
 
-void guards_forget(Context *context) {
-    pending_forget(context);
+void guard_forget_live(Context *context) {
     pthread_mutex_lock(&lock);
     Guard *guard;
     for (uint64_t next = 0; (guard = live_from(next));) {

@@ -28,6 +28,10 @@ Extent guard_extent(const Guard *guard);
 void guard_make_live(Guard *guard);
 void guard_check_slack(Call *call, Guard *guard);
 
+/* For all the live guards of a context. */
+void guard_check_live(Call *call, Context *context);
+void guard_forget_live(Context *context);
+
 /* Make `done` stand for what the stream has been given so far. Its context must be current. */
 CUresult guard_mark_stream(Guard *guard, CUstream stream);
 

@@ -1,5 +1,6 @@
 /* Freeing a guarded buffer. It waits for the GPU only where the driver's own call would. */
-#include "graphs.h"
+#include "waits.h"
+#include "captures.h"
 #include "pending_frees.h"
 
 static CUresult synchronise(Context *context) {
@@ -23,10 +24,10 @@ CUresult guards_free(Call *call, Guard *guard) {
     if (guard->pool) return release_when_done(call, guard, owner), CUDA_SUCCESS;
     Progress progress = {.synchronised = owner, .ticket = pending_ticket()};
     /* Synchronising a context ruins any capture in it, which the driver's own free need not do. */
-    if (!graphs_hold_off_captures()) return pending_add(guard, owner), CUDA_SUCCESS;
+    if (!captures_hold_off()) return pending_add(guard, owner), CUDA_SUCCESS;
     CUresult result = synchronise(owner);
     if (result == CUDA_SUCCESS && current != owner) result = synchronise(current);
-    graphs_allow_captures();
+    captures_allow();
     if (result != CUDA_SUCCESS) {
         guard_make_live(guard);
         return result;
@@ -58,4 +59,14 @@ static COLD void release_before_launch(Call *call, const void *arguments, size_t
 
 void guards_before_launch(Call *call, const void *arguments, size_t size) {
     if (settings()->memcheck != MEMCHECK_OFF && pending_ticket()) release_before_launch(call, arguments, size);
+}
+
+void guards_check(Call *call, Context *context) {
+    guard_check_live(call, context);
+    pending_check_slack(call, context);
+}
+
+void guards_forget(Context *context) {
+    pending_forget(context);
+    guard_forget_live(context);
 }

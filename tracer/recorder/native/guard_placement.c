@@ -2,10 +2,8 @@
 #include <stdlib.h>
 
 #include "buffers.h"
-#include "ending.h"
-#include "graphs.h"
 #include "pending_frees.h"
-#include "pools.h"
+#include "captures.h"
 #include "store.h"
 
 enum { PROMISED_ALIGNMENT = 256 };
@@ -14,12 +12,12 @@ static const uint64_t ROOM_LIMIT_NS = 10000000000;
 static const char *obstacle(Call *call, const Guard *guard) {
     CUcontext of_stream;
     if (!device_facts(guard->context->device)->granule) return "the GPU cannot map virtual memory";
-    if (guard->pool ? call->graph != NULL : graphs_any_capture()) return "made during stream capture";
+    if (guard->pool ? call->graph != NULL : captures_under_way()) return "made during stream capture";
     if (guard->pool && (REAL(cuStreamGetCtx)(call->stream, &of_stream) || of_stream != guard->context->handle))
         return "made on another context's stream";
     if (guard->site.maker == MADE_TO_BE_SHARED) return "made by a communication library";
     /* A guard there would watch only the block's last tensor. */
-    if (pools_is_growing()) return "blocks of PyTorch's pool";
+    if (pool_is_growing()) return "blocks of PyTorch's pool";
     return NULL;
 }
 
@@ -95,7 +93,6 @@ static void hand_out(Call *call, Guard *guard, Allocation *draft) {
     guard->allocation = buffers_allocated(call, draft, CUDA_SUCCESS, guard->pool ? NULL : guard->context);
     ADD(store_header()->guarded, 1);
     guard_make_live(guard);
-    ending_watch();
 }
 
 bool guards_allocate(Call *call, Allocation *draft, PoolShare *pool, const char **why_not) {

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "bounds/feed.h"
-#include "buffers.h"
+#include "live_buffers.h"
 #include "store.h"
+#include "holds.h"
 #include "watches/plan.h"
 
 typedef struct {
@@ -23,9 +24,6 @@ static const Amount DUE = {24576, 16 << 20}, FULL = {32768, 24 << 20};
 enum { FOLLOW_EVERY_NS = 25000000, ROUNDS_BETWEEN_TALLIES = 40, FINISH_WAITS = 2500, FINISH_WAIT_US = 100 };
 enum { KEPT_ON_FULL_DISK = 256, RETIRED_ON_FULL_DISK = 64 };
 
-/* Frees are shelved in pairs with their allocations. Each capacity is a power of two. */
-static const size_t shelf_capacity[SHELF_COUNT] = {[SHELF_FREES] = 4096, [SHELF_TENSOR_FREES] = 2048, [SHELF_RARE] = 512};
-
 HOT_STATE Event **window;
 HOT_STATE Amount added, removed;
 PER_PROCESS int digest_is_due;
@@ -34,28 +32,6 @@ PER_PROCESS bool finish_is_due;
 
 DIGEST_STATE pthread_mutex_t digest_lock;
 DIGEST_STATE size_t caught_up, followed, bytes_leaving;
-DIGEST_STATE struct {
-    _Alignas(CACHE_LINE) Event **events;
-    size_t added;
-} shelves[SHELF_COUNT];
-
-Event *history_hold(Event *event) {
-    if (event) ADD(event->holders, 1);
-    return event;
-}
-
-void history_release(Event *event) {
-    if (event && !ADD(event->holders, -1u)) store_give_back(event);
-}
-
-void history_shelve(Shelf shelf, Event *event) {
-    size_t capacity = shelf_capacity[shelf];
-    if (!event || !(shelves[shelf].events || (shelves[shelf].events = map_pages(capacity * sizeof event)))) return;
-    Event **place = &shelves[shelf].events[shelves[shelf].added++ & (capacity - 1)];
-    history_release(*place);
-    *place = history_hold(event);
-    prefetch_for_writing(shelves[shelf].events[(shelves[shelf].added + 3) & (capacity - 1)]);
-}
 
 static size_t length(void) { return LOAD(added.events) - LOAD(removed.events); }
 static bool has_reached(Amount limit) { return length() >= limit.events || LOAD(added.bytes) - LOAD(removed.bytes) >= limit.bytes; }
@@ -73,7 +49,7 @@ static void visit_window(size_t first, size_t end, void (*visit)(Event *)) {
 
 static void leave_window(Event *event) {
     bytes_leaving += store_block_size(event);
-    history_release(event);
+    event_release(event);
 }
 
 /* Events before `due` are about to go, and so are not waited for. */

@@ -5,6 +5,7 @@
 #include "guards.h"
 #include "kernels.h"
 #include "mappings.h"
+#include "waits.h"
 #include "store.h"
 
 PER_PROCESS struct {

@@ -6,20 +6,21 @@
 #include "buffers.h"
 #include "graphs.h"
 #include "kernels.h"
+#include "captures.h"
 #include "transfers.h"
 
 static CUresult began(CUresult result) {
-    if (result != CUDA_SUCCESS) graphs_capture_ended(NULL);
+    if (result != CUDA_SUCCESS) capture_ended();
     return result;
 }
 
 STREAM_HOOK(cuStreamBeginCapture, _ptsz, (CUstream stream), (stream)) {
-    graphs_capture_begins();
+    capture_begins();
     return began(real(stream));
 }
 
 STREAM_HOOK(cuStreamBeginCapture_v2, _ptsz, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) {
-    graphs_capture_begins();
+    capture_begins();
     return began(real(stream, mode));
 }
 
@@ -27,7 +28,7 @@ STREAM_HOOK(cuStreamBeginCaptureToGraph, _ptsz,
             (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count,
              CUstreamCaptureMode mode),
             (stream, graph, after, edges, count, mode)) {
-    graphs_capture_begins();
+    capture_begins();
     return began(real(stream, graph, after, edges, count, mode));
 }
 
@@ -35,7 +36,7 @@ STREAM_HOOK(cuStreamBeginCaptureToGraph, _ptsz,
 STREAM_HOOK(cuStreamBeginRecaptureToGraph, _ptsz,
             (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, CUgraphRecaptureCallback callback, void *data),
             (stream, mode, graph, callback, data)) {
-    graphs_capture_begins();
+    capture_begins();
     CUresult result = began(real(stream, mode, graph, callback, data));
     if (result == CUDA_SUCCESS) graphs_destroyed(graph);
     return result;
@@ -52,7 +53,10 @@ STREAM_HOOK(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph), (strea
     call_on_stream(call, stream);
     bool was_capturing = is_capturing(call->stream);
     CUresult result = real(stream, graph);
-    if (was_capturing && (!result || !is_capturing(call->stream))) graphs_capture_ended(!result && graph ? *graph : NULL);
+    if (was_capturing && (!result || !is_capturing(call->stream))) {
+        capture_ended();
+        graphs_learn_nodes(!result && graph ? *graph : NULL);
+    }
     return result;
 }
 

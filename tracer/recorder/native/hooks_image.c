@@ -13,6 +13,7 @@
 #include "mappings.h"
 #include "probes.h"
 #include "store.h"
+#include "history.h"
 #include "table.h"
 
 enum { BINARY_IS_PRESERVED = 1, MAX_FILE_BYTES = 256 << 20 };
@@ -73,8 +74,9 @@ static CUresult loaded_as_built(Image *copy, CUresult result) {
     Image *copy = patched(&original);                                                                 \
     const void *data = copy ? image_data(copy) : NULL;                                                \
     CUresult result = copy && (with_copy) == CUDA_SUCCESS ? keep : loaded_as_built(copy, as_built);   \
-    if (result == CUDA_SUCCESS && original.start && settings()->checks_bounds)                        \
-        code_loaded(call, *handle, original.start, original.limit, &original.targets);                \
+    if (result == CUDA_SUCCESS && original.start && settings()->checks_bounds &&                      \
+        code_loaded(call->frame, *handle, original.start, original.limit, &original.targets))         \
+        history_start_following();                                                                    \
     free(original.owned);                                                                             \
     return result
 

@@ -5,6 +5,7 @@
 #include "kernels.h"
 #include "pacing.h"
 #include "probes.h"
+#include "waits.h"
 #include "store.h"
 
 typedef CUDA_KERNEL_NODE_PARAMS_v1 Shape;
@@ -57,10 +58,17 @@ STREAM_HOOK(cuLaunchKernelEx, _ptsz, (const CUlaunchConfig *config, CUfunction k
     return launched(call, context, real(config, kernel, values, extra));
 }
 
+static void log_replay(Call *call, CUgraphExec executable) {
+    GraphLaunch *draft = __builtin_alloca(sizeof *draft + MAX_REPLAYED_GRAPHS * sizeof *draft->graphs);
+    Graph *graph = graphs_list_replayed(executable, draft);
+    call_log(call, EVENT_GRAPH_LAUNCH, &draft->event, sizeof *draft + draft->count * sizeof *draft->graphs);
+    graphs_keep_launch(graph, call->pending);
+}
+
 STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stream), (executable, stream)) {
     call_on_stream(call, stream);
     if (!call->graph) guards_before_launch(call, NULL, 0);
-    graphs_log_launch(call, executable);
+    log_replay(call, executable);
     Context *context = admit(call, ENTRIES_PER_GRAPH, kernels_in_graphs_may_hide_faults());
     return launched(call, context, real(executable, stream));
 }

@@ -1,9 +1,11 @@
 /* Allocations and frees. */
 #include "buffers.h"
-#include "graphs.h"
 #include "guards.h"
 #include "store.h"
 #include "table.h"
+#include "waits.h"
+#include "captures.h"
+#include "ending.h"
 #include "watches/heap.h"
 
 static CUresult allocated(Call *call, Allocation draft, CUresult result) {
@@ -33,6 +35,7 @@ static CUresult pinned_at(Call *call, AllocationKind kind, void *const *address,
 static bool guarded(Call *call, CUdeviceptr *address, Allocation *draft, PoolShare *pool, const char **why_not) {
     if (!address || settings()->memcheck == MEMCHECK_OFF || !guards_allocate(call, draft, pool, why_not)) return false;
     *address = draft->address;
+    ending_watch();
     return true;
 }
 
@@ -106,9 +109,9 @@ static bool freed_by_guards(Call *call, CUdeviceptr address, CUresult (*free_gua
 /* Waiting for a context ruins any capture in it, which the driver's own free need not do. */
 static CUresult probe_before_free(void) {
     Context *context = settings()->armed ? context_current() : NULL;
-    if (!context || !LOAD(context->unprobed_streams) || !graphs_hold_off_captures()) return CUDA_SUCCESS;
+    if (!context || !LOAD(context->unprobed_streams) || !captures_hold_off()) return CUDA_SUCCESS;
     CUresult result = context_wait(context, NULL, NULL);
-    graphs_allow_captures();
+    captures_allow();
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* The calls by which the host learns how far a stream has got. */
 #include "callbacks.h"
+#include "waits.h"
 #include "probes.h"
 
 /* The GPU may be full of a kernel that is waiting for the host. */

@@ -5,6 +5,7 @@
 #include "call.h"
 #include "history.h"
 #include "store.h"
+#include "holds.h"
 #include "table.h"
 
 /* Some programs encode a map once and use it for hours, and others encode the same ones before each launch. */
@@ -37,9 +38,9 @@ static void keep(uint64_t key, Event *latest, Event *encoding) {
         if (before.key) table_remove(&by_key, before.key);
         table_put(&by_key, key, (uintptr_t)place);
     }
-    *place = (Kept){key, history_hold(latest), history_hold(encoding)};
-    history_release(before.latest);
-    history_release(before.encoding);
+    *place = (Kept){key, event_hold(latest), event_hold(encoding)};
+    event_release(before.latest);
+    event_release(before.encoding);
 }
 
 /* The caller holds `encoding`, which is NULL where this call is the encoding or that is not known. */
@@ -91,7 +92,7 @@ ENCODE_HOOK(cuTensorMapEncodeIm2colWide,
 static Event *recall(const CUtensorMap *map, TensorMap *draft) {
     store_lock();
     const Kept *known = map ? (const Kept *)table_get(&by_key, key_of(map)) : NULL;
-    Event *encoding = known ? history_hold(known->encoding) : NULL;
+    Event *encoding = known ? event_hold(known->encoding) : NULL;
     if (known) {
         memcpy(&draft->address, &((const TensorMap *)known->latest)->address, sizeof *draft - offsetof(TensorMap, address));
         draft->encoding = encoding->number;
@@ -106,6 +107,6 @@ HOOK(cuTensorMapReplaceAddress, (CUtensorMap *map, void *address), (map, address
     CUresult result = real(map, address);
     draft.address = (uintptr_t)address;
     if (result == CUDA_SUCCESS) log_map(call, &draft, map, encoding);
-    history_release(encoding);
+    event_release(encoding);
     return result;
 }

@@ -8,6 +8,7 @@
 #include "graphs.h"
 #include "guards.h"
 #include "store.h"
+#include "captures.h"
 #include "table.h"
 
 enum { MAX_ARGUMENT_BYTES = 32764 };
@@ -57,7 +58,7 @@ static COLD const Kernel *describe(CUfunction handle) {
     const char *name = NULL;
     Kernel *kernel = handle ? ask_driver(handle, &name) : NULL;
     if (!kernel) return &unknown;
-    if (!graphs_any_capture()) context_read_limits();
+    if (!captures_under_way()) context_read_limits();
     if (name && settings()->checks_bounds) kernel->name = code_name_for(handle, name);
     store_lock();
     if (name && !kernel->name) kernel->name = store_text(name, strlen(name));

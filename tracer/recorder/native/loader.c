@@ -1,19 +1,12 @@
-/* dlsym finds RTLD_NEXT and RTLD_DEFAULT from its return address, so ours must leave by a tail call:
- * this file is always optimised. Sanitizer runtimes call dlsym before they are ready to be called
- * back, so it is never instrumented either. */
+/* Sanitizer runtimes call dlsym before they are ready to be called back, so this file is never instrumented. */
 #include "loader.h"
 
 #include <dlfcn.h>
 #include <link.h>
 
-#include "driver.h"
-#include "modules.h"
-
-typedef void *Dlsym(void *, const char *);
-
 static uint64_t generation;
 
-static Dlsym *next_dlsym(void) {
+Dlsym *next_dlsym(void) {
     static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
     static Dlsym *next;
     for (size_t i = 0; !LOAD(next) && i < COUNT(versions); i++)
@@ -31,24 +24,6 @@ void *find_in_driver(const char *symbol) {
     void *function = real_dlsym(library ? library : RTLD_NEXT, symbol);
     if (!function) dlerror();
     return function;
-}
-
-/* A program that probes for one of the driver's functions must not find our hook where there is none. */
-static __attribute__((noinline)) bool only_ours(const char *symbol) {
-    void *found = real_dlsym(RTLD_DEFAULT, symbol);
-    return found && module_is_ours((uintptr_t)found) && !find_in_driver(symbol);
-}
-
-EXPORT void *dlsym(void *handle, const char *symbol) {
-    if (symbol[0] == 'c' && symbol[1] == 'u' && symbol[2] >= 'A' && symbol[2] <= 'Z') {
-        if (handle == RTLD_DEFAULT && only_ours(symbol)) return real_dlsym(RTLD_NEXT, symbol);
-        if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && !this_thread.in_hook &&
-            !module_is_driver((uintptr_t)__builtin_return_address(0))) {
-            void *hook = driver_hook_for(handle, symbol);
-            if (hook) return hook;
-        }
-    }
-    return next_dlsym()(handle, symbol);
 }
 
 static int note_unloads(struct dl_phdr_info *info, size_t size, void *unused) {

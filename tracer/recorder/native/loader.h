@@ -3,6 +3,9 @@
 
 #include "process.h"
 
+typedef void *Dlsym(void *, const char *);
+
+Dlsym *next_dlsym(void);
 void *real_dlsym(void *handle, const char *symbol);
 
 /* NULL where the driver is not loaded, or lacks the symbol. */

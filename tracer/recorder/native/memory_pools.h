@@ -10,6 +10,10 @@ typedef struct {
     CUdevice device;
 } PoolShare;
 
+PoolShare *memory_pool_add(CUmemoryPool pool, CUdevice device);
+PoolShare *memory_pool_find(CUmemoryPool pool);
+void memory_pool_forget(CUmemoryPool pool);
+
 /* NULL unless a guarded buffer on `device` can stand for one from `pool`: it is plain memory of that
  * device, with no size limit, and is not for export. A `pool` of NULL is the device's current one. */
 PoolShare *memory_pool_share(CUmemoryPool pool, CUdevice device);

@@ -73,7 +73,7 @@ void notices_exception(NoticeKind kind) {
     gates_close();
     driver_crashes_catch();
     gates_save_launcher();
-    census_take();
+    census_take(gates_ask_for_gil);
     void *connection = (void *)(intptr_t)send_notice(kind);
     if (!start_thread(release, connection)) release(connection);
 }
@@ -85,7 +85,7 @@ COLD void notices_fatal(void) {
     } else if (!LOAD(sent_exception)) {
         hold_begin();
         gates_save_launcher();
-        census_take();
+        census_take(gates_ask_for_gil);
         int connection = EXCHANGE(sent_fatal, true) ? -1 : send_notice(FATAL_RESULT);
         if (settings()->hold) await_answer(connection);
         else if (connection >= 0) close(connection);

@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "history.h"
+#include "holds.h"
 #include "store.h"
 
 /* Large and positive as an integer of any width, and finite as a float of any width, so that a program
@@ -55,7 +56,7 @@ static void log_write(Call *call, const Extent *buffer, uint64_t address, const 
     call_describe(call, &draft.event, EVENT_SLACK_WRITE, CUDA_SUCCESS);
     memcpy(draft.data, bytes, draft.size);
     store_lock();
-    history_hold(history_add(&draft.event, sizeof draft)); /* and never released */
+    event_hold(history_add(&draft.event, sizeof draft)); /* and never released */
     store_unlock();
     buffers_keep_for_good(call, buffer->start);
 }

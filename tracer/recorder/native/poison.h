@@ -2,6 +2,7 @@
  * must be current. */
 #pragma once
 
+#include "call.h"
 #include "contexts.h"
 
 typedef struct {

@@ -1,7 +1,5 @@
 /* Tensors inside PyTorch's pool. Its allocator reports each one to the profiler, whether or not that is
  * on, but with the size of the piece that it cut. The size that was asked for is seen on the way in. */
-#include "pools.h"
-
 #include <string.h>
 
 #include "call.h"
@@ -41,21 +39,12 @@ typedef struct {
 } VirtualTable;
 
 static Allocate *real_allocate;
-static __thread size_t requested __attribute__((tls_model("initial-exec")));
-
-void pools_note_library(const char *path, size_t length) {
-    static const char *const allocators[] = {"/libc10_cuda", "/cupy/cuda/memory."};
-    for (size_t i = 0; i < COUNT(allocators); i++)
-        if (memmem(path, length, allocators[i], strlen(allocators[i]))) STORE(store_header()->uses_pool, 1);
-}
-
-bool pools_is_growing(void) { return requested && !settings()->pools_off; }
 
 static HOT DataPtr allocate(void *allocator, size_t size) {
     python_expect_fingerprint();
-    requested = size;
+    this_thread.tensor_bytes = size;
     DataPtr data = real_allocate(allocator, size);
-    requested = 0;
+    this_thread.tensor_bytes = 0;
     return data;
 }
 
@@ -91,7 +80,7 @@ static void log_event(Call *call, EventType type, Event *draft, size_t size) {
 
 static void log_tensor(Call *call, uint64_t address, int64_t change, Device device) {
     if (change < 0) return log_event(call, EVENT_FREE, &(Free){.address = address}.event, sizeof(Free));
-    uint64_t size = requested ? smaller(requested, (uint64_t)change) : (uint64_t)change;
+    uint64_t size = this_thread.tensor_bytes ? smaller(this_thread.tensor_bytes, (uint64_t)change) : (uint64_t)change;
     Allocation made = {.address = address, .size = size, .kind = KIND_TENSOR, .device = device.index};
     log_event(call, EVENT_ALLOCATION, &made.event, offsetof(Allocation, guard));
     if (settings()->pools_off) store_tally("tensors that PyTorch kept in its pool");

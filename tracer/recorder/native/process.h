@@ -49,12 +49,17 @@ typedef struct {
     uint32_t id;
     bool in_hook;
     const char *python_state; /* CPython's, if the thread had Python frames at its last recorded call */
+    size_t tensor_bytes;      /* that were asked for, while the thread is inside PyTorch's allocator */
     struct Gate *gate; /* that the thread is entering */
 } Thread;
 
 extern __thread Thread this_thread __attribute__((tls_model("initial-exec")));
 
 const Settings *settings(void);
+
+/* Whether a block that this thread now asks of the driver is for PyTorch's pool. */
+static inline bool pool_is_growing(void) { return this_thread.tensor_bytes && !settings()->pools_off; }
+
 uint32_t thread_id(void);
 uint64_t now_ns(void);
 void sleep_us(unsigned microseconds);

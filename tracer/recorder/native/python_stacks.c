@@ -8,7 +8,6 @@
 #include "python_runtime.h"
 #include "store.h"
 #include "table.h"
-#include "torch_autograd.h"
 
 /* MAX_WRITTEN frames fill half of the ledger's room for blobs. */
 enum { MAX_REMEMBERED = 1 << 18, MAX_WRITTEN = 1 << 19 };
@@ -97,6 +96,5 @@ static Ref take_stack(bool suspect, Ref waiting, Ref *owners) {
     return ref;
 }
 
-Ref python_stack(void) { return take_stack(false, autograd_waiting_stack(), NULL); }
-Ref python_stack_within(Ref waiting, Ref *owners) { return take_stack(false, waiting, owners); }
-Ref python_stack_after_crash(void) { return take_stack(true, autograd_waiting_stack(), NULL); }
+Ref python_stack(Ref waiting, Ref *owners) { return take_stack(false, waiting, owners); }
+Ref python_stack_after_crash(Ref waiting) { return take_stack(true, waiting, NULL); }

@@ -103,7 +103,7 @@ static void remember(uint64_t key, Stacks stacks, const Walked *walked, void *co
 static COLD void learn(uint64_t key, void *const *frame, bool needs_native, Ref waiting, Stacks *found) {
     Stacks stacks = {0};
     Walked walked = {.has_places = true};
-    stacks.python = python_stack_within(waiting, &stacks.owners);
+    stacks.python = python_stack(waiting, &stacks.owners);
     if (needs_native || !stacks.python) {
         unwind_from_hook(frame, stacks.python, &walked);
         stacks.native = stack_of(walked.addresses, walked.count);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "buffers.h"
+#include "ending.h"
 #include "guards.h"
 
 #define HANDLE_MAGIC 0x4445524148535254u /* "TRSHARED" */
@@ -136,6 +137,7 @@ static CUresult open_guarded(Call *call, const Handle *handle, CUdeviceptr *addr
     if (descriptor < 0) return CUDA_ERROR_INVALID_HANDLE;
     CUresult result = guards_import(call, &extent, descriptor, address);
     close(descriptor);
+    if (result == CUDA_SUCCESS) ending_watch();
     return result;
 }
 

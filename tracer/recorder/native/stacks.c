@@ -1,10 +1,10 @@
 #include "stacks.h"
 
 #include <limits.h>
+#include <string.h>
 
 #include "loader.h"
 #include "modules.h"
-#include "pools.h"
 #include "store.h"
 #include "table.h"
 
@@ -25,6 +25,12 @@ static Ref remember(Table *table, uint64_t key, const void *bytes, size_t size) 
     return ref;
 }
 
+static void note_caching_allocator(const char *path, size_t length) {
+    static const char *const allocators[] = {"/libc10_cuda", "/cupy/cuda/memory."};
+    for (size_t i = 0; i < COUNT(allocators); i++)
+        if (memmem(path, length, allocators[i], strlen(allocators[i]))) STORE(store_header()->uses_pool, 1);
+}
+
 static NativeFrame frame_at(uintptr_t address) {
     Module module;
     if (!module_at(address, &module)) return (NativeFrame){.offset = address};
@@ -33,7 +39,7 @@ static NativeFrame frame_at(uintptr_t address) {
     Ref ref = remembered(&paths, key);
     if (!ref) {
         size_t length = module_path(&module, address, path, sizeof path);
-        pools_note_library(path, length);
+        note_caching_allocator(path, length);
         ref = remember(&paths, key, path, length);
     }
     return (NativeFrame){.offset = address - module.bias, .module = ref};

@@ -57,7 +57,7 @@ EXPORT Vector run_backward(void *, void *, void *, bool, bool, bool, void *) __a
 Vector run_backward(void *engine, void *roots, void *inputs, bool keep, bool create, bool accumulate, void *outputs) {
     /* Checkpointing starts passes from inside one. The outermost is the user's. */
     Waiter *waiter = settings()->directory[0] && !is_engine_thread ? claim_entry() : NULL;
-    if (waiter) STORE(waiter->stack, python_stack());
+    if (waiter) STORE(waiter->stack, python_stack(0, NULL));
     Vector gradients = TORCH_REAL(run_backward, ENGINE_EXECUTE)(engine, roots, inputs, keep, create, accumulate, outputs);
     if (waiter) {
         STORE(waiter->stack, 0);

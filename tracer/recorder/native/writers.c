@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "history.h"
 #include "store.h"
+#include "holds.h"
 #include "table.h"
 
 enum { MAX_WRITERS = 64, OLDEST_KEPT = 16, BYTES_FOR_MORE_THAN_ONE = 32 << 20 };
@@ -59,10 +59,10 @@ void writers_add(Writers **writers, Event *event) {
         leaving = smaller(OLDEST_KEPT, count / 2);
     }
     Writer *list = (*writers)->oldest_first;
-    ADD(held_bytes, store_block_size(history_hold(event)));
+    ADD(held_bytes, store_block_size(event_hold(event)));
     if (leaving < count) {
         ADD(held_bytes, -store_block_size(list[leaving].event));
-        history_release(list[leaving].event);
+        event_release(list[leaving].event);
         memmove(list + leaving, list + leaving + 1, (--count - leaving) * sizeof *list);
     }
     list[count] = (Writer){key, event};
@@ -72,7 +72,7 @@ void writers_add(Writers **writers, Event *event) {
 void writers_free(Writers *writers, bool for_good) {
     for (size_t i = 0; writers && !for_good && i < writers->count; i++) {
         ADD(held_bytes, -store_block_size(writers->oldest_first[i].event));
-        history_release(writers->oldest_first[i].event);
+        event_release(writers->oldest_first[i].event);
     }
     free(writers);
 }

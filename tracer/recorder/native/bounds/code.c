@@ -7,11 +7,11 @@
 
 #include "contexts.h"
 #include "files.h"
-#include "history.h"
 #include "images.h"
 #include "modules.h"
 #include "store.h"
 #include "table.h"
+#include "driver.h"
 #include "unwind.h"
 
 enum { MAX_IMAGE_BYTES = 32 << 20, MAX_SAVED_BYTES = 128 << 20 };
@@ -32,11 +32,11 @@ static bool is_library(const Module *module) {
 }
 
 /* An image that lies in no binary was compiled at run time, for whoever is loading it. */
-static bool belongs_to_library(const Call *call, const void *image) {
+static bool belongs_to_library(void *const *frame, const void *image) {
     Module module;
     if (module_at((uintptr_t)image, &module)) return is_library(&module);
     Walked walked;
-    unwind_from_hook(call->frame, true, &walked);
+    unwind_from_hook(frame, true, &walked);
     for (size_t i = 0; i < walked.count && module_at(walked.addresses[i] - 1, &module); i++)
         if (!strstr(module.name, "libcudart")) return is_library(&module);
     return false;
@@ -58,14 +58,14 @@ static void save(const void *image, size_t limit, int architecture) {
     free(code.start);
 }
 
-void code_loaded(const Call *call, const void *handle, const void *image, size_t limit, const Targets *targets) {
-    bool is_theirs = belongs_to_library(call, image);
+bool code_loaded(void *const *frame, const void *handle, const void *image, size_t limit, const Targets *targets) {
+    bool is_theirs = belongs_to_library(frame, image);
     pthread_mutex_lock(&lock);
     table_put(&images_by_handle, (uintptr_t)handle, is_theirs ? OF_LIBRARY : ++images);
     for (size_t i = 0; i < targets->count && !is_theirs; i++)
         if (!i || targets->architectures[i] != targets->architectures[i - 1]) save(image, limit, targets->architectures[i]);
     pthread_mutex_unlock(&lock);
-    if (!is_theirs) history_start_following();
+    return !is_theirs;
 }
 
 void code_unloaded(const void *handle) {

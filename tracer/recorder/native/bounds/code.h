@@ -1,8 +1,9 @@
 /* The code of the program's own kernels, saved as it is loaded: the bounds check reads it from there. */
 #pragma once
 
-#include "call.h"
+#include "cuda_types.h"
 #include "fatbins.h"
+#include "layout.h"
 
 /* Where a kernel's code is: in the file PID.IMAGE.ARCHITECTURE.code. There is one for each kernel of an image. */
 typedef struct {
@@ -10,8 +11,9 @@ typedef struct {
     Ref name;
 } KernelCode;
 
-/* `handle` is the module or library that the driver made of `image`, of which `limit` bytes can be read. */
-void code_loaded(const Call *call, const void *handle, const void *image, size_t limit, const Targets *targets);
+/* `handle` is the module or library that the driver made of `image`, of which `limit` bytes can be read.
+ * `frame` is the hook's. True when the code is the program's own. */
+bool code_loaded(void *const *frame, const void *handle, const void *image, size_t limit, const Targets *targets);
 void code_unloaded(const void *handle);
 
 /* The blob that launches of a kernel are to give as its name; 0 for a library's kernel. Takes the store's lock. */

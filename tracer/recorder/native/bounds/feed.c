@@ -7,6 +7,7 @@
 #include "extents.h"
 #include "files.h"
 #include "store.h"
+#include "driver.h"
 #include "table.h"
 
 enum { MAX_ENTRIES = 1 << 14, MAX_ENTRIES_OF_KERNEL = 1 << 11, MAX_FILE_BYTES = 32 << 20, MAX_NODES = 1 << 14 };

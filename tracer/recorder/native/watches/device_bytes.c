@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "contexts.h"
-#include "graphs.h"
-#include "history.h"
+#include "holds.h"
+#include "captures.h"
 
 typedef struct {
     Event *changers[MAX_CHANGES]; /* held, so that the ledger keeps them */
@@ -21,10 +21,10 @@ static Watch **watch_of(const Order *order) { return &watches[(size_t)(order - p
 
 /* Waiting for the GPU would ruin a capture, so none may be under way. */
 static CUresult read_settled(void *to, uint64_t from, size_t size, bool *has_waited) {
-    if (!graphs_hold_off_captures()) return CUDA_ERROR_NOT_READY;
+    if (!captures_hold_off()) return CUDA_ERROR_NOT_READY;
     CUresult result = *has_waited ? CUDA_SUCCESS : REAL(cuCtxSynchronize)();
     if (result == CUDA_SUCCESS) result = REAL(cuMemcpyDtoH_v2)(to, from, size);
-    graphs_allow_captures();
+    captures_allow();
     *has_waited = true;
     return result;
 }
@@ -49,8 +49,8 @@ static void record_change(Order *order, Watch *watch, Event *event) {
     size_t shown = smaller(order->element, order->size - change.offset), slot = order->count % MAX_CHANGES;
     memcpy(change.before, before + change.offset, shown);
     memcpy(change.after, after + change.offset, shown);
-    history_release(watch->changers[slot]);
-    watch->changers[slot] = history_hold(event);
+    event_release(watch->changers[slot]);
+    watch->changers[slot] = event_hold(event);
     order->changes[slot] = change;
     STORE(order->count, order->count + 1);
 }
@@ -75,7 +75,7 @@ static bool is_on(const Order *order) {
 
 void device_bytes_before(Order *order, bool is_reader) {
     Watch **watch = watch_of(order);
-    if (!is_on(order) || (!*watch && graphs_any_capture())) return;
+    if (!is_on(order) || (!*watch && captures_under_way())) return;
     bool is_first = !*watch;
     if (is_first && !(*watch = map_pages(sizeof **watch + 2 * order->size))) order->error = CUDA_ERROR_OUT_OF_MEMORY;
     else if (is_first || order->host_writes || (*watch)->missed_a_call) look(order, NULL, is_first, &(bool){false});

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "frames.h"
-#include "heap.h"
 #include "python_stacks.h"
 #include "unwind.h"
+#include "torch_autograd.h"
 #include "watchpoints.h"
 
 /* Keys for saved frames start above those of the orders. */
@@ -54,7 +54,7 @@ static void stop_watching(int error) {
 /* When the trail is full, the birth and the latest store are worth most. */
 static void extend(Trail *trail, const Walked *walked, const ucontext_t *trap) {
     bool was_in_hook = EXCHANGE(this_thread.in_hook, true);
-    HostStore store = {stack_of(walked->addresses, walked->count), python_stack(), .is_copy = !trap};
+    HostStore store = {stack_of(walked->addresses, walked->count), python_stack(autograd_waiting_stack(), NULL), .is_copy = !trap};
     if (!trail->length && frames_saved < MAX_FRAMES_SAVED) frames_save(store.frames = FIRST_FRAMES_KEY + frames_saved++, trap);
     trail->length = smaller(trail->length + 1, MAX_TRAIL);
     trail->stores[trail->length - 1] = store;
@@ -119,9 +119,7 @@ void host_stores_copied(uintptr_t to, uintptr_t from, size_t size, void *const *
     copying--;
 }
 
-void host_stores_answer(Order *asked, uintptr_t source) {
-    uintptr_t address = source + asked->offset;
-    if (!asked->hop_count) asked->hop_count = heap_hops_to(address, asked->hops);
+void host_stores_answer(Order *asked, uintptr_t address) {
     EACH_LIVE(station) if (asked == order && station->address == address && holds_value(station)) {
         memcpy(asked->trail, station->trail.stores, sizeof asked->trail);
         asked->count = station->trail.length;

@@ -9,5 +9,5 @@ void host_stores_freeing(uintptr_t block);
 void host_stores_copy_begins(void);
 void host_stores_copied(uintptr_t to, uintptr_t from, size_t size, void *const *frame);
 
-/* The program is about to copy from `source` to the GPU. */
-void host_stores_answer(Order *order, uintptr_t source);
+/* The program is about to copy the order's value from `address` to the GPU. */
+void host_stores_answer(Order *order, uintptr_t address);

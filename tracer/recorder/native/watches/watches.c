@@ -4,6 +4,7 @@
 
 #include "device_bytes.h"
 #include "frames.h"
+#include "heap.h"
 #include "host_stores.h"
 
 /* Held from before a call that can write until after it, so that a change has only one suspect. */
@@ -16,6 +17,12 @@ static bool can_write(const Event *event) {
 
 static uint32_t key_of(const Order *order) { return (uint32_t)(order - plan_orders().begin) + 1; }
 
+static void follow_source(Order *order, const Copy *copy) {
+    uintptr_t address = copy->source + order->offset;
+    if (!order->hop_count) order->hop_count = heap_hops_to(address, order->hops);
+    host_stores_answer(order, address);
+}
+
 COLD void watches_before(Call *call) {
     const Event *event = call->pending;
     if (!event) return;
@@ -27,7 +34,7 @@ COLD void watches_before(Call *call) {
     Orders all = plan_orders();
     for (Order *order = all.begin; order < all.end; order++) {
         bool is_here = LOAD(order->at.number) == event->number;
-        if (is_here && order->kind == FOLLOW_SOURCE) host_stores_answer(order, ((const Copy *)event)->source);
+        if (is_here && order->kind == FOLLOW_SOURCE) follow_source(order, (const Copy *)event);
         if (is_here && order->kind == KEEP_BUFFER && call->is_watched) device_bytes_keep(order, key_of(order));
         if (order->kind == WATCH_BYTES && call->is_watched) device_bytes_before(order, is_here);
     }

@@ -1,7 +1,7 @@
 /* Carries out a watched rerun's orders around each call. Other runs never come here. */
 #pragma once
 
-#include "call.h"
+#include "call_state.h"
 
 /* The call's event has been logged, and the driver has yet to see it. */
 void watches_before(Call *call);

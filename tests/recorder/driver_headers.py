@@ -7,8 +7,10 @@ from pathlib import Path
 from recorder_rig import HERE, NATIVE
 
 _ROW = re.compile(r"^(WRAPPED|STREAMED|CALLED)\((\w+), (?:(_pt..), )?(\w+), (\d+), (\(.*\))\)$", re.MULTILINE)
-ROWS = _ROW.findall((NATIVE / "entry_points.def").read_text())
-NEWEST_CHECKED = int(re.search(r"NEWEST_CHECKED_VERSION = (\d+)", (NATIVE / "lookups.c").read_text())[1])
+ROWS = _ROW.findall((NATIVE / "driver/entry_points.def").read_text())
+NEWEST_CHECKED = int(
+    re.search(r"NEWEST_CHECKED_VERSION = (\d+)", (NATIVE / "hooks/lookups.c").read_text())[1]
+)
 
 
 def find_headers():

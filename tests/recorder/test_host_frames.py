@@ -109,7 +109,9 @@ def test_a_snapshot_that_is_cut_short_is_refused(plain):
 
 @native
 def test_a_watchpoint_gives_the_stores_own_line_and_registers(cuda_gdb, tmp_path):
-    sources = [NATIVE / name for name in ("process.c", "watches/frames.c", "watches/frames_memory.c")]
+    sources = [
+        NATIVE / name for name in ("base/process.c", "snapshots/frames.c", "snapshots/frames_memory.c")
+    ]
     program = compile_c(tmp_path / "watched", "-O2", PROGRAMS / "watched_store.c", *sources)
     with subprocess.Popen([program], env={"TRACER_DIRECTORY": str(tmp_path)}) as process:
         if process.wait() == 77:

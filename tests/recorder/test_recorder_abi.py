@@ -10,7 +10,7 @@ from recorder_rig import NATIVE
 from tracer.recorder import library_path
 
 SAME_TYPE = '_Static_assert(__builtin_types_compatible_p({0}, {1}), "{0}");'
-TYPES = (NATIVE / "cuda_types.h").read_text()
+TYPES = (NATIVE / "driver/cuda_types.h").read_text()
 
 
 def compile_and_run(folder, include, source):
@@ -26,7 +26,9 @@ def forms(toolkit, api):
 
 
 def test_every_row_has_the_toolkits_parameters(toolkit, tmp_path):
-    assert len(ROWS) == len(re.findall(r"^[A-Z]+\(", (NATIVE / "entry_points.def").read_text(), re.MULTILINE))
+    assert len(ROWS) == len(
+        re.findall(r"^[A-Z]+\(", (NATIVE / "driver/entry_points.def").read_text(), re.MULTILINE)
+    )
     checks = []
     for _, _, suffix, api, since, parameters in ROWS:
         twin = min((v for v, s in forms(toolkit, api) if s == suffix and v >= int(since)), default=0)
@@ -70,7 +72,7 @@ def test_every_size_offset_and_constant_is_the_toolkits(toolkit, tmp_path):
             folder,
             f"#include <stdio.h>\n#include <stddef.h>\n#include <{header}>\nint main() {{{body}}}",
         )
-        for folder, header in [(NATIVE, "cuda_types.h"), (toolkit, "cuda.h")]
+        for folder, header in [(NATIVE, "driver/cuda_types.h"), (toolkit, "cuda.h")]
     )
     assert ours == theirs
 
@@ -80,7 +82,7 @@ def test_every_function_that_a_program_can_link_has_a_gate_or_needs_none(toolkit
     header = subprocess.check_output(["gcc", "-E", form, toolkit / "cuda.h"], text=True)
     declared = set(re.findall(r"CUresult\s+(cu\w+)\s*\(", header))
     ungated = re.findall(
-        r'"(cu\w+)"', re.search(r"UNGATED\[\] = (.*?);", (NATIVE / "gates.c").read_text(), re.S)[1]
+        r'"(cu\w+)"', re.search(r"UNGATED\[\] = (.*?);", (NATIVE / "driver/gates.c").read_text(), re.S)[1]
     )
     exported = set(subprocess.check_output(["nm", "-D", "--defined-only", library_path()], text=True).split())
     assert len(declared) > 400

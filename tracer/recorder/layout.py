@@ -1,4 +1,4 @@
-"""The records of a ledger file, as native/layout.h defines and explains them."""
+"""The records of a ledger file, as native/ledger/layout.h defines and explains them."""
 
 from struct import Struct
 from typing import NamedTuple

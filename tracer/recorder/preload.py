@@ -12,7 +12,7 @@ from tracer.errors import TracerError, UsageError
 _LIBRARY, _HEAP_LIBRARY = "libtracer_recorder.so", "libtracer_heap.so"
 _CENSUS = Path(__file__).absolute().with_name("startup") / "tracer_guest" / "at_fault.py"
 OPERATORS_FOLDER = "operators"
-_MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/process.h
+_MODES = ("off", "guard", "guard-before")  # in the order of Memcheck in native/base/process.h
 _ALIGNMENTS = (16, 32, 64, 128, 256, 512)
 
 

@@ -1,4 +1,4 @@
-"""Reads which test pytest was running at each call, as native/running_tests.c noted it."""
+"""Reads which test pytest was running at each call, as native/faults/running_tests.c noted it."""
 
 from bisect import bisect_left
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Reads the snapshots that native/watches/frames.c saves of a thread."""
+"""Reads the snapshots that native/snapshots/frames.c saves of a thread."""
 
 import math
 import os
@@ -14,7 +14,7 @@ AT_FAULT = 0
 PAGE = 4096
 
 _HEAD = struct.Struct("<4Q216s512s")
-_RECORD = struct.Struct("<c3xIQ")  # native/watches/python_locals.c
+_RECORD = struct.Struct("<c3xIQ")  # native/snapshots/python_locals.c
 _KEY = re.compile(r"\w+(\.\w+)*(\[\d]|\.size\(\))?")  # a dictionary's keys may be any text
 _PC, _SP = 16, 19  # among the registers
 _FILE_MAPPING = re.compile(rb"^(\w+)-(\w+) .(..). (\w+) \S+ \d+ +(/.*)$", re.M)

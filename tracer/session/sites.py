@@ -19,7 +19,7 @@ from tracer.session.ledger import (
 )
 from tracer.session.places import Stack
 
-# As native/watches/plan.c hashes a site, with the types in the order of native/layout.h.
+# As native/watches/plan.c hashes a site, with the types in the order of native/ledger/layout.h.
 _MULTIPLIER = 0x100000001B3
 _TYPES = (Allocation, Free, Copy, Memset, Limit, Launch, GraphLaunch, Call, SlackWrite, TensorMap)
 

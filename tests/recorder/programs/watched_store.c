@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "watches/frames.h"
-#include "watches/python_locals.h"
+#include "snapshots/frames.h"
+#include "snapshots/python_locals.h"
 
 void python_locals_read(PythonLocals *locals, const Thread *thread) { (void)locals, (void)thread; }
 

@@ -2,12 +2,12 @@
  * synchronises, so that a fault surfaces late, as it does on a GPU. */
 #pragma once
 
-#include "cuda_types.h"
+#include "driver/cuda_types.h"
 
 #define WRAPPED(symbol, api, since, parameters) CUresult symbol parameters;
 #define STREAMED(symbol, suffix, api, since, parameters) CUresult symbol parameters, symbol##suffix parameters;
 #define CALLED WRAPPED
-#include "entry_points.def"
+#include "driver/entry_points.def"
 #undef WRAPPED
 #undef STREAMED
 #undef CALLED

@@ -7,7 +7,10 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c bounds/*.c watches/*.c)
+# A file uses only its own folder and those before it, and no files use each other in a cycle.
+set(layers base python snapshots driver ledger stacks images faults bounds watches calls guards hooks)
+list(TRANSFORM layers APPEND /*.c OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 add_library(tracer_recorder MODULE ${sources})
 set_target_properties(tracer_recorder PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
 target_compile_definitions(tracer_recorder PRIVATE _GNU_SOURCE)
@@ -17,10 +20,10 @@ target_compile_options(tracer_recorder PRIVATE
   -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-strict-aliasing -fasynchronous-unwind-tables)
 target_link_options(tracer_recorder PRIVATE
   LINKER:-Bsymbolic-functions,-z,now,-z,nodelete,--no-as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_source_files_properties(loader.c hooks_dlsym.c gates.c linked_gates.c interruption.c PROPERTIES
+set_source_files_properties(base/loader.c hooks/dlsym.c driver/gates.c driver/linked_gates.c driver/interruption.c PROPERTIES
   COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all;-fno-lto")
 # ThreadSanitizer calls sigaction before it is ready to be called back.
-set_source_files_properties(crashes.c driver_crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set_source_files_properties(hooks/crashes.c faults/driver_crashes.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
 # GCC clears a small structure with a string instruction, which is slow to start.
 include(CheckCCompilerFlag)

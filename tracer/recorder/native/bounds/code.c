@@ -1,18 +1,18 @@
-#include "code.h"
+#include "bounds/code.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "contexts.h"
-#include "files.h"
-#include "images.h"
-#include "modules.h"
-#include "store.h"
-#include "table.h"
-#include "driver.h"
-#include "unwind.h"
+#include "base/modules.h"
+#include "base/table.h"
+#include "bounds/files.h"
+#include "driver/functions.h"
+#include "images/images.h"
+#include "ledger/contexts.h"
+#include "ledger/store.h"
+#include "stacks/unwind.h"
 
 enum { MAX_IMAGE_BYTES = 32 << 20, MAX_SAVED_BYTES = 128 << 20 };
 enum { OF_LIBRARY = UINT32_MAX, NOT_SAVED = UINT32_MAX - 1 }; /* in place of an image's number */

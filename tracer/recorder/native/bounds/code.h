@@ -1,9 +1,9 @@
 /* The code of the program's own kernels, saved as it is loaded: the bounds check reads it from there. */
 #pragma once
 
-#include "cuda_types.h"
-#include "fatbins.h"
-#include "layout.h"
+#include "driver/cuda_types.h"
+#include "images/fatbins.h"
+#include "ledger/layout.h"
 
 /* Where a kernel's code is: in the file PID.IMAGE.ARCHITECTURE.code. There is one for each kernel of an image. */
 typedef struct {

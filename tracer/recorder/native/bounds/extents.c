@@ -1,9 +1,9 @@
-#include "extents.h"
+#include "bounds/extents.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver.h"
+#include "driver/functions.h"
 
 enum { PADDING_UNIT = 512, NEARBY = 1 << 20 };
 

@@ -2,8 +2,8 @@
  * are further on, so their own list of buffers would not do. */
 #pragma once
 
-#include "layout.h"
-#include "ranges.h"
+#include "base/ranges.h"
+#include "ledger/layout.h"
 
 typedef struct {
     Range range;

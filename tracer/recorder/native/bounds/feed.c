@@ -1,14 +1,14 @@
-#include "feed.h"
+#include "bounds/feed.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "code.h"
-#include "extents.h"
-#include "files.h"
-#include "store.h"
-#include "driver.h"
-#include "table.h"
+#include "base/table.h"
+#include "bounds/code.h"
+#include "bounds/extents.h"
+#include "bounds/files.h"
+#include "driver/functions.h"
+#include "ledger/store.h"
 
 enum { MAX_ENTRIES = 1 << 14, MAX_ENTRIES_OF_KERNEL = 1 << 11, MAX_FILE_BYTES = 32 << 20, MAX_NODES = 1 << 14 };
 enum { RESERVED_FOR_LAST = 1 << 10 };

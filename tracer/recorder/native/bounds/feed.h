@@ -7,8 +7,8 @@
  * PID.tallies holds a count of 8 bytes for each reason below, and then one for each entry. */
 #pragma once
 
-#include "layout.h"
-#include "process.h"
+#include "base/process.h"
+#include "ledger/layout.h"
 
 typedef struct {
     uint32_t offset;    /* of the pointer in the arguments */

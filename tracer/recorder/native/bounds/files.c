@@ -1,4 +1,4 @@
-#include "files.h"
+#include "bounds/files.h"
 
 #include <fcntl.h>
 #include <stdio.h>

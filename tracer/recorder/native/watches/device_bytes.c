@@ -1,13 +1,13 @@
-#include "device_bytes.h"
+#include "watches/device_bytes.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "contexts.h"
-#include "holds.h"
-#include "captures.h"
+#include "ledger/captures.h"
+#include "ledger/contexts.h"
+#include "ledger/holds.h"
 
 typedef struct {
     Event *changers[MAX_CHANGES]; /* held, so that the ledger keeps them */

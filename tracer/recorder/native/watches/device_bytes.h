@@ -1,7 +1,7 @@
 /* Reads GPU memory between the program's calls. One thread at a time may be here. */
 #pragma once
 
-#include "plan.h"
+#include "watches/plan.h"
 
 void device_bytes_keep(Order *order, uint32_t key);
 

@@ -1,10 +1,10 @@
-#include "heap.h"
+#include "watches/heap.h"
 
 #include <sys/auxv.h>
 
-#include "host_stores.h"
-#include "modules.h"
-#include "table.h"
+#include "base/modules.h"
+#include "base/table.h"
+#include "watches/host_stores.h"
 
 enum { LOG_ENTRIES = 1 << 22, COUNTERS = 1 << 20, PAGE_MASK = 0xfff };
 

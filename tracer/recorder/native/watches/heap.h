@@ -2,7 +2,7 @@
  * loaded only when a rerun follows host bytes. */
 #pragma once
 
-#include "plan.h"
+#include "watches/plan.h"
 
 /* `frame` is __builtin_frame_address(0) of the function that the program called. */
 EXPORT void tracer_heap_allocated(const void *block, size_t size, void *const *frame);

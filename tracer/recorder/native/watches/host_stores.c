@@ -1,14 +1,14 @@
-#include "host_stores.h"
+#include "watches/host_stores.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 
-#include "frames.h"
-#include "python_stacks.h"
-#include "unwind.h"
-#include "torch_autograd.h"
-#include "watchpoints.h"
+#include "snapshots/frames.h"
+#include "stacks/python_stacks.h"
+#include "stacks/torch_autograd.h"
+#include "stacks/unwind.h"
+#include "watches/watchpoints.h"
 
 /* Keys for saved frames start above those of the orders. */
 enum { FIRST_FRAMES_KEY = 1000, MAX_FRAMES_SAVED = 16, MAX_TRAPS = 200000 };

@@ -1,7 +1,7 @@
 /* Watches the hops that an earlier run found, and keeps for each the stores that brought the value there. */
 #pragma once
 
-#include "plan.h"
+#include "watches/plan.h"
 
 void host_stores_prepare(void);
 void host_stores_allocated(uint32_t key, uint32_t ordinal, uintptr_t block);

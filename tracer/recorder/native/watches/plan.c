@@ -1,4 +1,4 @@
-#include "plan.h"
+#include "watches/plan.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store.h"
-#include "table.h"
+#include "base/table.h"
+#include "ledger/store.h"
 
 static const uint64_t SITE_MULTIPLIER = 0x100000001b3;
 

@@ -2,8 +2,8 @@
  * two change together. Each process answers in a mapped copy of its own, which survives any ending. */
 #pragma once
 
-#include "layout.h"
-#include "process.h"
+#include "base/process.h"
+#include "ledger/layout.h"
 
 enum { MAX_ORDERS = 256, MAX_CHANGES = 1024, MAX_HOPS = 32, MAX_TRAIL = 8 };
 

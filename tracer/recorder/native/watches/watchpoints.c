@@ -1,6 +1,6 @@
 /* perf_event_open could set them too, but Debian, Ubuntu and Docker refuse it to ordinary users, who may
  * still trace their own processes. So a child attaches for a moment. The registers outlast its detaching. */
-#include "watchpoints.h"
+#include "watches/watchpoints.h"
 
 #include <errno.h>
 

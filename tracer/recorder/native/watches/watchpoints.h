@@ -1,7 +1,7 @@
 /* The processor's data watchpoints. A thread that stores to a watched address gets SIGTRAP just afterwards. */
 #pragma once
 
-#include "process.h"
+#include "base/process.h"
 
 enum { WATCHPOINTS = 4 };
 

@@ -1,4 +1,4 @@
-"""What native/census.c runs at a fault. It loads census.py behind the back of the import system.
+"""What native/python/census.c runs at a fault. It loads census.py behind the back of the import system.
 
 An import could run the program's finders, wait for a lock that a stopped thread holds, and leave modules
 behind. So the census may use only built-in modules, and those that every framework has already imported.

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "process.h"
-
-/* Whether pytest is running a test in this process. */
-bool is_running_a_test(void);

@@ -71,7 +71,10 @@ class Lister:
             self._waiting[key[0], entry.architecture].append(key)
 
     def advance(self) -> None:
-        self._running = [job for job in self._running if not job.done()]
+        for job in [job for job in self._running if job.done()]:
+            self._running.remove(job)
+            if os.environ.get("TRACER_DEBUG"):
+                job.result()
         for image, architecture in list(self._waiting)[: _MOST_AT_ONCE - len(self._running)]:
             listing = Listing(self._waiting.pop((image, architecture)))
             self._running.append(self._pool.submit(self._hand_over, listing, image, architecture))

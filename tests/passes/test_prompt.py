@@ -15,7 +15,7 @@ CORE = Path(__file__).parents[1] / "cores" / "expert_router.nvcudmp.xz"
 OVER_A_CORE = """
 import sys
 from pathlib import Path
-from tracer.capture.core import open_core
+from tracer.capture.gpu.core import open_core
 from tracer.cli.prompt import offer_prompt
 from tracer.report.explain import explain
 with open_core(Path(sys.argv[1]), []) as capture:

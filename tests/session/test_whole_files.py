@@ -3,7 +3,7 @@ import sys
 
 EXIT_DURING_A_WRITE = """
 import os, pathlib, threading, time
-from tracer import whole_files
+from tracer.system import whole_files
 
 has_begun = threading.Event()
 os.fsync = lambda _: (has_begun.set(), time.sleep(0.2))

@@ -79,8 +79,9 @@ def test_without_the_gil_there_is_no_census_then_or_later(plain):
 
 
 @needs_torch
-def test_a_thread_that_launches_with_the_gil_lends_it(plain):
-    _, evidence = faulted(plain, program="launching_with_the_gil.py")
+@pytest.mark.parametrize("when", ["early", "late"])
+def test_a_thread_that_launches_with_the_gil_lends_it(plain, when):
+    _, evidence = faulted(plain, when, program="launching_with_the_gil.py")
     assert [sighting.tensor.name for sighting in evidence.tensors] == ["weights"]
 
 

@@ -74,9 +74,9 @@ static void *visit_python(void *unused) {
     return unused;
 }
 
-/* The calling thread's state, if it had the GIL. */
+/* The calling thread's state, if it had the GIL. It may have got that from the census, which yields like any thread. */
 static void *give_gil_up(void) {
-    if (LOAD(stage) != AWAITING_GIL || !LOAD(running_state)) return NULL;
+    if (LOAD(stage) == OVER || !LOAD(running_state)) return NULL;
     void *own = api.PyGILState_GetThisThreadState();
     return own && own == running_state() ? api.PyEval_SaveThread() : NULL;
 }

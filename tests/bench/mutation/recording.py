@@ -26,7 +26,12 @@ FOUND = ".found"
 _DETECTORS = {
     "default": [sys.executable, "-m", "tracer", "run", "--"],
     # Some programs expect a call to fail, which is no finding.
-    "sanitizer": ["compute-sanitizer", "--report-api-errors=no", f"--error-exitcode={FAULT_STATUS}"],
+    "sanitizer": [
+        "compute-sanitizer",
+        "--report-api-errors=no",
+        "--print-limit=1",
+        f"--error-exitcode={FAULT_STATUS}",
+    ],
 }
 
 

@@ -74,13 +74,13 @@ static void *crash(void *address) { return *(volatile char *)address = 1, NULL; 
 
 static pthread_t crashed_thread;
 
+static void join_own_thread(void) { pthread_join(crashed_thread, NULL); }
+
+/* That support is loaded as the debugger attaches, so its exit handlers are the first to run. */
 void stub_crash_in_own_thread(void) {
+    atexit(join_own_thread);
     pthread_create(&crashed_thread, NULL, crash, (void *)8);
     usleep(100000);
-}
-
-__attribute__((destructor)) static void join_own_thread(void) {
-    if (crashed_thread) pthread_join(crashed_thread, NULL);
 }
 
 /* Like the real driver, one that waits keeps its lock for ever. */

@@ -36,6 +36,7 @@ static bool is_drivers_thread(const ucontext_t *context) {
     return has_driver && is_c_library(walked.addresses[walked.count - 1] - 1);
 }
 
+/* It must run before the driver's exit handlers, and the latest to be registered runs first. */
 static void note_exit(int status, void *unused) {
     (void)unused;
     STORE(exit_status, status);
@@ -44,6 +45,7 @@ static void note_exit(int status, void *unused) {
 
 /* The driver's exit handler may wait for this thread for ever, so the thread then finishes the exit. */
 static void outwait_program(void) {
+    on_exit(note_exit, NULL);
     while (!LOAD(is_exiting)) sleep_us(POLL_US);
     sleep(EXIT_HANDLERS_SECONDS);
     fcloseall();
@@ -64,10 +66,11 @@ static void stand_in_front(void) {
 }
 
 void driver_crashes_catch(void) {
-    on_exit(note_exit, NULL);
     STORE(catching, true);
     stand_in_front();
 }
+
+void driver_crashes_watch_exit(void) { on_exit(note_exit, NULL); }
 
 void driver_crashes_stay_hidden(int number, struct sigaction *previous) {
     if (number != SIGSEGV || !LOAD(catching)) return;

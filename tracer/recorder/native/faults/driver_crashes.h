@@ -7,5 +7,8 @@
 /* From now on, our SIGSEGV handler stands in front of the program's. */
 void driver_crashes_catch(void);
 
+/* Once cuda-gdb has gone, as it makes the driver load that support, and before the program goes on. */
+void driver_crashes_watch_exit(void);
+
 /* After each call that sets or reads a signal's action. `previous` becomes what the program expects. */
 void driver_crashes_stay_hidden(int number, struct sigaction *previous);

@@ -61,6 +61,7 @@ static void *release(void *connection) {
     CUresult answer = await_answer((int)(intptr_t)connection);
     REPLACE(store_header()->fatal_result, 0, answer ? answer : likeliest_error());
     CUresult error = LOAD(store_header()->fatal_result); /* one that the driver has given comes first */
+    driver_crashes_watch_exit();
     hold_end();
     gates_fail_with(error);
     callbacks_fail_with(error);

@@ -1,6 +1,6 @@
 """Builds the samples, traces each on the GPU, and scores the reports against their answers.
 
-    python tests/bench/accuracy.py OUT [--only 'varied/*'] [--build debug] [-- TRACER_OPTIONS]
+    python tests/bench/accuracy.py OUT [--only 'bad_index/*'] [--build debug] [-- TRACER_OPTIONS]
     python tests/bench/accuracy.py samples/sessions --replay
 
 OUT receives NAME.tracer, NAME.json and NAME.txt. --replay needs no GPU: it scores the sessions in OUT.

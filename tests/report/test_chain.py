@@ -135,7 +135,7 @@ def test_a_host_line_shows_its_number(number, said, certainty, monkeypatch):
                 value.number = number
 
     finding = with_graph(monkeypatch, "cloth_drape", add_number)
-    link = step_at(finding, recorded.marked_line("assorted/cloth_drape.cu", "size_t history"))
+    link = step_at(finding, recorded.marked_line("small_buffer/cloth_drape.cu", "size_t history"))
     assert link.value.endswith(said) and link.certainty == certainty
     assert said.removeprefix("history ") + " [worked out]" * number.is_worked_out in on_a_terminal(finding)
     node = next(node for _, node in finding.graph.nodes(data=True) if node["label"] == "computed `history`")

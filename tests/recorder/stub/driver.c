@@ -76,7 +76,7 @@ static pthread_t crashed_thread;
 
 static void join_own_thread(void) { pthread_join(crashed_thread, NULL); }
 
-/* That support is loaded as the debugger attaches, so its exit handlers are the first to run. */
+/* Its exit handler is registered late, and so is the first to run. */
 void stub_crash_in_own_thread(void) {
     atexit(join_own_thread);
     pthread_create(&crashed_thread, NULL, crash, (void *)8);

@@ -132,6 +132,11 @@ def test_padding_names_its_step_row_and_sample(fault, name):
     assert padding.call.in_worker == name.endswith("worker")
 
 
+def test_a_worker_answers_each_of_several_threads_that_ask_at_once(tmp_path):
+    done = follow(tmp_path, rerun_of()[1], SCENARIOS.with_name("two_askers.py"))
+    assert done.stdout == "4\n", done.stderr
+
+
 def test_a_row_that_was_reordered_and_padded_on_the_left_keeps_its_sample(fault):
     element = fault("left_padding").element
     assert element.at == (1, 0) and {step.sample for step in element.history.walk()} == {None, 14}

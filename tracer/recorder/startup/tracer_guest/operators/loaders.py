@@ -161,10 +161,9 @@ def _answer(stamp: str, ordinal: int, at: Index) -> Step | None:
 
 
 def _serve() -> None:
-    question = request.FOLDER / f"question.{os.getpid()}"
     while True:
         time.sleep(_POLL_SECONDS)
-        if question.exists():
+        for question in request.FOLDER.glob(f"question.{os.getpid()}.*"):
             reply, stamp, ordinal, at = json.loads(question.read_bytes())
             question.unlink()
             with _disable_current_modes(), harmless():
@@ -177,7 +176,8 @@ def ask_worker(batch: Batch, at: Index) -> Step | None:
     if pid in ("", str(os.getpid())):
         return _answer(batch.stamp, batch.ordinal, at)
     reply = request.FOLDER / f"reply.{threading.get_native_id()}.{next(_questions)}"
-    request.write(f"question.{pid}", [reply.name, batch.stamp, batch.ordinal, at])
+    # Each thread that meets the fault asks, such as the one that pins memory.
+    request.write(f"question.{pid}.{threading.get_native_id()}", [reply.name, batch.stamp, batch.ordinal, at])
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not reply.exists() and os.path.exists(f"/proc/{pid}") and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)

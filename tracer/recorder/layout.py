@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 MAGIC = b"TRLEDGER"
-VERSION = 7
+VERSION = 8
 HEADER_SIZE = 32 << 10
 CHUNK_SIZE = 64 << 10
 BLOCK_UNIT = 16
@@ -20,6 +20,7 @@ class Header(NamedTuple):
     guarded: int
     unquarantined: int
     slack_writes: int
+    order_lost_until: int
     limits: bytes
     crash_address: int
     crash_signal: int
@@ -34,6 +35,7 @@ class Header(NamedTuple):
     uses_pool: int
     probe_failed: int
     command_size: int
+    unfollowed_order: int
     rank: bytes
     unguarded: bytes
     driver_errors: bytes
@@ -41,7 +43,7 @@ class Header(NamedTuple):
     command: bytes
 
 
-HEADER = Struct("<8s2I5Q32sQ2i2I7iI16s1024s4096s8192s16384s")
+HEADER = Struct("<8s2I6Q32sQ2i2I7iIi4x16s1024s4096s8192s16384s")
 LIMITS = Struct("<4Q")
 TALLY = Struct("<Q56s")
 CHUNK = Struct("<I12x")
@@ -56,7 +58,7 @@ EVENT = Struct("<2BhI2Q5IH2x")
 ALLOCATION = Struct("<4QIh2B")
 PLACEMENT = Struct("<4Q")  # follows an ALLOCATION that is not a tensor's
 FREE = Struct("<Q")
-COPY = Struct("<7Q")
+COPY = Struct("<7Q8s")
 MEMSET = Struct("<5QI")
 LIMIT = Struct("<2Q")
 LAUNCH = Struct("<9I2H")
@@ -64,3 +66,7 @@ GRAPH_LAUNCH = Struct("<Q")
 REPLAYED_GRAPH = Struct("<QI4x")  # as many follow a GRAPH_LAUNCH as it counts
 SLACK_WRITE = Struct("<QqI")
 TENSOR_MAP = Struct("<11Q3I128s")
+GRAPH_EDGES = Struct("<Q")
+EDGE = Struct("<2I")  # as many follow GRAPH_EDGES as it counts
+ORDERING = Struct("<3Q")
+ORDERING_TYPE = 12

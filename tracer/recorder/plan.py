@@ -13,6 +13,7 @@ class Kind(enum.IntEnum):
     KEEP_BUFFER = 2
     WATCH_BYTES = 3
     FOLLOW_SOURCE = 4
+    WAIT_AFTER = 5
 
 
 def _fields(type: type, names: str) -> list[tuple[str, type]]:

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, starmap
 from operator import attrgetter
@@ -158,16 +158,28 @@ def _summary(header: layout.Header) -> Summary:
     )
 
 
+def _last_gap(numbers: Collection[int], count: int) -> int:
+    """The last event may be counted and not yet written."""
+    return next((number for number in range(count - 1, 0, -1) if number not in numbers), 0)
+
+
 def _recording(
     data: bytes, header: layout.Header, blocks: list[tuple[int, int]], kept: Sequence[bytes]
 ) -> Recording:
     summary = _summary(header)
     copies = zip(accumulate(map(len, kept), initial=len(data)), map(len, kept), strict=False)
-    decoder = Decoder(b"".join([data, *kept]), header.api_names.rstrip(b"\0").decode("ascii").split("\0"))
-    by_number = {event.number: event for event in starmap(decoder.event, [*copies, *blocks])}
+    api_names = header.api_names.rstrip(b"\0").decode("ascii").split("\0")
+    decoder = Decoder(b"".join([data, *kept]), api_names)
+    numbered = [block for block in blocks if data[block[0]] != layout.ORDERING_TYPE]
+    by_number = {event.number: event for event in starmap(decoder.event, [*copies, *numbered])}
     events = sorted(by_number.values(), key=attrgetter("number"))
     ledger = Ledger(
         events=events,
+        orderings=decoder.orderings(start for start, _ in blocks if data[start] == layout.ORDERING_TYPE),
+        ordered_from=max(_last_gap(by_number, header.events), header.order_lost_until) + 1,
+        unfollowed_order=None
+        if header.unfollowed_order == layout.PENDING
+        else api_names[header.unfollowed_order],
         stacks=decoder.stacks,
         owners=decoder.owners,
         dropped=max(0, header.events - len(events)),

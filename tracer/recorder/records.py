@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, get_args
 
 from tracer.recorder import layout
@@ -14,11 +14,14 @@ from tracer.session.ledger import (
     Copy,
     Direction,
     Free,
+    GraphEdges,
     GraphLaunch,
     Guard,
     Launch,
     Limit,
     Memset,
+    Ordering,
+    OrderingKind,
     SlackWrite,
     TensorMap,
     TensorShape,
@@ -27,6 +30,7 @@ from tracer.session.places import Frame, Stack
 
 _KINDS: tuple[AllocationKind, ...] = get_args(AllocationKind)
 _DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+_ORDERINGS: tuple[OrderingKind, ...] = get_args(OrderingKind)
 # By CUtensorMapDataType. Packed values have their gaps only in shared memory.
 _ELEMENT_BITS = (8, 16, 32, 32, 64, 64, 16, 32, 64, 16, 32, 32, 32, 4, 4, 6)
 _PYTHON_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
@@ -60,13 +64,26 @@ class Decoder:
             8: _call,
             9: _slack_write,
             10: _tensor_map,
+            11: _graph_edges,
         }
 
     def event(self, start: int, size: int) -> AnyEvent:
+        kind, head = self._head(start)
+        return self._bodies[kind](head, self._data[start + layout.EVENT.size : start + size])
+
+    def orderings(self, starts: Iterable[int]) -> list[Ordering]:
+        found = {}
+        for start in starts:
+            _, head = self._head(start)
+            after, marker, kind = layout.ORDERING.unpack_from(self._data, start + layout.EVENT.size)
+            found[head["number"]] = Ordering(**head | {"number": after}, kind=_ORDERINGS[kind], marker=marker)
+        return [found[serial] for serial in sorted(found)]
+
+    def _head(self, start: int) -> tuple[int, _Head]:
         kind, replaces, result, thread, number, stream, native, python, owners, graph, node, api = (
             layout.EVENT.unpack_from(self._data, start)
         )
-        head = {
+        return kind, {
             "number": number,
             "api": self._api_names[api],
             "result": None if result == layout.PENDING else result,
@@ -78,7 +95,6 @@ class Decoder:
             "node": node or None,
             "replaces": bool(replaces),
         }
-        return self._bodies[kind](head, self._data[start + layout.EVENT.size : start + size])
 
     def stack(self, native: int, python: int) -> Stack:
         return (
@@ -171,8 +187,8 @@ def _free(head: _Head, body: bytes) -> Free:
 
 
 def _copy(head: _Head, body: bytes) -> Copy:
-    destination, source, size, rows, destination_pitch, source_pitch, direction = layout.COPY.unpack_from(
-        body
+    destination, source, size, rows, destination_pitch, source_pitch, direction, samples = (
+        layout.COPY.unpack_from(body)
     )
     return Copy(
         **head,
@@ -183,6 +199,7 @@ def _copy(head: _Head, body: bytes) -> Copy:
         rows=rows,
         destination_pitch=destination_pitch,
         source_pitch=source_pitch,
+        samples=samples.rstrip(b"\0"),
     )
 
 
@@ -211,6 +228,12 @@ def _graph_launch(head: _Head, body: bytes) -> GraphLaunch:
     return GraphLaunch(
         **head, graphs=tuple(graph for _, graph in pairs), as_of=tuple(last for last, _ in pairs)
     )
+
+
+def _graph_edges(head: _Head, body: bytes) -> GraphEdges:
+    (count,) = layout.GRAPH_EDGES.unpack_from(body)
+    listed = body[layout.GRAPH_EDGES.size :][: count * layout.EDGE.size]
+    return GraphEdges(**head, edges=tuple(layout.EDGE.iter_unpack(listed)))
 
 
 def _call(head: _Head, _: bytes) -> Call:

@@ -93,6 +93,7 @@ class Copy(Event, kw_only=True):
     rows: int = 1
     destination_pitch: int = 0
     source_pitch: int = 0
+    samples: bytes = b""  # hashes of some words of a pinned source as it was at the call, from its start on
 
 
 class Memset(Event, kw_only=True):
@@ -168,7 +169,42 @@ class TensorMap(Event, kw_only=True):
     encoding: int | None = None  # the number of the event that gave the shape, if this one did not
 
 
-AnyEvent = Allocation | Free | Copy | Memset | Limit | Launch | GraphLaunch | Call | SlackWrite | TensorMap
+class GraphEdges(Event, kw_only=True):
+    """Those of an executable graph, between the nodes of the graph that it was made from."""
+
+    edges: tuple[tuple[int, int], ...] = ()
+
+
+AnyEvent = (
+    Allocation
+    | Free
+    | Copy
+    | Memset
+    | Limit
+    | Launch
+    | GraphLaunch
+    | Call
+    | SlackWrite
+    | TensorMap
+    | GraphEdges
+)
+
+OrderingKind = Literal[
+    "record",  # the marker is an event, or stands for a host function
+    "stream waits",  # for the marker
+    "host saw marker",
+    "host saw stream",
+    "returned",  # the call whose number is the marker, after other threads had made theirs
+    "blocking stream",  # was created
+    "non-blocking stream",
+]
+
+
+class Ordering(Event, kw_only=True):
+    """A call that orders work. It has no number of its own, and follows the event that has `number`."""
+
+    kind: OrderingKind
+    marker: int = 0
 
 
 class Ledger(Struct, omit_defaults=True):
@@ -183,6 +219,10 @@ class Ledger(Struct, omit_defaults=True):
     device_limits: dict[int, int] = field(default_factory=dict)  # by CUlimit, as the driver gave them
     # Each Frame.owner, by its depth from 1 for the outermost. Calls from one place so share one stack.
     owners: dict[int, dict[int, int]] = field(default_factory=dict)
+
+    orderings: list[Ordering] = field(default_factory=list)
+    ordered_from: int | None = None  # the first event from which all calls are here; None with no orderings
+    unfollowed_order: str | None = None  # a driver function that ordered work in some other way
 
     def stack_of(self, event: Event) -> Stack:
         stack = () if event.stack is None else self.stacks.get(event.stack, ())

@@ -9,6 +9,7 @@ from tracer.session.ledger import (
     Call,
     Copy,
     Free,
+    GraphEdges,
     GraphLaunch,
     Launch,
     Ledger,
@@ -21,7 +22,7 @@ from tracer.session.places import Stack
 
 # As native/watches/plan.c hashes a site, with the types in the order of native/ledger/layout.h.
 _MULTIPLIER = 0x100000001B3
-_TYPES = (Allocation, Free, Copy, Memset, Limit, Launch, GraphLaunch, Call, SlackWrite, TensorMap)
+_TYPES = (Allocation, Free, Copy, Memset, Limit, Launch, GraphLaunch, Call, SlackWrite, TensorMap, GraphEdges)
 
 
 class Sites:

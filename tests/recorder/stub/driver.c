@@ -160,6 +160,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *d
     return queued ? 0 : (function(stream, 0, data), 0);
 }
 
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) { return drain() ? sticky : (function(data), 0); }
 CUresult cuEventQuery(CUevent event) { return is_spinning() ? CUDA_ERROR_NOT_READY : drain(); }
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) { return 0; }
 
@@ -410,6 +411,12 @@ CUresult cuStreamBeginRecaptureToGraph(CUstream stream, int mode, CUgraph graph,
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return captured_stream = NULL, *graph = captured_graph, 0; }
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { return *graph = new_handle(), 0; }
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) { return *count = 0; }
+/* One node that two others follow. */
+CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count) {
+    for (size_t i = 0; from && i < 2; i++) from[i] = (CUgraphNode)8, to[i] = (CUgraphNode)(16 + 8 * i);
+    return *count = 2, getenv("STUB_GRAPH_EDGES") ? 0 : CUDA_ERROR_NOT_SUPPORTED;
+}
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr at, cuuint32_t value, unsigned flags) { return 0; }
 CUresult cuGraphAddKernelNode_v2(NODE, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel) { return *node = new_handle(), 0; }
 CUresult cuGraphAddMemsetNode(NODE, const CUDA_MEMSET_NODE_PARAMS *rows, CUcontext context) { return *node = new_handle(), 0; }
 CUresult cuGraphAddChildGraphNode(NODE, CUgraph child) { return *node = new_handle(), 0; }

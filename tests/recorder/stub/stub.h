@@ -14,8 +14,6 @@
 
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name);
-CUresult cuStreamCreate(CUstream *stream, unsigned flags);
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags);
 
 /* The CUDA runtime's wrapper of a fat binary. */
 typedef struct {

@@ -8,6 +8,7 @@
 #include "driver/gates.h"
 #include "faults/notices.h"
 #include "ledger/holds.h"
+#include "ledger/orderings.h"
 #include "ledger/store.h"
 
 bool call_enter(Call *call, Api api, void *const *frame) {
@@ -37,11 +38,19 @@ static COLD void record_fatal(Call *call, CUresult result) {
     event_hold(call->pending);
 }
 
+/* What such a call waited for is known to the other threads only from now on. */
+static bool was_overtaken_while_waiting(const Event *event) {
+    return event && event->number != LOAD(store_header()->events) && !event->graph &&
+           (event->type == EVENT_CALL || event->type == EVENT_COPY || event->type == EVENT_FREE);
+}
+
 HOT CUresult call_leave(Call *call, CUresult result) {
     bool fatal = is_fatal(result);
     if (settings()->watches) watches_after(call);
     if (fatal) record_fatal(call, result);
     if (call->graph && result == CUDA_SUCCESS) graphs_name_captured(call);
+    if (result == CUDA_SUCCESS && was_overtaken_while_waiting(call->pending))
+        orderings_add(&(Event){.api = (uint16_t)call->api}, ORDERING_RETURNED, call->pending->number);
     finish_pending(call, result == CUDA_SUCCESS && call->is_inconclusive ? CUDA_ERROR_NOT_READY : result);
     if (fatal) notices_fatal();
     this_thread.in_hook = false;
@@ -74,6 +83,16 @@ void call_describe(const Call *call, Event *draft, EventType type, CUresult resu
     draft->node = graphs_node_id(call->node);
     draft->replaces = call->node && !call->has_set_node;
 }
+
+HOT void call_log_ordering(Call *call, OrderingKind kind, uint64_t marker) {
+    if (call->graph) return;
+    Event head = {0};
+    call_take_stacks(call);
+    call_describe(call, &head, EVENT_ORDERING, CUDA_SUCCESS);
+    orderings_add(&head, kind, marker);
+}
+
+void call_orders_unfollowed(const Call *call) { REPLACE(store_header()->unfollowed_order, PENDING, call->api); }
 
 HOT void call_log(Call *call, EventType type, Event *draft, size_t size) {
     finish_pending(call, CUDA_SUCCESS); /* a batch has one result, which its last event gets */

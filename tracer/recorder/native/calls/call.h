@@ -18,6 +18,10 @@ void call_describe(const Call *call, Event *draft, EventType type, CUresult resu
 /* Fill in the head of a draft and log it. It is pending until the call returns. */
 void call_log(Call *call, EventType type, Event *draft, size_t size);
 
+/* Log a call that has ordered work. One that is being captured orders nothing yet. */
+void call_log_ordering(Call *call, OrderingKind kind, uint64_t marker);
+/* The call orders work in a way that the ledger does not follow. */
+void call_orders_unfollowed(const Call *call);
 static inline void call_log_plain(Call *call) { call_log(call, EVENT_CALL, &(Event){0}, sizeof(Event)); }
 
 /* HOOK(symbol, (parameters), (arguments)) { body } defines a hook. The body sees `call`, and `real`, the

@@ -152,7 +152,7 @@ COLD void graphs_name_captured(const Call *call) {
     cuuint64_t id;
     const CUgraphNode *last = NULL;
     size_t count = 0;
-    if (call->node || !call->pending) return;
+    if (call->node || !call->pending || call->pending->type == EVENT_GRAPH_EDGES) return;
     if (!REAL(cuStreamGetCaptureInfo_v2)(call->stream, &status, &id, NULL, &last, &count) && count == 1)
         STORE(call->pending->node, graphs_node_id(*last));
 }

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "ledger/captures.h"
+#include "ledger/store.h"
 #include "snapshots/frames.h"
 #include "watches/device_bytes.h"
 #include "watches/heap.h"
@@ -40,13 +42,31 @@ COLD void watches_before(Call *call) {
     }
 }
 
+static bool is_waited_for(const Order *order, const Event *event) {
+    if (order->kind != WAIT_AFTER || !event || event->graph || !(can_write(event) || event->type == EVENT_COPY)) return false;
+    store_lock();
+    bool is_there = !order->at.site || order->at.site == plan_site_of(event);
+    store_unlock();
+    return is_there;
+}
+
+/* Waiting would ruin a capture. An error is sticky, so the program's next call gets it. */
+static void wait_for_stream(Order *order, CUstream stream) {
+    if (!captures_hold_off()) return;
+    REAL(cuStreamSynchronize)(stream);
+    captures_allow();
+    ADD(order->count, 1);
+}
+
 COLD void watches_after(Call *call) {
     if (call->is_watched) {
         device_bytes_after(call->pending);
         pthread_mutex_unlock(&one_writer);
     }
     Orders all = plan_orders();
-    for (Order *order = all.begin; order < all.end; order++)
+    for (Order *order = all.begin; order < all.end; order++) {
+        if (is_waited_for(order, call->pending)) wait_for_stream(order, call->stream);
         if (order->kind == SAVE_FRAMES && LOAD(order->at.thread) == thread_id() && !EXCHANGE(order->is_done, true))
             frames_save(key_of(order), NULL);
+    }
 }

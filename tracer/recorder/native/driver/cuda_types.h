@@ -14,9 +14,9 @@ typedef uint32_t cuuint32_t;
 typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject;
 typedef void *CUcontext, *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUevent, *CUarray,
-    *CUgraph, *CUgraphNode, *CUgraphExec, *CUmemoryPool, *CUexternalMemory, *CUgraphicsResource;
+    *CUgraph, *CUgraphNode, *CUgraphExec, *CUmemoryPool, *CUexternalMemory, *CUgraphicsResource, *CUexternalSemaphore, *CUgreenCtx;
 typedef void CUgraphEdgeData, CUmemcpyAttributes, CUgraphExecUpdateResultInfo, CUDA_GRAPH_INSTANTIATE_PARAMS,
-    CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC, CUmemPoolPtrExportData;
+    CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC, CUDA_RESOURCE_VIEW_DESC, CUmemPoolPtrExportData, CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS;
 typedef void (*CUhostFn)(void *);
 typedef void (*CUstreamCallback)(CUstream, CUresult, void *);
 typedef void *CUgraphRecaptureCallback; /* only passed on */
@@ -49,19 +49,25 @@ enum {
     CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT = 2,
     CU_STREAM_NON_BLOCKING = 1,
     CU_EVENT_DISABLE_TIMING = 2,
+    CU_EVENT_RECORD_EXTERNAL = 1,
+    CU_EVENT_WAIT_EXTERNAL = 1,
     CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
     CU_GRAPH_NODE_TYPE_KERNEL = 0,
     CU_GRAPH_NODE_TYPE_MEMCPY = 1,
     CU_GRAPH_NODE_TYPE_MEMSET = 2,
     CU_GRAPH_NODE_TYPE_GRAPH = 4,
+    CU_GRAPH_NODE_TYPE_WAIT_EVENT = 6,
+    CU_GRAPH_NODE_TYPE_EVENT_RECORD = 7,
     CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
     CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
     CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
     CU_GRAPH_NODE_TYPE_MEMCPY_BATCH = 14,
     CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH = 18,
     CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE = 1,
+    CU_STREAM_MEM_OP_WAIT_VALUE_32 = 1,
     CU_STREAM_MEM_OP_WRITE_VALUE_32 = 2,
+    CU_STREAM_MEM_OP_WAIT_VALUE_64 = 4,
     CU_STREAM_MEM_OP_WRITE_VALUE_64 = 5,
     CU_STREAM_MEM_OP_ATOMIC_REDUCTION = 8,
     CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32 = 14,

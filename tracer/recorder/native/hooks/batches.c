@@ -70,6 +70,8 @@ void batches_log_decompressions(Call *call, const CUmemDecompressParams *jobs, s
 
 void batches_log_stream_operations(Call *call, const CUstreamBatchMemOpParams *operations, size_t count) {
     for (const CUstreamBatchMemOpParams *each = operations; operations && each < operations + count; each++) {
+        if (each->operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 || each->operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
+            call_orders_unfollowed(call);
         if (each->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32)
             transfers_log_value(call, each->writeValue.address, each->writeValue.value, 4);
         if (each->operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)

@@ -1,5 +1,6 @@
 /* Building, updating and destroying graphs. Nothing runs in these calls, so they are logged afterwards,
  * and only when they succeed. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "calls/buffers.h"
@@ -8,6 +9,8 @@
 #include "hooks/kernels.h"
 #include "hooks/transfers.h"
 #include "ledger/captures.h"
+
+enum { MAX_EDGES = 6000 }; /* they fit one block */
 
 static CUresult began(CUresult result) {
     if (result != CUDA_SUCCESS) capture_ended();
@@ -97,6 +100,7 @@ static void log_node(Call *call, const CUgraphNodeParams *node) {
         batches_log_copies(call, node->memcpyBatch.dsts, node->memcpyBatch.srcs, node->memcpyBatch.sizes, node->memcpyBatch.count);
     if (node->type == CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH)
         batches_log_fabric_copies(call, node->fabricCpyBatch.opList, node->fabricCpyBatch.numOps);
+    if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT || node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) call_orders_unfollowed(call);
     if (node->type == CU_GRAPH_NODE_TYPE_GRAPH)
         graphs_include(call->graph, call->node, node->graph.graph,
                        node->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE ? AS_ITSELF : AS_COPY);
@@ -186,6 +190,25 @@ HOOK(cuGraphDestroyNode, (CUgraphNode node), (node)) {
     return result;
 }
 
+/* The driver refuses to list edges that order only a part of a kernel. With no list, all nodes count as ordered. */
+static void log_edges(Call *call, CUgraphExec executable, CUgraph source) {
+    size_t count = 0;
+    if (REAL(cuGraphGetEdges)(source, NULL, NULL, &count) || count > MAX_EDGES) return;
+    CUgraphNode *ends = calloc(2 * count + 1, sizeof *ends);
+    GraphEdges *draft = calloc(1, sizeof *draft + count * sizeof *draft->edges);
+    size_t listed = count;
+    if (ends && draft && (!count || !REAL(cuGraphGetEdges)(source, ends, ends + count, &listed)) &&
+        (call->graph = graphs_for(executable))) {
+        for (; draft->count < listed; draft->count++) {
+            draft->edges[draft->count][0] = graphs_node_id(ends[draft->count]);
+            draft->edges[draft->count][1] = graphs_node_id(ends[count + draft->count]);
+        }
+        call_log(call, EVENT_GRAPH_EDGES, &draft->event, sizeof *draft + listed * sizeof *draft->edges);
+    }
+    free(ends);
+    free(draft);
+}
+
 /* `*made` is now a copy of `source`, whatever that handle stood for before. */
 static CUresult copied(void *const *made, CUgraph source, CUresult result) {
     if (result != CUDA_SUCCESS) return result;
@@ -200,30 +223,35 @@ HOOK(cuGraphClone, (CUgraph *clone, CUgraph graph), (clone, graph)) {
     return result;
 }
 
+static CUresult instantiated(Call *call, const CUgraphExec *made, CUgraph source, CUresult result) {
+    if (copied(made, source, result) == CUDA_SUCCESS) log_edges(call, *made, source);
+    return result;
+}
+
 #define INSTANTIATE_PARAMETERS (CUgraphExec *made, CUgraph graph, CUgraphNode *bad_node, char *log, size_t log_size)
 #define INSTANTIATE_ARGUMENTS (made, graph, bad_node, log, log_size)
 HOOK(cuGraphInstantiate, INSTANTIATE_PARAMETERS, INSTANTIATE_ARGUMENTS) {
-    return copied(made, graph, real INSTANTIATE_ARGUMENTS);
+    return instantiated(call, made, graph, real INSTANTIATE_ARGUMENTS);
 }
 TWIN(cuGraphInstantiate_v2, cuGraphInstantiate, INSTANTIATE_PARAMETERS, INSTANTIATE_ARGUMENTS)
 
 HOOK(cuGraphInstantiateWithFlags, (CUgraphExec *made, CUgraph graph, unsigned long long flags), (made, graph, flags)) {
-    return copied(made, graph, real(made, graph, flags));
+    return instantiated(call, made, graph, real(made, graph, flags));
 }
 
 STREAM_HOOK(cuGraphInstantiateWithParams, _ptsz, (CUgraphExec *made, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *options),
             (made, graph, options)) {
-    return copied(made, graph, real(made, graph, options));
+    return instantiated(call, made, graph, real(made, graph, options));
 }
 
 HOOK(cuGraphExecUpdate, (CUgraphExec executable, CUgraph graph, CUgraphNode *bad_node, CUgraphExecUpdateResult *outcome),
      (executable, graph, bad_node, outcome)) {
-    return copied(&executable, graph, real(executable, graph, bad_node, outcome));
+    return instantiated(call, &executable, graph, real(executable, graph, bad_node, outcome));
 }
 
 HOOK(cuGraphExecUpdate_v2, (CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *outcome),
      (executable, graph, outcome)) {
-    return copied(&executable, graph, real(executable, graph, outcome));
+    return instantiated(call, &executable, graph, real(executable, graph, outcome));
 }
 
 /* Forgotten first: once the driver has let go of the handle, another thread may be given it. */

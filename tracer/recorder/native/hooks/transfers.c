@@ -3,6 +3,7 @@
 #include "calls/buffers.h"
 #include "faults/pacing.h"
 #include "guards/guards.h"
+#include "hooks/samples.h"
 
 enum { MAX_SLICE_EVENTS = 64, MAX_QUEUED_BYTES = 64 << 10 };
 
@@ -11,6 +12,7 @@ static void log_copy(Call *call, Copy *draft) {
     size_t size = draft->size * draft->rows, entries = size / QUEUE_BYTES_PER_ENTRY;
     bool may_be_queued = entries && size <= MAX_QUEUED_BYTES && (draft->direction == TO_DEVICE || draft->direction == BY_ADDRESS);
     call->queue_entries = larger(call->queue_entries, may_be_queued && !buffers_hold(draft->source) ? entries : 1);
+    if (!call->graph && (draft->direction == TO_DEVICE || draft->direction == BY_ADDRESS)) samples_take(draft);
     call_log(call, EVENT_COPY, &draft->event, sizeof *draft);
 }
 

@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "TRLEDGER"
-enum { LEDGER_VERSION = 7, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
-enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4, MAX_TENSOR_RANK = 5 };
+enum { LEDGER_VERSION = 8, HEADER_SIZE = 32 << 10, CHUNK_SIZE = 64 << 10, BLOCK_UNIT = 16 };
+enum { PENDING = -1, TALLY_SLOTS = 16, LIMIT_SLOTS = 4, MAX_TENSOR_RANK = 5, SOURCE_SAMPLES = 8 };
 
 typedef uint32_t Ref; /* 0 is none */
 
@@ -25,12 +25,14 @@ typedef struct {
     uint64_t events, launches, guarded;
     uint64_t unquarantined; /* guarded buffers that were freed, and still mapped at a later launch */
     uint64_t slack_writes;
+    uint64_t order_lost_until; /* what ordered the events up to this one is no longer known */
     uint64_t limits[LIMIT_SLOTS]; /* by CUlimit; 0 until the driver has been asked */
     uint64_t crash_address;
     int32_t crash_signal, crash_has_address;
     Ref crash_stack, crash_python;
     int32_t initialised, init_result, fatal_result, device, poison, uses_pool, probe_failed;
     uint32_t command_size;
+    int32_t unfollowed_order, unused; /* the first Api that ordered work in a way that is not followed, or PENDING */
     char rank[16];
     Tally unguarded[TALLY_SLOTS];
     char driver_errors[4096]; /* the first that it printed to standard error */
@@ -54,6 +56,8 @@ typedef enum {
     EVENT_CALL,
     EVENT_SLACK_WRITE,
     EVENT_TENSOR_MAP,
+    EVENT_GRAPH_EDGES,
+    EVENT_ORDERING,
 } EventType;
 
 typedef struct {
@@ -105,6 +109,7 @@ typedef enum { TO_DEVICE, TO_HOST, ON_DEVICE, BY_ADDRESS, COMPUTED } Direction;
 typedef struct {
     Event event;
     uint64_t destination, source, size, rows, destination_pitch, source_pitch, direction;
+    uint8_t samples[SOURCE_SAMPLES]; /* hashes of words of a pinned source, as it was at the call; 0 for none */
 } Copy;
 
 typedef struct {
@@ -154,6 +159,29 @@ typedef struct {
     uint32_t data_type, interleave;
     uint8_t descriptor[128];
 } TensorMap;
+
+/* Of an executable graph, between the nodes of its source. */
+typedef struct {
+    Event event;
+    uint64_t count;
+    uint32_t edges[][2];
+} GraphEdges;
+
+typedef enum {
+    ORDERING_RECORD,       /* the marker is an event, or stands for a host function */
+    ORDERING_STREAM_WAITS, /* for the marker */
+    ORDERING_HOST_SAW_MARKER,
+    ORDERING_HOST_SAW_STREAM,
+    ORDERING_RETURNED, /* the call whose number is the marker, after other threads had made theirs */
+    ORDERING_BLOCKING_STREAM,
+    ORDERING_NON_BLOCKING_STREAM,
+} OrderingKind;
+
+typedef struct {
+    Event event;    /* its number counts only orderings */
+    uint64_t after; /* the number of the last event before it */
+    uint64_t marker, kind;
+} Ordering;
 
 typedef struct {
     uint32_t size;

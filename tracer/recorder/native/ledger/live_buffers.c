@@ -103,6 +103,11 @@ bool buffer_free_waits(const Buffer *buffer) {
 }
 
 Buffer *buffer_starting_at(uint64_t address) { return starting_at(blocks, address); }
+const Allocation *buffer_allocation_at(uint64_t address) {
+    const Buffer *buffer = (const Buffer *)range_at(blocks, address);
+    return buffer ? buffer->allocation : NULL;
+}
+
 uint64_t buffer_start(const Buffer *buffer) { return buffer->range.start; }
 void buffer_withdraw(Buffer *buffer) { range_remove(&blocks, &buffer->range); }
 void buffer_put_back(Buffer *buffer) { insert(buffer); }

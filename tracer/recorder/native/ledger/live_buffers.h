@@ -19,6 +19,7 @@ bool buffer_free_waits(const Buffer *buffer);
 /* These need the store's lock. `owner` is the context or module that takes a buffer along when it ends. */
 void buffers_add(Allocation *allocation, const void *owner);
 Buffer *buffer_starting_at(uint64_t address);
+const Allocation *buffer_allocation_at(uint64_t address); /* of the one that holds it, or NULL */
 Buffer *buffer_first_in(uint64_t start, uint64_t end);
 Buffer *buffer_first_owned_from(uint64_t address, const void *owner);
 uint64_t buffer_start(const Buffer *buffer);

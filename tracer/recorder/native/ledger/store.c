@@ -115,7 +115,7 @@ static Header *create_header(void) {
     file = create_file();
     Header *fresh = file ? (Header *)file : memset(&in_memory, 0, sizeof in_memory);
     fresh->version = LEDGER_VERSION;
-    fresh->init_result = fresh->device = fresh->poison = PENDING;
+    fresh->init_result = fresh->device = fresh->poison = fresh->unfollowed_order = PENDING;
     char *name = fresh->api_names;
     for (int entry = 0; entry < API_COUNT; entry++) name = stpcpy(name, api_name(entry)) + 1;
     describe_process(fresh);

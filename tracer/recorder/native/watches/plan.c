@@ -62,7 +62,7 @@ static uint64_t hash_of_stacks(Ref native, Ref python) {
     return hash;
 }
 
-static uint64_t site_of(const Event *event) {
+uint64_t plan_site_of(const Event *event) {
     uint64_t key = ((uint64_t)event->python << 32 | event->stack) + 1, hash = table_get(&sites, key);
     if (!hash) table_put(&sites, key, hash = hash_of_stacks(event->stack, event->python));
     return hash * SITE_MULTIPLIER + event->type;
@@ -76,7 +76,7 @@ static void match(Mark *mark, const Event *event, uint64_t site, uint64_t ordina
 }
 
 COLD void plan_match(const Event *event) {
-    uint64_t site = site_of(event), ordinal = table_get(&ordinals, site);
+    uint64_t site = plan_site_of(event), ordinal = table_get(&ordinals, site);
     table_put(&ordinals, site, ordinal + 1);
     for (Orders left = plan_orders(); left.begin < left.end; left.begin++) {
         match(&left.begin->at, event, site, ordinal);

@@ -35,6 +35,7 @@ typedef enum {
     KEEP_BUFFER,     /* as it is just before the call `at` */
     WATCH_BYTES,     /* of `buffer`, until just before the call `at` */
     FOLLOW_SOURCE,   /* of the copy `at`: find its hops, and watch those that an earlier run found */
+    WAIT_AFTER,      /* each call from the site of `at`, or with no site every call, until its stream is idle */
 } OrderKind;
 
 typedef struct {
@@ -59,5 +60,7 @@ Orders plan_orders(void);
 /* With the store's lock: the marks that stand for this event take its number. */
 void plan_match(const Event *event);
 
+/* With the store's lock. */
+uint64_t plan_site_of(const Event *event);
 /* A file in the run's folder, named for this process. */
 int plan_create_file(const char *suffix);

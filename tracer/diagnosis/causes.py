@@ -19,5 +19,7 @@ Cause = Literal[
     "local-out-of-range",
     "stack-overflow",
     "device-assert",
+    "stream-race",
+    "thread-race",
     "unknown",
 ]

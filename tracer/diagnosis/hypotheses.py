@@ -80,7 +80,7 @@ def hypotheses(bearings: Mapping[tuple[Value, Side], Bearing], signs: Signs) -> 
     found: dict[object, Hypothesis] = {}
     members: dict[Hypothesis, list[Bearing]] = defaultdict(list)
     for (value, side), bearing in bearings.items():
-        if side not in _REPAIRING.get(signs.need, {side} - {"lifetime"}):
+        if side not in _REPAIRING.get(signs.need, {side} - {"lifetime", "order"}):
             continue
         for place in filter(_is_known, filter(None, (value.place, *value.other_lines))):
             hypothesis = found.setdefault((line_of(place), side), Hypothesis(place, side))

@@ -23,6 +23,7 @@ Side = Literal[
     "lookup",  # the address of a load whose value went into the index
     "data",  # the value that was stored there
     "fill",  # whether anything was stored there, and in which buffer
+    "order",  # whether two accesses to it had to come one after the other
 ]
 WORK: frozenset[Side] = frozenset(("index", "guard", "grid"))
 """The sides that decide how far a launch reaches."""
@@ -47,6 +48,7 @@ _TURNS: dict[Role, dict[Side | None, Side]] = {
     "extent": {_EVERY: "fill"},
     "left unwritten": {_EVERY: "fill"},
     "skipped this element": {_EVERY: "fill"},
+    "raced": {_EVERY: "order"},
 }
 # Past these, a value no longer carries what was odd about its use.
 _UNRELATED: set[Role] = {"loaded from", "buffer", "guard", "ran"}
@@ -74,6 +76,8 @@ def bearings(provenance: Provenance, anomalies: Iterable[Anomaly]) -> dict[tuple
         bearing = found[state]
         for origin, role in provenance.inputs(use):
             if role == "buffer" and side == "guard":  # a pointer that is only tested for null
+                continue
+            if role == "ordered before" or (side == "order" and role not in ("unordered", "called")):
                 continue
             # A read that left its own buffer is the first overrun, and is looked at as the fault is.
             is_stray = role == "loaded from" and "stray read" in kinds[use]

@@ -26,6 +26,7 @@ from tracer.diagnosis.marks import marks_of
 from tracer.diagnosis.mismatches import Mismatch, explained_by, mismatch_of
 from tracer.diagnosis.operator_hypotheses import PREFIX, operator_hypotheses
 from tracer.diagnosis.python_data import PythonData
+from tracer.diagnosis.races import JudgedRace, judge_race, ranked_for
 from tracer.diagnosis.ranking import Hypothesis, Ranked, fitted_weights, rank
 from tracer.diagnosis.requirements import Need, Requirement, broken_requirement
 from tracer.diagnosis.scene import Scene
@@ -87,6 +88,8 @@ class Diagnosis:
     ranked: list[Ranked]
     cause: Cause
     confidence: Confidence
+    effect: Cause  # what the access did, which is the cause unless a race is
+    race: JudgedRace | None
 
     def path_from(self, hypothesis: Hypothesis) -> list[Value]:
         """The shortest way from a line to the fault, on its side."""
@@ -143,6 +146,11 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         cause = "bad-index-data" if mismatch.is_index else "index-out-of-range"
     if scene.requirement.descriptor and scene.requirement.descriptor.overlong_axis:
         cause = "index-out-of-range"
+    effect, confidence = cause, _confidence(stopped, provenance, cause, candidates)
+    race = judge_race(scene, anomalies)
+    if race and race.is_cause:
+        cause, ranked = race.cause, ranked_for(race)
+        confidence = "confirmed" if race.standing == "confirmed" else "likely"
     return Diagnosis(
         requirement=scene.requirement,
         anomalies=anomalies,
@@ -152,7 +160,9 @@ def diagnose(stopped: Stopped, provenance: Provenance) -> Diagnosis:
         hypotheses=candidates,
         ranked=ranked,
         cause=cause,
-        confidence=_confidence(stopped, provenance, cause, candidates),
+        confidence=confidence,
+        effect=effect,
+        race=race,
     )
 
 
@@ -246,7 +256,10 @@ def is_seen_whole(stopped: Stopped, provenance: Provenance) -> bool:
     if stopped.evidence.operators and stopped.evidence.operators.need == "index":
         return False
     has_open_end = any(writing.candidate for writing in provenance.writings.values())
-    return is_seen and not (is_parent_inferred or has_open_end or provenance.stopped_at)
+    may_race = provenance.races or any(
+        each.outcome == "clean" for each in stopped.evidence.observed.experiments
+    )
+    return is_seen and not (is_parent_inferred or has_open_end or provenance.stopped_at or may_race)
 
 
 def _confidence(

@@ -9,6 +9,7 @@ from tracer.graph.memory import MemoryBuilder
 from tracer.graph.model import Dimensions, Provenance, Value
 from tracer.graph.places import users_frames
 from tracer.graph.pointers import follow
+from tracer.graph.races import RaceBuilder
 from tracer.graph.records import HEAP_LIMIT, STACK_LIMIT
 from tracer.graph.rerun_tensors import rerun_sightings
 from tracer.graph.scope import Scope, Term
@@ -85,6 +86,7 @@ class _FaultBuilder:
             history.add_to_kernel(operators)
         self._memory.follow_reads()
         self._memory.follow_inputs()
+        RaceBuilder(stopped, self._provenance, self._host).add()
         self._host.numbers.fill()
         return self._provenance
 

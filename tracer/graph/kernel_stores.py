@@ -76,5 +76,11 @@ class KernelStores:
         return None if differs else outcome
 
 
+def relaunch_of(records: Records, scope: Scope, kernel: Function) -> sass.Relaunch:
+    shared_bytes = scope.launch.shared_bytes if scope.launch else 0
+    code, memory = records.evidence.code, records.memory
+    return sass.Relaunch(code, memory, kernel, scope.grid, scope.block, scope.arguments, shared_bytes)
+
+
 def pointers_into(buffer: Buffer | None, scope: Scope) -> dict[int, int]:
     return {at: word for at, word in scope.words(8).items() if buffer and buffer.start <= word <= buffer.end}

@@ -77,8 +77,6 @@ class MemoryBuilder:
             self._writer(skipped, reader, "skipped this element", member)
         if writing.nearest_fill:
             self._transfer(writing.nearest_fill, reader, "skipped this element", None)
-        if writing.overwriter:
-            self._transfer(writing.overwriter, reader, "may have written", member)
         for source in (*filter(None, [writing.earlier]), *writing.inputs):
             is_instead = writing.candidate and source is writing.earlier
             self._writing(

@@ -6,6 +6,7 @@ from typing import Literal
 
 import networkx as nx
 
+from tracer.graph.race import Part, Race, RaceLine
 from tracer.graph.scope import Scope, Term
 from tracer.graph.writing import Writing
 from tracer.sass.expression import Certainty
@@ -36,6 +37,7 @@ NodeKind = Literal[
     "limit",
     "tensor-map",
     "host-value",
+    "race",
     "unknown",
 ]
 Role = Literal[
@@ -67,6 +69,9 @@ Role = Literal[
     "may be meant",  # a buffer that nothing was given, beside a pointer that is null
     "replayed",
     "feeds",
+    "ordered before",  # by a wait between two streams
+    "unordered",  # has a part in a race
+    "raced",
 ]
 
 
@@ -106,6 +111,8 @@ Subject = (
     | Scope
     | HostStore
     | TensorStep
+    | Race
+    | RaceLine
 )
 
 
@@ -126,6 +133,13 @@ class Value:
         return isinstance(self.subject, Step | Guard | ArrayDeclaration)
 
 
+@dataclass(frozen=True)
+class RaceValues:
+    node: Value
+    at: Value  # the read, or the nearest value that it fed
+    lines: dict[Part, Value]
+
+
 class Provenance:
     """It may have cycles, as a loop's test feeds the counter that it tests."""
 
@@ -136,6 +150,7 @@ class Provenance:
         self.graph.add_node(fault)
         self.by_key: dict[Hashable, Value] = {}
         self.writings: dict[Value, Writing] = {}  # of the reads whose writers were looked for
+        self.races: dict[Race, RaceValues] = {}
         self.solution = Solution((), {}, {})  # of the host's arithmetic
         self.received: dict[tuple[int, str | int], Quantity] = {}  # by event, and the part of its call
         self.stopped_at: Value | None = None  # where the budget first ran out before the evidence did

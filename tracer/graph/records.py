@@ -1,7 +1,7 @@
 """A session's evidence, with the lookups that do not depend on which launch faulted."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 
 from tracer.graph.host_names import HostNames
@@ -15,6 +15,7 @@ from tracer.session.code import Function
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
 from tracer.session.memory import Memory
+from tracer.session.order import Order
 from tracer.session.places import Stack, is_from_python, is_users
 from tracer.source import CopySite, Sources
 
@@ -38,6 +39,10 @@ class Records:
     @property
     def events(self) -> Sequence[Event]:
         return self.evidence.ledger.events if self.evidence.ledger else ()
+
+    @cached_property
+    def order(self) -> Order:
+        return Order(self.evidence.ledger, self.addresses_at(None))
 
     def limit_set(self, which: int) -> Limit | None:
         limits = (e for e in reversed(self.events) if isinstance(e, Limit) and e.result == 0)

@@ -1,7 +1,6 @@
 """The GPU at the fault: which launch it was, where it stood, and what re-execution made of it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, cached_property
 from operator import lt
 
@@ -260,10 +259,7 @@ class Stopped:
             address, base = symbol.address + address - variable.address, None
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
-        writing = self.writers.last(address, size, load.value, scope, base.value if base else None)
-        if scope is not self.scope:
-            return writing
-        return replace(writing, overwriter=self.writers.overtaking(address, scope))
+        return self.writers.last(address, size, load.value, scope, base.value if base else None)
 
     @cached_property
     def _sighted_pc(self) -> int | None:

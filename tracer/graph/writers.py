@@ -14,7 +14,7 @@ from tracer.graph.writing import Writing
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
 from tracer.session.evidence import Evidence
-from tracer.session.history import aligned_words, executed
+from tracer.session.history import aligned_words, executed, offset_within
 from tracer.session.ledger import Copy, Launch, Memset
 from tracer.session.observed import Change
 from tracer.session.places import Dim3
@@ -63,7 +63,7 @@ class Writers:
             position = (replay.number, event.number) if replay else (event.number, -1)
             if buffer is None or position[0] < buffer.allocation.number:
                 break
-            if position < order and isinstance(event, Copy | Memset) and _offset_within(event, pointer):
+            if position < order and isinstance(event, Copy | Memset) and offset_within(event, pointer):
                 return Writing(
                     kind="copy" if isinstance(event, Copy) else "memset", event=event, candidate=True
                 )
@@ -80,15 +80,6 @@ class Writers:
                         kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)
                     )
         return None
-
-    def overtaking(self, address: int, faulting: Scope) -> Copy | Memset | None:
-        """A call on another stream need not wait for the kernel, and the ledger does not say if it did."""
-        sent, ledger = faulting.replay or faulting.launch, self._evidence.ledger
-        if sent is None or ledger is None:
-            return None
-        beside = (e for e in ledger.events if e.number > sent.number and e.stream != sent.stream)
-        writes = (e for e in beside if isinstance(e, Copy | Memset) and e.graph is None and not e.result)
-        return next((write for write in writes if _offset_within(write, address)), None)
 
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""
@@ -149,7 +140,7 @@ class Writers:
             is_watched = change is not None and position[0] < order[0]
             if maker and any(event is work for work in maker.work):
                 found = replace(self._operator(maker, position, size, value, hops), is_observed=is_watched)
-            elif isinstance(event, Copy | Memset) and (offset := _offset_within(event, address)) is not None:
+            elif isinstance(event, Copy | Memset) and (offset := offset_within(event, address)) is not None:
                 found = self._transfer(event, position, offset, size, value, hops)
                 found = replace(found, is_observed=is_watched and not (found.candidate or replay))
                 if isinstance(event, Memset) and value is not None and not found.reason:
@@ -371,15 +362,6 @@ def _is_given(launch: Launch, buffer: Buffer | None, address: int) -> bool:
     return buffer is not None and any(
         buffer.start <= word <= address for word in aligned_words(launch.arguments)
     )
-
-
-def _offset_within(event: Copy | Memset, address: int) -> tuple[int, int] | None:
-    """The row and the byte in it."""
-    offset = address - event.destination
-    row, column = (
-        divmod(offset, event.destination_pitch) if event.rows > 1 and event.destination_pitch else (0, offset)
-    )
-    return (row, column) if offset >= 0 and row < event.rows and column < event.size else None
 
 
 def _repeated(value: int, element_size: int, size: int) -> int:

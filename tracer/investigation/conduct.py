@@ -21,7 +21,7 @@ from tracer.investigation.passes import (
 )
 from tracer.investigation.saving import SessionWriter, name_for
 from tracer.investigation.victims import is_the_same, lacked_bounds, victim_of
-from tracer.investigation.watching import Watching
+from tracer.investigation.watching import LOST_FAULT, Watching
 from tracer.report.explain import explain
 from tracer.report.finding import Finding
 from tracer.report.wording import gists_of_runs
@@ -112,7 +112,7 @@ class Investigation:
         rerun = self._watching.begin(evidence, this.questions)
         end = self._run(replace(this.options, watcher=rerun), _no_examiner, is_again=True)
         if not end.was_interrupted:
-            result = self._watching.end(rerun, end.timed_out)
+            result = self._watching.end(rerun, end)
             if rerun.answered or rerun.problems:
                 self._best = evidence, explain(evidence, self._watching.memory, self._audience.progress)
                 self._audience.progress("")
@@ -206,7 +206,12 @@ class Investigation:
         if earlier is None or standing(finding) > standing(earlier[1]):
             self._best = evidence, finding
             return _BEST
-        return "added nothing" if finding.verdict else shortfall(earlier[0], evidence) or "saw no fault"
+        if finding.verdict:
+            return "added nothing"
+        is_lost = earlier[0].is_hardware_fault and earlier[0].has_own_memory  # and so needed no check to show
+        return shortfall(earlier[0], evidence) or (
+            f"saw no fault; {LOST_FAULT}" if is_lost else "saw no fault"
+        )
 
     def _find_requested(self, evidence: Evidence) -> None:
         if self._first.watch and evidence.used_gpu:

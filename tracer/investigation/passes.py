@@ -4,6 +4,7 @@ import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tracer.capture.gpu.sanitizer import racecheck_command
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.investigation.watching import Watching, purpose_of
 from tracer.report.finding import Finding
@@ -12,7 +13,7 @@ from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.evidence import Evidence, Memcheck
 from tracer.session.history import suspect_launches
 from tracer.session.ledger import Launch, SlackWrite
-from tracer.session.questions import Question, WasItAVictim, WhatVariables
+from tracer.session.questions import DoThreadsRace, Question, WasItAVictim, WhatVariables, WouldItFault
 from tracer.system import toolchain
 
 AUTOSTEP_SECONDS = 25.0
@@ -59,7 +60,8 @@ def next_pass(first: RunOptions, evidence: Evidence, finding: Finding, tried: se
             wanted.append(checking("guard", "to catch overruns and use after free"))
         wanted.append(checking("guard-before", "to catch accesses before the start of a buffer"))
         wanted.append(checking("sanitizer", "to check every access, which finds what guards miss"))
-    elif finding.verdict and finding.verdict.cause != "device-assert":
+    # A race would not survive the stepping or the sanitizer.
+    elif finding.verdict and finding.verdict.cause not in ("device-assert", "stream-race", "thread-race"):
         unconfirmed = finding.address_certainty not in ("confirmed", "observed")
         if _wrote_past_an_end(evidence) and evidence.align != _CLOSEST_ALIGNMENT:
             closer = replace(again, memcheck="guard", align=_CLOSEST_ALIGNMENT)
@@ -93,7 +95,13 @@ def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Ques
         under_debugger=False,
         timeout=first.timeout or Watching.seconds_allowed(evidence, questions),
     )
-    return Pass(f"watch {count + 1}" if count else "watch", purpose_of(questions), options, tuple(questions))
+    question, name = questions[0], "experiment" if isinstance(questions[0], WouldItFault) else "watch"
+    if isinstance(question, DoThreadsRace):
+        name, options = (
+            "racecheck",
+            replace(options, command=racecheck_command(first.command, question.kernel)),
+        )
+    return Pass(f"{name} {count + 1}" if count else name, purpose_of(questions), options, tuple(questions))
 
 
 def victim_pass(first: RunOptions, evidence: Evidence, finding: Finding) -> Pass | None:

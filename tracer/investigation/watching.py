@@ -4,18 +4,34 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from tracer.capture.running.run import RunEnd
 from tracer.report.finding import Finding
 from tracer.report.quantities import counted, listed
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
-from tracer.session.questions import Question, WhatInputs, WhatVariables, WhichOperators, WhoFilled, WhoWrote
+from tracer.session.observed import Experiment, RerunOutcome
+from tracer.session.questions import (
+    DoThreadsRace,
+    Question,
+    WhatInputs,
+    WhatVariables,
+    WhichOperators,
+    WhoFilled,
+    WhoWrote,
+    WouldItFault,
+)
+from tracer.system import toolchain
 
 if TYPE_CHECKING:
+    from tracer.capture.watching.experiments import ExperimentRerun
     from tracer.capture.watching.operators import OperatorRerun
     from tracer.capture.watching.rerun import Rerun
     from tracer.recorder.plan import Hop
 
+    AnyRerun = Rerun | OperatorRerun | ExperimentRerun
+
 MAX_RERUNS = 6
+LOST_FAULT = "the fault did not come back, which is evidence of a race, or of input that differs between runs"
 _SECONDS, _TIMES_THE_RUN = 60, 10
 _TIMES_THE_RUN_FOR_OPERATORS = 40  # each takes about 0.2 ms in Python, and a small one 0.01 ms alone
 # In one rerun. There are few hardware watchpoints, and one value may need them all.
@@ -26,6 +42,12 @@ _PURPOSES: dict[type[Question], str] = {
     WhoFilled: "which host line stored them",
     WhatVariables: "the host's variables",
     WhichOperators: "which operators made its tensors",
+    DoThreadsRace: "whether racecheck finds the race too",
+}
+_EXPERIMENTS = {
+    "wait": "the missing wait ends the fault",
+    "control": "the fault comes back without the wait",
+    "serial": "a wait after every call ends the fault",
 }
 
 
@@ -57,18 +79,19 @@ class Watching:
     ) -> list[Question]:
         """Those for the next rerun. The host's variables alone are worth only the first."""
         self._turn_to(evidence)
-        open_ends = [*requested, *finding.questions] if evidence.ledger else []
+        open_ends = [*requested, *filter(_can_be_asked, finding.questions)] if evidence.ledger else []
         fresh = [
             question for question in open_ends if question not in self._asked or question in self._located
         ]
-        # Following the operators adds calls of its own, so it shares no rerun.
-        if alone := [question for question in fresh if isinstance(question, WhichOperators)]:
+        # These change what the program does, and so share no rerun.
+        if alone := [q for q in fresh if isinstance(q, WhichOperators | WouldItFault | DoThreadsRace)]:
             return [*alone]
         questions = [q for kind, most in _MOST.items() for q in [q for q in fresh if type(q) is kind][:most]]
         is_settled = self._asked or (finding.verdict and finding.verdict.confidence == "confirmed")
         return [] if is_settled and all(isinstance(q, WhatVariables) for q in questions) else questions
 
-    def begin(self, evidence: Evidence, questions: Sequence[Question]) -> "Rerun | OperatorRerun":
+    def begin(self, evidence: Evidence, questions: Sequence[Question]) -> "AnyRerun":
+        from tracer.capture.watching.experiments import ExperimentRerun
         from tracer.capture.watching.operators import OperatorRerun
         from tracer.capture.watching.rerun import Rerun
 
@@ -77,11 +100,22 @@ class Watching:
         self._asked.update(questions)
         if isinstance(questions[0], WhichOperators):
             return OperatorRerun(evidence, questions[0], self._kills_on_fault)
+        if isinstance(questions[0], WouldItFault | DoThreadsRace):
+            return ExperimentRerun(evidence, questions[0])
         return Rerun(evidence, self.memory, questions, self._located)
 
-    def end(self, rerun: "Rerun | OperatorRerun", timed_out: bool) -> str:
+    def end(self, rerun: "AnyRerun", end: RunEnd) -> str:
         """What it achieved, for a note."""
+        from tracer.capture.watching.experiments import ExperimentRerun
+
+        assert self._evidence
         self._seconds += time.monotonic() - self._started
+        outcome: RerunOutcome = "faulted" if end.has_faulted else "clean" if end.status == 0 else "unclear"
+        if isinstance(rerun, ExperimentRerun):
+            return rerun.conclude(outcome)
+        if outcome == "clean" and self._evidence.is_hardware_fault:
+            self._evidence.observed.experiments.append(Experiment("watch", None, outcome))
+            rerun.problems.append(LOST_FAULT)
         seen = [
             text.format(counted(count, noun))
             for kind, text, noun in (
@@ -94,9 +128,15 @@ class Watching:
             if (count := rerun.answered[kind])
         ]
         results = [f"saw {listed(seen)}"] if seen else ["found the host's buffer"] if self._located else []
-        problems = ["it ran out of time"] if timed_out else dict.fromkeys(rerun.problems)
+        problems = ["it ran out of time"] if end.timed_out else dict.fromkeys(rerun.problems)
         return "; ".join([*(results or ["added nothing"]), *problems])
 
 
+def _can_be_asked(question: Question) -> bool:
+    return not isinstance(question, DoThreadsRace) or toolchain.find("compute-sanitizer") is not None
+
+
 def purpose_of(questions: Sequence[Question]) -> str:
+    if isinstance(questions[0], WouldItFault):
+        return f"to see whether {_EXPERIMENTS[questions[0].kind]}"
     return "to see " + listed(list(dict.fromkeys(_PURPOSES[type(question)] for question in questions)))

@@ -55,7 +55,7 @@ def chain_of(
     legs = [_rows(leg, readings, phrases.stopped.evidence.sources, fault.place) for leg in course.legs]
     # The compiler credits some instructions to a brace.
     legs = [[row for row in leg if row.line in ranks or row.source not in ("{", "}")] for leg in legs]
-    rows, ending = _joined(legs), list(_ending(phrases, provenance, fault, ranks))
+    rows, ending = _joined(legs), list(ending_of(phrases, provenance, fault, ranks))
     first = {line for line, rank in ranks.items() if rank <= FIRST_ORIGINS} - {line_of(fault.place)}
     shown = _shown(rows, worth, first, MAX_LINES - len(ending) - len(first))
     links: list[Link] = []
@@ -146,7 +146,7 @@ def _link(phrases: Phrases, row: _Row, rank: int | None) -> Link:
     )
 
 
-def _ending(
+def ending_of(
     phrases: Phrases, provenance: Provenance, fault: Fault, ranks: Mapping[Hashable, int]
 ) -> Iterator[Link]:
     yield Link(

@@ -31,6 +31,9 @@ def print_diagnostic(finding: Finding, stream: TextIO, *, verbose: bool, session
         paragraph.print(screen)
     if len(finding.frames) > 1:
         _print_frames(screen, finding, verbose)
+    if finding.spin:
+        screen.blank()
+        screen.labelled("cause", prose(finding.spin, "heading"), "warning")
     if finding.verdict:
         screen.blank()
         for paragraph in (brief.cause_of(finding.verdict), *brief.facts_of(finding.verdict)):

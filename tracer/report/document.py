@@ -44,6 +44,8 @@ def document(finding: Finding) -> Json:
         },
         "fault": _fault(finding.fault, finding) if finding.fault else None,
         "verdict": asdict(finding.verdict) if finding.verdict else None,
+        "race": asdict(finding.race) if finding.race else None,
+        "spin": finding.spin,
         "within": asdict(finding.within) if finding.within else None,
         "tensors": [asdict(tensor) for tensor in finding.tensors],
         "other_faults": [asdict(fault) for fault in finding.other_faults],

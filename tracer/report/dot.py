@@ -19,6 +19,7 @@ _SHAPES = {
     "tensor-map": "folder",
     "launch": "box3d",
     "host-value": "note",
+    "race": "hexagon",
     "unknown": "diamond",
 }
 _STYLES = {"inferred": "dashed", "unknown": "dotted"}

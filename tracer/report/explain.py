@@ -41,11 +41,24 @@ def explain(
         _explain_fault(finding, evidence, memory, progress)
     else:
         describe_ending(finding, evidence)
+    if evidence.outcome == "timeout" and evidence.stop:
+        _explain_timeout(finding, evidence, memory)
     if any(watch.until is None for watch in evidence.observed.watches):
         from tracer.report.watched import describe_watches
 
         describe_watches(finding, evidence, memory)
     return finding
+
+
+def _explain_timeout(finding: Finding, evidence: Evidence, memory: Memory) -> None:
+    from tracer.report.spins import describe_spin
+
+    try:
+        describe_spin(finding, evidence, memory)
+    except Exception as error:  # where the kernel stood is worth reporting by itself
+        if os.environ.get("TRACER_DEBUG"):
+            raise
+        finding.notes.append(f"tracer's analysis of the loop failed ({error!r})")
 
 
 def _explain_fault(

@@ -6,26 +6,33 @@ import networkx as nx
 
 from tracer import sass
 from tracer.diagnosis.causes import Cause
-from tracer.diagnosis.verdict import diagnose
+from tracer.diagnosis.races import next_experiment
+from tracer.diagnosis.ranking import Hypothesis
+from tracer.diagnosis.verdict import Diagnosis, diagnose
 from tracer.graph.build import build
+from tracer.graph.model import Provenance
 from tracer.graph.places import users_frames
 from tracer.graph.questions import open_questions
+from tracer.graph.race import StreamRace
 from tracer.graph.records import Records
 from tracer.graph.running_test import faulting_test
 from tracer.graph.scope import Term
 from tracer.graph.stopped import Stopped
 from tracer.report import descriptors, quantities, views
-from tracer.report.chain import chain_of
+from tracer.report.chain import chain_of, ending_of
 from tracer.report.drawing import draw
 from tracer.report.finding import Fault, Finding, Verdict
-from tracer.report.legs import course_of
+from tracer.report.legs import Leg, course_of
 from tracer.report.narration import Narrator
 from tracer.report.notes import notes_for
 from tracer.report.origins import chosen
 from tracer.report.phrases import Phrases
+from tracer.report.stream_races import StreamRaceWords
 from tracer.report.tensor_history import history_story
 from tracer.report.tensor_views import tensors_of, within
-from tracer.report.verdicts import verdict_of
+from tracer.report.thread_races import ThreadRaceWords
+from tracer.report.timeline import timeline
+from tracer.report.verdicts import race_verdict, verdict_of
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import FATAL_ERRORS, SlackWrite
 from tracer.session.memory import Memory
@@ -64,12 +71,10 @@ def describe_fault(
     finding.notes += [note.text for note in notes]
     finding.gists |= {note.text: note.gist for note in notes if note.gist}
     finding.fault = fault
-    finding.headline = _headline(stopped, fault, diagnosis.cause)
-    finding.verdict = verdict_of(phrases, provenance, diagnosis, origins)
+    finding.headline = _headline(stopped, fault, diagnosis.effect)
     finding.frames, finding.within = stopped.frames, within(stopped)
     finding.tensors = tensors_of(phrases, provenance, diagnosis.mismatch)
-    course = course_of(provenance, diagnosis)
-    finding.chain = chain_of(phrases, provenance, course, origins, fault)
+    legs = _tell_cause(finding, phrases, provenance, diagnosis, origins, fault)
     finding.story = Narrator(phrases).story()
     if descriptor := diagnosis.requirement.descriptor:
         finding.story = (descriptors.story(phrases, descriptor),)
@@ -77,11 +82,11 @@ def describe_fault(
         finding.histories = tuple(history_story(phrases, evidence.operators))
         finding.story = () if evidence.operators.is_explained else finding.story
     title = finding.headline.partition(", block")[0]
-    finding.graph = draw(phrases, provenance, diagnosis, origins, course.legs, fault, title)
+    finding.graph = draw(phrases, provenance, diagnosis, origins, legs, fault, title)
     finding.lanes = views.lanes(stopped)
     finding.registers = views.registers(stopped)
     finding.listing = views.listing(stopped)
-    finding.extents, finding.timeline = views.extents(phrases, pointer), views.timeline(phrases)
+    finding.extents, finding.timeline = views.extents(phrases, pointer), timeline(phrases, diagnosis.race)
     finding.checks = views.checks(stopped)
     finding.address_certainty = stopped.trace.certainty if stopped.trace else "unknown"
     buffer, scope = pointer.target.buffer if pointer else None, stopped.scope
@@ -93,13 +98,47 @@ def describe_fault(
     }
     places = stopped.records.places
     finding.stacks = {title: places.host_stack(event) for title, event in events.items() if event}
-    finding.questions = open_questions(stopped, provenance, diagnosis.behind_bad_reads())
+    if diagnosis.race and diagnosis.race.is_cause:  # a watched rerun would only hide it
+        finding.questions = tuple(filter(None, [next_experiment(stopped, diagnosis.race)]))
+    else:
+        finding.questions = open_questions(stopped, provenance, diagnosis.behind_bad_reads())
     finding.launch = scope.launch.number if scope and scope.launch else None
     finding.overwritten = {
         writing.event.number: f"{phrases.text(term)} = {phrases.formulas(term.scope).value(term.node)}"
         for read, writing in reversed(provenance.writings.items())
         if writing.is_observed and writing.event and isinstance(term := read.subject, Term)
     }
+
+
+def _tell_cause(
+    finding: Finding,
+    phrases: Phrases,
+    provenance: Provenance,
+    diagnosis: Diagnosis,
+    origins: list[Hypothesis],
+    fault: Fault,
+) -> list[Leg]:
+    """Gives the finding its verdict and its chain. Returns the ways that this takes through the graph."""
+    if judged := diagnosis.race:
+        race = judged.race
+        words = (
+            StreamRaceWords(phrases, judged, race)
+            if isinstance(race, StreamRace)
+            else ThreadRaceWords(phrases, judged, race)
+        )
+        finding.race = words.view()
+        if judged.is_cause:
+            finding.verdict = race_verdict(phrases, provenance, diagnosis, origins, words)
+            finding.chain = (
+                *words.chain(finding.verdict.origins),
+                *ending_of(phrases, provenance, fault, {}),
+            )
+            return []
+        finding.notes.append(words.note())
+    course = course_of(provenance, diagnosis)
+    finding.verdict = verdict_of(phrases, provenance, diagnosis, origins)
+    finding.chain = chain_of(phrases, provenance, course, origins, fault)
+    return course.legs
 
 
 def describe_without_analysis(finding: Finding, evidence: Evidence, error: Exception) -> None:

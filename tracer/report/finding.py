@@ -155,6 +155,29 @@ class Moment:
     text: str
     place: Place
     buffers: tuple[str, ...] = ()
+    stream: str | None = None  # None for a call that runs on the host
+    side: Literal["first", "second"] | None = None  # of the race
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaceSide:
+    """Between streams it has a stream and a host thread, and between threads a block and a thread."""
+
+    what: str
+    act: str
+    places: tuple[Place, ...]  # the user's, innermost first
+    stream: str | None = None
+    host_thread: int | None = None
+    block: Dim3 | None = None
+    thread: Dim3 | None = None
+
+
+@dataclass(frozen=True)
+class RaceView:
+    kind: str
+    is_cause: bool
+    first: RaceSide  # which should have finished before the second began
+    second: RaceSide
 
 
 @dataclass(frozen=True)
@@ -219,6 +242,8 @@ class Finding:
     unchecked: tuple[str, ...] = ()  # kinds of fault that this run could have missed
     fault: Fault | None = None
     verdict: Verdict | None = None
+    race: RaceView | None = None
+    spin: str | None = None  # what a kernel that timed out was waiting for
     graph: nx.DiGraph[str] | None = None  # None when there was no fault
     address_certainty: Certainty = "unknown"
     bounds: BoundsCheck | None = None

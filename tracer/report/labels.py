@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tracer.graph.declared import variable_of
 from tracer.graph.model import Caller, Dimensions, Role, Value
 from tracer.graph.pointers import classify
+from tracer.graph.race import RaceLine, StreamRace, ThreadRace
 from tracer.graph.records import HEAP_LIMIT
 from tracer.graph.scope import Scope, Term
 from tracer.graph.terms import wrapped
@@ -63,6 +64,14 @@ def label_of(phrases: Phrases, value: Value, uses: Sequence[tuple[Value, Role]] 
         case Dimensions():
             what = "shared memory" if subject.is_shared else "grid"
             return Label(f"{what} of {subject.scope.name}", _shape(subject.scope))
+        case StreamRace() | ThreadRace():
+            return Label("nothing orders these")
+        case RaceLine(part="first" | "second"):
+            return Label(
+                f"{value.kind} by another thread" if value.kind == "store" else "load with no barrier"
+            )
+        case RaceLine():
+            return Label("wait that did not run" if subject.part == "idle wait" else "access by the host")
         case Scope():
             return Label(f"device-side launch of {subject.name}", _shape(subject))
     return Label("")

@@ -25,9 +25,10 @@ def render(finding: Finding) -> str:
         "Rank": process.rank is not None and str(process.rank),
     }
     brief, whole = _fenced(finding, verbose=False), _fenced(finding, verbose=True)
+    why = finding.verdict.summary if finding.verdict else finding.spin
     blocks = [
         f"### {_sentence(finding.headline)}",
-        f"**Why:** {_sentence(finding.verdict.summary)}" if finding.verdict else "",
+        f"**Why:** {_sentence(why)}" if why else "",
         "\n".join(f"- **{name}:** {text}" for name, text in facts.items() if text),
         brief,
     ]

@@ -42,7 +42,7 @@ class Note(NamedTuple):
 def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) -> list[Note]:
     pointer, room, evidence = diagnosis.requirement.pointer, diagnosis.requirement.room, stopped.evidence
     warps = () if room and room.reach else _other_warps(stopped, pointer)
-    moved = [Note(text) for text in _moved_by_guard(stopped, diagnosis.cause)]
+    moved = [Note(text) for text in _moved_by_guard(stopped, diagnosis.effect)]
     return [
         *map(Note, _earlier_fault(stopped)),
         *map(Note, _launch(stopped)),
@@ -52,6 +52,7 @@ def notes_for(stopped: Stopped, provenance: Provenance, diagnosis: Diagnosis) ->
         *(Note(text, "other warps faulted too") for text in warps),
         *(moved or (Note(text, "it hit tracer's guard") for text in _caught_by_guard(pointer))),
         *map(Note, _missing(stopped)),
+        *(Note(text, "races between streams were not sought") for text in _unfollowed_order(stopped)),
         *(Note(text, "the walk back was cut short") for text in _limit_reached(provenance)),
         *(Note(*pair) for pair in gists_of_runs(evidence.passes).items()),
         *(Note(f"not captured: {gap}") for gap in evidence.gaps),
@@ -70,6 +71,11 @@ def _earlier_fault(stopped: Stopped) -> Iterator[str]:
         f"before this, `{name_in_symbol(earlier.kernel)}` {'read' if earlier.is_read else 'wrote'} "
         f"{_BREACHES[earlier.breach]}{place} (computed); that may have caused this fault, so fix it first"
     )
+
+
+def _unfollowed_order(stopped: Stopped) -> Iterator[str]:
+    if api := stopped.evidence.ledger and stopped.evidence.ledger.unfollowed_order:
+        yield f"`{api}` orders work in a way that is not followed, so no race between streams is named"
 
 
 def _limit_reached(provenance: Provenance) -> Iterator[str]:

@@ -27,6 +27,7 @@ _PURPOSES: dict[Side, str] = {
     "lookup": "for the address of a loaded value",
     "data": "for a loaded value",
     "fill": "which decides what is filled",
+    "order": "on the way to a race",
 }
 _AT_ANOMALIES = {
     "wrap": "the arithmetic wrapped here",

@@ -12,6 +12,7 @@ from tracer.graph.terms import nodes_of, wrapped
 from tracer.graph.writing import Writing
 from tracer.report import quantities
 from tracer.report.formulas import Formulas
+from tracer.report.streams import StreamNames
 from tracer.sass.expression import Argument, Builtin, Expression, Load, Opaque, Operation, Sum, Turn
 from tracer.session.ledger import (
     Allocation,
@@ -36,6 +37,7 @@ class Phrases:
         self.stopped = stopped
         self.formulas = cache(self._formulas)
         self.lookup = failed_lookup(stopped)
+        self.streams = StreamNames(stopped.records)
         self._home = stopped.place.file
         self._kernel = place_of(stopped.frames[-1]).function if stopped.frames else None
 
@@ -143,12 +145,7 @@ class Phrases:
     def writer(self, writing: Writing) -> str:
         if writing.is_stray:
             return f"{self._writer(writing, 'seen overwritten')}, which was given no pointer into this buffer"
-        if writing.is_observed:
-            return self._writer(writing, "seen written")
-        if not writing.overwriter:
-            return self._writer(writing, "last written")
-        later = f"the {self.event(writing.overwriter)} at {self.called_at(writing.overwriter)}"
-        return f"{self._writer(writing, 'written')}; {later}, on another stream, may have overwritten it"
+        return self._writer(writing, "seen written" if writing.is_observed else "last written")
 
     def _writer(self, writing: Writing, verb: str) -> str:
         event, verb = (

@@ -98,7 +98,7 @@ def _without_memory(evidence: Evidence) -> Evidence:
         ledger = msgspec.structs.replace(ledger, events=events)
     memory, observed = (
         Snapshot(kept, evidence.memory.unmapped_pages),
-        Observed(victim=evidence.observed.victim),
+        Observed(victim=evidence.observed.victim, experiments=evidence.observed.experiments),
     )
     return msgspec.structs.replace(evidence, memory=memory, ledger=ledger, observed=observed)
 

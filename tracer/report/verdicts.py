@@ -15,6 +15,7 @@ from tracer.report.clues import REMEDIES, clue, slip_sentence
 from tracer.report.finding import Verdict
 from tracer.report.origins import origin_of
 from tracer.report.phrases import Phrases
+from tracer.report.races import RaceWords
 from tracer.report.summary import Summary
 from tracer.report.tensor_history import breach, history_facts
 from tracer.report.tensor_views import with_mismatch
@@ -78,6 +79,23 @@ def verdict_of(
     )
 
 
+def race_verdict(
+    phrases: Phrases,
+    provenance: Provenance,
+    diagnosis: Diagnosis,
+    origins: list[Hypothesis],
+    words: RaceWords,
+) -> Verdict:
+    """No clue is given about the values, which may all have been right in their turn."""
+    is_told = diagnosis.effect != "unknown"
+    effect = _summary(phrases, provenance, diagnosis, diagnosis.anomalies, None).text if is_told else None
+    summary = words.summary(effect)
+    lines = tuple(words.origin(origin.place) for origin in origins)
+    return Verdict(
+        diagnosis.cause, diagnosis.confidence, summary.text, lines, tuple(summary.evidence), summary.remedy
+    )
+
+
 def _observations(phrases: Phrases, provenance: Provenance, diagnosis: Diagnosis) -> Iterator[str]:
     """What further runs saw of the bad value, and of the first run's fault."""
     if victim := phrases.stopped.evidence.observed.victim:
@@ -111,7 +129,7 @@ def _summary(
     anomalies: list[Anomaly],
     first: Hypothesis | None,
 ) -> Summary:
-    requirement, cause, stopped = diagnosis.requirement, diagnosis.cause, phrases.stopped
+    requirement, cause, stopped = diagnosis.requirement, diagnosis.effect, phrases.stopped
     room, base, buffer, pointer = requirement.room, requirement.base, requirement.buffer, requirement.pointer
     if requirement.descriptor:
         return descriptors.unsound(phrases, requirement.descriptor)

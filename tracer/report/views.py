@@ -1,29 +1,24 @@
-"""The detail behind a verdict: lanes, registers, code, neighbouring buffers and a timeline."""
+"""The detail behind a verdict: lanes, registers, code and neighbouring buffers."""
 
 import heapq
 import re
 import struct
-from collections.abc import Hashable
 
-from tracer.graph.host import EVENT_KINDS
-from tracer.graph.pointers import Pointer, classify
-from tracer.graph.scope import Scope, Term
+from tracer.graph.pointers import Pointer
+from tracer.graph.scope import Scope
 from tracer.graph.stopped import Stopped
-from tracer.graph.suspects import telling_suspects
-from tracer.graph.terms import walk
 from tracer.report import quantities
-from tracer.report.finding import Extent, Instruction, LaneView, Moment, MomentKind
+from tracer.report.finding import Extent, Instruction, LaneView
 from tracer.report.phrases import Phrases
-from tracer.sass.expression import Argument, Builtin, Load
+from tracer.sass.expression import Builtin
 from tracer.session.addresses import Buffer
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import WARP_SIZE
 from tracer.session.history import aligned_words
-from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Limit, Memset, TensorMap
+from tracer.session.ledger import Allocation, Copy, Event, Free, Launch, Memset, TensorMap
 
 _LISTED_BEFORE, _LISTED_AFTER = 12, 4
 _NEIGHBOURS = 2
-_MAX_MOMENTS = 40
 
 
 def instruction_at(stopped: Stopped, pc: int) -> Instruction | None:
@@ -154,41 +149,6 @@ def described(phrases: Phrases, event: Event) -> str:
     return text if event.graph is None else f"{text}, captured into a graph"
 
 
-def timeline(phrases: Phrases) -> tuple[Moment, ...]:
-    """A call that was repeated appears once, where it was last made."""
-    stopped = phrases.stopped
-    buffers = _involved(phrases)
-    faulting = stopped.scope.moment if stopped.scope else None
-    calls: dict[Hashable, list[Event]] = {}
-    touching: dict[int, tuple[str, ...]] = {}
-    for event in stopped.records.events:
-        user = (stopped.scope.launch or event) if stopped.scope and event is stopped.scope.replay else event
-        touched = tuple(name for name, buffer in buffers.items() if touches(user, buffer))
-        is_single = event.number == faulting or event is stopped.surfacing_call or isinstance(event, Limit)
-        if touched or is_single:
-            touching[event.number] = touched
-            key = event.number if is_single or event.stack is None else (event.api, event.stack, touched)
-            calls.setdefault(key, []).append(event)
-
-    def moment(repeats: list[Event]) -> Moment:
-        event = repeats[-1]
-        text = described(phrases, event) + (f", the last of {len(repeats):,} here" if repeats[1:] else "")
-        if event.number == faulting:
-            text += ", which faulted"
-        elif event is stopped.surfacing_call:
-            text += ", where the error surfaces" if event.api != "exit" else ", with no wait for the GPU"
-        kind: MomentKind = "fault" if event.number == faulting else EVENT_KINDS.get(type(event)) or "wait"
-        return Moment(event.number, kind, text, stopped.records.places.host(event), touching[event.number])
-
-    ordered = sorted(calls.values(), key=lambda repeats: repeats[-1].number)
-    essential = [
-        repeats
-        for repeats in ordered[:-_MAX_MOMENTS]
-        if isinstance(repeats[-1], Allocation | Free) or repeats[-1].number == faulting
-    ]
-    return tuple(map(moment, essential + ordered[-_MAX_MOMENTS:]))
-
-
 def checks(stopped: Stopped) -> tuple[str, ...]:
     trace, stop = stopped.trace, stopped.evidence.stop
     lines = [f"{seen.by}: {seen.text}" for seen in stop.observations] if stop else []
@@ -203,18 +163,6 @@ def checks(stopped: Stopped) -> tuple[str, ...]:
     elif trace and trace.method == "recomputed":
         lines.append("recomputed backwards from the registers that survived")
     return (*lines, *(trace.obstacles if trace else ()))
-
-
-def _involved(phrases: Phrases) -> dict[str, Buffer]:
-    stopped = phrases.stopped
-    if root := stopped.root:
-        scope = root.scope
-        terms = [Term(n, scope) for n in walk(root.node) if isinstance(n, Argument | Load) and n.bits == 64]
-        terms += scope.parent.pointers() if scope.parent else []
-    else:
-        terms = [term for suspect in telling_suspects(stopped)[-1:] for term in suspect.pointers()]
-    targets = ((term, classify(stopped.records, term.node.value, stopped.moment)) for term in terms[:16])
-    return {phrases.text(term): target.buffer for term, target in targets if target.buffer}
 
 
 def touches(event: Event, buffer: Buffer) -> bool:

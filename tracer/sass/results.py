@@ -1,7 +1,7 @@
 """What re-execution found out."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tracer.sass.expression import Certainty, Expression, SpaceName
 from tracer.session.places import Dim3
@@ -94,3 +94,37 @@ class StoreSite:
     pc: int
     kind: AccessKind
     conditional: bool  # some threads that passed the kernel's early exits can skip it
+
+
+class Touch(NamedTuple):
+    """One thread at one memory instruction."""
+
+    pc: int
+    callers: tuple[int, ...]
+    kind: AccessKind
+    block: Dim3
+    thread: Dim3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conflict:
+    """Two threads of a launch touch one word, with no barrier between."""
+
+    space: SpaceName
+    address: int
+    read: Touch
+    write: Touch
+    is_write_first: bool  # in the program's text, and so in what its author meant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spin:
+    """A test that keeps a stopped thread in a loop."""
+
+    pc: int
+    callers: tuple[int, ...]
+    block: Dim3
+    thread: Dim3
+    loop: range  # its instructions
+    condition: Expression  # true for as long as the thread stays
+    fits_registers: bool

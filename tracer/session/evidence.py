@@ -9,7 +9,7 @@ from tracer.session.bounds import BoundsCheck, ComputedFault
 from tracer.session.code import Code
 from tracer.session.compiled import CompiledCall
 from tracer.session.device import DeviceFacts, Stop
-from tracer.session.ledger import Ledger
+from tracer.session.ledger import Ledger, SlackWrite
 from tracer.session.memory import Snapshot
 from tracer.session.observed import Observed
 from tracer.session.operators import OperatorFault
@@ -123,6 +123,17 @@ class Evidence(Struct, omit_defaults=True, kw_only=True):
     @property
     def computed_fault(self) -> ComputedFault | None:
         return self.bounds.fault if self.bounds else None
+
+    @property
+    def is_hardware_fault(self) -> bool:
+        """Whether the GPU itself raised it, and so should again in a run with no checker."""
+        events = self.ledger.events if self.ledger and not self.stop else ()
+        is_checked = (
+            self.computed_fault
+            or self.method == "sanitizer"
+            or any(isinstance(e, SlackWrite) for e in events)
+        )
+        return self.outcome == "gpu-fault" and not is_checked
 
     @property
     def has_own_memory(self) -> bool:

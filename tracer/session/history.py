@@ -5,8 +5,20 @@ import sys
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
+from tracer.session.addresses import AddressMap
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import Allocation, AnyEvent, Call, Copy, Free, GraphLaunch, Launch, SlackWrite
+from tracer.session.ledger import (
+    Allocation,
+    AnyEvent,
+    Call,
+    Copy,
+    Free,
+    GraphLaunch,
+    Launch,
+    Memset,
+    SlackWrite,
+)
+from tracer.session.order import Order, Work
 
 
 def executed(evidence: Evidence) -> Iterator[tuple[AnyEvent, GraphLaunch | None]]:
@@ -68,6 +80,15 @@ def aligned_words(data: bytes) -> list[int]:
     return [word for (word,) in struct.iter_unpack("<Q", data[: len(data) // 8 * 8])]
 
 
+def offset_within(event: Copy | Memset, address: int) -> tuple[int, int] | None:
+    """The row of its destination, and the byte in it."""
+    offset = address - event.destination
+    row, column = (
+        divmod(offset, event.destination_pitch) if event.rows > 1 and event.destination_pitch else (0, offset)
+    )
+    return (row, column) if offset >= 0 and row < event.rows and column < event.size else None
+
+
 def _last_sent(evidence: Evidence) -> list[tuple[Launch, GraphLaunch | None]]:
     """The last launch, or the kernels of the last graph. A latched fault can outlast a wait."""
     launches = [(event, replay) for event, replay in executed(evidence) if isinstance(event, Launch)]
@@ -87,6 +108,9 @@ def _unfinished_launches(evidence: Evidence) -> list[tuple[Launch, GraphLaunch |
             if event.api.startswith("cuCtx"):
                 break
             waited.add(event.stream)
+    if launches[1:] and evidence.ledger and evidence.ledger.orderings:
+        order = Order(evidence.ledger, AddressMap(evidence))
+        launches = [pair for pair in launches if not order.was_seen_to_finish(Work(*pair))] or launches
     return launches[::-1]
 
 

@@ -3,6 +3,8 @@
 Event numbers and addresses are those of the session's own run, whichever run made the observation.
 """
 
+from typing import Literal
+
 from msgspec import Struct, field
 
 from tracer.session.memory import Snapshot
@@ -86,9 +88,31 @@ class Victim(Struct, omit_defaults=True):
     overwritten: str | None = None  # the element that this launch was observed to change, as `name[3] = 7`
 
 
+ExperimentKind = Literal[
+    "wait",  # the host waited after each call from the place of `subject`
+    "control",  # it added no wait
+    "serial",  # it waited after every call
+    "racecheck",  # of the kernel `subject`
+    "watch",  # a watched rerun, which was made for another reason
+]
+
+
+RerunOutcome = Literal["faulted", "clean", "unclear"]
+
+
+class Experiment(Struct, omit_defaults=True):
+    """A rerun that tested a race."""
+
+    kind: ExperimentKind
+    subject: int | str | None  # an event's number, or a kernel's linker name
+    outcome: RerunOutcome
+    hazards: tuple[tuple[int, int], ...] = ()  # the pairs of lines that racecheck reported
+
+
 class Observed(Struct, omit_defaults=True):
     states: list[HostState] = field(default_factory=list)
     watches: list[DeviceWatch] = field(default_factory=list)
     inputs: list[KeptInputs] = field(default_factory=list)
     host_watches: list[HostWatch] = field(default_factory=list)
     victim: Victim | None = None
+    experiments: list[Experiment] = field(default_factory=list)

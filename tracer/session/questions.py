@@ -1,6 +1,7 @@
 """The open ends of a graph, which a further run can answer. Numbers are those of the session's events."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tracer.session.places import Stack
 
@@ -56,4 +57,28 @@ class WhichOperators:
     loads: tuple[tuple[int, int], ...] = field(compare=False)  # a byte of a tensor, and the number read there
 
 
-Question = WhoWrote | WhatInputs | WhoFilled | WhatVariables | WasItAVictim | WhichOperators
+@dataclass(frozen=True)
+class WouldItFault:
+    """Does the fault stay if the host waits after this call's place, after none, or after every call?"""
+
+    kind: Literal["wait", "control", "serial"]
+    event: int
+
+
+@dataclass(frozen=True)
+class DoThreadsRace:
+    """Does racecheck see hazards in this kernel?"""
+
+    kernel: str
+
+
+Question = (
+    WhoWrote
+    | WhatInputs
+    | WhoFilled
+    | WhatVariables
+    | WasItAVictim
+    | WhichOperators
+    | WouldItFault
+    | DoThreadsRace
+)

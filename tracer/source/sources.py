@@ -124,6 +124,15 @@ class Sources:
         statements = (s for f in functions for s in f.statements if s.line <= line <= s.end_line)
         return [expr for statement in statements for expr in statement.expressions if expr.line == line]
 
+    def calls_before(self, frame: Frame) -> list[tuple[str, int]]:
+        """The names and lines of those on the earlier lines of the frame's function."""
+        statements = (s for f in self.program.functions_at(frame) for s in f.statements)
+        parts = (part for s in statements for expr in s.expressions for part in expr.walk())
+        calls = (
+            (part.name, part.line) for part in parts if part.kind == "call" and part.line < (frame.line or 0)
+        )
+        return sorted(set(calls), key=lambda call: call[::-1])
+
     def captured_member(self, stack: Stack) -> str | None:
         """The member by which a lambda's statement makes it capture `this`."""
         activation = activate(self.program, stack)

@@ -28,6 +28,8 @@ _PLACES = (
     re.compile(r"0x(?P<offset>[0-9a-f]+) in (?:.+?:\d+:)?(?P<function>.+)"),
     re.compile(r"(?:.+?:\d+:)?(?P<function>.+) \[0x(?P<offset>[0-9a-f]+)\]"),
 )
+_RACE = "Race reported between"
+_RACING_LINE = re.compile(r"(?:Read|Write) access at .*:(\d+)\b")
 _HELP_SECONDS = 30
 _CORE = re.compile(r"/core\.(\d+)\n")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) 0x([0-9a-f]+)")
@@ -55,18 +57,44 @@ def command_for(command: Sequence[str], folder: Path) -> list[str]:
     ]
 
 
-def _core_options(program: str) -> list[str]:
-    """Up to CUDA 12.2 the switch takes a value. By default, later releases also leave a core of the CPU."""
+def _usage(program: str) -> bytes:
     try:
-        usage = subprocess.run(
+        return subprocess.run(
             [program, "--help"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_HELP_SECONDS
         ).stdout
     except (OSError, subprocess.TimeoutExpired) as error:
         remedy = toolchain.REMEDIES["compute-sanitizer"]
         raise TracerError(f"{program} does not run: {error}", remedy) from error
+
+
+def _core_options(program: str) -> list[str]:
+    """Up to CUDA 12.2 the switch takes a value. By default, later releases also leave a core of the CPU."""
+    usage = _usage(program)
     value = ["yes"] if b"--generate-coredump arg" in usage else []
     ending = ["--coredump-behavior", "exit"] if b"--coredump-behavior" in usage else []
     return ["--generate-coredump", *value, *ending]
+
+
+def racecheck_command(command: Sequence[str], kernel: str) -> tuple[str, ...]:
+    """Its log goes to the recorder's folder."""
+    program = str(toolchain.require("compute-sanitizer"))
+    return (
+        program,
+        *("--tool", "racecheck", "--target-processes", "all", "--require-cuda-init", "no"),
+        *("--report-api-errors", "no", "--show-backtrace", "no"),
+        *("--kernel-name" if b"--kernel-name " in _usage(program) else "--kernel-regex", f"kne={kernel}"),
+        *("--log-file", "%q{TRACER_DIRECTORY}/racecheck.%p.log"),
+        *command,
+    )
+
+
+def hazards(folder: Path) -> tuple[tuple[int, int], ...]:
+    """The pairs of lines between which racecheck reported a race."""
+    logs = (log.read_text(errors="replace") for log in folder.glob("racecheck.*.log"))
+    reports = (
+        [int(line) for line in _RACING_LINE.findall(text)] for log in logs for text in log.split(_RACE)[1:]
+    )
+    return tuple(sorted({(lines[0], other) for lines in reports for other in lines[1:]}))
 
 
 def first_error(folder: Path) -> Error | None:

@@ -78,7 +78,8 @@ def take_snapshot(gpu: Gpu, evidence: Evidence) -> None:
             count = module.cubin.register_count(kernel) or _MAX_REGISTERS
             uses_stack = bool(warp.callers or module.cubin.frame_size(kernel))
             evidence.memory.segments += warps.read_state(gpu, warp, 0, count, uses_stack)
-            for other in warps.other_faulting_warps(gpu, row, grids[0].id) if warp.error_pc else ():
+            others = warps.other_faulting_warps(gpu, row, grids[0].id) if warp.error_pc else []
+            for other in warps.warps_elsewhere(gpu, row, warp) if evidence.outcome == "timeout" else others:
                 evidence.memory.segments += warps.read_state(gpu, other, len(stop.warps), count, uses_stack)
                 stop.warps.append(other)
             gpu.switch(*focus)

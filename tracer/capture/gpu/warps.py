@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from tracer.debugger.channel import RefusedError
@@ -11,6 +12,7 @@ from tracer.session.device import Warp
 from tracer.session.memory import Segment, Space
 
 _SURVEY_SECONDS = 0.15
+_WARPS_ELSEWHERE = 3
 _MAX_SHARED_BYTES = 256 << 10
 _MAX_STACK_BYTES = 16 << 10
 _STACK_TOP = 1 << 24
@@ -51,6 +53,24 @@ def other_faulting_warps(gpu: Gpu, focus: WarpRow, grid: int) -> list[Warp]:
             if (warp := describe_warp(gpu, row, grid)).exception:
                 found.append(warp)
                 break
+    return found
+
+
+def warps_elsewhere(gpu: Gpu, focus: WarpRow, first: Warp) -> list[Warp]:
+    """Others of its block, at other instructions. In a hang, most warps only wait for one that spins."""
+    seen, found = {lane.pc for lane in first.lanes}, list[Warp]()
+    for row in gpu.warps(focus.sm):
+        if (
+            (row.kernel, row.block) != (focus.kernel, focus.block)
+            or row == focus
+            or len(found) == _WARPS_ELSEWHERE
+        ):
+            continue
+        with suppress(RefusedError):
+            gpu.switch(row.sm, row.slot)
+            warp = describe_warp(gpu, row, first.grid)
+            found += [warp] if {lane.pc for lane in warp.lanes} - seen else []
+            seen.update(lane.pc for lane in warp.lanes)
     return found
 
 

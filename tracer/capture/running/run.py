@@ -43,6 +43,7 @@ class RunEnd:
     timed_out: bool
     was_interrupted: bool
     left_work: bool  # some examiner's thread is still running
+    has_faulted: bool = False  # only a watched run says
 
 
 def run(options: RunOptions, new_examiner: Callable[[], Examiner]) -> RunEnd:
@@ -136,7 +137,8 @@ class _Run:
         was_interrupted = ending.kind == "interrupted" or bool(self._waiter.asked_to_end)
         if not was_interrupted:
             watcher.collect(self._folder)
-        return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, left_work=False)
+        has_faulted = ending.kind == "kill-on-fault" or bool(ledger_summaries.faulted_processes(self._folder))
+        return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, False, has_faulted)
 
     def _is_busy(self) -> bool:
         return bool(self._waiting) or any(inquiry.is_active for inquiry in self._inquiries)

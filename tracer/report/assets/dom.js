@@ -82,6 +82,7 @@ const KINDS = {
   limit: ["host", "M2 8h8M7 5l3 3-3 3M13 2v12"],
   "tensor-map": ["memory", "M2 2h12v12H2zM2 6h12M2 10h12M6 2v12M10 2v12"],
   "host-value": ["host", "M2 3h12v8H2zM5 14h6M8 11v3"],
+  race: ["fault", "M2 5h9M8 2l3 3-3 3M14 11H5M8 8l-3 3 3 3"],
   wait: ["host", "M4 2h8L4 14h8z"],
   unknown: ["unknown", "M5 5.5a3 3 0 1 1 4.5 2.6Q8 9 8 10.5M8 13.5v.5"],
 };

@@ -110,7 +110,9 @@ function timelineView() {
   const alive = new Set(
     buffers.filter((name) => moments.find((moment) => moment.buffers.includes(name)).kind !== "allocation"),
   );
-  const row = (moment) => {
+  const streams = [...new Set(moments.map((moment) => moment.stream).filter(Boolean))];
+  const lanes = streams.length > 1 || moments.some((moment) => moment.side) ? ["host", ...streams] : [];
+  const row = (moment, index) => {
     const cells = buffers.map((name) => {
       const touched = moment.buffers.includes(name);
       const cell = html("td.life", { title: touched && moment.kind }, touched && icon(moment.kind));
@@ -120,8 +122,32 @@ function timelineView() {
       cell.classList.toggle("after", alive.has(name));
       return cell;
     });
-    return html(`tr.at-${moment.kind}`, cells, html("td.event", !moment.buffers.length && [icon(moment.kind), " "], prose(moment.text)), html("td", placeView(moment.place)));
+    return html(`tr.at-${moment.kind}`, laneCells(lanes, index), cells, html("td.event", !moment.buffers.length && [icon(moment.kind), " "], prose(moment.text)), html("td", placeView(moment.place)));
   };
-  const head = html("tr", buffers.map((name) => html("th", { title: unquoted(name) }, unquoted(name))));
-  return section("timeline", "Timeline", html("div.scrolls", html("table.timeline", head, moments.map(row))));
+  const head = html("tr", lanes.map((name) => html("th.lane-name", { title: name }, name)),
+    buffers.map((name) => html("th", { title: unquoted(name) }, unquoted(name))));
+  const caption = moments.some((moment) => moment.side) && html("p.caption", "The dashed arrow is the order that is missing.");
+  return section("timeline", "Timeline", html("div.scrolls", html("table.timeline", head, moments.map(row))), caption);
+}
+
+/** A dot on the lane of the moment's stream. The missing order runs down the first side's lane, and across to the second's. */
+function laneCells(lanes, index) {
+  const moments = report.timeline;
+  const [top, bottom] = ["first", "second"].map((side) => moments.findIndex((moment) => moment.side === side));
+  const laneOf = (moment) => (moment?.stream ? lanes.indexOf(moment.stream, 1) : 0);
+  const from = laneOf(moments[top]);
+  const to = ["refill", "host-read"].includes(report.race?.kind) ? 0 : laneOf(moments[bottom]);
+  return lanes.map((_, lane) => {
+    const across = index === bottom && Math.min(from, to) <= lane && lane <= Math.max(from, to);
+    const strokes = {
+      up: lane === from && top < index && index <= bottom,
+      down: lane === from && top <= index && index < bottom,
+      left: across && lane > Math.min(from, to),
+      right: across && lane < Math.max(from, to),
+    };
+    const drawn = Object.keys(strokes).filter((stroke) => strokes[stroke]);
+    const head = index === bottom && lane === to && html(`span.arrow.${to > from ? "rightwards" : "leftwards"}`);
+    const dot = lane === laneOf(moments[index]) && html(moments[index].side ? "span.dot.racing" : "span.dot");
+    return html("td.stream", drawn.map((stroke) => html(`span.missing.${stroke}`)), head, dot);
+  });
 }

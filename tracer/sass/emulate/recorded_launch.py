@@ -87,6 +87,17 @@ class Relaunch:
         self._probes += [machine] if blind else []
         return Runner(machine, budget)
 
+    def block_runners(self, block: Dim3, budget: int, max_pages: int) -> list[Runner]:
+        """One for each warp of a block. They see each other's stores."""
+        runners: list[Runner] = []
+        for first in range(0, prod(self.launch_state.block), WARP_SIZE):
+            launch_state = replace(self.launch_state, block_index=block, first_thread=first)
+            storage = Storage(launch_state, thrifty=True, max_pages=max_pages)
+            if runners:
+                storage.join_block_of(runners[0].machine.storage)
+            runners.append(Runner(Machine(self.program, launch_state, storage, self._cache), budget))
+        return runners
+
     @property
     def work(self) -> int:
         """The instructions that blind warps have run."""

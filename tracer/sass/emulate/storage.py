@@ -45,7 +45,8 @@ class Reading:
 
 class Storage:
     """`thrifty` spares pages that only feed floats. `distrustful` takes no loaded value on faith. `yielding`
-    supposes that after a barrier other warps have overwritten what this one put in shared memory."""
+    supposes that after a barrier other warps have overwritten what this one put in shared memory. `settled`
+    supposes that global and shared memory already hold its stores, and those of all other warps since."""
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class Storage:
         thrifty: bool = False,
         distrustful: bool = False,
         yielding: bool = False,
+        settled: bool = False,
         max_pages: int = MAX_PAGES,
         after: "Storage | None" = None,
     ) -> None:
@@ -62,6 +64,7 @@ class Storage:
         self._thrifty = thrifty
         self.distrustful = distrustful
         self._yielding = yielding
+        self._settled = settled
         self._max_pages = max_pages
         self._pages: dict[int, Lanes | Absent] = after._pages if after else {}
         self._held: int = after._held if after else 0
@@ -69,6 +72,10 @@ class Storage:
         self.withheld = False  # thrift left a load unknown
         self.missing = False  # a load met a page that the session lacks, or the limit on pages
         self.exposed = False  # the warp's stores lay in shared memory at a barrier
+
+    def join_block_of(self, other: "Storage") -> None:
+        """From now on, each of the two warps sees what the other stores."""
+        self._stored |= {space: other._stored[space] for space in ("global", "shared")}
 
     def pass_barrier(self) -> None:
         self.exposed |= bool(self._stored["shared"])
@@ -120,6 +127,8 @@ class Storage:
         self, space: MemorySpace, address: Lanes, mask: int, size: int, words: list[Definition]
     ) -> None:
         for name, at, lanes in self.resolve(space, address, mask):
+            if self._settled and name != "local":
+                continue
             stored, keys = self._stored[name], _keys(name, at, lanes)
             if len(stored) > _MAX_REMEMBERED_WORDS:
                 stored.clear()  # memory at the stop holds these values too, if not their history

@@ -40,7 +40,7 @@ def trace_warp(
     case = _open_case(evidence, memory, addresses, warp)
     if isinstance(case, str):
         return WarpTrace(warp=warp, method="none", certainty="unknown", obstacles=(case,))
-    return _best_finding(case, budget, progress).trace
+    return _best_run(case, budget, progress).trace
 
 
 def trace_register(
@@ -58,14 +58,14 @@ def trace_register(
         reason = case
     elif case.asserting:
         reason = "the routine that reports an assertion has used the registers"
-    elif found := _best_finding(replace(case, register=(lane, register)), DEFAULT_BUDGET, None).register:
+    elif found := _best_run(replace(case, register=(lane, register)), DEFAULT_BUDGET, None).register:
         return found
     else:
         reason = "not set on the way here, or not to the value that re-execution gives"
     return Opaque(value=int.from_bytes(held, "little"), bits=32, certainty="observed", reason=reason)
 
 
-def _best_finding(case: StoppedWarp, budget: int, progress: Callable[[int], None] | None) -> RunEvidence:
+def _best_run(case: StoppedWarp, budget: int, progress: Callable[[int], None] | None) -> RunEvidence:
     def attempt(storage: Storage, instructions: int) -> tuple[RunEvidence, Runner]:
         runner = Runner(Machine(case.program, case.launch_state, storage), instructions, progress)
         search = FaultSearch(runner, case.bounds, case.warp, case.targets, case.asserting)
@@ -97,7 +97,7 @@ def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index:
     warp = stop.warps[index]
     if not all(0 <= lane.index < WARP_SIZE for lane in warp.lanes):
         return "the captured warp has lanes that no GPU has"
-    launch_state = _setting_of(evidence, memory, stop, index)
+    launch_state = launch_state_of(evidence, memory, stop, index)
     if launch_state is None:
         return "the kernel's code was not captured"
     program = Program(evidence.code)
@@ -111,7 +111,7 @@ def _open_case(evidence: Evidence, memory: Memory, addresses: AddressMap, index:
     )
 
 
-def _setting_of(evidence: Evidence, memory: Memory, stop: Stop, index: int) -> LaunchState | None:
+def launch_state_of(evidence: Evidence, memory: Memory, stop: Stop, index: int) -> LaunchState | None:
     warp = stop.warps[index]
     grid = next((grid for grid in stop.grids if grid.id == warp.grid), None)
     kernel = evidence.code.function_at(grid.entry) if grid and grid.entry is not None else None

@@ -64,6 +64,7 @@ def find_store(
         return _find_shared_store(launch, block_index, range(address, address + size), held, budget, spend)
     sites = launch.instructions(partial(_stores_to, "global"))
     owners, scattered = _guess_owners(launch, sites, addresses, address)
+    scattered |= not owners
     spend(launch.work)
     searched = islice(launch.warps(), _MAX_SEARCHED_WARPS if scattered else 0)
     skipped = None
@@ -80,6 +81,14 @@ def find_store(
         skipped = skipped or (search.skipped(*own[0]) if own and not scattered else None)
         budget = budget if is_allowed else 0
     return skipped
+
+
+def can_store_to(launch: Relaunch, addresses: AddressMap, address: int) -> bool | None:
+    """Whether the indices of some thread give the address. None where a store goes by data instead."""
+    owners, scattered = _guess_owners(
+        launch, launch.instructions(partial(_stores_to, "global")), addresses, address
+    )
+    return True if owners else None if scattered else False
 
 
 def _stores_to(space: SpaceName, instruction: Instruction) -> bool:
@@ -138,7 +147,7 @@ def _guess_owners(
         if guess and 0 <= guess[2] < access.size:
             owners.append((*launch.locate(guess[0], guess[1]), access.pc))
         scattered |= guess is None
-    return owners, scattered or not owners
+    return owners, scattered
 
 
 def _probe(launch: Relaunch, sites: frozenset[int]) -> Iterator[Access]:

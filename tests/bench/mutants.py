@@ -5,7 +5,7 @@
     python tests/bench/mutants.py investigate OUT FOLDER... # on a GPU: those again, with --thorough
     python tests/bench/mutants.py detect OUT FOLDER...      # on a GPU: which tools find the silent ones
     python tests/bench/mutants.py keep OUT/PROGRAM...       # into tests/bench/recorded
-    python tests/bench/mutants.py score [OUT] [--thorough]
+    python tests/bench/mutants.py score [OUT] [--thorough | --races]
 
 Each FOLDER has a commands.json; docs/accuracy.md describes it.
 """
@@ -20,10 +20,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-from mutation.archives import pack, recorded_mutants
+from mutation.archives import FOLDER, ORDERED, pack, recorded_mutants
+from mutation.edit import ORDERING
 from mutation.program import Program
 from mutation.recording import THOROUGH, Recorder
-from mutation.scoring import replay, table
+from mutation.scoring import race_table, replay, table
 
 
 def list_mutants(arguments):
@@ -44,6 +45,8 @@ def record(arguments):
         if visit := {"investigate": recorder.investigate, "detect": recorder.detect}.get(arguments.verb):
             return recorder.revisit(visit, programs, arguments.builders, deadline)
         only = set(arguments.only.read_text().split()) if arguments.only else None
+        if arguments.order:
+            only = {m.name for program in programs for m in program.mutants() if m.edit.kind in ORDERING}
         problems = recorder.record(programs, arguments.keep, arguments.builders, deadline, only)
     for program in programs:
         counts = ", ".join(f"{count} {result}" for result, count in sorted(recorder.results(program).items()))
@@ -57,14 +60,14 @@ def keep(arguments):
 
 
 def score(arguments):
-    arguments.out = arguments.out or recorded_mutants()
+    arguments.out = arguments.out or recorded_mutants(ORDERED if arguments.races else FOLDER)
     sessions = sorted(answer.with_suffix(".tracer") for answer in arguments.out.glob("*/*.json"))
     sessions = [s for s in sessions if s.exists() and (THOROUGH in s.suffixes) == arguments.thorough]
     if not sessions:
         sys.exit(f"{arguments.out} holds no sessions of mutants\nhelp: give the folder that `record` wrote")
     with ThreadPoolExecutor(arguments.jobs) as pool:
         scores = list(pool.map(replay, sessions))
-    print(table(scores))
+    print(race_table(scores) if arguments.races else table(scores))
     if arguments.thorough:
         print(times([score.answer for score in scores]))
 
@@ -95,11 +98,13 @@ def main():
         verb.add_argument("folders", type=Path, nargs="+")
     recording.add_argument("--keep", type=int, default=20, help="faulting mutants wanted of each program")
     recording.add_argument("--only", type=Path, help="a file with the names of the mutants to try")
+    recording.add_argument("--order", action="store_true", help="only drop waits, events and barriers")
     scoring.add_argument("out", type=Path, nargs="?", help="by default, those in tests/bench/recorded")
     scoring.add_argument("--jobs", type=int, default=1, help="replays at once; 1 for timings")
     scoring.add_argument(
         "--thorough", action="store_true", help="score the sessions that `investigate` wrote"
     )
+    scoring.add_argument("--races", action="store_true", help="score the kind of each race and its sides")
     arguments = parser.parse_args()
     return actions[arguments.verb](arguments)
 

@@ -62,6 +62,7 @@ WORKLOADS = {
     "llama-generation": Workload("Llama generating 16 tokens", "llama.py", 30, 1, ("generation",)),
     "stencil": Workload("Memory-bound stencil", "stencil.cu", 700, 20),
     "launches": Workload("Tiny launch", "launches.cu", 20_000, 5_000),
+    "streams": Workload("Copy and launch on two streams, ordered by events", "streams.cu", 10_000, 2_000),
     "allocations": Workload("Small malloc/free pair", "allocations.cu", 500, 500),
     "allocations-resident": Workload("The same beside a live buffer", "allocations.cu", 5_000, 1_000, ("1",)),
     "empty": Workload("Start and end of an empty program", "empty.cu", whole_process=True),

@@ -18,15 +18,17 @@ from tracer.session.observed import Observed
 from tracer.session.places import is_users
 
 FOLDER = Path(__file__).parents[1] / "recorded"
+ORDERED = FOLDER / "ordered"
+"""Those of tests/bench/ordered, which measure races and take no part in the ranking's fit."""
 _HEADER_BYTES = 12
 
 
 @cache
-def recorded_mutants():
+def recorded_mutants(archives=FOLDER):
     """A folder like one that `record` wrote. It lasts as long as this process."""
     folder = Path(tempfile.mkdtemp(prefix="mutants-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for path in FOLDER.glob("*.tar.xz"):
+    for path in archives.glob("*.tar.xz"):
         program = folder / path.name.removesuffix(".tar.xz")
         program.mkdir()
         with tarfile.open(path) as archive:
@@ -37,8 +39,9 @@ def recorded_mutants():
 
 def pack(program):
     """Archives the sessions in one program's folder, and their answers."""
-    FOLDER.mkdir(exist_ok=True)
-    with tarfile.open(FOLDER / f"{program.name}.tar.xz", "w:xz", preset=9) as archive:
+    folder = ORDERED if (FOLDER.with_name("ordered") / program.name).is_dir() else FOLDER
+    folder.mkdir(exist_ok=True)
+    with tarfile.open(folder / f"{program.name}.tar.xz", "w:xz", preset=9) as archive:
         for session in sorted(program.glob("*.tracer")):
             answer = session.with_suffix(".json")
             for name, data in ((answer.name, answer.read_bytes()), (session.name, _trimmed(session))):

@@ -6,7 +6,17 @@ from itertools import pairwise
 import tree_sitter_cuda
 from tree_sitter import Language, Parser
 
-from mutation.edit import COPY, NOT_COPIED, RELEASE, REPORTING, Edit, causes_of_dropped_guard, swap
+from mutation.edit import (
+    COPY,
+    NOT_COPIED,
+    ORDERING,
+    RACES,
+    RELEASE,
+    REPORTING,
+    Edit,
+    causes_of_dropped_guard,
+    swap,
+)
 
 _CUDA = Language(tree_sitter_cuda.language())
 _OTHER_STRICTNESS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -155,6 +165,8 @@ def _statements(block, source):
     for position, statement in enumerate(statements):
         if _calls(statement, COPY):
             yield _replace("deleted-copy", statement, b";", NOT_COPIED)
+        for kind in (kind for kind, pattern in ORDERING.items() if _calls(statement, pattern)):
+            yield _replace(kind, statement, b";", RACES[kind])
         if _calls(statement, RELEASE):
             users = [earlier for earlier in statements[:position] if not _calls(earlier, RELEASE)]
             for earlier in users[-4:]:

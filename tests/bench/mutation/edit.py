@@ -7,6 +7,15 @@ OUT_OF_RANGE = ("index-out-of-range", "shared-out-of-range", "local-out-of-range
 NOT_COPIED = ("uninitialized-data", "bad-index-data")
 RELEASE = re.compile(r"free|release|dealloc|destroy", re.IGNORECASE)
 COPY = re.compile(r"memcpy|memset|copy|upload|fill|zero", re.IGNORECASE)
+# The statements that order work, by the kind of edit that drops them.
+ORDERING = {
+    "dropped-wait": re.compile(
+        r"Synchronize$|WaitEvent$|^(synchronize|wait|wait_stream|wait_event|record_stream)$"
+    ),
+    "dropped-event": re.compile(r"EventRecord$|^record$"),
+    "dropped-barrier": re.compile(r"^__syncthreads$"),
+}
+RACES = dict.fromkeys(ORDERING, ("stream-race",)) | {"dropped-barrier": ("thread-race",)}
 # Changing these alters a message or a check, and not what the program does with its memory.
 REPORTING = re.compile(r"print|assert|\bf?puts|error\b|exit|abort")
 

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 from mutation.cuda_edits import cuda_edits
-from mutation.edit import Edit
+from mutation.edit import ORDERING, Edit
 from mutation.python_edits import python_edits
 
+_LABEL = re.compile(r"(//|#) orders `.*")
 _EDITORS = {
     ".py": python_edits,
     **dict.fromkeys((".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".inl"), cuda_edits),
@@ -39,7 +41,15 @@ class Mutant:
             for text in (self.original, self.source)
         )
         place = {"file": self.file, "line": line, "before": before, "after": after}
-        return {"kind": self.edit.kind, **place, "causes": list(self.edit.causes)}
+        sides = {"sides": self._sides(before)} if self.edit.kind in ORDERING else {}
+        return {"kind": self.edit.kind, **place, "causes": list(self.edit.causes), **sides}
+
+    def _sides(self, statement):
+        """The lines that its comment names by parts of their text, as in "orders `a` `b` before `c`"."""
+        label = re.search(r"orders (`.*`) before (`.*`)", statement)
+        code = [_LABEL.sub("", line) for line in self.original.decode(errors="replace").split("\n")]
+        parts = (re.findall(r"`([^`]+)`", side) for side in (label.groups() if label else ()))
+        return [[n for n, line in enumerate(code, 1) if any(part in line for part in side)] for side in parts]
 
 
 @dataclass(frozen=True)

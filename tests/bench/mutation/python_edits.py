@@ -6,7 +6,17 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from mutation.cuda_edits import cuda_edits
-from mutation.edit import COPY, NOT_COPIED, RELEASE, REPORTING, Edit, causes_of_dropped_guard, swap
+from mutation.edit import (
+    COPY,
+    NOT_COPIED,
+    ORDERING,
+    RACES,
+    RELEASE,
+    REPORTING,
+    Edit,
+    causes_of_dropped_guard,
+    swap,
+)
 
 _OTHER_STRICTNESS = {ast.Lt: b"<=", ast.LtE: b"<", ast.Gt: b">=", ast.GtE: b">"}
 _NARROWER = {"int64": b"int32", "int32": b"int16", "float64": b"float32", "float32": b"float16"}
@@ -148,6 +158,8 @@ class _Editor(ast.NodeVisitor):
         self.generic_visit(node)
         if _calls(node, COPY):
             self.replace("deleted-copy", node, b"pass", NOT_COPIED)
+        for kind in (kind for kind, pattern in ORDERING.items() if _calls(node, pattern)):
+            self.replace(kind, node, b"pass", RACES[kind])
 
     def visit_Constant(self, node):
         string = re.fullmatch(rb"r?(\"\"\"|''')(.*__(global|device)__.*)\1", self.text(node), re.DOTALL)

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import normpath
 
+from mutation.edit import ORDERING
+
 _REPLAY_SECONDS = 180
 
 
@@ -27,6 +29,7 @@ class Score:
     verdict: dict
     seconds: float
     chain: Sequence[dict] = ()
+    race: dict | None = None
 
     @property
     def rank(self):
@@ -44,6 +47,19 @@ class Score:
         return any(is_changed_line(link["place"], self.program, self.answer) for link in self.chain)
 
     @property
+    def has_both_sides(self):
+        """Of a dropped wait, event or barrier. A statement with no label has no sides that could be right."""
+        if self.rank != 1 or not self.answer["sides"]:
+            return False
+        named = [{place["line"] for place in self.race[side]["places"]} for side in ("first", "second")]
+        one, other = map(set, self.answer["sides"])
+        return any(first & one and second & other for first, second in (named, named[::-1]))
+
+    @property
+    def is_called_a_race(self):
+        return self.verdict.get("cause", "").endswith("-race")
+
+    @property
     def is_confirmed(self):
         return self.verdict.get("confidence") == "confirmed"
 
@@ -56,10 +72,30 @@ def replay(session):
         done = subprocess.run(command, capture_output=True, check=True, timeout=_REPLAY_SECONDS)
         report = json.loads(done.stdout)
     except subprocess.SubprocessError:
-        report = {"verdict": None, "chain": []}
+        report = {"verdict": None, "chain": [], "race": None}
     seconds = time.perf_counter() - started
     answer = json.loads(session.with_suffix(".json").read_text())
-    return Score(session.parent.name, session.stem, answer, report["verdict"] or {}, seconds, report["chain"])
+    verdict = report["verdict"] or {}
+    return Score(session.parent.name, session.stem, answer, verdict, seconds, report["chain"], report["race"])
+
+
+def race_table(scores):
+    """Programs that are set aside show only in their totals."""
+    dropped, others = ([s for s in scores if ("sides" in s.answer) == wanted] for wanted in (True, False))
+    wrong = [s for s in dropped if not s.has_both_sides] + [s for s in others if s.is_called_a_race]
+    lines = [_miss(score) for score in wrong if not score.answer["set_aside"]]
+    lines.append(f"{'':20} {'mutants':>7} {'right kind':>10} {'and both sides':>14}")
+    groups = {kind: [s for s in dropped if s.answer["kind"] == kind] for kind in ORDERING}
+    groups["FOR TUNING"], groups["SET ASIDE"] = (
+        [s for s in dropped if s.answer["set_aside"] == aside] for aside in (False, True)
+    )
+    for title, group in (*groups.items(), ("ALL", dropped)):
+        kinds, sides = sum(s.rank == 1 for s in group), sum(s.has_both_sides for s in group)
+        lines.append(f"{title:20} {len(group):7} {kinds:10} {sides:14}")
+    lines.append(
+        f"{sum(s.is_called_a_race for s in others)} of {len(others)} other mutants are called a race"
+    )
+    return "\n".join(lines)
 
 
 def table(scores):

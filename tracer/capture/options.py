@@ -72,6 +72,7 @@ class RunOptions:
     launchers_group: int | None = None  # the process group for the program, when tracer has left it
     stdin: int | None = None  # a descriptor; None passes on tracer's own
     watcher: Watcher | None = None
+    racecheck: str | None = None  # the kernel to run under that tool
     watch: WatchRequest | None = None  # the ledger is then kept even with no fault, to find the buffer in
 
     @property

@@ -118,7 +118,7 @@ def _explains(scene: Scene, anomalies: Collection[Anomaly], race: Race, values: 
 
 
 def _read_what_was_meant(scene: Scene, race: StreamRace, values: RaceValues) -> bool:
-    """Whether registers show that the read got the value of the last writer that was issued before it."""
+    """Whether registers show that the read got the value that the order of the calls meant for it."""
     writing, trace = scene.provenance.writings.get(values.at), scene.stopped.trace
     if (
         writing is None
@@ -129,4 +129,5 @@ def _read_what_was_meant(scene: Scene, race: StreamRace, values: RaceValues) -> 
         return False
     is_proven = writing.kind == "memset" or (writing.store is not None and writing.store.stored is not None)
     is_raced_here = writing.address == race.address and values.at.certainty in ("confirmed", "observed")
-    return is_proven and is_raced_here and race.kind in ("early-read", "early-write", "two-writers")
+    meant = {"early-read": race.first.event, "two-writers": race.second.event, "early-write": writing.event}
+    return is_proven and is_raced_here and race.kind in meant and writing.event is meant[race.kind]

@@ -32,6 +32,7 @@ class Overlaps:
         self._records = records
         self._stores = KernelStores(records)
         self.writes = cache(self._writes)
+        self._reads_through = cache(self._find_reads)
 
     def buffer_of(self, work: Work, address: int) -> Buffer | None:
         """A graph's node may outlive the tensor that it was captured with."""
@@ -40,6 +41,26 @@ class Overlaps:
 
     def scope_of(self, work: Work) -> Scope | None:
         return self._records.scope_of(work.event, work.replay) if isinstance(work.event, Launch) else None
+
+    def given_to(self, launch: Work) -> dict[int, int]:
+        """The arguments that point into a buffer, by offset."""
+        words = aligned_words(launch.event.arguments) if isinstance(launch.event, Launch) else []
+        return {8 * index: word for index, word in enumerate(words) if word and self.buffer_of(launch, word)}
+
+    def reads_of(self, launch: Work) -> list[Read]:
+        """Through each of its pointers, unless its code shows that it reads nothing there."""
+        scope = self.scope_of(launch)
+        function = scope.function if scope and not self._records.places.library_call(launch.event) else None
+        given = self.given_to(launch).items()
+        pointers = (
+            word for at, word in given if function is None or self._reads_through(function.address, at)
+        )
+        return [Read(launch, pointer) for pointer in dict.fromkeys(pointers)]
+
+    def _find_reads(self, entry: int, offset: int) -> bool:
+        code = self._records.evidence.code
+        kernel = code.function_at(entry)
+        return kernel is None or sass.reads_through(code, kernel, offset)
 
     def is_atomic(self, work: Work, read: Read) -> bool:
         """Whether it writes there by atomics alone, as many streams may at once."""

@@ -84,7 +84,7 @@ class Places:
             return _algorithm(stack)
         outermost = names[-1]
         return outermost[2] or "aten::" + re.sub(
-            r"_(Tensor|Scalar|device|dim|dtype|int|other|self)\w*$", "", outermost[1]
+            r"_(Tensor|Scalar|device|dim|dtype|int|other|self)\w*?(?=(_out)?$)", "", outermost[1]
         )
 
     def runtime_call(self, event: Event) -> str:

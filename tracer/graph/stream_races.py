@@ -35,6 +35,12 @@ class _Lead(NamedTuple):
     hops: int = 0
 
 
+class _Result(NamedTuple):
+    value: Value  # the line that copies it to the host
+    copies: list[Work]  # from that line, latest first
+    use: Work
+
+
 def work_of(scope: Scope) -> Work | None:
     return Work(scope.launch, scope.replay) if scope.launch else None
 
@@ -51,7 +57,8 @@ class StreamRaces:
         if self._order.start is None:
             return
         yield from self._early_frees()
-        leads = self._first_leads() if self._may_overlap() else []
+        results = list(self._results_on_the_way())
+        leads = [*self._first_leads(), *self._sources_of(results)] if self._may_overlap() else []
         seen = {lead.read for lead in leads}
         for read, at, hops in islice(leads, _READS_EXAMINED):
             writer = self._last_writer(read)
@@ -59,7 +66,7 @@ class StreamRaces:
             behind = self._inputs(writer, read) if writer and hops < _MAX_HOPS else []
             leads += [_Lead(each, at, hops + 1) for each in behind if each not in seen]
             seen.update(behind)
-        yield from self._host_reads()
+        yield from self._host_reads(results)
 
     @cached_property
     def _work(self) -> list[Work]:
@@ -96,7 +103,7 @@ class StreamRaces:
             return found
         suspects = filter(None, map(work_of, self._stopped.distinct_suspects[-SUSPECTS_EXAMINED:]))
         return found + [
-            _Lead(read, self._provenance.fault) for work in suspects for read in self._given(work)
+            _Lead(read, self._provenance.fault) for work in suspects for read in self._overlaps.reads_of(work)
         ]
 
     def _has_lost_values(self) -> bool:
@@ -109,17 +116,12 @@ class StreamRaces:
             for value, term in terms
         )
 
-    def _given(self, launch: Work) -> list[Read]:
-        assert isinstance(launch.event, Launch)
-        words = dict.fromkeys(aligned_words(launch.event.arguments))
-        return [Read(launch, word) for word in words if word and self._overlaps.buffer_of(launch, word)]
-
     def _inputs(self, writer: Work, read: Read) -> list[Read]:
         event = writer.event
         if isinstance(event, Copy) and event.source and (offset := offset_within(event, read.start)):
             source = event.source + offset[0] * event.source_pitch + offset[1]
             return [Read(writer, event.source, source, read.size)]
-        return self._given(writer) if isinstance(event, Launch) else []
+        return self._overlaps.reads_of(writer)
 
     def _find_beside(self, own: Work) -> list[Work]:
         """The work that may run at the same time: what was issued earlier, and then later, nearest first."""
@@ -147,7 +149,7 @@ class StreamRaces:
         first, second = one.event, other.event
         if not (isinstance(first, Launch) and isinstance(second, Launch) and first.kernel == second.kernel):
             return False
-        pointers = [[read.pointer for read in self._given(work)] for work in (one, other)]
+        pointers = [self._overlaps.given_to(work) for work in (one, other)]
         return pointers[0] == pointers[1] and first.arguments != second.arguments
 
     def _last_writer(self, read: Read) -> Work | None:
@@ -190,7 +192,7 @@ class StreamRaces:
         freed = next(
             (b for b in self._records.addresses_at(None).freed if b.allocation is old.allocation), old
         )
-        if freed.freed and self._order.stream_of(Work(freed.freed)):
+        if freed.freed and self._order.are_unordered(first, Work(freed.freed)):
             return replace(race, kind="early-free", second=Work(freed.freed), buffer=freed)
         return replace(race, kind="reuse", buffer=freed)
 
@@ -200,7 +202,7 @@ class StreamRaces:
         for work in filter(
             None, map(work_of, [scope] if scope else self._stopped.suspects[-SUSPECTS_EXAMINED:])
         ):
-            pointers = [base.value] if base and base.value else [read.pointer for read in self._given(work)]
+            pointers = [base.value] if base and base.value else [*self._overlaps.given_to(work).values()]
             held = {
                 buffer.allocation.number for p in pointers if (buffer := self._overlaps.buffer_of(work, p))
             }
@@ -253,48 +255,39 @@ class StreamRaces:
         ):
             yield self._race("host-threads", writer, read.work, read)
 
-    def _host_reads(self) -> Iterator[Found]:
-        """A pipeline reads one result while the next is under way, so all of a line's must have been."""
+    def _results_on_the_way(self) -> Iterator[_Result]:
+        """The host's values that came back from the GPU."""
         copies: dict[tuple[str | None, int | None], list[Work]] = {}
         for work in self._work:
-            if self._brings_a_result(work):
+            if isinstance(work.event, Copy) and work.event.direction in ("to-host", "by-address"):
                 place = self._records.places.host(work.event)
                 copies.setdefault((place.file, place.line), []).append(work)
         for value in self._provenance.graph if copies else ():
             step = value.subject
-            if (
-                not isinstance(step, Step)
-                or (step.file, step.line) not in copies
-                or not (use := self._use_of(value))
-            ):
+            if isinstance(step, Step) and (step.file, step.line) in copies and (use := self._use_of(value)):
+                earlier = [work for work in copies[step.file, step.line] if work.position < use.position]
+                yield from [_Result(value, earlier, use)] if earlier else []
+
+    def _sources_of(self, results: list[_Result]) -> Iterator[_Lead]:
+        for value, (latest, *_), _ in results:
+            if isinstance(copy := latest.event, Copy):
+                yield _Lead(Read(latest, copy.source, copy.source), value)
+
+    def _host_reads(self, results: list[_Result]) -> Iterator[Found]:
+        """A pipeline reads one result while the next is under way, so none of a line's may have come."""
+        for value, copies, use in results:
+            latest = {w.event.destination: w for w in reversed(copies) if isinstance(w.event, Copy)}
+            if any(self._order.host_knew(work, use.call.number) for work in latest.values()):
                 continue
-            earlier = [work for work in copies[step.file, step.line] if work.position < use.position]
-            latest = {
-                work.event.destination: work for work in reversed(earlier) if isinstance(work.event, Copy)
-            }
-            if latest and not any(self._order.host_knew(work, use.call.number) for work in latest.values()):
-                first = earlier[0]
-                assert isinstance(first.event, Copy)
-                address = first.event.destination
-                buffer = self._overlaps.buffer_of(first, address)
+            address = next(address for address, work in latest.items() if work is copies[0])
+            buffer = self._overlaps.buffer_of(copies[0], address)
+            if buffer and buffer.allocation.kind in PAGE_LOCKED:
                 users = (user.subject for user in self._provenance.graph.succ[value])
                 reader = next((user for user in users if isinstance(user, Step)), None)
-                yield Found(
-                    StreamRace(kind="host-read", first=first, second=use, address=address, buffer=buffer),
-                    value,
-                    reader,
+                race = StreamRace(
+                    kind="host-read", first=copies[0], second=use, address=address, buffer=buffer
                 )
-
-    def _brings_a_result(self, work: Work) -> bool:
-        copy = work.event
-        if (
-            not isinstance(copy, Copy)
-            or "Async" not in copy.api
-            or copy.direction not in ("to-host", "by-address")
-        ):
-            return False
-        buffer = self._overlaps.buffer_of(work, copy.destination)
-        return buffer is not None and buffer.allocation.kind in PAGE_LOCKED
+                yield Found(race, value, reader)
 
     def _use_of(self, host_value: Value) -> Work | None:
         """The nearest call that it was passed to."""

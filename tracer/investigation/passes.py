@@ -4,7 +4,6 @@ import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tracer.capture.gpu.sanitizer import racecheck_command
 from tracer.capture.options import InstructionWindow, RunOptions
 from tracer.investigation.watching import Watching, purpose_of
 from tracer.report.finding import Finding
@@ -99,7 +98,7 @@ def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Ques
     if isinstance(question, DoThreadsRace):
         name, options = (
             "racecheck",
-            replace(options, command=racecheck_command(first.command, question.kernel)),
+            replace(options, racecheck=question.kernel),
         )
     return Pass(f"{name} {count + 1}" if count else name, purpose_of(questions), options, tuple(questions))
 

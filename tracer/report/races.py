@@ -84,7 +84,8 @@ class RaceWords(ABC):
     def chain(self, origins: Sequence[Origin]) -> Iterator[Link]:
         ranks = {line_of(origin.place): rank for rank, origin in enumerate(origins, 1)}
         for part, leg in _CHAIN:
-            if (value := self._lines.get(part)) and value.place:
+            is_only_evidence = part == "second" and self.kind == "refill" and "host access" in self._lines
+            if (value := self._lines.get(part)) and value.place and not is_only_evidence:
                 yield Link(
                     place=value.place,
                     text=statement(self._phrases.stopped.evidence.sources, value.place) or self.deed(part),

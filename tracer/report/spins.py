@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tracer import sass
 from tracer.graph.records import Records
@@ -43,7 +44,9 @@ def describe_spin(finding: Finding, evidence: Evidence, memory: Memory) -> None:
     )
     waiting = _waiting(phrases, scope, spin, test)
     finding.spin = f"thread {quantities.coordinates(spin.thread)} {waiting}{_grid(evidence, scope)}"
-    finding.story = (Narrator(phrases).value_story("it stays while", Term(test, scope), "inferred"),)
+    story = Narrator(phrases).value_story("it stays while", Term(test, scope), "inferred")
+    # The running launch has written these bytes since any earlier call did.
+    finding.story = (replace(story, children=tuple(replace(term, children=()) for term in story.children)),)
     if not spin.fits_registers:
         finding.notes.append(
             "the thread's registers differ from the recomputed ones, so the awaited value may be another"

@@ -30,7 +30,9 @@ class StreamNames:
             return "the default stream"
         if stream.thread:
             return f"the default stream of thread {stream.thread}"
-        return f"stream `{name}`" if (name := self.variable(event)) else self.label(event)
+        if name := self.variable(event):
+            return f"`{name}`" if "stream" in name.lower() else f"stream `{name}`"
+        return self.label(event)
 
     def variable(self, event: Event) -> str | None:
         places, order = self._records.places, self._records.order

@@ -37,7 +37,7 @@ class ThreadRaceWords(RaceWords):
         if self._judged.standing == "confirmed":
             yield "racecheck reported a hazard between these two lines (observed)"
         elif self._judged.experiments:
-            yield "racecheck did not report these two lines; it may have stopped at the fault first"
+            yield "racecheck did not report these two lines"
         if not self._race.is_certain:
             yield "that this read led to the fault is not shown"
 

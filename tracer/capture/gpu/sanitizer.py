@@ -75,26 +75,24 @@ def _core_options(program: str) -> list[str]:
     return ["--generate-coredump", *value, *ending]
 
 
-def racecheck_command(command: Sequence[str], kernel: str) -> tuple[str, ...]:
-    """Its log goes to the recorder's folder."""
+def racecheck_command(command: Sequence[str], kernel: str, folder: Path) -> tuple[str, ...]:
     program = str(toolchain.require("compute-sanitizer"))
     return (
         program,
         *("--tool", "racecheck", "--target-processes", "all", "--require-cuda-init", "no"),
         *("--report-api-errors", "no", "--show-backtrace", "no"),
         *("--kernel-name" if b"--kernel-name " in _usage(program) else "--kernel-regex", f"kne={kernel}"),
-        *("--log-file", "%q{TRACER_DIRECTORY}/racecheck.%p.log"),
+        *("--log-file", str(folder / "racecheck.%p.log")),
         *command,
     )
 
 
-def hazards(folder: Path) -> tuple[tuple[int, int], ...]:
-    """The pairs of lines between which racecheck reported a race."""
-    logs = (log.read_text(errors="replace") for log in folder.glob("racecheck.*.log"))
-    reports = (
-        [int(line) for line in _RACING_LINE.findall(text)] for log in logs for text in log.split(_RACE)[1:]
-    )
-    return tuple(sorted({(lines[0], other) for lines in reports for other in lines[1:]}))
+def hazards(folder: Path) -> tuple[tuple[int, int], ...] | None:
+    """The pairs of lines between which racecheck reported a race. None if it was cut short before any."""
+    log = "".join(path.read_text(errors="replace") for path in folder.glob("racecheck.*.log"))
+    reports = ([int(line) for line in _RACING_LINE.findall(text)] for text in log.split(_RACE)[1:])
+    pairs = sorted({(lines[0], other) for lines in reports for other in lines[1:]})
+    return tuple(pairs) if pairs or "RACECHECK SUMMARY" in log else None
 
 
 def first_error(folder: Path) -> Error | None:

@@ -88,6 +88,8 @@ class _Run:
         else:
             checked = method == "sanitizer"
             command = sanitizer.command_for(options.command, folder) if checked else options.command
+            if options.racecheck:
+                command = sanitizer.racecheck_command(command, options.racecheck, folder)
             self._program = NativeProgram(
                 command, environment, options.stdin, signals.restore, options.launchers_group
             )

@@ -18,7 +18,7 @@ class ExperimentRerun:
     def __init__(self, evidence: Evidence, question: WouldItFault | DoThreadsRace) -> None:
         self._evidence, self._question = evidence, question
         self._waits = 0
-        self._hazards: tuple[tuple[int, int], ...] = ()
+        self._hazards: tuple[tuple[int, int], ...] | None = None
         self.answered: Counter[type[Question]] = Counter([type(question)])
         self.problems: list[str] = []
 
@@ -39,7 +39,9 @@ class ExperimentRerun:
         """Adds the result to the evidence, and words it."""
         question, experiments = self._question, self._evidence.observed.experiments
         if isinstance(question, DoThreadsRace):
-            experiments.append(Experiment("racecheck", question.kernel, outcome, self._hazards))
+            experiments.append(Experiment("racecheck", question.kernel, outcome, self._hazards or ()))
+            if self._hazards is None:
+                return "did not finish, and so shows nothing"
             return "saw hazards" if self._hazards else "saw no hazard"
         has_waited = self._waits or question.kind == "control"
         experiments.append(Experiment(question.kind, question.event, outcome if has_waited else "unclear"))

@@ -10,7 +10,7 @@ from tracer.sass.emulate.runner import Runner
 from tracer.sass.emulate.slicing import Slicer
 from tracer.sass.emulate.storage import Storage
 from tracer.sass.folding import Explainer, Support
-from tracer.sass.isa.control_flow import Loop, Program
+from tracer.sass.isa.control_flow import Program
 from tracer.sass.recover.back_solving import Solver
 from tracer.sass.recover.register_check import RealRegisters, RegisterCheck
 from tracer.sass.recover.stopped_warp import launch_state_of
@@ -28,11 +28,10 @@ _LOOPS_TRIED = 4
 def find_spins(evidence: Evidence, memory: Memory) -> Iterator[Spin]:
     """For each loop that a captured lane stands in, and that may do nothing but wait."""
     stop, program = evidence.stop, Program(evidence.code)
-    standing: dict[Loop, tuple[int, Lane]] = {}
+    standing: dict[frozenset[int], tuple[int, Lane]] = {}
     for index, warp in enumerate(stop.warps if stop else ()):
         for lane in warp.lanes:
-            for loop in program.loops_around(lane.pc)[:1]:
-                standing.setdefault(loop, (index, lane))
+            standing.setdefault(_loop_through(program, lane.pc), (index, lane))
     for loop in [loop for loop in standing if _only_polls(program, loop)][:_LOOPS_TRIED]:
         assert stop
         index, lane = standing[loop]
@@ -40,16 +39,29 @@ def find_spins(evidence: Evidence, memory: Memory) -> Iterator[Spin]:
             yield from _spins_in(program, state, stop.warps[index], lane.index, loop)
 
 
-def _only_polls(program: Program, loop: Loop) -> bool:
-    transfers = [t for _, lifted in program.instructions(loop.body) for t in lifted.transfers]
+def _loop_through(program: Program, start: int) -> frozenset[int]:
+    """The shortest way back to an instruction. With exit barriers, it need not be in one piece."""
+    flow = program.flow(start)
+    distances = flow.distances(frozenset([start])) if flow else {}
+    way: list[int] = []
+    while flow and way[-1:] != [start]:
+        onward = [to for to in flow.successors[way[-1] if way else start] if to in distances]
+        if not onward:
+            break
+        way.append(min(onward, key=distances.__getitem__))
+    return frozenset(way)
+
+
+def _only_polls(program: Program, loop: frozenset[int]) -> bool:
+    transfers = [t for _, lifted in program.instructions(loop) for t in lifted.transfers]
     kinds = {t.kind for t in transfers if t.space not in ("constant", "local")}
-    return len(loop.body) <= _LONGEST_LOOP and bool(kinds) and "write" not in kinds
+    return len(loop) <= _LONGEST_LOOP and bool(kinds) and "write" not in kinds
 
 
-def _ways_out(program: Program, loop: Loop) -> dict[int, bool]:
+def _ways_out(program: Program, loop: frozenset[int]) -> dict[int, bool]:
     """The branches that can leave it, each with the outcome that stays inside."""
     ways = {}
-    for pc, lifted in program.instructions(loop.body):
+    for pc, lifted in program.instructions(sorted(loop)):
         if lifted.guard is not None and lifted.control and lifted.control.kind in ("jump", "exit", "return"):
             stays_if_taken = any(target in loop for target in lifted.control.targets)
             if stays_if_taken != (pc + INSTRUCTION_SIZE in loop):
@@ -57,11 +69,13 @@ def _ways_out(program: Program, loop: Loop) -> dict[int, bool]:
     return ways
 
 
-def _spins_in(program: Program, state: LaunchState, warp: Warp, lane: int, loop: Loop) -> Iterator[Spin]:
+def _spins_in(
+    program: Program, state: LaunchState, warp: Warp, lane: int, loop: frozenset[int]
+) -> Iterator[Spin]:
     """The warp may have been through the loop before, so the turn that fits its registers counts."""
     runner = Runner(Machine(program, state, Storage(state, settled=True)), _BUDGET)
     machine, real, ways = runner.machine, RealRegisters(warp), _ways_out(program, loop)
-    changing = program.changed_by(loop.body)
+    changing = program.changed_by(loop)
     real.values = {slot: values for slot, values in real.values.items() if slot not in changing}
     best: dict[int, tuple[RegisterCheck, Definition, tuple[int, ...]]] = {}
 
@@ -87,7 +101,7 @@ def _spins_in(program: Program, state: LaunchState, warp: Warp, lane: int, loop:
             callers=callers,
             block=warp.block,
             thread=state.thread(lane),
-            loop=loop.body,
+            loop=loop,
             condition=explainer.condition(node, ways[pc]),
             fits_registers=not check.differing,
         )

@@ -51,6 +51,10 @@ def changes(program):
         ("n = sizeof(double);", "wrong-sizeof", "n = sizeof(int);"),
         ("const size_t n = f();", "narrower-type", "const unsigned n = f();"),
         ("use(p); cudaFree(p);", "early-free", "cudaFree(p); use(p); cudaFree(p);"),
+        ("CHECK(cudaStreamWaitEvent(s, e, 0));", "dropped-wait", ";"),
+        ("cudaDeviceSynchronize();", "dropped-wait", ";"),
+        ("cudaEventRecord(e, s);", "dropped-event", ";"),
+        ("__syncthreads();", "dropped-barrier", ";"),
     ],
 )
 def test_edits_of_cuda(tmp_path, line, kind, after):
@@ -73,6 +77,8 @@ def test_edits_of_cuda(tmp_path, line, kind, after):
         ("if i >= n: return", "deleted-guard", "if False: return"),
         ("i = j.to(tl.int64)", "narrower-type", "i = j.to(tl.int32)"),
         ("use(p); p.free()", "early-free", "p.free(); use(p); p.free()"),
+        ("batch.record_stream(side)", "dropped-wait", "pass"),
+        ("done.record()", "dropped-event", "pass"),
         (
             'k = r"""__global__ void f() { p[i % n] = 0; }"""',
             "dropped-modulo",
@@ -152,6 +158,23 @@ def test_the_rank_is_that_of_the_changed_line(origins, rank):
 def test_a_deleted_line_is_scored_by_its_cause():
     assert score_of([WRONG], "uninitialized-data", causes=["uninitialized-data"]).rank == 1
     assert score_of([RIGHT], "unknown", causes=["uninitialized-data"]).rank is None
+
+
+def test_a_dropped_wait_has_the_sides_that_its_comment_names(tmp_path):
+    source = "void f() {\n  make(p);\n  cudaDeviceSynchronize();  // orders `make(` before `use(`\n  use(p);\n}"
+    answers = (mutant.answer for mutant in program_of(tmp_path, "a.cu", source).mutants())
+    (answer,) = (answer for answer in answers if answer["kind"] == "dropped-wait")
+    assert (answer["causes"], answer["sides"]) == (["stream-race"], [[2], [4]])
+
+
+@pytest.mark.parametrize(
+    ("cause", "lines", "is_right"),
+    [("stream-race", (2, 4), True), ("stream-race", (2, 5), False), ("thread-race", (2, 4), False)],
+)
+def test_a_race_is_right_with_its_kind_and_both_sides(cause, lines, is_right):
+    race = {side: {"places": [{"line": line}]} for side, line in zip(("first", "second"), lines, strict=True)}
+    score = replace(score_of([], cause, causes=["stream-race"], sides=[[2], [4]]), race=race)
+    assert score.has_both_sides == is_right
 
 
 def test_a_line_is_on_the_chain_only_if_it_is_shown_there():

@@ -1,11 +1,11 @@
-"""A real log: compute-sanitizer 13.0 on samples/audio_window.cu, with tracer's options."""
+"""Real logs of compute-sanitizer 13.0: memcheck on audio_window.cu, and racecheck on glacier_restart.cu."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tracer.capture.gpu.sanitizer import erring_process, parse
+from tracer.capture.gpu.sanitizer import erring_process, hazards, parse
 
 LOG = (Path(__file__).parent / "audio_window.sanitizer.log").read_text()
 
@@ -52,3 +52,11 @@ def test_an_error_with_no_core_counts_once_the_log_has_ended():
 def test_a_core_that_was_not_announced_still_names_the_process(tmp_path):
     (tmp_path / "core.4321").touch()
     assert erring_process(replace(parse(LOG), pid=None), tmp_path) == 4321
+
+
+def test_racecheck_gives_each_pair_of_lines_once_and_a_log_cut_short_is_no_all_clear(tmp_path):
+    assert hazards(tmp_path) is None
+    lines = (Path(__file__).parent / "glacier_restart.racecheck.log").read_text().splitlines(keepends=True)
+    for kept, expected in ((lines, ((80, 83),)), (lines[:1], None), ([lines[0], lines[-1]], ())):
+        (tmp_path / "racecheck.7.log").write_text("".join(kept))
+        assert hazards(tmp_path) == expected

@@ -1,4 +1,4 @@
-"""The compiled form of idioms.cu and shapes.cu. After changing a kernel, with nvcc and nvdisasm:
+"""The compiled form of the .cu files here. After changing a kernel, with nvcc and nvdisasm:
 
 python tests/sass/listings.py
 """
@@ -13,7 +13,7 @@ from cubins import BUILDS, Build, compile_cubin, pack, read_build, unpack
 
 HERE = Path(__file__).parent
 _PACKED = HERE / "listings.msgpack.xz"
-_SOURCES = ("idioms", "shapes")
+_SOURCES = ("idioms", "shapes", "barriers", "spins")
 
 
 def expectations(source):

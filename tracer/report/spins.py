@@ -75,7 +75,8 @@ def _waiting(phrases: Phrases, scope: Scope, spin: Spin, test: Operation) -> str
     name = formulas.element(load).removeprefix("*").removesuffix("[0]" * _is_alone(phrases, scope, load))
     now = _value_now(phrases, load)
     held = "its value could not be read" if now is None else f"it is {now:,}"
-    if left is not read:
+    # The compiler lets one lane add for its warp, and hands the result round.
+    if read is not (left.inputs[0] if isinstance(left, Operation) and left.operator == "shuffle" else left):
         return f"waits for `{name}` to change, for as long as `{formulas.definition(test)}`; {held}"
     bound = f"`{formulas.text(right)}`" if right.value is None else formulas.value(right)
     source = "" if right.value is None or isinstance(right, Constant) else f" (`{formulas.text(right)}`)"

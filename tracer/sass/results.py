@@ -125,6 +125,6 @@ class Spin:
     callers: tuple[int, ...]
     block: Dim3
     thread: Dim3
-    loop: frozenset[int]  # its instructions
+    loop: frozenset[int]  # its instructions, and those of what it calls
     condition: Expression  # true for as long as the thread stays
     fits_registers: bool

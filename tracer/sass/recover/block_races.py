@@ -25,7 +25,8 @@ _MAX_PAGES = 16  # for each warp
 _WORD = 4
 _BEFORE_A_SWAP = 12  # instructions; an atomic that the hardware lacks is a plain load and a loop that swaps
 # Fences, barriers in shared memory, barriers of a cluster, and those for a part of the block.
-_OTHER_ORDER = re.compile(r"\b(MEMBAR|SYNCS|UCGABAR_\w+|BAR\.ARV)\b|\bBAR\.SYNC\S* (?!0x0$)")
+# A debug build has MEMBAR.SC.VC before each exit, where the source has no fence.
+_OTHER_ORDER = re.compile(r"\b(MEMBAR(?!\.SC\.VC)|SYNCS|UCGABAR_\w+|BAR\.ARV)\b|\bBAR\.SYNC\S* (?!0x0$)")
 
 _Word = tuple[SpaceName, int]
 

@@ -1,6 +1,7 @@
 """Finds what a stopped warp was waiting for: the test that keeps it in a loop which polls memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from tracer.sass.emulate.history import Definition, Group
 from tracer.sass.emulate.launch_state import LaunchState
@@ -21,7 +22,7 @@ from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory
 
 _BUDGET = 20_000  # instructions, for each loop
-_LONGEST_LOOP = 64  # instructions
+_LONGEST_LOOP = 256  # instructions, with what it calls
 _LOOPS_TRIED = 4
 
 
@@ -30,13 +31,22 @@ def find_spins(evidence: Evidence, memory: Memory) -> Iterator[Spin]:
     stop, program = evidence.stop, Program(evidence.code)
     standing: dict[frozenset[int], tuple[int, Lane]] = {}
     for index, warp in enumerate(stop.warps if stop else ()):
-        for lane in warp.lanes:
-            standing.setdefault(_loop_through(program, lane.pc), (index, lane))
-    for loop in [loop for loop in standing if _only_polls(program, loop)][:_LOOPS_TRIED]:
+        for lane in {lane.pc: lane for lane in reversed(warp.lanes)}.values():
+            if loop := polling_loop(program, (lane.pc, *warp.callers * lane.active)):
+                standing.setdefault(loop, (index, lane))
+    for loop, (index, lane) in islice(standing.items(), _LOOPS_TRIED):
         assert stop
-        index, lane = standing[loop]
         if state := launch_state_of(evidence, memory, stop, index):
-            yield from _spins_in(program, state, stop.warps[index], lane.index, loop)
+            yield from spins_in(program, state, stop.warps[index], lane.index, loop)
+
+
+def polling_loop(program: Program, stack: Iterable[int]) -> frozenset[int] | None:
+    """The innermost loop around a stack's places, if it reads memory and stores nothing."""
+    loop = next(filter(None, (_loop_through(program, pc) for pc in stack)), frozenset[int]())
+    body = _with_callees(program, loop)
+    transfers = [t for _, lifted in program.instructions(body) for t in lifted.transfers]
+    kinds = {t.kind for t in transfers if t.space not in ("constant", "local")}
+    return loop if len(body) <= _LONGEST_LOOP and kinds and "write" not in kinds else None
 
 
 def _loop_through(program: Program, start: int) -> frozenset[int]:
@@ -52,10 +62,10 @@ def _loop_through(program: Program, start: int) -> frozenset[int]:
     return frozenset(way)
 
 
-def _only_polls(program: Program, loop: frozenset[int]) -> bool:
-    transfers = [t for _, lifted in program.instructions(loop) for t in lifted.transfers]
-    kinds = {t.kind for t in transfers if t.space not in ("constant", "local")}
-    return len(loop) <= _LONGEST_LOOP and bool(kinds) and "write" not in kinds
+def _with_callees(program: Program, loop: frozenset[int]) -> frozenset[int]:
+    """In a debug build, even an atomic is a call."""
+    callees = (flow.calls.get(pc) for pc in loop if (flow := program.flow(pc)))
+    return loop.union(*map(program.callee_body, callees))
 
 
 def _ways_out(program: Program, loop: frozenset[int]) -> dict[int, bool]:
@@ -69,7 +79,7 @@ def _ways_out(program: Program, loop: frozenset[int]) -> dict[int, bool]:
     return ways
 
 
-def _spins_in(
+def spins_in(
     program: Program, state: LaunchState, warp: Warp, lane: int, loop: frozenset[int]
 ) -> Iterator[Spin]:
     """The warp may have been through the loop before, so the turn that fits its registers counts."""
@@ -101,7 +111,7 @@ def _spins_in(
             callers=callers,
             block=warp.block,
             thread=state.thread(lane),
-            loop=loop,
+            loop=_with_callees(program, loop),
             condition=explainer.condition(node, ways[pc]),
             fits_registers=not check.differing,
         )

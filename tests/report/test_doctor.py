@@ -54,10 +54,10 @@ def test_a_debugger_that_is_too_old_is_a_problem(tools, release, state):
     assert states(doctor.examine(None))["cuda-gdb"] == state
 
 
-def test_an_old_driver_is_told_what_it_loses():
-    old = DeviceFacts(name="a GPU", architecture=80, driver_version=12020)
-    driver, _ = doctor.check_gpus(True, [old])
-    assert driver.state == "warning" and "without their arguments" in driver.text
+@pytest.mark.parametrize(("version", "state"), [(11080, "warning"), (12020, "ok")])
+def test_a_driver_before_12_is_warned_of(version, state):
+    driver, _ = doctor.check_gpus(True, [DeviceFacts(name="a GPU", architecture=80, driver_version=version)])
+    assert driver.state == state
 
 
 def test_drivers_and_gpus(monkeypatch):

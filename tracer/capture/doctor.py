@@ -26,7 +26,7 @@ State = Literal["ok", "warning", "problem"]
 _SECONDS = 30
 _KNOWN_ARCHITECTURES = range(75, 121)
 _MAX_BINARY_BYTES = 256 << 20
-_OLDEST_DRIVER, _OLDEST_DEBUGGER = 12040, (12, 4)
+_OLDEST_DRIVER, _OLDEST_DEBUGGER = 12000, (12, 4)
 # How bad its absence is, and what then cannot be done.
 _TOOLS: dict[str, tuple[State, str]] = {
     "cuda-gdb": ("problem", "`core`, `attach` and `run` without --record-only need it"),
@@ -77,8 +77,8 @@ def check_gpus(has_driver: bool, devices: Sequence[DeviceFacts]) -> Iterator[Che
     version = devices[0].driver_version if devices else None
     text = f"for CUDA {version // 1000}.{version % 1000 // 10}" if version else "loads"
     if version and version < _OLDEST_DRIVER:
-        text += ": launches are recorded without their arguments, and before 12.3 without their names"
-        yield Check("driver", "warning", text, "install a driver for CUDA 12.4 or later (550)")
+        text += ": older than any that tracer is made for"
+        yield Check("driver", "warning", text, "install a driver for CUDA 12.0 or later (525)")
     else:
         yield Check("driver", "ok", text)
     if not devices:

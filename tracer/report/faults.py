@@ -244,6 +244,8 @@ def _headline(stopped: Stopped, fault: Fault, cause: Cause) -> str:
     if fault.kernel:
         inner = f" (kernel {fault.kernel})" if len(fault.kernel) <= _MAX_LIBRARY_KERNEL_NAME else ""
         what += f" in {called}{inner}" if called else f" in {fault.kernel}"
+    elif len(stopped.suspects) == 1:
+        what += " in a kernel whose name is not known"
     elif stopped.suspects:
         what += f" in one of {quantities.counted(len(stopped.suspects), 'launch')}"
     if fault.block:

@@ -1,4 +1,5 @@
-/* Modules and libraries, and their kernels and variables. What the driver is given is saved as STUB_SAVE_IMAGE. */
+/* Modules and libraries, and their kernels and variables. What the driver is given is saved as STUB_SAVE_IMAGE.
+ * With STUB_OLD_DRIVER it is one for CUDA 12.2, which cannot describe a kernel. */
 #include "code.h"
 
 #include <elf.h>
@@ -126,7 +127,10 @@ static CUresult kernel_in(void **handle, Module *module, const char *name, bool 
     return kernel->module = module, 0;
 }
 
+CUresult cuDriverGetVersion(int *version) { return *version = getenv("STUB_OLD_DRIVER") ? 12020 : 13000, 0; }
+
 static CUresult name_of(const char **name, const Kernel *kernel, bool in_library) {
+    if (getenv("STUB_OLD_DRIVER")) return CUDA_ERROR_NOT_FOUND;
     return kernel->in_library == in_library ? (*name = kernel->name, 0) : CUDA_ERROR_INVALID_HANDLE;
 }
 
@@ -135,6 +139,7 @@ static CUresult module_of(void **module, const Kernel *kernel, bool in_library) 
 }
 
 static CUresult parameter_of(const Kernel *kernel, bool in_library, size_t index, size_t *offset, size_t *size) {
+    if (getenv("STUB_OLD_DRIVER")) return CUDA_ERROR_NOT_FOUND;
     if (kernel->in_library != in_library) return CUDA_ERROR_INVALID_HANDLE;
     if (kernel->is_compiled) return cubin_parameter(kernel->module->cubin, kernel->name, index, offset, size) ? 0 : CUDA_ERROR_INVALID_VALUE;
     return index > 2 ? CUDA_ERROR_INVALID_VALUE : (*offset = (size_t[]){0, 8, 12}[index], *size = (size_t[]){8, 4, 1}[index], 0);
@@ -142,6 +147,15 @@ static CUresult parameter_of(const Kernel *kernel, bool in_library, size_t index
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return kernel_in(function, module, name, false); }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) { return kernel_in(kernel, library, name, true); }
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    return kernel_in(function, ((Kernel *)kernel)->module, ((Kernel *)kernel)->name, false);
+}
+
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library) {
+    Module *own = *module = calloc(1, sizeof *own);
+    return own->image = ((Module *)library)->image, 0;
+}
+
 CUresult cuFuncGetName(const char **name, CUfunction kernel) { return name_of(name, kernel, false); }
 CUresult cuKernelGetName(const char **name, CUkernel kernel) { return name_of(name, kernel, true); }
 CUresult cuFuncGetModule(CUmodule *module, CUfunction kernel) { return module_of(module, kernel, false); }

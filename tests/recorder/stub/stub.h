@@ -13,7 +13,6 @@
 #undef CALLED
 
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name);
 
 /* The CUDA runtime's wrapper of a fat binary. */
 typedef struct {

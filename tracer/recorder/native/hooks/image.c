@@ -12,6 +12,7 @@
 #include "guards/mappings.h"
 #include "hooks/ending.h"
 #include "hooks/kernels.h"
+#include "hooks/old_drivers.h"
 #include "images/images.h"
 #include "ledger/contexts.h"
 #include "ledger/store.h"
@@ -41,7 +42,7 @@ static void find_targets(Original *original) {
     original->targets = (Targets){original->architectures, count, note_kernel};
 }
 
-static bool is_wanted(void) { return settings()->patch_exits || settings()->checks_bounds; }
+static bool is_wanted(void) { return settings()->patch_exits || settings()->checks_bounds || driver_is_old(); }
 static Original in_memory(const void *image) { return (Original){.start = is_wanted() ? image : NULL, .limit = SIZE_MAX}; }
 
 static Original in_file(const char *path) {
@@ -77,6 +78,8 @@ static CUresult loaded_as_built(Image *copy, CUresult result) {
     if (result == CUDA_SUCCESS && original.start && settings()->checks_bounds &&                      \
         code_loaded(call->frame, *handle, original.start, original.limit, &original.targets))         \
         history_start_following();                                                                    \
+    if (result == CUDA_SUCCESS && original.start && driver_is_old())                                  \
+        old_driver_loaded(*handle, original.start, original.limit, original.architectures[0]);        \
     free(original.owned);                                                                             \
     return result
 
@@ -129,6 +132,7 @@ HOOK(cuModuleUnload, (CUmodule module), (module)) {
     store_unlock();
     code_unloaded(module);
     CUresult result = real(module);
+    if (result == CUDA_SUCCESS) old_driver_unloaded(module);
     kernels_forget();
     if (result == CUDA_SUCCESS) image_free(copy);
     if (result == CUDA_SUCCESS && !ending_has_begun()) buffers_free_owned(call, module);

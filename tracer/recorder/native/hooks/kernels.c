@@ -7,6 +7,7 @@
 #include "bounds/code.h"
 #include "calls/graphs.h"
 #include "guards/guards.h"
+#include "hooks/old_drivers.h"
 #include "ledger/captures.h"
 #include "ledger/contexts.h"
 #include "ledger/store.h"
@@ -37,7 +38,10 @@ bool kernels_in_graphs_may_hide_faults(void) { return LOAD(graphs_may_hide_fault
 static Kernel *ask_driver(CUfunction handle, const char **name) {
     /* The runtime passes a CUkernel where a CUfunction is declared. */
     __typeof__(&cuFuncGetParamInfo) parameter_info = REAL(cuFuncGetParamInfo);
-    if (REAL(cuFuncGetName)(name, handle)) {
+    if (driver_is_old()) {
+        parameter_info = looked_up_parameter;
+        if (looked_up_name(name, handle)) return NULL;
+    } else if (REAL(cuFuncGetName)(name, handle)) {
         parameter_info = REAL(cuKernelGetParamInfo);
         if (REAL(cuKernelGetName)(name, handle)) return NULL;
     }

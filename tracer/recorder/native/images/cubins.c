@@ -136,12 +136,24 @@ Bytes cubin_with_barriers(const uint8_t *cubin, size_t limit) {
     return copy;
 }
 
-void cubin_list_functions(Bytes cubin, void (*visit)(const char *, size_t)) {
+const char *cubin_next_section(Bytes cubin, const char *prefix, size_t *index, size_t *length, Bytes *contents) {
     const Header *header = (const Header *)cubin.start;
     const Section *sections = sections_of(cubin.start), *names = &sections[header->e_shstrndx];
-    for (size_t i = 0, skipped = strlen(CODE_PREFIX); i < header->e_shnum; i++) {
-        size_t at = names->sh_offset + sections[i].sh_name + skipped;
-        const char *name = (const char *)cubin.start + at;
-        if (is_code(&sections[i]) && at < cubin.size) visit(name, strnlen(name, cubin.size - at));
+    for (size_t skipped = strlen(prefix); *index < header->e_shnum;) {
+        const Section *section = &sections[(*index)++];
+        size_t at = names->sh_offset + section->sh_name;
+        if (!lies_in(cubin.size, at, skipped) || memcmp(cubin.start + at, prefix, skipped) ||
+            !lies_in(cubin.size, section->sh_offset, section->sh_size))
+            continue;
+        const char *name = (const char *)cubin.start + at + skipped;
+        *length = strnlen(name, cubin.size - at - skipped);
+        *contents = (Bytes){cubin.start + section->sh_offset, section->sh_size};
+        return name;
     }
+    return NULL;
+}
+
+void cubin_list_functions(Bytes cubin, void (*visit)(const char *, size_t)) {
+    const char *name;
+    for (size_t index = 0, length; (name = cubin_next_section(cubin, CODE_PREFIX, &index, &length, &(Bytes){0}));) visit(name, length);
 }

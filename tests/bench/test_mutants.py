@@ -161,7 +161,9 @@ def test_a_deleted_line_is_scored_by_its_cause():
 
 
 def test_a_dropped_wait_has_the_sides_that_its_comment_names(tmp_path):
-    source = "void f() {\n  make(p);\n  cudaDeviceSynchronize();  // orders `make(` before `use(`\n  use(p);\n}"
+    source = (
+        "void f() {\n  make(p);\n  cudaDeviceSynchronize();  // orders `make(` before `use(`\n  use(p);\n}"
+    )
     answers = (mutant.answer for mutant in program_of(tmp_path, "a.cu", source).mutants())
     (answer,) = (answer for answer in answers if answer["kind"] == "dropped-wait")
     assert (answer["causes"], answer["sides"]) == (["stream-race"], [[2], [4]])

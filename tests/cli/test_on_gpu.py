@@ -63,3 +63,8 @@ def test_timeout_names_the_running_kernel_and_line(tracer, build, options):
     errors = tracer("run", *options, "--timeout", "7", build("edges/slow_kernel"), "15", status=124).stderr
     assert "timed out while wait_for_flag was running" in errors
     assert any(f"slow_kernel.cu:{line}" in errors for line in SPINNING_LINES)
+
+
+def test_timeout_says_what_a_spinning_kernel_waits_for(tracer, build):
+    spin = tracer.report("run", "--timeout", "3", build("hangs/tile_rendezvous"), status=124)["spin"]
+    assert "waits for `arrived` to reach 9 (`tiles`); it is 7, and the grid has 7 blocks" in spin

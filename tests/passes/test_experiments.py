@@ -43,7 +43,7 @@ def test_it_is_confirmed_once_the_wait_ends_the_fault_and_its_absence_brings_it_
 
 
 def test_a_fault_that_stays_away_by_itself_confirms_nothing(trace):
-    verdict = trace("fault_only_once", "--thorough")["verdict"]
+    verdict = trace("race_only_once", "--thorough")["verdict"]
     assert (verdict["cause"], verdict["confidence"]) == ("stream-race", "likely")
 
 
@@ -55,3 +55,8 @@ def test_a_race_is_not_the_cause_of_a_fault_that_stays_when_every_call_is_waited
 
 def test_work_that_an_event_orders_is_no_race(trace):
     assert trace("bug_in_order")["race"] is None
+
+
+def test_a_rerun_that_loses_the_fault_is_called_evidence_of_a_race(trace):
+    notes = trace("bug_only_once", "--thorough")["notes"]
+    assert any("the fault did not come back, which is evidence of a race" in note for note in notes), notes

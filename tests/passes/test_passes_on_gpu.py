@@ -84,3 +84,11 @@ def test_a_watch_leads_to_the_idle_step_that_overwrote_an_archived_page(tmp_path
     (watched,) = json.loads((tmp_path / "run.json").read_text())["watches"]
     assert done.returncode == 4 and watched["story"][0]["excerpt"]["line"] == 54
     assert "Recorder::keep_warm" in [place["function"] for place in watched["changes"][-1]["places"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("turbine_logs", "stream-race"), ("glacier_restart", "thread-race")]
+)
+def test_a_race_is_confirmed_by_experiment(trace, name, cause):
+    report, misses, _ = trace(name, "--thorough")
+    assert (report["verdict"]["cause"], report["verdict"]["confidence"], misses) == (cause, "confirmed", [])

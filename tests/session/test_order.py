@@ -31,7 +31,9 @@ class Calls:
 
     def ordering(self, kind, stream=0, marker=0):
         number = len(self.ledger.events)
-        self.ledger.orderings.append(Ordering(number=number, api="cu", kind=kind, stream=stream, marker=marker))
+        self.ledger.orderings.append(
+            Ordering(number=number, api="cu", kind=kind, stream=stream, marker=marker)
+        )
 
     def launch(self, stream, thread=1):
         shape = {"grid": (1, 1, 1), "block": (1, 1, 1)}

@@ -120,7 +120,7 @@ class _Drawing:
             names.insert(0, self.add(folded, Label(role_of(self._phrases, path[0], origin.side))))
             self._link(names[0], names[1], "operand")
         self.graph.nodes[names[0]]["rank"] = rank
-        for name in names if rank <= _GUILTY_ORIGINS else ():
+        for name in names if rank <= _GUILTY_ORIGINS or origin.side == "order" else ():
             self.graph.nodes[name]["guilty"] = True
 
     def add_the_rest(self) -> None:

@@ -168,13 +168,11 @@ class Narrator:
     def _passed_by(self, kernel: Writing) -> Branch:
         assert kernel.scope
         skip = kernel.passed_by
-        who = (
-            f"thread {quantities.coordinates(skip.thread)} of block {quantities.coordinates(skip.block)} in "
-            if skip
-            else ""
-        )
         return Branch(
-            f"{who}{kernel.scope.name} left it alone",
+            f"thread {quantities.coordinates(skip.thread)} of block {quantities.coordinates(skip.block)} "
+            f"in {kernel.scope.name} left it alone"
+            if skip
+            else f"{kernel.scope.name} had not written it",
             self._phrases.launched(kernel.scope),
             "inferred",
             excerpt=self._stopped.records.places.device(skip.pc if skip else kernel.sites[0].pc),

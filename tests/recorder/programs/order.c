@@ -105,7 +105,11 @@ SCENARIO(race) { produce_and_consume(false, false); }
 SCENARIO(race_beside_a_bug) { produce_and_consume(false, true); }
 SCENARIO(bug_in_order) { produce_and_consume(true, true); }
 
-SCENARIO(fault_only_once) {
-    if (access("faulted", F_OK)) fclose(fopen("faulted", "w")), produce_and_consume(false, true);
-    produce_and_consume(true, false);
+static bool is_first_run(void) { return access("ran", F_OK) && !fclose(fopen("ran", "w")); }
+
+SCENARIO(race_only_once) {
+    bool is_first = is_first_run();
+    produce_and_consume(!is_first, is_first);
 }
+
+SCENARIO(bug_only_once) { produce_and_consume(true, is_first_run()); }

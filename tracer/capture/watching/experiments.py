@@ -11,6 +11,13 @@ from tracer.session.observed import Experiment, RerunOutcome
 from tracer.session.questions import DoThreadsRace, Question, WouldItFault
 from tracer.session.sites import Sites
 
+_SEEN = {"faulted": "saw the fault again", "clean": "saw no fault", "unclear": "failed in another way"}
+_CHANGES = {
+    "wait": "with the wait added",
+    "control": "with nothing changed",
+    "serial": "with a wait after every call",
+}
+
 
 class ExperimentRerun:
     follows_host_bytes = follows_operators = False
@@ -47,6 +54,4 @@ class ExperimentRerun:
         experiments.append(Experiment(question.kind, question.event, outcome if has_waited else "unclear"))
         if not has_waited:
             return "never made the call to wait for, and so shows nothing"
-        return {"faulted": "saw the fault again", "clean": "saw no fault"}.get(
-            outcome, "failed in another way"
-        )
+        return f"{_SEEN[outcome]} {_CHANGES[question.kind]}"

@@ -218,9 +218,16 @@ def totals(title, examples, outcomes):
 def tuning_sessions(mutants):
     recorded = sorted(mutants.glob("*/*.tracer"))
     tuning = [path for path in recorded if not json.loads(path.with_suffix(".json").read_text())["set_aside"]]
-    names = [name for name, sample in all_samples().items() if sample.source.parent.name != "set_aside"]
+    # A race's lines are not ranked by weights.
+    names = [
+        name
+        for name, sample in all_samples().items()
+        if sample.source.parent.name != "set_aside"
+        and not any(cause.endswith("-race") for cause in sample.answer["causes"])
+    ]
     first_runs = [folder / f"{name}.tracer" for folder in (SESSIONS, CPU_SESSIONS) for name in names]
-    return tuning + list(filter(Path.exists, first_runs)) + sorted(SESSIONS.glob("*.thorough.tracer"))
+    thorough = [SESSIONS / f"{name}.thorough.tracer" for name in sorted(names)]
+    return tuning + list(filter(Path.exists, first_runs + thorough))
 
 
 def write(examples, names):

@@ -44,3 +44,12 @@ def test_the_sanitizer_takes_tracers_options(tmp_path, monkeypatch, release, lea
     assert "Usage:" not in subprocess.run(command, text=True, capture_output=True, timeout=60).stdout
     assert "COMPUTE-SANITIZER" in next(tmp_path.glob("sanitizer.*.log")).read_text()
     assert ("--coredump-behavior" not in command) == leaves_a_cpu_core
+
+
+@pytest.mark.parametrize("release", ["12.1", "13"])
+def test_racecheck_takes_tracers_options(tmp_path, monkeypatch, release):
+    program = tool(f"sanitizer-{release}/bin/compute-sanitizer")
+    monkeypatch.setattr(toolchain, "require", lambda _: program)
+    command = sanitizer.racecheck_command(["/bin/true"], "_Z4fillPi", tmp_path)
+    assert subprocess.run(command, capture_output=True, timeout=60).stdout == b""
+    assert "COMPUTE-SANITIZER" in next(tmp_path.glob("racecheck.*.log")).read_text()

@@ -15,9 +15,14 @@ import recorded  # noqa: E402
 from tracer.report.screen import USUAL_WIDTH  # noqa: E402
 from tracer.report.terminal import print_report  # noqa: E402
 
-PAGES = [ROOT / name for name in ("README.md", "docs/causes.md", "docs/reports.md", "docs/pytorch.md")]
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / f"docs/{name}.md" for name in ("causes", "reports", "pytorch", "races")),
+]
 EXAMPLE = re.compile(
-    r"(```\n\$ tracer (?:run \./|replay \S+/)(\w+(?:\.thorough|\.bounds)?)(?:\.tracer)?\n).*?(?=```)", re.S
+    r"(```\n\$ tracer (?:run \./|replay samples/sessions/)([\w/]+(?:\.thorough|\.bounds)?)(?:\.tracer)?\n)"
+    r".*?(?=```)",
+    re.S,
 )
 
 

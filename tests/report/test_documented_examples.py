@@ -10,7 +10,7 @@ from quoted_reports import EXAMPLE, PAGES, ROOT, rewritten
 from tracer.diagnosis.causes import Cause
 
 CAUSES = re.findall(
-    r"^## (\S+)\n.*?```\n\$ tracer replay \S+/(\w+)\.tracer\n",
+    r"^## (\S+)\n.*?```\n\$ tracer replay \S+/([\w.]+)\.tracer\n",
     (ROOT / "docs/causes.md").read_text(),
     re.M | re.S,
 )

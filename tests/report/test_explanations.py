@@ -31,7 +31,7 @@ SAYS = {
     "nbody_step": ["its size in bytes equals the element count"],
     "terrain_profile": ["is the pitch, in bytes"],
     "depth_histogram": ["asked for 8,192 bytes of dynamic shared memory, and this line needs 32,768"],
-    "track_matching": ["still holds the poison", "left it alone"],
+    "track_matching": ["still holds the poison", "associate had not written it"],
     "pairwise_distance": ["it asked for 640,000,000,000 bytes", "nothing looks at the status"],
     "pairwise_distance.debug": ["the allocation at pairwise_distance.cu:17 had failed"],
     "dense_layer.nolines": ["`nvcc -g -lineinfo`", "COMPILE_LANGUAGE:CUDA"],

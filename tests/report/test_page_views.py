@@ -112,3 +112,18 @@ def test_a_fault_in_pytorch_has_its_python_stack_and_search_reads_it(open_page):
     assert f"bird_labels.py:{outermost.line}" in page.text_content(".inspector .stack")
     page.keyboard.type(f"/{outermost.function}")
     assert page.locator(".node.fault.match").count() == 1
+
+
+def test_a_race_has_a_lane_for_each_stream_and_the_missing_edge_joins_its_sides(open_page):
+    page = open_page(render(recorded.finding("sparse_rebuild")))
+    assert page.locator(".lane-name").all_inner_texts() == ["host", "default", "setup", "solve"]
+    first, second = boxes(page, ".dot.racing")
+    strokes, (arrow,) = boxes(page, ".missing"), boxes(page, ".timeline .arrow")
+    assert first["top"] <= min(stroke["top"] for stroke in strokes) <= first["bottom"]
+    assert first["right"] < arrow["left"] and second["left"] - 4 < arrow["right"] < second["right"]
+    assert is_inside(boxes(page, ".timeline")[0], boxes(page, "#timeline")[0])
+
+
+def test_the_graph_opens_on_both_sides_of_a_race(open_page):
+    nodes = open_page(render(recorded.finding("token_prefetch.thorough"))).locator(".node.guilty")
+    assert all(nodes.filter(has_text=line).count() for line in ("emb(ids)", "self.aux.to("))

@@ -75,6 +75,13 @@ def test_no_session_holds_source_text_or_memory(name, tmp_path):
     assert leaked(secrets, unpacked.decode(errors="replace")) == []
 
 
+def test_a_redacted_session_has_no_hashes_of_pinned_memory():
+    whole = recorded.evidence("turbine_logs.thorough")
+    bare = redaction.redacted_session(whole, recorded.finding("turbine_logs.thorough"))
+    kept = [any(getattr(event, "samples", b"") for event in each.ledger.events) for each in (whole, bare)]
+    assert kept == [True, False]
+
+
 def test_the_command_keeps_the_answer_and_says_what_remains(tmp_path, capsys):
     session, whole = str(recorded.path("expert_router")), recorded.finding("expert_router")
     assert main(["export", session, "--redact", "-o", str(tmp_path / "a.json")]) == 0

@@ -66,8 +66,9 @@ def keys_in(data):
     return {key for item in data for key in keys_in(item)} if isinstance(data, list) else set()
 
 
-def test_every_field_of_the_json_is_listed():
-    report = json.loads(formats.render(recorded.finding("expert_router"), ".json"))
+@pytest.mark.parametrize("name", ["expert_router", "sparse_rebuild"])
+def test_every_field_of_the_json_is_listed(name):
+    report = json.loads(formats.render(recorded.finding(name), ".json"))
     assert keys_in(report) <= set(re.findall(r"`(\w+)`", section(FORMATS, "JSON")))
 
 

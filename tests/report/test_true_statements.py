@@ -35,8 +35,9 @@ def test_bytes_that_an_unexamined_kernel_could_reach_have_an_unknown_writer(clai
     assert "writer unknown: loop_multiply_fusion was given the buffer" in story and claim not in story
 
 
-def test_a_later_copy_on_another_stream_is_named():
-    text = report("token_prefetch")
+@pytest.mark.parametrize("name", ["token_prefetch", "token_prefetch.thorough"], ids=["no order", "unordered"])
+def test_a_later_copy_on_another_stream_is_named(name):
+    text = report(name)
     assert "at line 16, through `aten::to`, on another stream, may have overwritten it" in text
     assert "last written" not in text
 

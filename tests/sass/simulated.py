@@ -38,11 +38,9 @@ class Simulation:
             memory=Snapshot(banks + pages),
             ledger=Ledger(events),
         )
-        self.memory = Memory(self.evidence.memory)
         self.kernel = next(function for function in code.functions if function.symbol == kernel)
-        self.grid, self.block = grid, block
-        self.arguments = pack_arguments(self.kernel, arguments)
-        self.launch = Relaunch(code, self.memory, self.kernel, grid, block, self.arguments, 0)
+        packed = pack_arguments(self.kernel, arguments)
+        self.launch = Relaunch(code, Memory(self.evidence.memory), self.kernel, grid, block, packed, 0)
 
     def run(self, block_index=(0, 0, 0), first_thread=0, budget=100_000):
         """The runner, and each visit to a store."""
@@ -59,10 +57,7 @@ class Simulation:
         return self._ask(sass.find_store, address=address, size=4, **where)
 
     def _ask(self, question, **details):
-        launch = {"grid": self.grid, "block": self.block, "arguments": self.arguments, "shared_bytes": 0}
-        return question(
-            self.evidence, self.memory, AddressMap(self.evidence), kernel=self.kernel, **launch, **details
-        )
+        return question(self.launch, self.evidence, AddressMap(self.evidence), **details)
 
 
 def shape(build, kernel, floats=1024, n=100):

@@ -75,11 +75,10 @@ def check(name, seed):
     if trace.access and trace.certainty != "unknown":
         assert trace.access.address.value is not None
     sass.store_sites(evidence.code, kernel, 0)
-    launch = {"grid": (3, 2, 1), "block": (32, 2, 1), "arguments": bytes(range(32)), "shared_bytes": 0}
-    memory, addresses = Memory(evidence.memory), AddressMap(evidence)
-    sass.find_store(
-        evidence, memory, addresses, kernel=kernel, address=1 << 40, size=4, budget=BUDGET, **launch
-    )
+    shape = (3, 2, 1), (32, 2, 1)
+    launch = sass.Relaunch(evidence.code, Memory(evidence.memory), kernel, *shape, bytes(range(32)), 0)
+    sass.find_store(launch, evidence, AddressMap(evidence), address=1 << 40, size=4, budget=BUDGET)
+    list(sass.conflicts_in_block(launch, (0, 0, 0)))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from tracer.graph.scope import Scope
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
 from tracer.session.code import Function
+from tracer.session.memory import Memory
 
 # In instructions, for one search and for all of a fault's. Past that, a kernel is only a candidate.
 _STORE_BUDGET, _ALL_STORES_BUDGET = 14_000, 16_000
@@ -17,10 +18,7 @@ _STORE_BUDGET, _ALL_STORES_BUDGET = 14_000, 16_000
 
 class KernelStores:
     def __init__(self, records: Records) -> None:
-        self._evidence = records.evidence
-        self._memory = records.memory
-        self._observations = records.observations
-        self._addresses_at = records.addresses_at
+        self._records, self._evidence = records, records.evidence
         self._budgets = dict.fromkeys((False, True), _ALL_STORES_BUDGET)  # by whether the writer was observed
         self._sites: dict[tuple[str, int], list[StoreSite]] = {}
 
@@ -54,15 +52,11 @@ class KernelStores:
         if self._budgets[is_observed] <= 0:
             return None
         is_own_launch = scope.launch is not None and not scope.replay and not where
+        memory = self._records.observations.memory_before(scope.moment or 0) if is_own_launch else None
         outcome = sass.find_store(
+            relaunch_of(self._records, scope, kernel, memory),
             self._evidence,
-            self._observations.memory_before(scope.moment or 0) if is_own_launch else self._memory,
-            self._addresses_at(scope.moment),
-            kernel=kernel,
-            grid=scope.grid,
-            block=scope.block,
-            arguments=scope.arguments,
-            shared_bytes=scope.launch.shared_bytes if scope.launch else 0,
+            self._records.addresses_at(scope.moment),
             address=address,
             size=size,
             budget=min(_STORE_BUDGET, self._budgets[is_observed]),
@@ -76,9 +70,11 @@ class KernelStores:
         return None if differs else outcome
 
 
-def relaunch_of(records: Records, scope: Scope, kernel: Function) -> sass.Relaunch:
+def relaunch_of(
+    records: Records, scope: Scope, kernel: Function, memory: Memory | None = None
+) -> sass.Relaunch:
     shared_bytes = scope.launch.shared_bytes if scope.launch else 0
-    code, memory = records.evidence.code, records.memory
+    code, memory = records.evidence.code, memory or records.memory
     return sass.Relaunch(code, memory, kernel, scope.grid, scope.block, scope.arguments, shared_bytes)
 
 

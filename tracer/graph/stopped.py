@@ -1,11 +1,13 @@
 """The GPU at the fault: which launch it was, where it stood, and what re-execution made of it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from operator import lt
 
 from tracer import sass
 from tracer.graph.declared import variable_holding
+from tracer.graph.kernel_stores import relaunch_of
 from tracer.graph.places import place_of, users_frames
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope, Term
@@ -135,14 +137,9 @@ class Stopped:
             return sass.trace_warp(self.evidence, self.records.memory, self.addresses, 0, progress=progress)
         if self.sighting and self._sighted_pc and scope and scope.function and scope.launch:
             return sass.trace_thread(
+                relaunch_of(self.records, scope, scope.function),
                 self.evidence,
-                self.records.memory,
                 self.addresses,
-                kernel=scope.function,
-                grid=scope.grid,
-                block=scope.block,
-                arguments=scope.arguments,
-                shared_bytes=scope.launch.shared_bytes,
                 block_index=self.sighting.block,
                 thread=self.sighting.thread,
                 pc=self._sighted_pc,
@@ -259,7 +256,10 @@ class Stopped:
             address, base = symbol.address + address - variable.address, None
         elif load.space != "global":
             return Writing(kind="unknown", reason=f"{load.space} memory keeps no record of its writers")
-        return self.writers.last(address, size, load.value, scope, base.value if base else None)
+        writing = self.writers.last(address, size, load.value, scope, base.value if base else None)
+        if scope is not self.scope:
+            return writing
+        return replace(writing, overwriter=self.writers.overtaking(address, scope))
 
     @cached_property
     def _sighted_pc(self) -> int | None:

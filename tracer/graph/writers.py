@@ -17,6 +17,7 @@ from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed, offset_within
 from tracer.session.ledger import Copy, Launch, Memset
 from tracer.session.observed import Change
+from tracer.session.order import Work
 from tracer.session.places import Dim3
 from tracer.source.type_names import name_in_symbol
 
@@ -32,7 +33,7 @@ def is_poison(evidence: Evidence, value: int | None, bits: int) -> bool:
 
 class Writers:
     def __init__(self, records: Records) -> None:
-        self._evidence = records.evidence
+        self._records, self._evidence = records, records.evidence
         self._observations = records.observations
         self._places = records.places
         self._scope_of = records.scope_of
@@ -80,6 +81,18 @@ class Writers:
                         kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)
                     )
         return None
+
+    def overtaking(self, address: int, reader: Scope) -> Copy | Memset | None:
+        """A later write from another stream, unless it is known to have waited for the reader."""
+        if reader.launch is None:
+            return None
+        own, order = Work(reader.launch, reader.replay), self._records.order
+        beside = (
+            e for e in self._records.events if e.number > own.call.number and e.stream != own.call.stream
+        )
+        writes = (e for e in beside if isinstance(e, Copy | Memset) and e.graph is None and not e.result)
+        early = (e for e in writes if order.stream_of(own) is None or not order.precedes(own, Work(e)))
+        return next((write for write in early if offset_within(write, address)), None)
 
     def in_block(self, scope: Scope, block: Dim3, address: int, size: int, value: int | None) -> Writing:
         """The thread of the same block that stored to a shared address."""

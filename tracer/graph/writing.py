@@ -33,6 +33,7 @@ class Writing:
     operator: str | None = None  # the framework's call that made the whole array
     moved: bool = False  # that operator took the value from its input, and did not compute it
     nearest_fill: Copy | Memset | None = None  # of bytes never written: a call that filled others beside them
+    overwriter: Copy | Memset | None = None  # a later call that may have run before the read
     variable: str | None = None  # the __device__ or __constant__ variable that has its initial value
     host_watch: HostWatch | None = None  # of a copy from the host
     poisoned: bool = False

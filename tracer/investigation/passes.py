@@ -96,10 +96,7 @@ def watched_pass(first: RunOptions, evidence: Evidence, questions: Sequence[Ques
     )
     question, name = questions[0], "experiment" if isinstance(questions[0], WouldItFault) else "watch"
     if isinstance(question, DoThreadsRace):
-        name, options = (
-            "racecheck",
-            replace(options, racecheck=question.kernel),
-        )
+        name, options = "racecheck", replace(options, racecheck=question.kernel)
     return Pass(f"{name} {count + 1}" if count else name, purpose_of(questions), options, tuple(questions))
 
 

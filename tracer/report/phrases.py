@@ -145,7 +145,12 @@ class Phrases:
     def writer(self, writing: Writing) -> str:
         if writing.is_stray:
             return f"{self._writer(writing, 'seen overwritten')}, which was given no pointer into this buffer"
-        return self._writer(writing, "seen written" if writing.is_observed else "last written")
+        if writing.is_observed:
+            return self._writer(writing, "seen written")
+        if not writing.overwriter:
+            return self._writer(writing, "last written")
+        later = f"the {self.event(writing.overwriter)} at {self.called_at(writing.overwriter)}"
+        return f"{self._writer(writing, 'written')}; {later}, on another stream, may have overwritten it"
 
     def _writer(self, writing: Writing, verb: str) -> str:
         event, verb = (

@@ -14,7 +14,7 @@ from tracer.report.explain import explain
 from tracer.report.finding import Finding, Origin, Verdict
 from tracer.session.compiled import CompiledCall
 from tracer.session.evidence import Evidence, FirstVerdict
-from tracer.session.ledger import SlackWrite
+from tracer.session.ledger import AnyEvent, Copy, SlackWrite
 from tracer.session.memory import Memory, Snapshot
 from tracer.session.observed import Observed
 
@@ -91,16 +91,19 @@ def _without_memory(evidence: Evidence) -> Evidence:
     kept = [s for s in evidence.memory.segments if s.space.kind == "constant" and s.space.bank in _CODE_BANKS]
     ledger = evidence.ledger
     if ledger:
-        events = [
-            msgspec.structs.replace(event, data=b"") if isinstance(event, SlackWrite) else event
-            for event in ledger.events
-        ]
-        ledger = msgspec.structs.replace(ledger, events=events)
+        ledger = msgspec.structs.replace(ledger, events=list(map(_without_bytes, ledger.events)))
     memory, observed = (
         Snapshot(kept, evidence.memory.unmapped_pages),
         Observed(victim=evidence.observed.victim, experiments=evidence.observed.experiments),
     )
     return msgspec.structs.replace(evidence, memory=memory, ledger=ledger, observed=observed)
+
+
+def _without_bytes(event: AnyEvent) -> AnyEvent:
+    if isinstance(event, SlackWrite):
+        return msgspec.structs.replace(event, data=b"")
+    # A small number can be guessed from its hash.
+    return msgspec.structs.replace(event, samples=b"") if isinstance(event, Copy) else event
 
 
 def _without_names(observed: Observed) -> Observed:

@@ -33,6 +33,8 @@ _RULES: dict[Cause, str] = {
     "local-out-of-range": "An access lies outside the thread's local memory",
     "stack-overflow": "A thread ran out of stack",
     "device-assert": "An assertion failed in a kernel",
+    "stream-race": "Nothing orders two streams, or the host and a stream, that use the same memory",
+    "thread-race": "No barrier lies between two threads that use the same memory",
     "unknown": "A kernel faulted, and the cause was not found",
 }
 

@@ -14,31 +14,23 @@ from tracer.sass.recover.bad_addresses import AddressJudge, Suspicion
 from tracer.sass.recover.visits import Visit, addresses_of, visit_access
 from tracer.sass.results import Access, WarpTrace
 from tracer.session.addresses import AddressMap
-from tracer.session.code import Function
 from tracer.session.evidence import Evidence
-from tracer.session.memory import Memory
 from tracer.session.places import Dim3
 
 _MAX_FOLDED_VISITS = 48
 
 
 def trace_thread(
+    launch: Relaunch,
     evidence: Evidence,
-    memory: Memory,
     addresses: AddressMap,
     *,
-    kernel: Function,
-    grid: Dim3,
-    block: Dim3,
-    arguments: bytes,
-    shared_bytes: int,
     block_index: Dim3,
     thread: Dim3,
     pc: int | None,
     budget: int = DEFAULT_BUDGET,
 ) -> WarpTrace:
     """The thread's first access (at `pc`, if given) that leaves its buffer. `WarpTrace.warp` is -1."""
-    launch = Relaunch(evidence.code, memory, kernel, grid, block, arguments, shared_bytes)
     warp, lane = launch.locate(block_index, thread)
     runner = launch.runner(warp, budget)
     bounds = AddressJudge(evidence, addresses, runner.machine.launch_state, None)

@@ -22,7 +22,7 @@ from tracer.sass.recover.thread_guesses import guess_thread
 from tracer.sass.recover.visits import Visit, visit_access
 from tracer.sass.results import Access, SkippedStore
 from tracer.session.addresses import AddressMap
-from tracer.session.code import INSTRUCTION_SIZE, Function
+from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import WARP_SIZE
 from tracer.session.evidence import Evidence
 from tracer.session.memory import Memory, Space
@@ -36,15 +36,10 @@ _MAX_SEARCHED_WARPS = 128
 
 
 def find_store(
+    launch: Relaunch,
     evidence: Evidence,
-    memory: Memory,
     addresses: AddressMap,
     *,
-    kernel: Function,
-    grid: Dim3,
-    block: Dim3,
-    arguments: bytes,
-    shared_bytes: int,
     address: int,
     size: int,
     space: Literal["global", "shared"] = "global",
@@ -58,9 +53,8 @@ def find_store(
     A shared address is in the block at `block_index`.
     The launch is run on memory as it is now, which it may not have been then, so all is inferred.
     """
-    launch = Relaunch(evidence.code, memory, kernel, grid, block, arguments, shared_bytes)
     if space == "shared":
-        held = _shared_bytes(evidence, memory, block_index, address, size)
+        held = _shared_bytes(evidence, launch.launch_state.memory, block_index, address, size)
         return _find_shared_store(launch, block_index, range(address, address + size), held, budget, spend)
     sites = launch.instructions(partial(_stores_to, "global"))
     owners, scattered = _guess_owners(launch, sites, addresses, address)

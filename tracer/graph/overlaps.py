@@ -32,7 +32,6 @@ class Overlaps:
         self._records = records
         self._stores = KernelStores(records)
         self.writes = cache(self._writes)
-        self._reads_through = cache(self._find_reads)
 
     def buffer_of(self, work: Work, address: int) -> Buffer | None:
         """A graph's node may outlive the tensor that it was captured with."""
@@ -48,19 +47,8 @@ class Overlaps:
         return {8 * index: word for index, word in enumerate(words) if word and self.buffer_of(launch, word)}
 
     def reads_of(self, launch: Work) -> list[Read]:
-        """Through each of its pointers, unless its code shows that it reads nothing there."""
-        scope = self.scope_of(launch)
-        function = scope.function if scope and not self._records.places.library_call(launch.event) else None
-        given = self.given_to(launch).items()
-        pointers = (
-            word for at, word in given if function is None or self._reads_through(function.address, at)
-        )
-        return [Read(launch, pointer) for pointer in dict.fromkeys(pointers)]
-
-    def _find_reads(self, entry: int, offset: int) -> bool:
-        code = self._records.evidence.code
-        kernel = code.function_at(entry)
-        return kernel is None or sass.reads_through(code, kernel, offset)
+        """It may read through each of its pointers."""
+        return [Read(launch, pointer) for pointer in dict.fromkeys(self.given_to(launch).values())]
 
     def is_atomic(self, work: Work, read: Read) -> bool:
         """Whether it writes there by atomics alone, as many streams may at once."""

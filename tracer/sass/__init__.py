@@ -7,7 +7,7 @@ from tracer.sass.recover.parent_thread import find_device_launch
 from tracer.sass.recover.single_thread import trace_thread
 from tracer.sass.recover.spinning import find_spins
 from tracer.sass.recover.stopped_warp import trace_register, trace_warp
-from tracer.sass.recover.store_sites import describe_instruction, reads_through, store_sites
+from tracer.sass.recover.store_sites import describe_instruction, store_sites
 from tracer.sass.recover.writing_thread import can_store_to, find_store
 
 __all__ = [
@@ -20,7 +20,6 @@ __all__ = [
     "find_spins",
     "find_store",
     "has_only_block_barriers",
-    "reads_through",
     "store_sites",
     "trace_register",
     "trace_thread",

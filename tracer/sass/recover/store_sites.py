@@ -52,12 +52,6 @@ def store_sites(
     return _Dataflow(code, kernel, offsets, variable).sites()
 
 
-def reads_through(code: Code, kernel: Function, argument_offset: int) -> bool:
-    dataflow = _Dataflow(code, kernel, [argument_offset], None)
-    dataflow.run()
-    return dataflow.reads
-
-
 def stores_only_through(code: Code, kernel: Function, allowed: list[int], spared: list[int]) -> bool:
     """Whether each global store derives from a pointer argument at one of the `allowed` offsets, and none
     from one of the `spared`."""
@@ -85,7 +79,6 @@ class _Dataflow:
         self._states: dict[_Place, _State] = {}
         self._found: dict[_Place, AccessKind] = {}
         self.stores_elsewhere = False  # or may, for all that was seen
-        self.reads = False
         self._on_data: set[int] = set()  # instructions whose guard depends on loaded data
 
     def run(self) -> dict[_Place, AccessKind]:
@@ -143,7 +136,6 @@ class _Dataflow:
             self._on_data.add(place[0])
         results = [(slot, self._fact(term, state)) for slot, term in instruction.results]
         for transfer in instruction.transfers:
-            self.reads |= transfer.kind != "write" and self._fact(transfer.address, state) is _Mark.POINTER
             if transfer.kind != "read":
                 self._store(transfer, place, state)
         for slot, fact in results:

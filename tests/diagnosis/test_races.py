@@ -7,7 +7,7 @@ import recorded
 from answers import SESSIONS, all_samples
 from msgspec import structs
 from mutation.archives import ORDERED, recorded_mutants
-from mutation.scoring import Score
+from mutation.scoring import scored
 
 from tracer.investigation.replaying import replay
 from tracer.report.explain import explain
@@ -80,15 +80,9 @@ def test_no_sample_without_a_race_is_given_one():
     assert [name for name in called if "cause" in sample_of(name).misses(recorded.report(name))] == []
 
 
-def score_of(session):
-    report = json.loads(render(replay(session), ".json"))
-    answer = json.loads(session.with_suffix(".json").read_text())
-    return Score(session.parent.name, session.stem, answer, report["verdict"], 0, race=report["race"])
-
-
 def test_most_dropped_waits_and_barriers_get_their_kind_and_sides():
     sessions = sorted(recorded_mutants(ORDERED).glob("*/*.tracer"))
-    scores = list(map(score_of, sessions))
+    scores = [scored(session, json.loads(render(replay(session), ".json"))) for session in sessions]
     dropped = [score for score in scores if "sides" in score.answer]
     assert len(dropped) >= 30 and sum(score.has_both_sides for score in dropped) >= 0.8 * len(dropped)
     assert [score.name for score in scores if score.is_called_a_race and score not in dropped] == []

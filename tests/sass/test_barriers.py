@@ -10,11 +10,9 @@ from tracer import sass
 FIRST = {kernel: first for kernel, (first,) in expectations("barriers").items()}
 
 
-def conflicts(build, kernel, threads=128):
+def conflicts(build, kernel):
     buffers = {P: bytes(4096), TABLE: TABLE_BYTES}
-    launch = Simulation(
-        listings()["barriers"][build], kernel, [P, TABLE, 100], buffers, block=(threads, 1, 1)
-    )
+    launch = Simulation(listings()["barriers"][build], kernel, [P, TABLE, 100], buffers, block=(128, 1, 1))
     return list(sass.conflicts_in_block(launch.launch, (0, 0, 0), [range(P, P + 4096)]))
 
 

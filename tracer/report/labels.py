@@ -67,9 +67,7 @@ def label_of(phrases: Phrases, value: Value, uses: Sequence[tuple[Value, Role]] 
         case StreamRace() | ThreadRace():
             return Label("nothing orders these")
         case RaceLine(part="first" | "second"):
-            return Label(
-                f"{value.kind} by another thread" if value.kind == "store" else "load with no barrier"
-            )
+            return Label("store by another thread" if value.kind == "store" else "load with no barrier")
         case RaceLine():
             return Label("wait that did not run" if subject.part == "idle wait" else "access by the host")
         case Scope():

@@ -15,6 +15,7 @@ from tracer.report.narration import Narrator
 from tracer.report.phrases import Phrases
 from tracer.sass.expression import Constant, Expression, Load, Operation
 from tracer.sass.results import Spin
+from tracer.session.comparisons import MIRRORED
 from tracer.session.evidence import Evidence
 from tracer.session.memory import GLOBAL, Memory
 
@@ -27,7 +28,6 @@ _AWAITED = {
     "!=": "become",
     "==": "change from",
 }
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!=", "==": "=="}
 
 
 def describe_spin(finding: Finding, evidence: Evidence, memory: Memory) -> None:
@@ -68,7 +68,7 @@ def _polling_tests(spin: Spin) -> Iterator[Operation]:
 def _waiting(phrases: Phrases, scope: Scope, spin: Spin, test: Operation) -> str:
     formulas, (left, right), operator = phrases.formulas(scope), test.inputs, test.operator
     if not _polled(spin, left):
-        left, right, operator = right, left, _MIRRORED[operator]
+        left, right, operator = right, left, MIRRORED[operator]
     read = _polled(spin, left)
     load = read_by(read) if read else None
     assert load

@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 
 from tracer.graph.records import Records
 from tracer.session.ledger import Event
+from tracer.session.places import Place
 
 _CREATION = re.compile(r"StreamCreate\w*\(\s*&\s*([\w.]+)\s*[,)]")
 
@@ -35,10 +37,12 @@ class StreamNames:
         return self.label(event)
 
     def variable(self, event: Event) -> str | None:
-        places, order = self._records.places, self._records.order
-        created = order.stream_given_to(event).created
+        places, created = self._records.places, self._records.order.stream_given_to(event).created
         if created is None:
             return None
         named = _CREATION.findall(places.line_text(place := places.host(created)))
-        makers = Counter(places.host(each) for each in order.creations)
-        return named[0] if len(named) == 1 and makers[place] == 1 else None
+        return named[0] if len(named) == 1 and self._made_at[place] == 1 else None
+
+    @cached_property
+    def _made_at(self) -> Counter[Place]:
+        return Counter(map(self._records.places.host, self._records.order.creations))

@@ -73,7 +73,10 @@ def replay(session):
         report = json.loads(done.stdout)
     except subprocess.SubprocessError:
         report = {"verdict": None, "chain": [], "race": None}
-    seconds = time.perf_counter() - started
+    return scored(session, report, time.perf_counter() - started)
+
+
+def scored(session, report, seconds=0):
     answer = json.loads(session.with_suffix(".json").read_text())
     verdict = report["verdict"] or {}
     return Score(session.parent.name, session.stem, answer, verdict, seconds, report["chain"], report["race"])

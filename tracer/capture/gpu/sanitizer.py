@@ -30,6 +30,7 @@ _PLACES = (
 )
 _RACE = "Race reported between"
 _RACING_LINE = re.compile(r"(?:Read|Write) access at .*:(\d+)\b")
+_FOR_EVERY_TOOL = ("--target-processes", "all", "--require-cuda-init", "no", "--report-api-errors", "no")
 _HELP_SECONDS = 30
 _CORE = re.compile(r"/core\.(\d+)\n")
 _ADDRESS = re.compile(r"(?:Address|Access (?:to|at)) 0x([0-9a-f]+)")
@@ -46,8 +47,8 @@ def command_for(command: Sequence[str], folder: Path) -> list[str]:
     program = str(toolchain.require("compute-sanitizer"))
     return [
         program,
-        *("--tool", "memcheck", "--target-processes", "all", "--require-cuda-init", "no"),
-        *("--report-api-errors", "no", "--print-limit", "1", "--show-backtrace", "device"),
+        *("--tool", "memcheck", *_FOR_EVERY_TOOL),
+        *("--print-limit", "1", "--show-backtrace", "device"),
         # Without padding, an overrun into the next buffer is a valid access.
         *("--padding", "256", "--track-stream-ordered-races", "use-after-free"),
         *("--log-file", str(folder / "sanitizer.%p.log")),
@@ -79,8 +80,7 @@ def racecheck_command(command: Sequence[str], kernel: str, folder: Path) -> tupl
     program = str(toolchain.require("compute-sanitizer"))
     return (
         program,
-        *("--tool", "racecheck", "--target-processes", "all", "--require-cuda-init", "no"),
-        *("--report-api-errors", "no", "--show-backtrace", "no"),
+        *("--tool", "racecheck", *_FOR_EVERY_TOOL, "--show-backtrace", "no"),
         *("--kernel-name" if b"--kernel-name " in _usage(program) else "--kernel-regex", f"kne={kernel}"),
         *("--log-file", str(folder / "racecheck.%p.log")),
         *command,

@@ -10,10 +10,9 @@ from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.operations import Operations
 from tracer.sass.isa.terms import to_signed
-from tracer.session.comparisons import COMPARISONS
+from tracer.session.comparisons import COMPARISONS, MIRRORED
 
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
 class Conditions:
@@ -47,7 +46,7 @@ class Conditions:
             relation, signed, a, b = self.comparison(node)
             relation = _OPPOSITES[relation] if inverted else relation
             if not a.terms and b.terms:
-                relation, a, b = _MIRRORED[relation], b, a
+                relation, a, b = MIRRORED[relation], b, a
             holds_now = None if node.value is None else bool(node.value) != inverted
             if node.op == "fcompare" or _agrees(relation, a, b, signed, holds_now):
                 return self._predicate(node, relation, (a, b), inverted, signed)

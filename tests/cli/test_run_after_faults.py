@@ -133,6 +133,12 @@ def test_a_dead_debuggers_breakpoint_and_agent_are_removed(tracer, app):
     assert tracer("run", app, "loads_after_fault", status=70).stdout == "loaded\n"
 
 
+def test_a_stop_that_the_debugger_leaves_after_a_whole_capture_is_undone(tracer, app, cuda_gdb, core):
+    tracer.use_stand_in("stop", "-data-list-register-values", (cuda_gdb, core))
+    assert tracer("run", app, "handled_fault", status=70).stdout == "error 700\n"
+    assert file.load(tracer.folder / "app.tracer").stop and (tracer.tools / "failed").exists()
+
+
 def test_sigterm_ends_a_stalled_capture_with_the_session_saved(tracer, app):
     tracer.use_stand_in("hang")
     process = tracer.start("run", app, "handled_fault", env={"TRACER_GDB_TIMEOUT": "1000"})

@@ -4,6 +4,7 @@ It fails at "start", or at the first MI command that holds the text AT, and writ
 MARKER as it does. Until then it relays to a real cuda-gdb, which opens CORE whatever it was to attach to.
 To "stumble" is to log an error in place of each stop at a signal, as autostep does when it loses a warp.
 To "pause" is to wait for SIGUSR1, and to "miss" is to abort as at a latched fault.
+To "stop" is to send the program a SIGSTOP that nobody takes back, and to go on.
 The debugger that reads the host's frames is a real one: CUDA_GDB, or else gdb.
 """
 
@@ -36,9 +37,15 @@ def fail(failure, marker):
         signal.sigwait({signal.SIGUSR1})
     if failure == "miss":
         sys.exit("what():  bitset::test: __position (which is 4294967294) >= this->size() (which is 64)")
+    if failure == "stop":
+        os.kill(target_pid(), signal.SIGSTOP)
     if failure == "litter":
-        litter(int(next(word for word in sys.argv if word.startswith("attach ")).split()[1]))
+        litter(target_pid())
         sys.exit(1)
+
+
+def target_pid():
+    return int(next(word for word in sys.argv if word.startswith("attach ")).split()[1])
 
 
 def litter(pid):

@@ -82,20 +82,10 @@ def kill_group(leader: int) -> None:
 
 
 def is_running(pid: int) -> bool:
-    return _state_of(pid) not in (None, b"Z")
-
-
-def resume_if_stopped(pid: int) -> None:
-    """A debugger that is killed as it attaches leaves its SIGSTOP behind."""
-    if _state_of(pid) == b"T":
-        send(pid, signal.SIGCONT)
-
-
-def _state_of(pid: int) -> bytes | None:
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
     except OSError:
-        return None
+        return False
 
 
 class Family:

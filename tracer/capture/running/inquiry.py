@@ -135,7 +135,8 @@ class Inquiry:
             self._gpu.channel.give_up(reason)
             if is_unfinished:
                 leftovers.remove_breakpoints(self.pid)
-                processes.resume_if_stopped(self.pid)
+            if self._open_early:
+                leftovers.remove_stop(self.pid)
 
     def _release(self) -> None:
         for notice in self._notices:

@@ -42,6 +42,11 @@ def test_a_later_copy_on_another_stream_is_named(name):
     assert "last written" not in text
 
 
+def test_an_index_of_which_only_the_sign_is_tested_is_named_whole():
+    finding = recorded.finding("token_prefetch.thorough")
+    assert f"(tensor from line 11)[{finding.fault.block[0]}]` = -" in recorded.text_of(finding)
+
+
 def test_bytes_that_hold_the_poison_were_stored_by_no_kernel():
     text = report("track_matching")
     assert "was never written" in text and "last written by associate" not in text

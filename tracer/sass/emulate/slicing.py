@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from tracer.sass.emulate.history import Definition
@@ -76,7 +77,9 @@ class Node:
 
     @property
     def low_word(self) -> Node | None:
-        """The word that the same load brought just before this one."""
+        """The word that the same load brought just before this one, or the sum that this carry is out of."""
+        if self.op == "carry":
+            return self._slicer.sum_under(self)
         before = self.definition.reading.word_before if self.definition.reading else None
         return before and self._slicer.node(before, self.lane)
 
@@ -124,6 +127,12 @@ class Slicer:
                 )
             self._nodes[key] = Node(self, term, definition, lane, value)
         return self._nodes[key]
+
+    def sum_under(self, carry: Node) -> Node:
+        term = terms.carrying_sum(carry.term)
+        inputs = dict(zip(carry.definition.term.slots, carry.definition.inputs, strict=True))
+        definition = replace(carry.definition, term=term, inputs=[inputs[slot] for slot in term.slots])
+        return self._part(term, definition, carry.lane)
 
     def read(self, load: Node, address: int) -> int | None:
         instruction = self._machine.program.instruction(load.pc)

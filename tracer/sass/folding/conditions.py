@@ -81,6 +81,8 @@ class Conditions:
 
     def _whole(self, signed_word: Node) -> Form:
         """A sign test reads only the high word of a 64-bit value."""
+        if low := _sum_carried_into(signed_word):
+            return self._join(low, signed_word)
         low = signed_word.low_word if signed_word.op == "load" and signed_word.detail.offset % 8 else None
         return (
             self._join(low, signed_word)
@@ -175,6 +177,12 @@ def _agrees(relation: str, a: Form, b: Form, signed: bool | None, outcome: bool 
 
 def _is_flag(word: Node) -> bool:
     return word.op in ("extract", "permute") or (word.op == "select" and word.value in (0, 1))
+
+
+def _sum_carried_into(word: Node) -> Node | None:
+    addends = word.args if word.op == "add" else ()
+    carries = (addend.args[0] for addend in addends if addend.op == "zext")
+    return next((carry.low_word for carry in carries if carry.op == "carry"), None)
 
 
 def _is_wide_comparison(node: Node) -> bool:

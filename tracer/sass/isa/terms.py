@@ -145,6 +145,17 @@ def add(*terms: Term) -> Term:
     return kept[0] if len(kept) == 1 else apply("add", *kept)
 
 
+def carrying_sum(carry: Term) -> Term:
+    """The 32-bit sum that a carry comes out of. Code that wants only the high word discards it."""
+    total = carry.args[0]
+    addends = total.args if total.op == "add" else (total,)
+    words = [addend.args[0] for addend in addends if addend.op == "zext"]
+    fixed = sum(addend.detail for addend in addends if addend.op == "constant")
+    # The adder subtracts by adding the complement and one.
+    signed = [negate(word.args[0]) if word.op == "not" else word for word in words]
+    return add(*signed, constant(fixed - sum(word.op == "not" for word in words)))
+
+
 def negate(term: Term) -> Term:
     return constant(-term.detail, term.bits) if term.op == "constant" else apply("neg", term)
 

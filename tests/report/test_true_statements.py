@@ -47,6 +47,11 @@ def test_an_index_of_which_only_the_sign_is_tested_is_named_whole():
     assert f"(tensor from line 11)[{finding.fault.block[0]}]` = -" in recorded.text_of(finding)
 
 
+def test_an_operand_that_aten_calls_self_has_its_python_name():
+    text = report("bird_labels.thorough")
+    assert "history of `input`" in text and "`self`" not in text
+
+
 def test_bytes_that_hold_the_poison_were_stored_by_no_kernel():
     text = report("track_matching")
     assert "was never written" in text and "last written by associate" not in text

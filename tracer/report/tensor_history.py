@@ -83,7 +83,7 @@ def breach(fault: OperatorFault, modules: Modules) -> str | None:
     element, table, call = fault.element, fault.table, fault.call
     if not (fault.is_explained and element and element.value is not None and call):
         return None
-    name, value = tensors.element(element.tensor.name or element.parameter, element.at), number(element.value)
+    name, value = tensors.element(element.tensor.name or element.passed_as, element.at), number(element.value)
     if table is None:
         return f"`{name}` = {value} is given to `{call.operator}` as a probability" + (
             ", and its whole row is 0" if element.value == 0 else ""
@@ -161,7 +161,7 @@ def history_story(phrases: Phrases, fault: OperatorFault) -> Iterator[Branch]:
     for operand in fault.operands:
         if operand.history:
             yield Branch(
-                f"history of `{operand.tensor.name or operand.parameter}`",
+                f"history of `{operand.tensor.name or operand.passed_as}`",
                 certainty="observed",
                 children=(branch(operand.history),),
             )

@@ -38,12 +38,7 @@ def tensors_of(phrases: Phrases, provenance: Provenance, mismatch: Mismatch | No
     operators, shortened = phrases.stopped.evidence.operators, phrases.stopped.records.tensors.shortened
     if operators and operators.is_explained:
         return tuple(
-            _shown(
-                View(shortened(each.tensor), "passed"),
-                None,
-                "input" if each.parameter == "self" else each.parameter,
-                each.at,
-            )
+            _shown(View(shortened(each.tensor), "passed"), None, each.passed_as, each.at)
             for each in operators.operands
         )
     found: dict[int, TensorView] = {}

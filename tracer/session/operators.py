@@ -95,6 +95,11 @@ class Operand(Struct, omit_defaults=True, kw_only=True):
     axis: int | None = None  # that the element indexes
     history: TensorStep | None = None
 
+    @property
+    def passed_as(self) -> str:
+        """ATen's `self` is `input` in PyTorch's Python API, and means something else in the user's code."""
+        return "input" if self.parameter == "self" else self.parameter
+
 
 class OperatorFault(Struct, omit_defaults=True, kw_only=True):
     call: OperatorCall | None  # None when the fault came between operators

@@ -9,7 +9,7 @@ from tracer.diagnosis.anomaly import Anomaly, AnomalyKind
 from tracer.diagnosis.python_roles import is_in_a_source_of_data, work_of
 from tracer.diagnosis.scene import Scene
 from tracer.graph.bad_element import birth_in_python
-from tracer.graph.line_values import SeenLines, part_missing, part_with_length
+from tracer.graph.line_values import part_missing, part_with_length
 from tracer.graph.model import Value
 from tracer.session.lines import DataPart, LineValues
 from tracer.session.operators import OperatorFault, TensorStep
@@ -26,7 +26,7 @@ class _Found(NamedTuple):
 
 class PythonData:
     def __init__(self, scene: Scene, fault: OperatorFault) -> None:
-        self._provenance, self._fault, self._lines = scene.provenance, fault, SeenLines(fault)
+        self._provenance, self._fault, self._lines = scene.provenance, fault, scene.stopped.records.seen_lines
         birth = birth_in_python(fault)
         self._number = birth.value if birth else None
         self._length = fault.valid[1] if fault.valid else None

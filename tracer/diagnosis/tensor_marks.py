@@ -6,7 +6,6 @@ from tracer.diagnosis.scene import Scene
 from tracer.diagnosis.sides import Side
 from tracer.diagnosis.tensor_values import words_of
 from tracer.graph.bad_element import bad_steps, first_bad_steps
-from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Value
 from tracer.graph.stray_lines import is_a_change_of_size
 from tracer.session.operators import OperatorFault, TensorStep
@@ -58,7 +57,7 @@ def _mentions(
         ("data", fault.element and fault.element.value, "the bad index in its line"),
         *(("data", number, "the range of the index in its line") for number in _ranges(fault)),
     ]
-    lines, length = SeenLines(fault), wanted[0][1]
+    lines, length = scene.stopped.records.seen_lines, wanted[0][1]
     sizing = {value.place for value, side in sides if side == "size"}
     for value, step in scene.all(Step):
         seen = {*lines.passed_at(value.place), value.number and value.number.value}

@@ -1,6 +1,5 @@
 """Builds the graph of a fault: the address, its guards, the room that it had, and all that fed them."""
 
-from tracer import sass
 from tracer.graph.descriptor_origins import add_descriptor
 from tracer.graph.descriptors import blamed_descriptor
 from tracer.graph.device import DeviceBuilder, key_of
@@ -171,12 +170,10 @@ class _FaultBuilder:
     def _add_slack_write(self, buffer: Buffer) -> None:
         """The store was not seen, so every store to the buffer is a candidate."""
         self._host.buffer(buffer, self._fault, "bounds")
-        code = self._records.evidence.code
         for scope in reversed(telling_suspects(self._stopped)):
             given = [at for at, word in scope.words(8).items() if buffer.holds(word)]
-            sites = [
-                site for at in given if scope.function for site in sass.store_sites(code, scope.function, at)
-            ]
+            kernel = scope.function
+            sites = [site for at in given if kernel for site in self._records.store_sites(kernel, at)]
             writing = Writing(
                 kind="kernel", event=scope.launch, scope=scope, candidate=True, sites=tuple(sites)
             )

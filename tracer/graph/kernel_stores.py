@@ -20,20 +20,15 @@ class KernelStores:
     def __init__(self, records: Records) -> None:
         self._records, self._evidence = records, records.evidence
         self._budgets = dict.fromkeys((False, True), _ALL_STORES_BUDGET)  # by whether the writer was observed
-        self._sites: dict[tuple[str, int], list[StoreSite]] = {}
 
     def sites_for(
         self, scope: Scope, function: Function, buffer: Buffer | None, address: int
     ) -> tuple[StoreSite, ...]:
-        sites = [site for at in pointers_into(buffer, scope) for site in self.sites_through(function, at)]
+        pointers = pointers_into(buffer, scope)
+        sites = [site for at in pointers for site in self._records.store_sites(function, at)]
         if variable := self._evidence.code.global_at(address):
             sites += sass.store_sites(self._evidence.code, function, variable=variable.address)
         return tuple(dict.fromkeys(sites))
-
-    def sites_through(self, function: Function, offset: int) -> list[StoreSite]:
-        if (function.symbol, offset) not in self._sites:
-            self._sites[function.symbol, offset] = sass.store_sites(self._evidence.code, function, offset)
-        return self._sites[function.symbol, offset]
 
     def find(
         self,

@@ -89,7 +89,7 @@ class Overlaps:
 
     def _sites(self, scope: Scope, pointers: dict[int, int]) -> list[StoreSite]:
         function = scope.function
-        return [site for at in pointers if function for site in self._stores.sites_through(function, at)]
+        return [site for at in pointers if function for site in self._records.store_sites(function, at)]
 
     def _reaches(self, scope: Scope, address: int, size: int) -> bool | None:
         assert scope.function

@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import takewhile
 
+from tracer import sass
 from tracer.graph.host_names import HostNames
+from tracer.graph.line_values import SeenLines
 from tracer.graph.modules import Modules
 from tracer.graph.observations import Observations
 from tracer.graph.places import Places, users_frames
 from tracer.graph.scope import Scope
 from tracer.graph.tensors import Tensors
+from tracer.sass.results import StoreSite
 from tracer.session.addresses import AddressMap
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
+from tracer.session.history import suspect_launches
 from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
 from tracer.session.memory import Memory
 from tracer.session.order import Order
@@ -34,6 +38,7 @@ class Records:
         self.modules = Modules(evidence)
         self.tensors = Tensors(evidence, self.places, self.modules, self.addresses_at)
         self.host_names = HostNames(self.places, self.sources, self.tensors, self.addresses_at)
+        self._store_sites: dict[tuple[str, int], list[StoreSite]] = {}
         self._scopes: dict[tuple[int, int | None], Scope] = {}
 
     @property
@@ -43,6 +48,20 @@ class Records:
     @cached_property
     def order(self) -> Order:
         return Order(self.evidence.ledger, self.addresses_at(None))
+
+    @cached_property
+    def suspect_launches(self) -> list[tuple[Launch, GraphLaunch | None]]:
+        return suspect_launches(self.evidence)
+
+    @cached_property
+    def seen_lines(self) -> SeenLines:
+        return SeenLines(self.evidence.operators)
+
+    def store_sites(self, kernel: Function, offset: int) -> list[StoreSite]:
+        """Those through the pointer argument at that offset."""
+        if (kernel.symbol, offset) not in self._store_sites:
+            self._store_sites[kernel.symbol, offset] = sass.store_sites(self.evidence.code, kernel, offset)
+        return self._store_sites[kernel.symbol, offset]
 
     def limit_set(self, which: int) -> Limit | None:
         limits = (e for e in reversed(self.events) if isinstance(e, Limit) and e.result == 0)

@@ -20,7 +20,7 @@ from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.bounds import CHECKER
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Grid, Observation
-from tracer.session.history import executed, suspect_launches
+from tracer.session.history import executed
 from tracer.session.ledger import (
     ASSERT_ERROR,
     FATAL_ERRORS,
@@ -78,7 +78,7 @@ class Stopped:
         """The launches that may have faulted, earliest first; one, when the GPU said which."""
         if self.evidence.stop and self.evidence.stop.grids:
             return [self._stopped_scope(self.evidence.stop.grids)]
-        scopes = [self.records.scope_of(launch, replay) for launch, replay in suspect_launches(self.evidence)]
+        scopes = [self.records.scope_of(launch, replay) for launch, replay in self.records.suspect_launches]
         if self.sighting:
             name = name_in_symbol(self.sighting.kernel)
             scopes = [scope for scope in scopes if name_in_symbol(scope.symbol) == name][-1:] or scopes
@@ -319,7 +319,7 @@ class Stopped:
             return shape and (same or not arguments)
 
         older = ((event, replay) for event, replay in executed(self.evidence) if isinstance(event, Launch))
-        for candidates in (suspect_launches(self.evidence), older):
+        for candidates in (self.records.suspect_launches, older):
             if found := next((pair for pair in candidates if matches(pair[0])), None):
                 return found
         return None

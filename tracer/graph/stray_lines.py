@@ -10,12 +10,11 @@ import networkx as nx
 
 from tracer.graph.bad_element import birth_in_python
 from tracer.graph.host import HostBuilder
-from tracer.graph.line_values import SeenLines
 from tracer.graph.model import Provenance, Value
+from tracer.graph.records import Records
 from tracer.session.lines import LineValues
 from tracer.session.operators import OperatorFault
 from tracer.session.places import Frame, Stack
-from tracer.source import Sources
 from tracer.source.model import Expr, Statement
 from tracer.source.notebooks import is_cell
 from tracer.source.program import Program
@@ -34,10 +33,11 @@ _LIBRARIES = ("torch", "np", "numpy")
 
 
 def add_stray_lines(
-    fault: OperatorFault, sources: Sources, provenance: Provenance, host: HostBuilder
+    fault: OperatorFault, records: Records, provenance: Provenance, host: HostBuilder
 ) -> None:
+    sources = records.sources
     ran = sorted((seen for seen in fault.lines if seen.order is not None), key=lambda seen: seen.order or 0)
-    birth, lines = birth_in_python(fault), SeenLines(fault)
+    birth, lines = birth_in_python(fault), records.seen_lines
     statements = {
         seen: expr.statement for seen in ran for expr in sources.expressions_at(seen.file, seen.line)[:1]
     }

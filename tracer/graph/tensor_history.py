@@ -22,7 +22,8 @@ def place_of_call(call: OperatorCall) -> Place | None:
 
 class TensorHistoryBuilder:
     def __init__(self, stopped: Stopped, provenance: Provenance, host: HostBuilder) -> None:
-        self._sources, self._provenance, self._host = stopped.records.sources, provenance, host
+        self._records, self._sources = stopped.records, stopped.records.sources
+        self._provenance, self._host = provenance, host
 
     def add_to_assertion(self, fault: OperatorFault, call: OperatorCall) -> None:
         use = self._provenance.fault
@@ -34,7 +35,7 @@ class TensorHistoryBuilder:
             self._host.whole_line(call.stack, use, "operand")
         if fault.is_padding and fault.loss_module:
             self._host.operand(self._sources.only_call(fault.loss_module), use, "operand")
-        add_stray_lines(fault, self._sources, self._provenance, self._host)
+        add_stray_lines(fault, self._records, self._provenance, self._host)
         for guard in self._sources.guards(users_frames(call.stack)[:_GUARDED_FRAMES]):
             value = Value(kind="host-value", subject=guard, place=Place(guard.file, guard.line))
             value.certainty = "inferred"

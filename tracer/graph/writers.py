@@ -72,10 +72,7 @@ class Writers:
                 scope = self._scope_of(event, replay)
                 given = [at for at, word in scope.words(8).items() if word == pointer]
                 if sites := [
-                    s
-                    for at in given
-                    if scope.function
-                    for s in self._stores.sites_through(scope.function, at)
+                    s for at in given if scope.function for s in self._records.store_sites(scope.function, at)
                 ]:
                     return Writing(
                         kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)

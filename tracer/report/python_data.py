@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from tracer.diagnosis.anomaly import Anomaly
 from tracer.graph.bad_element import birth_in_python
-from tracer.graph.line_values import SeenLines, part_missing, part_with_length
+from tracer.graph.line_values import part_missing, part_with_length
 from tracer.graph.model import Value
-from tracer.session.operators import OperatorFault, TensorStep
+from tracer.graph.records import Records
+from tracer.session.operators import TensorStep
 from tracer.source import Step
 
 
 class DataReadings:
-    def __init__(self, fault: OperatorFault | None) -> None:
-        self._lines, birth = SeenLines(fault), birth_in_python(fault) if fault else None
+    def __init__(self, records: Records) -> None:
+        fault = records.evidence.operators
+        self._lines, birth = records.seen_lines, birth_in_python(fault) if fault else None
         self._number = birth.value if birth else None
         self._length = fault.valid[1] if fault and fault.valid else None
 

@@ -39,7 +39,7 @@ class Reading:
 class Readings:
     def __init__(self, phrases: Phrases, provenance: Provenance) -> None:
         self._phrases, self._graph = phrases, provenance.graph
-        self._data = DataReadings(phrases.stopped.evidence.operators)
+        self._data = DataReadings(phrases.stopped.records)
         self._watched = watched_values(provenance)
         self._executed: dict[Hashable, list[Value]] = defaultdict(list)
         for value in provenance.graph:

@@ -7,10 +7,13 @@ import shutil
 import networkx as nx
 import pytest
 import recorded
+from mutation.archives import ORDERED, recorded_mutants
 
 import tracer
 from tracer.cli import main
+from tracer.investigation.replaying import replay
 from tracer.report import formats
+from tracer.sass.emulate.slicing import Node
 from tracer.session import file
 
 ROUTER = str(recorded.path("expert_router"))
@@ -40,6 +43,16 @@ def test_the_public_api_gives_the_fault_the_verdict_and_the_graph():
     assert isinstance(session.graph, nx.DiGraph) and session.graph.nodes["fault"]["kind"] == "access"
     with pytest.raises(tracer.TracerError, match="not a tracer session"):
         tracer.open_session(__file__)
+
+
+def test_a_replay_does_not_depend_on_where_its_objects_lie(monkeypatch):
+    """Two of this session's lost values can be worked back in either order."""
+    session = recorded_mutants(ORDERED) / "page_planner" / "6b167cc21cce.tracer"
+    reports = set()
+    for salt in range(8):
+        monkeypatch.setattr(Node, "__hash__", lambda node, salt=salt: hash((salt, id(node))))
+        reports.add(formats.render(replay(session), ".json"))
+    assert len(reports) == 1
 
 
 def test_the_packages_example_holds():

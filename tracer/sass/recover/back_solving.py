@@ -23,16 +23,18 @@ class Solver:
 
     def solve(self, wanted: Iterable[Node], registers: Iterable[tuple[Node, int]]) -> None:
         """`registers` pairs each unknown node that a register held at the stop with the real value."""
-        open_nodes = set(_unknown_behind(wanted))
+        # Not a set: the order of the guesses decides which are kept, and must be the same in every replay.
+        open_nodes = dict.fromkeys(_unknown_behind(wanted))
         self.is_complete &= len(open_nodes) < _MAX_NODES
         if not open_nodes:
             return
         facts = [
             (node, value)
             for node, value in registers
-            if node.op in ("result", "atomic") or not open_nodes.isdisjoint(_unknown_behind([node], 60))
+            if node.op in ("result", "atomic")
+            or not open_nodes.keys().isdisjoint(_unknown_behind([node], 60))
         ]
-        open_nodes.update(_unknown_behind(node for node, _ in facts))
+        open_nodes |= dict.fromkeys(_unknown_behind(node for node, _ in facts))
         nodes = sorted(open_nodes, key=lambda node: (node.order, node.lane, node.op, node.term.slots))
         for node, value in facts:
             if node.value is None:

@@ -106,5 +106,7 @@ __device__ __noinline__ void put(float* row, int column) { row[column] = 0; }
 KERNEL(through_call) { put(p + n, T); }
 // p + 4*select((global[table + 8*threadIdx.x] + big) >= 0, m)  or  p + 4*m
 KERNEL(sign_of_long_sum) { p[((long long*)table)[T] + big < 0 ? n : m] = 0; }
+// p + 4*((global[table + 8*threadIdx.x] + big) >> 32)
+KERNEL(top_of_long_sum) { p[(int)((((size_t*)table)[T] + big) >> 32)] = 0; }
 // p + 4*select((big - global[table + 8*threadIdx.x]) < 0, n)  or  p + 4*n
 KERNEL(sign_of_long_difference) { p[(long long)((size_t)big - ((size_t*)table)[T]) < 0 ? n : m] = 0; }

@@ -9,6 +9,7 @@ from tracer.sass.expression import Operation
 from tracer.sass.folding.forms import Atoms, Form, number, value_of
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.operations import Operations
+from tracer.sass.folding.pairing import sum_carried_into
 from tracer.sass.isa.terms import to_signed
 from tracer.session.comparisons import COMPARISONS, MIRRORED
 
@@ -81,7 +82,7 @@ class Conditions:
 
     def _whole(self, signed_word: Node) -> Form:
         """A sign test reads only the high word of a 64-bit value."""
-        if low := _sum_carried_into(signed_word):
+        if low := sum_carried_into(signed_word):
             return self._join(low, signed_word)
         low = signed_word.low_word if signed_word.op == "load" and signed_word.detail.offset % 8 else None
         return (
@@ -177,12 +178,6 @@ def _agrees(relation: str, a: Form, b: Form, signed: bool | None, outcome: bool 
 
 def _is_flag(word: Node) -> bool:
     return word.op in ("extract", "permute") or (word.op == "select" and word.value in (0, 1))
-
-
-def _sum_carried_into(word: Node) -> Node | None:
-    addends = word.args if word.op == "add" else ()
-    carries = (addend.args[0] for addend in addends if addend.op == "zext")
-    return next((carry.low_word for carry in carries if carry.op == "carry"), None)
 
 
 def _is_wide_comparison(node: Node) -> bool:

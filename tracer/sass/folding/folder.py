@@ -14,7 +14,7 @@ from tracer.sass.folding.forms import NOT_FOLLOWED, Atoms, Form, merge_pcs, numb
 from tracer.sass.folding.leaves import Leaves
 from tracer.sass.folding.loops import Chain, Loops
 from tracer.sass.folding.operations import Operations
-from tracer.sass.folding.pairing import WORD_OPS, HighWord, polarity
+from tracer.sass.folding.pairing import WORD_OPS, HighWord, polarity, sum_carried_into
 from tracer.sass.folding.quotients import Quotients
 from tracer.sass.folding.turns import Turns
 from tracer.sass.isa.control_flow import Program
@@ -76,6 +76,9 @@ class Folder:
     def upper_half(self, low: Node, high: Node) -> Form:
         if low.value is None or low.op == "constant" or not HighWord.of(high).continues(low):
             return self.fold(high)
+        return self._shifted_down(low, high)
+
+    def _shifted_down(self, low: Node, high: Node) -> Form:
         return self._operations.make(">>", (high,), self.join(low, high), number(32, 32), signed=False)
 
     def _join(self, low: Node, high: Node, word: HighWord) -> Form:
@@ -157,6 +160,8 @@ class Folder:
             ).made_by(node)
         if op == "and" and any(arg.value == 0 and _is_sign_mask(arg) for arg in args):
             return number(0, bits)  # such as the size that Python adds to an index only if it is negative
+        if not wide and (low := sum_carried_into(node)):
+            return self._shifted_down(low, node)
         if op == "add":
             return self._sum(node, wide).made_by(node)
         if op in ("neg", "not"):

@@ -116,6 +116,13 @@ class HighWord:
         return None
 
 
+def sum_carried_into(word: Node) -> Node | None:
+    """The low word of a 64-bit sum, from its high word."""
+    addends = word.args if word.op == "add" else ()
+    carries = (addend.args[0] for addend in addends if addend.op == "zext")
+    return next((carry.low_word for carry in carries if carry.op == "carry"), None)
+
+
 def polarity(test: Node) -> tuple[Node, bool]:
     """The predicate behind a test, and whether the test is its opposite."""
     return (test.args[0], True) if test.op == "not" else (test, False)

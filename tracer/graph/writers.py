@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tracer.graph.kernel_stores import KernelStores, pointers_into
@@ -15,7 +17,7 @@ from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
 from tracer.session.evidence import Evidence
 from tracer.session.history import aligned_words, executed, offset_within
-from tracer.session.ledger import Copy, Launch, Memset
+from tracer.session.ledger import AnyEvent, Copy, GraphLaunch, Launch, Memset
 from tracer.session.observed import Change
 from tracer.session.order import Work
 from tracer.session.places import Dim3
@@ -40,6 +42,7 @@ class Writers:
         self._addresses_at = records.addresses_at
         self._operators = Operators(self._evidence, self._observations, self._places, self._addresses_at)
         self._stores = KernelStores(records)
+        self._sorted_words: dict[int, list[int]] = {}  # of each launch's arguments
 
     def last(
         self, address: int, size: int, value: int | None, reader: Scope, base: int | None, hops: int = 0
@@ -60,7 +63,7 @@ class Writers:
         """The last call or kernel before a launch that writes through a pointer. Nothing is re-executed."""
         buffer = self._addresses_at(reader.moment).live_at(pointer)
         order = (reader.moment or 0, reader.launch.number if reader.replay and reader.launch else -1)
-        for event, replay in executed(self._evidence) if buffer else ():
+        for event, replay in self._executed_up_to(order[0]) if buffer else ():
             position = (replay.number, event.number) if replay else (event.number, -1)
             if buffer is None or position[0] < buffer.allocation.number:
                 break
@@ -103,6 +106,24 @@ class Writers:
             kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store, candidate=unproven
         )
 
+    @cached_property
+    def _executed(self) -> list[tuple[AnyEvent, GraphLaunch | None]]:
+        return list(executed(self._evidence))
+
+    def _executed_up_to(self, call: int) -> list[tuple[AnyEvent, GraphLaunch | None]]:
+        """Latest first."""
+        start = bisect_left(self._executed, -call, key=lambda pair: -(pair[1] or pair[0]).number)
+        return self._executed[start:]
+
+    def _is_given(self, launch: Launch, buffer: Buffer | None, up_to: int | None = None) -> bool:
+        """Whether an argument points into the buffer, or into its part up to that address."""
+        if buffer is None:
+            return False
+        if launch.number not in self._sorted_words:
+            self._sorted_words[launch.number] = sorted(aligned_words(launch.arguments))
+        words = self._sorted_words[launch.number]
+        return bisect_left(words, buffer.start) < bisect_right(words, buffer.end if up_to is None else up_to)
+
     def _before(
         self, order: tuple[int, int], address: int, size: int, value: int | None, base: int | None, hops: int
     ) -> Writing:
@@ -138,7 +159,8 @@ class Writers:
         maker = self._operators.maker_of(buffer) if buffer else None
         if maker and change and all(work.number != changed_at for work in maker.work):
             maker = None
-        for event, replay in executed(self._evidence):
+        makers_work = {work.number for work in maker.work} if maker else set()
+        for event, replay in self._executed_up_to(order[0]):
             position = (replay.number, event.number) if replay else (event.number, -1)
             if position >= order or event.result not in (0, None):
                 continue
@@ -148,7 +170,7 @@ class Writers:
                 break
             # A watch sees no node of the reader's own graph, and sees another graph only as a whole.
             is_watched = change is not None and position[0] < order[0]
-            if maker and any(event is work for work in maker.work):
+            if maker and event.number in makers_work:
                 found = replace(self._operator(maker, position, size, value, hops), is_observed=is_watched)
             elif isinstance(event, Copy | Memset) and (offset := offset_within(event, address)) is not None:
                 found = self._transfer(event, position, offset, size, value, hops)
@@ -162,7 +184,7 @@ class Writers:
                 found = replace(copied, is_observed=is_watched)
             elif isinstance(event, Launch) and event.number == changed_at:
                 found = self._observed_kernel(self._scope_of(event, None), buffer, address, size, value, hops)
-            elif isinstance(event, Launch) and (is_variable or (buffer and _mentions(event, buffer))):
+            elif isinstance(event, Launch) and (is_variable or self._is_given(event, buffer)):
                 scope = self._scope_of(event, replay)
                 is_tried = len(candidates) + len(skipped) + len(unchanging) < _KERNELS_TRIED
                 kernel = self._kernel(scope, buffer, address, size, value, base, hops) if is_tried else None
@@ -173,7 +195,7 @@ class Writers:
                     found = kernel
                 elif kernel:
                     (skipped if poisoned or kernel.passed_by else candidates).append(kernel)
-                elif not unread and not (is_tried and scope.function) and _is_given(event, buffer, address):
+                elif not (unread or (is_tried and scope.function)) and self._is_given(event, buffer, address):
                     unread = scope
             if found:
                 break
@@ -361,17 +383,6 @@ def _outside_the_ledger(change: Change) -> str:
     if change.name:
         return f"a rerun saw {name_in_symbol(change.name)} write it, in a call that the ledger has dropped"
     return "a rerun saw it change outside any call that could be watched"
-
-
-def _mentions(launch: Launch, buffer: Buffer) -> bool:
-    start, end = buffer.start, buffer.end
-    return any(start <= word <= end for word in aligned_words(launch.arguments))
-
-
-def _is_given(launch: Launch, buffer: Buffer | None, address: int) -> bool:
-    return buffer is not None and any(
-        buffer.start <= word <= address for word in aligned_words(launch.arguments)
-    )
 
 
 def _repeated(value: int, element_size: int, size: int) -> int:

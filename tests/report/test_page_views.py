@@ -124,6 +124,11 @@ def test_a_race_has_a_lane_for_each_stream_and_the_missing_edge_joins_its_sides(
     assert is_inside(boxes(page, ".timeline")[0], boxes(page, "#timeline")[0])
 
 
+@pytest.mark.parametrize("name", ["token_prefetch.thorough", "neutron_slab"], ids=["wide", "tall"])
+def test_the_graph_opens_with_no_node_cut_off(open_page, name):
+    assert is_fitted(open_page(render(recorded.finding(name))))
+
+
 def test_the_graph_opens_on_both_sides_of_a_race(open_page):
     nodes = open_page(render(recorded.finding("token_prefetch.thorough"))).locator(".node.guilty")
     assert all(nodes.filter(has_text=line).count() for line in ("emb(ids)", "self.aux.to("))

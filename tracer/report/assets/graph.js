@@ -81,14 +81,20 @@ class GraphView {
     for (const node of wanted) if (node.guilty && this.shown.size < OPENING_GUILTY_NODES) this.#add(node);
     this.#add(this.fault);
     this.#draw();
+    if (this.size.width > this.frame.clientWidth / Viewport.READABLE - 2 * Viewport.MARGIN) {
+      this.sheet.classList.add("crowded");
+      this.#draw();
+    }
     const { crossings } = this.size;
+    this.stage.style.setProperty("--height", "100vh");
+    const headroom = Math.max(this.size.height, (this.frame.clientHeight - 2 * Viewport.MARGIN) / Viewport.READABLE);
     const room = this.frame.clientWidth / OPENING_SCALE - 2 * Viewport.MARGIN;
     for (const node of wanted.filter((node) => !node.guilty).slice(0, 2 * OPENING_NODES)) {
       if (this.shown.size >= OPENING_NODES || node.remoteness > OPENING_REACH) break;
       if (!this.shown.has(node.towardsFault) || this.shown.has(node)) continue;
       this.#add(node);
       this.#draw();
-      if (this.size.width <= room && this.size.crossings <= crossings) continue;
+      if (this.size.width <= room && this.size.height <= headroom && this.size.crossings <= crossings) continue;
       this.shown.delete(node);
       node.box.remove();
     }

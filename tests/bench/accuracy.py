@@ -4,10 +4,16 @@
     python tests/bench/accuracy.py samples/sessions --replay
 
 OUT receives NAME.tracer, NAME.json and NAME.txt. --replay needs no GPU: it scores the sessions in OUT.
+
+Where GPU time is short, build elsewhere and trace in parts:
+
+    python tests/bench/accuracy.py OUT --programs built --arch sm_90 --build-only
+    python tests/bench/accuracy.py OUT --programs built --minutes 9 --resume
 """
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -23,22 +29,23 @@ from answers import SAMPLES, all_samples
 from tracer.session import file
 
 TRACER = [sys.executable, "-m", "tracer"]
+_KILLED = (-9, 128 + 9)
 BUILDS = {
-    "optimised": ["-arch=native", "-O3", "-g", "-lineinfo"],
-    "debug": ["-arch=native", "-g", "-G"],
-    "nolines": ["-arch=native", "-O3", "-Xlinker", "-s"],
+    "optimised": ["-arch={}", "-O3", "-g", "-lineinfo"],
+    "debug": ["-arch={}", "-g", "-G"],
+    "nolines": ["-arch={}", "-O3", "-Xlinker", "-s"],
     "ptx": ["-arch=compute_75", "-code=compute_75", "-O3", "-g", "-lineinfo"],
 }
 
 
-def command_for(sample, build, folder):
+def command_for(sample, build, folder, arch="native"):
     if sample.source.suffix in (".py", ".ipynb"):
         words = sample.answer.get("command", ["python", "{}"])
         return [word.replace("{}", str(sample.source)) for word in words]
     program = folder / f"{sample.name}.{build}" / sample.name
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        flags = [*BUILDS[build], *sample.answer["flags"]]
+        flags = [*(flag.format(arch) for flag in BUILDS[build]), *sample.answer["flags"]]
         subprocess.run(["nvcc", *flags, sample.source, "-o", program], check=True, timeout=300)
     return [str(program)]
 
@@ -68,6 +75,8 @@ def trace(sample, command, stem, arguments):
     stem.with_name(stem.name + ".txt").write_text(done.stdout + done.stderr)
     if not report.exists():
         return {}, [f"no report (status {done.returncode})"], None
+    if done.returncode in _KILLED:  # the report is written at the fault, so a later hang shows only here
+        return json.loads(report.read_text()), ["did not end"], None
     if sample.is_faulty:
         faulted = file.load(session).time if done.returncode == 70 else None
         took = faulted and done.reported and done.reported - faulted
@@ -83,6 +92,19 @@ def trace(sample, command, stem, arguments):
     return json.loads(report.read_text()), [] if same else ["differs from a run alone"], None
 
 
+def trace_in_time(sample, command, stem, arguments, deadline):
+    """None for a sample that there was no time to start."""
+    kept = stem.with_name(stem.name + ".result")
+    if arguments.resume and kept.exists():
+        return json.loads(kept.read_text())
+    kept.unlink(missing_ok=True)
+    if time.monotonic() > deadline:
+        return None
+    result = trace(sample, command, stem, arguments)
+    kept.write_text(json.dumps(result))
+    return result
+
+
 def replay(stem):
     started = time.perf_counter()
     done = run([*TRACER, "replay", stem.with_name(stem.name + ".tracer"), "--json", "-"], 120)
@@ -92,8 +114,12 @@ def replay(stem):
 
 
 def print_scores(results, has_lines, timed):
-    rows, seconds = [], []
-    for sample, (report, problems, took) in results:
+    rows, seconds, left = [], [], 0
+    for sample, result in results:
+        if result is None:
+            left += 1
+            continue
+        report, problems, took = result
         misses = problems or sample.misses(report, has_lines)
         verdict, fault = report.get("verdict") or {}, report.get("fault") or {}
         certainty, rank = fault.get("address_certainty"), sample.origin_rank(report)
@@ -107,18 +133,20 @@ def print_scores(results, has_lines, timed):
         seconds += [took] if took else []
         firm_but_wrong = verdict.get("confidence") == "confirmed" and "cause" in misses
         exact = rank == 1 and certainty in ("confirmed", "observed")
-        rows.append((sample.is_faulty, not misses, rank == 1, exact, firm_but_wrong))
+        rows.append((sample.is_faulty, not misses, rank == 1, exact, firm_but_wrong, bool(fault)))
     faulty = [row for row in rows if row[0]]
-    solved, first, exact, wrong = (sum(row[column] for row in faulty) for column in range(1, 5))
+    solved, first, exact, wrong, found = (sum(row[column] for row in faulty) for column in range(1, 6))
     print(
-        f"of {len(faulty)} faulty: {solved} solved, {first} with the first origin right, "
-        f"{exact} of those with "
+        f"of {len(faulty)} faulty: {found} detected, {solved} solved, "
+        f"{first} with the first origin right, {exact} of those with "
         f"the address confirmed, {wrong} firm but wrong; {sum(r[1] for r in rows if not r[0])} of "
         f"{len(rows) - len(faulty)} correct programs clean"
     )
     if seconds:
         print(f"{timed}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s")
-    return all(row[1] for row in rows)
+    if left:
+        print(f"{left} were not run for lack of time; --resume goes on with them")
+    return not left and all(row[1] for row in rows)
 
 
 def main():
@@ -128,11 +156,18 @@ def main():
     parser.add_argument("--detect", help="only the samples whose answer has this `detect`")
     parser.add_argument("--build", choices=BUILDS, default="optimised")
     parser.add_argument("--programs", type=Path, help="keep the built programs here")
+    parser.add_argument("--arch", default="native", help="to build for")
+    parser.add_argument("--build-only", action="store_true", help="fill --programs, which needs no GPU")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no program after this long")
+    parser.add_argument("--resume", action="store_true", help="keep the results that OUT has already")
     parser.add_argument("--jobs", type=int, default=1, help="programs traced at once; 1 for timings")
     parser.add_argument("--seconds", type=int, default=120, help="limit for each program")
     parser.add_argument("--replay", action="store_true")
     ours = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     arguments = parser.parse_args(ours, argparse.Namespace(options=sys.argv[len(ours) + 2 :]))
+    if arguments.build_only and not arguments.programs:
+        parser.error("--build-only needs --programs, the folder to build into")
+    deadline = time.monotonic() + 60 * arguments.minutes
 
     def wanted(sample):
         path = str(sample.source.relative_to(SAMPLES))
@@ -153,8 +188,13 @@ def main():
         else:
             with ThreadPoolExecutor() as builders:
                 programs = arguments.programs or Path(folder)
-                commands = list(builders.map(lambda s: command_for(s, arguments.build, programs), samples))
-            results = pool.map(lambda s, c: trace(s, c, stem(s), arguments), samples, commands)
+                how = arguments.build, programs, arguments.arch
+                commands = list(builders.map(lambda sample: command_for(sample, *how), samples))
+            if arguments.build_only:
+                return 0
+            results = pool.map(
+                lambda s, c: trace_in_time(s, c, stem(s), arguments, deadline), samples, commands
+            )
         timed = "replay" if arguments.replay else "fault to report"
         return (
             0 if print_scores(zip(samples, results, strict=True), arguments.build != "nolines", timed) else 1

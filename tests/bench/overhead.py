@@ -2,6 +2,8 @@
 
     python tests/bench/overhead.py --workloads launches stencil --tools tracer --repeats 5
 
+    python tests/bench/overhead.py --tools tracer --before old/.venv/bin/tracer
+
 Each workload times its own loop, so start-up is left out; `empty` measures start-up alone. The tools take
 turns within each repeat, so a drifting clock affects them alike. The Python workloads start together, and
 take turns round by round. Slow tools get fewer iterations, and times are compared per iteration.
@@ -102,7 +104,7 @@ def time_iteration(workload: Workload, program: list[str], tool: Tool, limit: in
     raise RunFailed(f"no timing, exit status {done.returncode}\n{(done.stdout + done.stderr)[-1000:]}")
 
 
-def measure(programs: dict[str, list[str]], tools: list[str], repeats: int, limit: int) -> Timings:
+def measure(programs: dict[str, list[str]], tools: dict[str, Tool], repeats: int, limit: int) -> Timings:
     timings: Timings = defaultdict(list)
 
     def run(name: str, tool: str) -> None:
@@ -110,7 +112,7 @@ def measure(programs: dict[str, list[str]], tools: list[str], repeats: int, limi
         if None in runs:
             return
         try:
-            seconds = time_iteration(WORKLOADS[name], programs[name], TOOLS[tool], limit)
+            seconds = time_iteration(WORKLOADS[name], programs[name], tools[tool], limit)
             print(f"{name}, {tool}: {duration(seconds)}", file=sys.stderr)
             runs.append(seconds)
         except RunFailed as failure:
@@ -119,7 +121,7 @@ def measure(programs: dict[str, list[str]], tools: list[str], repeats: int, limi
 
     for name in programs:
         is_python = WORKLOADS[name].is_python
-        turns = [tool for tool in tools if is_python or not TOOLS[tool].python_only] * repeats
+        turns = [tool for tool in tools if is_python or not tools[tool].python_only] * repeats
         together = PYTHONS_AT_ONCE if is_python else 1
         for start in range(0, len(turns), together):
             with ThreadPoolExecutor(together) as pool:
@@ -156,19 +158,21 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS), help="native always runs")
+    parser.add_argument("--before", nargs="+", default=[], metavar="TRACER", help="other releases' commands")
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median (default 3)")
     parser.add_argument("--timeout", type=int, default=120, help="seconds allowed to one run (default 120)")
     options = parser.parse_args()
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
-    tools = [tool for tool in TOOLS if tool == "native" or tool in options.tools]
+    tools = {name: tool for name, tool in TOOLS.items() if name == "native" or name in options.tools}
+    tools |= {command: Tool((command, "run")) for command in options.before}
 
     sources = {WORKLOADS[name].source for name in options.workloads}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         builds = {source: pool.submit(build, source, Path(folder)) for source in sources}
         programs = {name: builds[WORKLOADS[name].source].result() for name in options.workloads}
         timings = measure(programs, tools, options.repeats, options.timeout)
-    print(table(timings, list(programs), tools))
+    print(table(timings, list(programs), list(tools)))
     return int(any(None in runs for runs in timings.values()))
 
 

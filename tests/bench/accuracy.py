@@ -50,6 +50,15 @@ def command_for(sample, build, folder, arch="native"):
     return [str(program)]
 
 
+def command_if_it_builds(sample, *how):
+    """A machine with no GPU may lack the libraries of a few samples, which must not stop the others."""
+    try:
+        return command_for(sample, *how)
+    except subprocess.CalledProcessError:
+        print(f"{sample.name} did not build", file=sys.stderr)
+        return None
+
+
 def run(command, seconds):
     """The result also has `reported`: the time of the first verdict, even if its report is put off."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
@@ -98,6 +107,8 @@ def trace_in_time(sample, command, stem, arguments, deadline):
     if arguments.resume and kept.exists():
         return json.loads(kept.read_text())
     kept.unlink(missing_ok=True)
+    if command is None:
+        return {}, ["did not build"], None
     if time.monotonic() > deadline:
         return None
     result = trace(sample, command, stem, arguments)
@@ -189,9 +200,9 @@ def main():
             with ThreadPoolExecutor() as builders:
                 programs = arguments.programs or Path(folder)
                 how = arguments.build, programs, arguments.arch
-                commands = list(builders.map(lambda sample: command_for(sample, *how), samples))
+                commands = list(builders.map(lambda sample: command_if_it_builds(sample, *how), samples))
             if arguments.build_only:
-                return 0
+                return int(None in commands)
             results = pool.map(
                 lambda s, c: trace_in_time(s, c, stem(s), arguments, deadline), samples, commands
             )

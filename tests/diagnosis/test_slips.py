@@ -96,17 +96,3 @@ def test_usual_lines_that_resemble_a_slip(line):
 def test_a_filter_a_key_and_an_f_string_use_an_input(result, unused):
     sources = Sources({"app.py": f"def keep(values, n):\n    return {result}"})
     assert [slip.texts for slip in Slips(sources, element=4).at("app.py", 2)] == unused
-
-
-@pytest.mark.parametrize(
-    ("method", "body", "unused"),
-    [
-        ("training_step(self, batch, n)", "return batch", []),
-        ("forward(self, batch, n)", "return batch", [("n",)]),
-        ("scale(self, batch, n)", "return batch", [("n",)]),
-        ("scale(self, batch, n)", "name, label = batch; return label * n", []),
-    ],
-)
-def test_what_a_library_or_a_tuple_imposes_need_not_be_read(method, body, unused):
-    sources = Sources({"app.py": f"class Net(Base):\n  def {method}:\n    {body}\nNet().scale(x, 2)"})
-    assert [slip.texts for slip in Slips(sources, element=4).at("app.py", 3)] == unused

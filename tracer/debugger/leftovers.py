@@ -1,6 +1,7 @@
 """What cuda-gdb leaves behind when it is killed or crashes, and removes only on an orderly exit."""
 
 import contextlib
+import glob
 import os
 import re
 import signal
@@ -40,7 +41,10 @@ def remove_stop(pid: int) -> None:
     A program may handle SIGCONT, so it gets one only if it needs it. A thread's state is listed before its
     signals, so a signal that is taken in between shows only in a second look.
     """
-    if any(_is_stopping(status) for _ in range(2) for status in Path(f"/proc/{pid}").glob("task/*/status")):
+    # Path.glob raises if the process is reaped while its threads are listed.
+    if any(
+        _is_stopping(Path(status)) for _ in range(2) for status in glob.glob(f"/proc/{pid}/task/*/status")
+    ):
         processes.send(pid, signal.SIGCONT)
 
 

@@ -12,7 +12,7 @@ from tracer.diagnosis.sizes import spelled
 from tracer.graph.stopped import Stopped
 from tracer.graph.terms import nodes_of
 from tracer.sass.expression import Argument, Expression, Load
-from tracer.session.history import aligned_words, executed
+from tracer.session.history import aligned_words
 from tracer.session.ledger import Copy, Launch
 from tracer.source import Step
 
@@ -129,7 +129,7 @@ def _earlier_launches(stopped: Stopped) -> list[Launch]:
     fault = (first.moment or 0, first.launch.number if first.launch else 0) if first else (0, 0)
     launches = (
         event
-        for event, replay in executed(stopped.evidence)
+        for event, replay in stopped.records.executed
         if isinstance(event, Launch) and ((replay or event).number, event.number) < fault
     )
     return list(islice(launches, _RECENT_LAUNCHES))

@@ -172,8 +172,7 @@ class _FaultBuilder:
         self._host.buffer(buffer, self._fault, "bounds")
         for scope in reversed(telling_suspects(self._stopped)):
             given = [at for at, word in scope.words(8).items() if buffer.holds(word)]
-            kernel = scope.function
-            sites = [site for at in given if kernel for site in self._records.store_sites(kernel, at)]
+            sites = self._records.store_sites(scope.function, given)
             writing = Writing(
                 kind="kernel", event=scope.launch, scope=scope, candidate=True, sites=tuple(sites)
             )

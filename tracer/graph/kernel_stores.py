@@ -24,8 +24,7 @@ class KernelStores:
     def sites_for(
         self, scope: Scope, function: Function, buffer: Buffer | None, address: int
     ) -> tuple[StoreSite, ...]:
-        pointers = pointers_into(buffer, scope)
-        sites = [site for at in pointers for site in self._records.store_sites(function, at)]
+        sites = self._records.store_sites(function, pointers_into(buffer, scope))
         if variable := self._evidence.code.global_at(address):
             sites += sass.store_sites(self._evidence.code, function, variable=variable.address)
         return tuple(dict.fromkeys(sites))

@@ -8,7 +8,7 @@ from tracer.graph.kernel_stores import KernelStores, relaunch_of
 from tracer.graph.operators import writes_in_place
 from tracer.graph.records import Records
 from tracer.graph.scope import Scope
-from tracer.sass.results import Access, StoreSite
+from tracer.sass.results import Access
 from tracer.session.addresses import Buffer
 from tracer.session.history import aligned_words, offset_within
 from tracer.session.ledger import Copy, Launch, Memset
@@ -53,7 +53,7 @@ class Overlaps:
     def is_atomic(self, work: Work, read: Read) -> bool:
         """Whether it writes there by atomics alone, as many streams may at once."""
         scope = self.scope_of(work)
-        sites = self._sites(scope, self._pointers(work, read)) if scope else []
+        sites = self._records.store_sites(scope.function, self._pointers(work, read)) if scope else []
         return bool(sites) and all(site.kind == "atomic" for site in sites)
 
     def _writes(self, work: Work, read: Read) -> bool | None:
@@ -65,7 +65,7 @@ class Overlaps:
             return False
         if scope.function is None or self._records.places.library_call(scope.launch):
             return self._is_output(scope, scope.launch, pointers, read)
-        if not self._sites(scope, pointers):
+        if not self._records.store_sites(scope.function, pointers):
             return False
         reaches = None if read.address is None else self._reaches(scope, read.address, read.size)
         return (
@@ -86,10 +86,6 @@ class Overlaps:
             return {}
         words = enumerate(aligned_words(work.event.arguments))
         return {8 * index: word for index, word in words if buffer.start <= word <= read.start}
-
-    def _sites(self, scope: Scope, pointers: dict[int, int]) -> list[StoreSite]:
-        function = scope.function
-        return [site for at in pointers if function for site in self._records.store_sites(function, at)]
 
     def _reaches(self, scope: Scope, address: int, size: int) -> bool | None:
         assert scope.function

@@ -1,6 +1,6 @@
 """A session's evidence, with the lookups that do not depend on which launch faulted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from itertools import takewhile
 
@@ -16,8 +16,8 @@ from tracer.sass.results import StoreSite
 from tracer.session.addresses import AddressMap
 from tracer.session.code import Function
 from tracer.session.evidence import Evidence
-from tracer.session.history import suspect_launches
-from tracer.session.ledger import Copy, Event, GraphLaunch, Launch, Limit, Memset
+from tracer.session.history import executed, suspect_launches
+from tracer.session.ledger import AnyEvent, Copy, Event, GraphLaunch, Launch, Limit, Memset
 from tracer.session.memory import Memory
 from tracer.session.order import Order
 from tracer.session.places import Stack, is_from_python, is_users
@@ -50,6 +50,11 @@ class Records:
         return Order(self.evidence.ledger, self.addresses_at(None))
 
     @cached_property
+    def executed(self) -> list[tuple[AnyEvent, GraphLaunch | None]]:
+        """Latest first."""
+        return list(executed(self.evidence))
+
+    @cached_property
     def suspect_launches(self) -> list[tuple[Launch, GraphLaunch | None]]:
         return suspect_launches(self.evidence)
 
@@ -57,8 +62,11 @@ class Records:
     def seen_lines(self) -> SeenLines:
         return SeenLines(self.evidence.operators)
 
-    def store_sites(self, kernel: Function, offset: int) -> list[StoreSite]:
-        """Those through the pointer argument at that offset."""
+    def store_sites(self, kernel: Function | None, offsets: Iterable[int]) -> list[StoreSite]:
+        """Those through the pointer arguments at these offsets; none for a kernel with no code."""
+        return [site for offset in offsets for site in self._sites_through(kernel, offset)] if kernel else []
+
+    def _sites_through(self, kernel: Function, offset: int) -> list[StoreSite]:
         if (kernel.symbol, offset) not in self._store_sites:
             self._store_sites[kernel.symbol, offset] = sass.store_sites(self.evidence.code, kernel, offset)
         return self._store_sites[kernel.symbol, offset]

@@ -20,7 +20,6 @@ from tracer.session.addresses import AddressMap, Buffer
 from tracer.session.bounds import CHECKER
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Grid, Observation
-from tracer.session.history import executed
 from tracer.session.ledger import (
     ASSERT_ERROR,
     FATAL_ERRORS,
@@ -318,7 +317,7 @@ class Stopped:
             shape = (launch.kernel, launch.grid, launch.block) == (grid.name, grid.grid, grid.block)
             return shape and (same or not arguments)
 
-        older = ((event, replay) for event, replay in executed(self.evidence) if isinstance(event, Launch))
+        older = ((event, replay) for event, replay in self.records.executed if isinstance(event, Launch))
         for candidates in (self.records.suspect_launches, older):
             if found := next((pair for pair in candidates if matches(pair[0])), None):
                 return found

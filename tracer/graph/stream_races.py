@@ -12,7 +12,7 @@ from tracer.graph.race import StreamRace, StreamRaceKind
 from tracer.graph.scope import Scope, Term
 from tracer.graph.stopped import SUSPECTS_EXAMINED, Stopped
 from tracer.graph.terms import read_by, split
-from tracer.session.history import aligned_words, executed, offset_within
+from tracer.session.history import aligned_words, offset_within
 from tracer.session.ledger import Copy, Event, Launch, Memset
 from tracer.session.order import PAGE_LOCKED, Work
 from tracer.source import Step
@@ -72,7 +72,7 @@ class StreamRaces:
     def _work(self) -> list[Work]:
         """Latest first."""
         start = self._order.start or 0
-        ran = (Work(*pair) for pair in executed(self._records.evidence))
+        ran = (Work(*pair) for pair in self._records.executed)
         recent = takewhile(lambda work: work.call.number >= start, ran)
         queued = (work for work in recent if isinstance(work.event, Launch | Copy | Memset))
         return list(islice(queued, _WORK_EXAMINED))

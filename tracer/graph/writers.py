@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from tracer.graph.kernel_stores import KernelStores, pointers_into
@@ -16,7 +15,7 @@ from tracer.graph.writing import Writing
 from tracer.sass.results import Access, SkippedStore, StoreSite
 from tracer.session.addresses import Buffer
 from tracer.session.evidence import Evidence
-from tracer.session.history import aligned_words, executed, offset_within
+from tracer.session.history import aligned_words, offset_within
 from tracer.session.ledger import AnyEvent, Copy, GraphLaunch, Launch, Memset
 from tracer.session.observed import Change
 from tracer.session.order import Work
@@ -74,9 +73,7 @@ class Writers:
             if position < order and isinstance(event, Launch) and pointer in aligned_words(event.arguments):
                 scope = self._scope_of(event, replay)
                 given = [at for at, word in scope.words(8).items() if word == pointer]
-                if sites := [
-                    s for at in given if scope.function for s in self._records.store_sites(scope.function, at)
-                ]:
+                if sites := self._records.store_sites(scope.function, given):
                     return Writing(
                         kind="kernel", event=event, scope=scope, candidate=True, sites=tuple(sites)
                     )
@@ -106,14 +103,11 @@ class Writers:
             kind="kernel", event=scope.launch, scope=scope, sites=(site,), store=store, candidate=unproven
         )
 
-    @cached_property
-    def _executed(self) -> list[tuple[AnyEvent, GraphLaunch | None]]:
-        return list(executed(self._evidence))
-
     def _executed_up_to(self, call: int) -> list[tuple[AnyEvent, GraphLaunch | None]]:
         """Latest first."""
-        start = bisect_left(self._executed, -call, key=lambda pair: -(pair[1] or pair[0]).number)
-        return self._executed[start:]
+        executed = self._records.executed
+        start = bisect_left(executed, -call, key=lambda pair: -(pair[1] or pair[0]).number)
+        return executed[start:]
 
     def _is_given(self, launch: Launch, buffer: Buffer | None, up_to: int | None = None) -> bool:
         """Whether an argument points into the buffer, or into its part up to that address."""
@@ -157,9 +151,9 @@ class Writers:
         found = unread = None
         is_variable = self._evidence.code.global_at(address) is not None
         maker = self._operators.maker_of(buffer) if buffer else None
-        if maker and change and all(work.number != changed_at for work in maker.work):
-            maker = None
         makers_work = {work.number for work in maker.work} if maker else set()
+        if change and changed_at not in makers_work:
+            maker = None
         for event, replay in self._executed_up_to(order[0]):
             position = (replay.number, event.number) if replay else (event.number, -1)
             if position >= order or event.result not in (0, None):

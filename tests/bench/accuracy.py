@@ -38,7 +38,8 @@ BUILDS = {
 }
 
 
-def command_for(sample, build, folder, arch="native"):
+def command_for(sample, build, folder, arch):
+    """None if it does not build: a machine with no GPU may lack the libraries of a few samples."""
     if sample.source.suffix in (".py", ".ipynb"):
         words = sample.answer.get("command", ["python", "{}"])
         return [word.replace("{}", str(sample.source)) for word in words]
@@ -46,17 +47,12 @@ def command_for(sample, build, folder, arch="native"):
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         flags = [*(flag.format(arch) for flag in BUILDS[build]), *sample.answer["flags"]]
-        subprocess.run(["nvcc", *flags, sample.source, "-o", program], check=True, timeout=300)
+        if subprocess.run(
+            ["nvcc", *flags, sample.source, "-o", program], check=False, timeout=300
+        ).returncode:
+            print(f"{sample.name} did not build", file=sys.stderr)
+            return None
     return [str(program)]
-
-
-def command_if_it_builds(sample, *how):
-    """A machine with no GPU may lack the libraries of a few samples, which must not stop the others."""
-    try:
-        return command_for(sample, *how)
-    except subprocess.CalledProcessError:
-        print(f"{sample.name} did not build", file=sys.stderr)
-        return None
 
 
 def run(command, seconds):
@@ -200,7 +196,7 @@ def main():
             with ThreadPoolExecutor() as builders:
                 programs = arguments.programs or Path(folder)
                 how = arguments.build, programs, arguments.arch
-                commands = list(builders.map(lambda sample: command_if_it_builds(sample, *how), samples))
+                commands = list(builders.map(lambda sample: command_for(sample, *how), samples))
             if arguments.build_only:
                 return int(None in commands)
             results = pool.map(

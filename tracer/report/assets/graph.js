@@ -86,7 +86,7 @@ class GraphView {
       this.#draw();
     }
     const { crossings } = this.size;
-    this.stage.style.setProperty("--height", "100vh");
+    this.stage.style.setProperty("--height", "100vh"); // to measure the frame at its tallest
     const headroom = Math.max(this.size.height, (this.frame.clientHeight - 2 * Viewport.MARGIN) / Viewport.READABLE);
     const room = this.frame.clientWidth / OPENING_SCALE - 2 * Viewport.MARGIN;
     for (const node of wanted.filter((node) => !node.guilty).slice(0, 2 * OPENING_NODES)) {

@@ -106,6 +106,17 @@ class Tracer:
         failed = self.tools / "failed"
         return int(wait_for(lambda: failed.exists() and failed.read_text()))
 
+    def end_while_loading(self, *words):
+        """Sends SIGTERM to a run that cannot import its analysis, as on a stalled file system."""
+        packages, stalled = self.tools / "stalling", self.tools / "stalled"
+        packages.mkdir()
+        (packages / "rich.py").write_text(f"import time; open({str(stalled)!r}, 'w'); time.sleep(1000)")
+        paths = os.pathsep.join(filter(None, [str(packages), self.environment.get("PYTHONPATH")]))
+        process = self.start("run", *words, env={"PYTHONPATH": paths})
+        assert wait_for(stalled.exists)
+        process.terminate()
+        self.finish(process, 70)
+
     def running(self):
         """The processes that this object started, directly or not."""
         found = []

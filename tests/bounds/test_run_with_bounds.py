@@ -186,3 +186,9 @@ def test_launches_that_differ_only_in_addresses_are_handed_over_once(tmp_path, s
     for scenario, repeats in [("many_buffers", [50]), ("long_ago", [40_001]), ("replayed", [3])]:
         done = rig.run([program, scenario, "100"], checks_bounds=True)
         assert [counts for _, _, counts in feed.tallies(done.directory)] == [repeats]
+
+
+def test_sigterm_before_the_analysis_is_loaded_saves_a_computed_fault_as_computed(tracer, run, program):
+    tracer.end_while_loading(program, "once", "101")
+    fault = tracer.report("replay", *tracer.sessions())["fault"]
+    assert (fault["kernel"], fault["is_computed"]) == ("fill", True)

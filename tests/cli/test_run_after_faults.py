@@ -157,6 +157,12 @@ def test_sigterm_ends_a_stalled_analysis_with_the_session_saved(tracer, app):
     assert file.load(tracer.folder / "app.tracer").ledger.launches == 1
 
 
+def test_sigterm_before_the_analysis_is_loaded_saves_the_recorded_calls(tracer, app):
+    tracer.end_while_loading(app, "handled_fault")
+    assert tracer.report("replay", "app.tracer")["fault"]["kernel"] == "lone"
+    assert "the rest of the evidence: tracer was asked to end" in tracer("replay", "-v", "app.tracer").stdout
+
+
 def test_a_hurried_exit_spares_a_process_that_tracer_did_not_start(tracer, app):
     tracer.add_tool("addr2line", "sh", "-c", f"echo $$ >{tracer.tools}/naming; exec sleep 1000")
     inherit = ["sh", "-c", 'sleep 1000 >/dev/null 2>&1 & echo $! >stranger; exec "$@"', "sh"]

@@ -16,6 +16,7 @@ from tracer.capture.host import calls
 from tracer.capture.host.compiled.lines import add_compiled_calls
 from tracer.capture.host.library_lines import add_library_lines
 from tracer.capture.host.notebooks import add_cells
+from tracer.capture.host.recording import add_recording
 from tracer.capture.host.sources import add_sources
 from tracer.capture.host.tensors import add_census
 from tracer.capture.host.variables import FramesAtFault
@@ -67,7 +68,7 @@ def gather(
     frames = FramesAtFault(folder, pid) if folder and evidence.outcome == "gpu-fault" else None
     live = read_live_sources(folder, pid) if folder else LiveSources()
     if folder:
-        calls.add_recording(evidence, recorder.ledgers(folder).get(pid))
+        add_recording(evidence, recorder.ledgers(folder).get(pid))
         evidence.tests = running_tests(folder, pid, evidence.ledger) if evidence.ledger else []
     with ThreadPoolExecutor(1) as pool:
         naming = pool.submit(name_and_keep)

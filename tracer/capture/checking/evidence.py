@@ -2,45 +2,32 @@
 
 from pathlib import Path
 
-from tracer import recorder
 from tracer.binaries.line_table import inline_chains
 from tracer.binaries.modules import collect
 from tracer.capture.checking import results
 from tracer.capture.checking.images import module_of
-from tracer.capture.checking.results import Result
+from tracer.capture.checking.recording import add_recording_until
+from tracer.capture.checking.results import Result, entry_of
 from tracer.capture.gpu.snapshot import with_earlier_kernels
 from tracer.capture.host import calls
 from tracer.capture.host.compiled.lines import add_compiled_calls
 from tracer.capture.host.library_lines import add_library_lines
 from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Capture
-from tracer.recorder.feed import Entry, Feed
-from tracer.recorder.running_tests import running_tests
+from tracer.recorder.feed import Entry
 from tracer.recorder.sources import LiveSources
-from tracer.session.bounds import CHECKER, BoundsCheck, ComputedFault, EarlierFault
+from tracer.session.bounds import CHECKER, BoundsCheck, EarlierFault
 from tracer.session.code import INSTRUCTION_SIZE
 from tracer.session.device import Observation, Stop
 from tracer.session.evidence import Evidence
-from tracer.session.ledger import GraphLaunch, Launch
 from tracer.session.memory import Memory
 
 
 def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture:
-    assert result.stray
-    entry = _entry_of(result, folder)
-    # The ledger may have let go of the launch and its buffers since.
-    calls.add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
-    evidence.crash = evidence.assertion = None
-    evidence.device.architecture = entry.architecture
-    if ledger := evidence.ledger:
-        evidence.bounds = BoundsCheck(fault=ComputedFault(result.stray.breach, entry.launch, entry.replay))
-        evidence.tests = running_tests(folder, result.pid, ledger)
-        later = [event for event in ledger.events if event.number > (entry.replay or entry.launch)]
-        ledger.launches -= sum(isinstance(e, Launch | GraphLaunch) and e.graph is None for e in later)
-        del ledger.events[len(ledger.events) - len(later) :]
+    add_recording_until(result, evidence, folder)
     calls.add_names(evidence)
     add_compiled_calls(evidence, LiveSources())
-    _add_code(evidence, entry, result)
+    _add_code(evidence, entry_of(result, folder), result)
     add_sources(evidence)
     add_library_lines(evidence)
     return Capture(evidence, Memory(evidence.memory))
@@ -51,7 +38,7 @@ def add_earlier_fault(evidence: Evidence, pid: int, folder: Path) -> None:
     result = next((result for result in results.first_faults(folder) if result.pid == pid), None)
     if result is None:
         return
-    entry, stray = _entry_of(result, folder), result.stray
+    entry, stray = entry_of(result, folder), result.stray
     assert entry.image and stray
     module = module_of(entry.image, entry.architecture)
     chains = inline_chains(module.cubin, module.cubin.functions[entry.kernel])
@@ -61,10 +48,6 @@ def add_earlier_fault(evidence: Evidence, pid: int, folder: Path) -> None:
     evidence.bounds = BoundsCheck(
         earlier=EarlierFault(stray.breach, stray.is_read, entry.kernel, launch, frames)
     )
-
-
-def _entry_of(result: Result, folder: Path) -> Entry:
-    return next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)
 
 
 def _add_code(evidence: Evidence, entry: Entry, result: Result) -> None:

@@ -1,18 +1,13 @@
-"""The host's side of the evidence: the ledger with its stacks, the memory map, and argument names."""
+"""The host's side of the evidence: the names in the ledger's stacks, the memory map, and argument names."""
 
 import contextlib
-from collections.abc import Sequence
 from pathlib import Path
 
-from tracer import recorder
 from tracer.binaries.signatures import read_signatures
 from tracer.binaries.symbols import symbolise
-from tracer.capture.host.driver_errors import printed_assertion
-from tracer.errors import LedgerError
-from tracer.session.evidence import Evidence, HostRegion, printable
+from tracer.session.evidence import Evidence, HostRegion
 from tracer.session.ledger import Launch, Ledger
 from tracer.session.places import Stack
-from tracer.system.scratch import lack_of_room
 
 _KERNELS_NAMED = 12
 _CRASH_STACK = -1
@@ -26,23 +21,6 @@ def read_host_map(pid: int) -> list[HostRegion]:
             start, end = (int(bound, 16) for bound in span.split("-"))
             regions.append(HostRegion(start, end, permissions, "".join(name)))
     return regions
-
-
-def add_recording(evidence: Evidence, path: Path | None, kept: Sequence[bytes] = ()) -> None:
-    if path is None:
-        evidence.gaps.append(f"the ledger: {lack_of_room() or 'the process had no call recorded'}")
-        return
-    try:
-        recording = recorder.read_ledger(path, kept)
-    except LedgerError as error:
-        evidence.gaps.append(f"the ledger: {error.problem}")
-        return
-    evidence.ledger, evidence.crash = recording.ledger, recording.crash
-    evidence.process.rank = recording.rank
-    evidence.process.command = [printable(word) for word in recording.command] or evidence.process.command
-    evidence.device.index = recording.device or 0
-    evidence.uses_pool = recording.uses_pool
-    evidence.assertion = printed_assertion(recording.driver_errors)
 
 
 def add_names(evidence: Evidence) -> None:

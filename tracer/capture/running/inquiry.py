@@ -6,9 +6,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from tracer import recorder
+from tracer.capture.checking.recording import add_recording_until
 from tracer.capture.checking.results import Result
 from tracer.capture.gpu.core_file import whole_core
 from tracer.capture.host.driver_errors import error_for
+from tracer.capture.host.recording import add_recording
 from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Capture, Examiner
 from tracer.capture.running.autostep import Autostep
@@ -51,7 +56,7 @@ class Inquiry:
         self._open_early: Callable[[], Gpu] | None = None
         self._open_late: Callable[[], Gpu] | None = None
         self._computed: Result | None = None
-        self._debugger_has_ended = False
+        self._debugger_has_ended = self._is_collected = False
         self._autostep: Autostep | None = None
         self._analysis_ends: float | None = None
         self._is_over = threading.Event()  # for the debugger and the process; the analysis may go on
@@ -120,8 +125,18 @@ class Inquiry:
         """There is no time left to wait for the thread."""
         self.let_go(reason)
         self.was_abandoned = True
-        self._examiner.keep(self._evidence)
+        self._examiner.keep(self._evidence if self._is_collected else self._unfinished_evidence(reason))
         self._close_debugger()
+
+    def _unfinished_evidence(self, reason: str) -> Evidence:
+        """A copy, as the thread goes on. On a slow machine it may still be importing, with nothing read."""
+        gaps = [*self._evidence.gaps, f"the rest of the evidence: {reason}"]
+        evidence = replace(self._evidence, gaps=gaps)
+        if evidence.ledger is None and self._computed:
+            add_recording_until(self._computed, evidence, self._folder)
+        elif evidence.ledger is None:
+            add_recording(evidence, recorder.ledgers(self._folder).get(self.pid))
+        return evidence
 
     def _end_debugger(self, reason: str) -> None:
         with self._lock:
@@ -153,6 +168,7 @@ class Inquiry:
                 cleanup.callback(self._close_debugger)
                 cleanup.callback(self.let_go, "the report was made")
                 capture = self._collect()
+                self._is_collected = True
                 if capture.gpu and not self._end_job:
                     self._analysis_ends = time.monotonic() + _ANALYSIS_SECONDS
                 self._examiner.examine(capture)

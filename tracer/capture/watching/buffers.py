@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tracer import recorder
 from tracer.capture.host import calls
+from tracer.capture.host.recording import add_recording
 from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Line, WatchRequest
 from tracer.errors import UsageError
@@ -21,7 +22,7 @@ def add_ledger_with(line: Line, evidence: Evidence, folder: Path) -> None:
     """Of the first process that allocated there, or else of the last."""
     for pid, path in recorder.ledgers(folder).items():
         evidence.process.pid = pid
-        calls.add_recording(evidence, path)
+        add_recording(evidence, path)
         calls.add_names(evidence)
         if _allocated_at(line, evidence):
             break

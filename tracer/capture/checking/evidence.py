@@ -6,8 +6,8 @@ from tracer.binaries.line_table import inline_chains
 from tracer.binaries.modules import collect
 from tracer.capture.checking import results
 from tracer.capture.checking.images import module_of
-from tracer.capture.checking.recording import add_recording_until
-from tracer.capture.checking.results import Result, entry_of
+from tracer.capture.checking.recording import add_recording_until, entry_of
+from tracer.capture.checking.results import Result
 from tracer.capture.gpu.snapshot import with_earlier_kernels
 from tracer.capture.host import calls
 from tracer.capture.host.compiled.lines import add_compiled_calls
@@ -24,10 +24,11 @@ from tracer.session.memory import Memory
 
 
 def gather_computed(evidence: Evidence, result: Result, folder: Path) -> Capture:
-    add_recording_until(result, evidence, folder)
+    entry = entry_of(result, folder)
+    add_recording_until(entry, result, evidence, folder)
     calls.add_names(evidence)
     add_compiled_calls(evidence, LiveSources())
-    _add_code(evidence, entry_of(result, folder), result)
+    _add_code(evidence, entry, result)
     add_sources(evidence)
     add_library_lines(evidence)
     return Capture(evidence, Memory(evidence.memory))

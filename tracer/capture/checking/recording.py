@@ -3,18 +3,22 @@
 from pathlib import Path
 
 from tracer import recorder
-from tracer.capture.checking.results import Result, entry_of
+from tracer.capture.checking.results import Result
 from tracer.capture.host.recording import add_recording
+from tracer.recorder.feed import Entry, Feed
 from tracer.recorder.running_tests import running_tests
 from tracer.session.bounds import BoundsCheck, ComputedFault
 from tracer.session.evidence import Evidence
 from tracer.session.ledger import GraphLaunch, Launch
 
 
-def add_recording_until(result: Result, evidence: Evidence, folder: Path) -> None:
+def entry_of(result: Result, folder: Path) -> Entry:
+    return next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)
+
+
+def add_recording_until(entry: Entry, result: Result, evidence: Evidence, folder: Path) -> None:
     """As it stood at the launch in which a fault was computed."""
     assert result.stray
-    entry = entry_of(result, folder)
     # The ledger may have let go of the launch and its buffers since.
     add_recording(evidence, recorder.ledgers(folder).get(result.pid), entry.events)
     evidence.crash = evidence.assertion = None

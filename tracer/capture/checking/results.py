@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from tracer.recorder.feed import Entry, Feed
 from tracer.session.bounds import Breach, Coverage
 from tracer.session.places import Dim3
 
@@ -49,7 +48,3 @@ def first_faults(folder: Path) -> list[Result]:
     ):
         firsts.setdefault(result.pid, result)
     return list(firsts.values())
-
-
-def entry_of(result: Result, folder: Path) -> Entry:
-    return next(entry for entry in Feed(folder, result.pid).fresh() if entry.index == result.entry)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tracer import recorder
-from tracer.capture.checking.recording import add_recording_until
+from tracer.capture.checking.recording import add_recording_until, entry_of
 from tracer.capture.checking.results import Result
 from tracer.capture.gpu.core_file import whole_core
 from tracer.capture.host.driver_errors import error_for
@@ -133,7 +133,8 @@ class Inquiry:
         gaps = [*self._evidence.gaps, f"the rest of the evidence: {reason}"]
         evidence = replace(self._evidence, gaps=gaps)
         if evidence.ledger is None and self._computed:
-            add_recording_until(self._computed, evidence, self._folder)
+            entry = entry_of(self._computed, self._folder)
+            add_recording_until(entry, self._computed, evidence, self._folder)
         elif evidence.ledger is None:
             add_recording(evidence, recorder.ledgers(self._folder).get(self.pid))
         return evidence

@@ -106,13 +106,17 @@ class Tracer:
         failed = self.tools / "failed"
         return int(wait_for(lambda: failed.exists() and failed.read_text()))
 
+    def importing_from(self, folder):
+        """The variable that puts it first on Python's path."""
+        paths = [str(folder), self.environment.get("PYTHONPATH")]
+        return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
     def end_while_loading(self, *words):
         """Sends SIGTERM to a run that cannot import its analysis, as on a stalled file system."""
         packages, stalled = self.tools / "stalling", self.tools / "stalled"
         packages.mkdir()
         (packages / "rich.py").write_text(f"import time; open({str(stalled)!r}, 'w'); time.sleep(1000)")
-        paths = os.pathsep.join(filter(None, [str(packages), self.environment.get("PYTHONPATH")]))
-        process = self.start("run", *words, env={"PYTHONPATH": paths})
+        process = self.start("run", *words, env=self.importing_from(packages))
         assert wait_for(stalled.exists)
         process.terminate()
         self.finish(process, 70)
@@ -165,8 +169,7 @@ def python_app(tracer, app):
     packages = tracer.tools / "site-packages"
     packages.mkdir()
     shutil.copy(APP_SOURCE.with_name("stub_gpu.py"), packages)
-    paths = [str(packages), tracer.environment.get("PYTHONPATH")]
-    tracer.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    tracer.environment |= tracer.importing_from(packages)
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,10 @@ class Sample:
     def is_faulty(self):
         return self.answer["detect"] != "none"
 
+    @property
+    def needs_whole_gpu(self):
+        return self.answer.get("needs_whole_gpu", False)
+
     def line_of(self, place):
         """In a notebook it is `CELL:LINE`."""
         if cell := re.fullmatch(r"Cell In\[(\d+)\]", place.get("file") or ""):

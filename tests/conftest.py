@@ -1,5 +1,7 @@
 import ctypes
+import fcntl
 import functools
+import os
 import signal
 
 import pytest
@@ -31,6 +33,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and not has_gpu():
             item.add_marker(pytest.mark.skip(reason="this machine has no GPU"))
+
+
+@pytest.fixture(autouse=True)
+def _turn_on_the_gpu(request):
+    """Files run in parallel, and a test that takes nearly all of the GPU's memory would fail the others."""
+    if not request.node.get_closest_marker("gpu"):
+        return
+    turn = os.open(__file__, os.O_RDONLY)
+    request.addfinalizer(lambda: os.close(turn))
+    fcntl.flock(turn, fcntl.LOCK_EX if request.node.get_closest_marker("whole_gpu") else fcntl.LOCK_SH)
 
 
 def _fail_if_tool_is_missing(report, config):

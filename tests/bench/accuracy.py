@@ -21,6 +21,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -186,7 +187,7 @@ def main():
             sample.name + ("" if arguments.build == "optimised" else f".{arguments.build}")
         )
 
-    samples = list(filter(wanted, all_samples().values()))
+    samples = sorted(filter(wanted, all_samples().values()), key=lambda sample: sample.needs_whole_gpu)
     arguments.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
         if arguments.replay:
@@ -199,9 +200,15 @@ def main():
                 commands = list(builders.map(lambda sample: command_for(sample, *how), samples))
             if arguments.build_only:
                 return int(None in commands)
-            results = pool.map(
-                lambda s, c: trace_in_time(s, c, stem(s), arguments, deadline), samples, commands
-            )
+            jobs = [
+                partial(trace_in_time, sample, command, stem(sample), arguments, deadline)
+                for sample, command in zip(samples, commands, strict=True)
+            ]
+            started = [
+                pool.submit(job).result for job, s in zip(jobs, samples, strict=True) if not s.needs_whole_gpu
+            ]
+            # The last ones start only when all before them have ended.
+            results = (outcome() for outcome in started + jobs[len(started) :])
         timed = "replay" if arguments.replay else "fault to report"
         return (
             0 if print_scores(zip(samples, results, strict=True), arguments.build != "nolines", timed) else 1

@@ -1,6 +1,7 @@
 """The samples' benchmark, with a script in place of tracer."""
 
 import sys
+import time
 
 import accuracy
 import pytest
@@ -46,3 +47,18 @@ def test_what_there_was_no_time_for_fails_the_run_and_is_traced_once_on_resuming
     for words, runs in ((["--resume"], "x"), (["--resume"], "x"), ([], "xx")):
         status, printed = bench(*words)
         assert (status, (tmp_path / "runs").read_text()) == (0, runs) and "1 solved" in printed
+
+
+def test_a_program_that_takes_the_whole_gpu_has_no_other_beside_it(bench, monkeypatch):
+    events = []
+
+    def trace(sample, *_):
+        events.append(sample.name)
+        time.sleep(0.1)
+        events.append(sample.name)
+        return {"outcome": "no-fault-seen"}, [], None
+
+    monkeypatch.setattr(accuracy, "command_for", lambda *_: ["app"])
+    monkeypatch.setattr(accuracy, "trace", trace)
+    status, _ = bench("--only", "correct/*", "--jobs", "4")
+    assert (status, events[-2:]) == (0, ["nearly_full"] * 2) and "textures" in events

@@ -110,7 +110,8 @@ def test_a_faulty_program_ends_as_it_does_alone_and_its_line_is_named(compare, p
     ("program", "flags"),
     [
         ("libs.cu lt", LIBRARIES),
-        *((program, NATIVE) for program in ("tagged.cu", "arena.cu", "budget.cu", "fresh.cu")),
+        *((program, NATIVE) for program in ("tagged.cu", "arena.cu", "fresh.cu")),
+        pytest.param("budget.cu", NATIVE, marks=pytest.mark.whole_gpu),
         *((program, NATIVE) for program in ("texture.cu nodes", "texture.cu captured", "queues.cu gated")),
         ("everyday_torch.py", ""),
     ],

@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def _turn_on_the_gpu(request):
+def _share_the_gpu(request):
     """Files run in parallel, and a test that takes nearly all of the GPU's memory would fail the others."""
     if not request.node.get_closest_marker("gpu"):
         return

@@ -29,6 +29,8 @@ def verdict(made):
         (-1, 100, ("underrun", -4, 0)),
         (100, 1, ("overrun", 400, 0)),
         (90, 64, ("overrun", 612, 63)),  # into the next buffer
+        (100, 64, ("overrun", 652, 63)),  # from its own padding into the next
+        (127, 64, ("underrun", -4, 0)),  # of the next, whose start is nearer
         (128, 100, "whole"),  # the next buffer alone, by the difference of two pointers
         (128, 101, ("overrun", 400, 100)),
         (-128, 128, "whole"),  # the pointer is the end of the buffer before

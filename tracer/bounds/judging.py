@@ -80,7 +80,11 @@ def _home(pointer: Pointer, reach: Reach) -> Buffer | None:
         return inside
     if any(map(used, pointer.neighbours)):
         best = max(pointer.neighbours, key=used)
-        return None if best.is_freed and inside else best
+        if inside and best.is_freed:
+            return None
+        # Accesses that begin in the gap between the two ran off the nearer edge.
+        first = min(start for start, _ in spans)
+        return inside if inside and 0 <= first - inside.end < best.start - first else best
     # Further off may lie any other buffer, which a program can reach by the difference of two pointers.
     padding = range(inside.end, inside.end + -inside.end % _PADDING_UNIT) if inside else range(0)
     return inside if any(start in padding for start, _ in spans) else None

@@ -94,10 +94,16 @@ class Records:
                 signature=self.evidence.signatures.get(launch.kernel, ()),
                 passed=self._passed_to(launch),
                 name_of_pointer=partial(self.host_names.of_pointer, launch),
+                is_in_a_buffer=partial(self.is_in_a_buffer, (replay or launch).number),
                 sources=self.sources,
                 places=self.places,
             )
         return self._scopes[key]
+
+    def is_in_a_buffer(self, moment: int | None, address: int) -> bool:
+        """A freed one counts too, and so does a buffer's end."""
+        addresses = self.addresses_at(moment)
+        return any(addresses.live_at(at) or addresses.freed_at(at) for at in (address, address - 1))
 
     def copy_site(self, copy: Copy | Memset) -> CopySite | None:
         """A line such as `x, y = x.cuda(), y.cuda()` makes its copies in order."""

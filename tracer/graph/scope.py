@@ -20,6 +20,7 @@ from tracer.source import LaunchSite, Operand, SourceParameter, Sources
 from tracer.source.type_names import name_in_symbol, short_name
 
 _TRITON_SCRATCH_ARGUMENTS = 2
+_UNTYPED_COUNT_LIMIT = 1 << 29  # the bits of negative numbers, and of floats from 1e-19 up, read as more
 _CAPTURE = re.compile(r"f(\d+)\b")  # as nvcc names the fields of an extended lambda
 
 
@@ -56,6 +57,7 @@ class Scope:
     signature: Signature = ()
     passed: tuple[str, ...] = ()  # the parameters of a Triton kernel that a rerun saw were not compiled in
     name_of_pointer: Callable[[int], str | None] = lambda _: None
+    is_in_a_buffer: Callable[[int], bool] = lambda _: False
     sources: Sources = field(repr=False)
     places: Places = field(repr=False)
     _captured: dict[int, list[str]] = field(default_factory=dict, init=False, repr=False)
@@ -134,10 +136,8 @@ class Scope:
 
     def counts(self) -> dict[str, int]:
         """The arguments that may be lengths, by name."""
-        slots = ((self.slot(offset), value) for offset, value in self.words(4).items() if value > 1)
-        return {
-            s.name: value for s, value in slots if not (s.field and (s.field.is_pointer or s.field.is_float))
-        }
+        integers = ((offset, self._integer_at(offset)) for offset in self.words(4))
+        return {self.slot(offset).name: number for offset, number in integers if number and number > 1}
 
     def words(self, size: int) -> dict[int, int]:
         """Each aligned unsigned value of `size` bytes that fits inside an argument, by offset."""
@@ -149,6 +149,22 @@ class Scope:
                 start + -start % size, min(start + length, len(self.arguments)) - size + 1, size
             )
         }
+
+    def _integer_at(self, offset: int) -> int | None:
+        """None for a pointer or a float, and for a part of any wider value."""
+        slot = self.slot(offset)
+        if typed := slot.field:
+            if typed.is_pointer or typed.is_float or typed.offset != slot.offset:
+                return None
+            return int.from_bytes(self.arguments[offset : offset + typed.size], "little", signed=typed.signed)
+        start, size = self.layout[slot.index] if self.layout else (offset, 4)
+        if size == 8 and offset != start:
+            return None
+        word = self.word(offset - offset % 8).node.value
+        if size > 8 and word and self.is_in_a_buffer(word):
+            return None
+        number = int.from_bytes(self.arguments[offset : offset + (8 if size == 8 else 4)], "little")
+        return number if number < _UNTYPED_COUNT_LIMIT else None
 
     def _captures(self, index: int | None, fields: tuple[Field, ...]) -> list[str]:
         """The source's names for a lambda's fields, if there are as many of each."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from operator import lt
 
 from tracer import sass
@@ -290,6 +290,7 @@ class Stopped:
             arguments=arguments,
             parent=parent,
             signature=self.evidence.signatures.get(grid.name, ()),
+            is_in_a_buffer=partial(self.records.is_in_a_buffer, parent.moment if parent else None),
             sources=self.records.sources,
             places=self.records.places,
         )

@@ -6,6 +6,7 @@ Needs no GPU and no toolkit. Times are processor times, the best of three.
 """
 
 import argparse
+import gc
 import statistics
 import sys
 import time
@@ -39,6 +40,7 @@ def best_of_three(work):
     seconds = []
     for _ in range(3):
         lift.cache_clear()
+        gc.collect()
         started = time.process_time()
         result = work()
         seconds.append(time.process_time() - started)
@@ -69,6 +71,7 @@ def explain(path):
 
 
 def main():
+    gc.disable()  # as tracer does for the length of an analysis
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sessions", nargs="*", type=Path, default=sorted(SESSIONS.glob("*.tracer")))
     arguments = parser.parse_args()

@@ -47,11 +47,18 @@ class Workload:
 
 
 TRACER = (sys.executable, "-m", "tracer", "run")
+WAITS = "CUDA_DEVICE_WAITS_ON_EXCEPTION"
 TOOLS = {
     "native": Tool(()),
     "tracer": Tool(TRACER),
     "tracer-unchecked": Tool((*TRACER, "--memcheck=off")),
     "tracer-tensors": Tool((*TRACER, "--memcheck=tensors"), python_only=True),
+    "tracer-guard": Tool((*TRACER, "--memcheck=guard")),
+    "tracer-operators": Tool(
+        (sys.executable, str(HERE / "following_operators.py")), slow=True, python_only=True
+    ),
+    "exit-barriers": Tool((*TRACER, "env", "-u", WAITS)),
+    "driver-waits": Tool(("env", f"{WAITS}=1")),
     "launch-blocking": Tool(("env", "CUDA_LAUNCH_BLOCKING=1")),
     "cuda-gdb": Tool(
         ("cuda-gdb", "-nx", "-batch", "-return-child-result", "-ex", "run", "--args"), slow=True
@@ -62,6 +69,7 @@ WORKLOADS = {
     "training": Workload("PyTorch transformer training step", "training_step.py", 150, 3),
     "llama-training": Workload("Llama training step", "llama.py", 150, 1, ("training",)),
     "llama-generation": Workload("Llama generating 16 tokens", "llama.py", 30, 1, ("generation",)),
+    "operators": Workload("Tiny PyTorch operator", "tiny_operators.py", 15_000, 15_000),
     "stencil": Workload("Memory-bound stencil", "stencil.cu", 700, 20),
     "launches": Workload("Tiny launch", "launches.cu", 20_000, 5_000),
     "streams": Workload("Copy and launch on two streams, ordered by events", "streams.cu", 10_000, 2_000),

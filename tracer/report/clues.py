@@ -21,7 +21,7 @@ REMEDIES = {
     "wrapped size": "keep the size in `size_t` all the way, from its first factor to the allocation",
     "narrowed": "keep the value in a type that holds it, from its first factor to its last use",
     "bytes for elements": "give the size in bytes: the count times the element's size",
-    "narrower elements": "give `sizeof` the type that the kernel reads, and not a pointer or a narrower type",
+    "narrower elements": "allocate by the type that the kernel reads, and not a pointer or a narrower type",
     "width in elements": "give the width in bytes: multiply it by the element's size",
     "short fill": "check the size of the call that fills it",
     "counter set by bytes": "set the counter with a copy, as a memset repeats one byte",

@@ -133,6 +133,14 @@ def test_a_dead_debuggers_breakpoint_and_agent_are_removed(tracer, app):
     assert tracer("run", app, "loads_after_fault", status=70).stdout == "loaded\n"
 
 
+def test_an_agent_that_starts_after_the_capture_is_ended_too(tracer, app):
+    (tracer.tools / "NvDebugAgent").symlink_to("/bin/sleep")
+    late_agent = "NvDebugAgent 1000 & until grep -q Agent /proc/$!/comm; do sleep 0.01; done"
+    script = f'"$0" handled_fault; sleep 1; exec >/dev/null 2>&1; {late_agent}'
+    tracer("run", "sh", "-c", script, app, status=70)
+    assert wait_for(lambda: not tracer.running(), seconds=5)
+
+
 def test_a_stop_that_the_debugger_leaves_after_a_whole_capture_is_undone(tracer, app, cuda_gdb, core):
     tracer.use_stand_in("stop", "-data-list-register-values", (cuda_gdb, core))
     assert tracer("run", app, "handled_fault", status=70).stdout == "error 700\n"

@@ -147,6 +147,28 @@ def test_program_killed_during_capture(tracer, capturing):
     assert kernels_in(saved(tracer)) == {"poke"}
 
 
+def test_a_dead_program_that_nobody_has_waited_for_costs_no_evidence(tracer, app):
+    tracer.use_stand_in("hang")
+    neglect = ["sh", "-c", '"$0" fault & exec cat']
+    process = tracer.start("run", "-o", "app.tracer", *neglect, app, stdin=subprocess.PIPE)
+    program, debugger = int(process.stdout.readline()), tracer.wait_for_stand_in()
+    os.kill(program, signal.SIGKILL)
+    assert wait_for(lambda: not is_running(program))
+    os.kill(debugger, signal.SIGKILL)
+    assert any(line.startswith("next:") for line in process.stderr)
+    tracer.finish(process, 70)
+    assert "the rest of the evidence" not in "".join(saved(tracer).gaps)
+
+
+def test_a_signal_for_the_program_waits_until_the_debugger_has_gone(tracer, capturing):
+    process, program, debugger = capturing
+    process.send_signal(signal.SIGUSR1)
+    assert not wait_for(lambda: not is_running(program), seconds=0.3)
+    os.kill(debugger, signal.SIGKILL)
+    tracer.finish(process, 70)
+    assert saved(tracer).process.status == 128 + signal.SIGUSR1
+
+
 def test_tracer_killed_during_capture_and_the_next_run_tidies_up(tracer, app, capturing):
     process, _, _ = capturing
     process.kill()

@@ -99,8 +99,17 @@ def gather(
     keep_small_buffers(evidence, memory)
     if frames:
         frames.add_to(evidence)
-    add_cells(evidence, live.cells, os.path.realpath(f"/proc/{pid}/cwd"))
+    add_cells(evidence, live.cells, _working_folder(pid))
     return Capture(evidence, memory, gpu, folder / f"{pid}.report" if folder and live.cells else None)
+
+
+def _working_folder(pid: int) -> str:
+    """That of a process which has ended cannot be read, and nothing is then found in it."""
+    link = f"/proc/{pid}/cwd"
+    try:
+        return os.readlink(link)
+    except OSError:
+        return link
 
 
 def _snapshot(gpu: Gpu, evidence: Evidence, *, of_own_program: bool) -> bool:

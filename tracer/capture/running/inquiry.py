@@ -52,6 +52,7 @@ class Inquiry:
         self.was_abandoned = False
         self._evidence, self._folder, self._examiner, self._end_job = evidence, folder, examiner, end_job
         self._notices: list[Notice] = []
+        self._signals_put_off: list[int] = []
         self._gpu: Gpu | None = None
         self._open_early: Callable[[], Gpu] | None = None
         self._open_late: Callable[[], Gpu] | None = None
@@ -99,6 +100,14 @@ class Inquiry:
             if self._is_over.is_set():
                 self._release()
 
+    def put_off(self, signal_number: int) -> bool:
+        """Whether the process will get it as it is let go. Until then it could end, or upset the debugger."""
+        with self._lock:
+            if self._open_early is None or self._is_over.is_set():
+                return False
+            self._signals_put_off.append(signal_number)
+            return True
+
     @property
     def is_active(self) -> bool:
         return self._thread.is_alive() and not self.was_abandoned
@@ -119,6 +128,8 @@ class Inquiry:
             if self._end_job:
                 self._end_job(self._gpu.channel.pid if self._gpu else None)
             self._end_debugger(reason)
+            for number in self._signals_put_off:
+                processes.send(self.pid, number)
             self._release()
 
     def abandon(self, reason: str) -> None:

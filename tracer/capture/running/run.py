@@ -101,6 +101,7 @@ class _Run:
             options.timeout,
             folder if method == "sanitizer" else None,
             self._autostep.claims if self._autostep else lambda _: False,
+            self._pass_signal,
         )
 
     def _start_in_debugger(self, environment: dict[str, str], cleanup: ExitStack) -> DebuggedProgram:
@@ -141,6 +142,11 @@ class _Run:
             watcher.collect(self._folder)
         has_faulted = ending.kind == "kill-on-fault" or bool(ledger_summaries.faulted_processes(self._folder))
         return RunEnd(ending.status, ending.kind == "timeout", was_interrupted, False, has_faulted)
+
+    def _pass_signal(self, number: int) -> None:
+        pid = self._program.pid
+        if not any(i.pid == pid and i.put_off(number) for i in (*self._inquiries, *self._waiting)):
+            processes.send(pid, number)
 
     def _is_busy(self) -> bool:
         return bool(self._waiting) or any(inquiry.is_active for inquiry in self._inquiries)
@@ -265,6 +271,7 @@ class _Run:
         from tracer.debugger import leftovers, targets
 
         self._after_ending.callback(leftovers.remove_files, targets.scratch_of(pid), pid, self._started)
+        self._after_ending.callback(leftovers.end_agents)  # any that the driver starts after the capture
         self._examined.append(pid)
         return self._new_inquiry(pid, outcome, ends_job=ends_job)
 

@@ -14,7 +14,6 @@ from tracer import recorder
 from tracer.capture.gpu import sanitizer
 from tracer.capture.running.program import NativeProgram
 from tracer.capture.running.signals import ORPHANED, Signals
-from tracer.system import processes
 
 if TYPE_CHECKING:
     from tracer.debugger.targets import DebuggedProgram
@@ -33,7 +32,10 @@ class Ending:
 
 
 class Waiter:
-    """`expected_stop` may claim a debugged program's stop as its own doing; the program then goes on."""
+    """`expected_stop` may claim a debugged program's stop as its own doing; the program then goes on.
+
+    `pass_signal` is given each signal that is meant for the program.
+    """
 
     def __init__(
         self,
@@ -43,10 +45,12 @@ class Waiter:
         timeout: float | None,
         sanitizer_logs: Path | None,
         expected_stop: Callable[[str], bool],
+        pass_signal: Callable[[int], None],
     ) -> None:
         self._program, self._signals, self._listener = program, signals, listener
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._sanitizer_logs, self._expected_stop = sanitizer_logs, expected_stop
+        self._pass_signal = pass_signal
         self._is_orphaned = False
         self.ending: Ending | None = None
         self.asked_to_end: tuple[int, float] | None = None  # the latest signal, and when it came
@@ -92,7 +96,7 @@ class Waiter:
             if number in _ENDING_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:
                 self.asked_to_end = number, time.monotonic()
             if forward and not (from_terminal and self._program.shares_terminal):
-                processes.send(self._program.pid, number)
+                self._pass_signal(number)
 
     def _ending(self, status: int | None, *, is_late: bool) -> Ending | None:
         pid = self._program.pid

@@ -1,7 +1,6 @@
 """Runs a command as the operators' rerun would, though it has not faulted."""
 
 import sys
-from types import SimpleNamespace
 
 from tracer.capture.options import RunOptions
 from tracer.capture.running.run import run
@@ -11,4 +10,5 @@ from tracer.session.questions import WhichOperators
 
 if __name__ == "__main__":
     rerun = OperatorRerun(Evidence(outcome="gpu-fault", method="record-only"), WhichOperators((), ()))
-    sys.exit(run(RunOptions(tuple(sys.argv[1:]), watcher=rerun), SimpleNamespace).status)
+    # A watched run examines nothing.
+    sys.exit(run(RunOptions(tuple(sys.argv[1:]), watcher=rerun), new_examiner=lambda: None).status)

@@ -16,6 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from tracer.binaries.symbols import symbolise
+from tracer.capture.host.calls import read_host_map
 from tracer.session.places import Frame
 
 HERE = Path(__file__).resolve().parent
@@ -57,8 +58,8 @@ def sample(step, library):
 
 
 def report(name, pcs, recorder):
-    maps = [line.split()[0] for line in Path("/proc/self/maps").read_text().splitlines() if recorder in line]
-    start, end = int(maps[0].split("-")[0], 16), int(maps[-1].split("-")[1], 16)
+    regions = [region for region in read_host_map(os.getpid()) if region.name == recorder]
+    start, end = regions[0].start, regions[-1].end
     own = {n: (Frame(module=recorder, offset=pc - start),) for n, pc in enumerate(pcs) if start <= pc < end}
     chains = symbolise(own).values()
     print(f"{name}: {len(own) / len(pcs):.2%} of {len(pcs):,} samples are in the recorder")

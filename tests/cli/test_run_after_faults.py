@@ -195,6 +195,15 @@ def test_a_ranks_whole_evidence_survives_the_kill_of_its_process_group(tracer, a
     assert tracer.report("replay", session)["fault"]["line"] == 44
 
 
+def test_a_ranks_debugger_outlasts_the_second_between_its_launchers_two_signals(tracer, app):
+    tracer.use_stand_in("hang")
+    process = tracer.start("run", app, "fault", env=RANK)
+    debugger = tracer.wait_for_stand_in()
+    os.killpg(process.pid, signal.SIGTERM)
+    assert not wait_for(lambda: not is_running(debugger), seconds=1.3)
+    tracer.finish(process, 70)
+
+
 def test_a_killed_rank_with_no_fault_leaves_nothing(tracer, app):
     process = tracer.start("run", "sh", "-c", 'setsid sleep 300 & exec "$0" hang', app, env=RANK)
     process.stdout.readline()

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 # After a signal that asks tracer to end: for the debugger, and for everything.
 _DEBUGGERS_GRACE_SECONDS, _GRACE_SECONDS = 1.0, 1.5
+# Open MPI kills a rank 1 s after its SIGTERM, and nobody waits for the capture from then on.
+_RANKS_EXTRA_SECONDS = 2.0
 _MOST_AT_ONCE = 8
 
 
@@ -189,7 +191,8 @@ class _Run:
         if when < inquiry.started - _DEBUGGERS_GRACE_SECONDS:  # the program handled it, and went on
             return
         reason = "interrupted by Ctrl-C" if number == signal.SIGINT else "tracer was asked to end"
-        waited = time.monotonic() - when
+        is_launchers = self._options.launchers_group and number == signal.SIGTERM
+        waited = time.monotonic() - when - (_RANKS_EXTRA_SECONDS if is_launchers else 0)
         if waited > _GRACE_SECONDS:
             inquiry.abandon(reason)
         elif waited > _DEBUGGERS_GRACE_SECONDS or number == signal.SIGINT:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from command_line import PATIENCE, wait_for
 
-from tracer.debugger.leftovers import remove_stop
+from tracer.debugger.stops import remove_stop
 
 ECHO = """
 import ctypes, signal, sys

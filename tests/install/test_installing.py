@@ -78,6 +78,7 @@ def test_wheel_carries_what_tracer_reads_and_no_more(built):
     assert {name for name in names if not name.endswith("/")} == sources | {
         "tracer/recorder/libtracer_recorder.so",
         "tracer/recorder/libtracer_heap.so",
+        "tracer/recorder/libtracer_debugger.so",
         "tracer/samples/expert_router.cu",
         "tracer/samples/sessions/expert_router.tracer",
     }

@@ -219,6 +219,13 @@ def test_a_ranks_evidence_survives_the_launchers_kill(compare, inside):
     assert (session.process.rank, session.stop.grids[0].name) == (1, "peek")
 
 
+@pytest.mark.parametrize("name", ["CONT", "WINCH"])
+def test_signals_that_keep_coming_do_not_stall_the_attach(compare, name):
+    script = f'"$0" 1 & while kill -{name} $! 2>/dev/null; do sleep 0.1; done; wait $!'
+    report = compare(["sh", "-c", script, *compare.command("runs_ahead.cu")], faulty=True)
+    assert report["fault"]["line"] == 4
+
+
 def test_a_tensor_can_be_shared_between_processes_with_the_pool_off(compare):
     report = compare(compare.command("shared_tensor.py"), "--memcheck=tensors", faulty=False)
     assert any("tensors that PyTorch kept in its pool" in missed for missed in report["unchecked"])

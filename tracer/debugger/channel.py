@@ -20,6 +20,7 @@ from pathlib import Path
 
 from tracer.debugger.mi import Record, parse_line, quoted
 from tracer.debugger.patience import PATIENCE_VARIABLE, patience
+from tracer.debugger.stops import LostStops
 from tracer.errors import DebuggerError
 from tracer.system import toolchain
 from tracer.system.processes import die_with_parent
@@ -29,6 +30,7 @@ from tracer.system.scratch import private_folder
 FOLDER_VARIABLE = "TRACER_PROMPT"
 # While a program waits for its error: from the start, and for each answer after that.
 _HURRIED_SECONDS, _HURRIED_ANSWER_SECONDS = 7.0, 2.0
+_POLL_SECONDS = 0.2
 GAVE_UP = "gave-up"
 _COMMAND_SHOWN = 100
 _CONSOLE_BYTES_KEPT = 1 << 16
@@ -63,12 +65,15 @@ class Channel:
         pass_fds: Sequence[int] = (),
         scratch: Path | None = None,
         hurried: bool = False,
+        preload: Path | None = None,
+        lost_stops: LostStops | None = None,
     ) -> None:
         program = toolchain.require("cuda-gdb")
         self._patience = patience()
         self._patient_until = 0.0
         if hurried and not os.environ.get(PATIENCE_VARIABLE):
             self._patience, self._patient_until = _HURRIED_ANSWER_SECONDS, time.monotonic() + _HURRIED_SECONDS
+        self._lost_stops = lost_stops
         self._waiting_since = 0.0
         self._unread = b""
         self._console_output = b""
@@ -84,7 +89,8 @@ class Channel:
                 self.folder = cleanup.enter_context(private_folder())
                 for name, target in (links or {}).items():
                     (self.folder / name).symlink_to(target.absolute())
-                self._start(program, opening, pass_fds, scratch or self.folder, cleanup)
+                preloading = _preloading(preload, cleanup) if preload else {}
+                self._start(program, opening, pass_fds, scratch or self.folder, preloading, cleanup)
                 self._cleanup = cleanup.pop_all()
         except OSError as error:
             raise DebuggerError(f"cannot start {program}: {error.strerror}", "run `tracer doctor`") from error
@@ -95,6 +101,7 @@ class Channel:
         opening: Sequence[str],
         pass_fds: Sequence[int],
         scratch: Path,
+        preloading: Mapping[str, str],
         cleanup: contextlib.ExitStack,
     ) -> None:
         self._mi, mi_end = os.openpty()
@@ -110,7 +117,7 @@ class Channel:
                 stdout=console,
                 stderr=console,
                 cwd=self.folder,
-                env={**os.environ, **self.variables, "TMPDIR": str(scratch)},
+                env={**os.environ, **self.variables, **preloading, "TMPDIR": str(scratch)},
                 pass_fds=pass_fds,
                 preexec_fn=_take_console,
             )
@@ -239,7 +246,9 @@ class Channel:
                 f"give it more seconds with {PATIENCE_VARIABLE}, or {_REMEDY}",
             )
             raise self._failure
-        self._receive(min(remaining, 0.2))
+        if self._lost_stops and time.monotonic() > self._waiting_since + _POLL_SECONDS:
+            _log("!", [b"sent thread %d its stop again" % thread for thread in self._lost_stops.resend()])
+        self._receive(min(remaining, _POLL_SECONDS))
 
     def _receive(self, seconds: float) -> None:
         for descriptor in select.select(self.descriptors(), [], [], seconds)[0]:
@@ -259,11 +268,17 @@ class Channel:
 
 
 def _log(direction: str, lines: list[bytes]) -> None:
-    """`<` is a command, `>` is MI's output and `|` the console's."""
+    """`<` is a command, `>` is MI's output, `|` the console's, and `!` what tracer did about a stall."""
     if os.environ.get("TRACER_DEBUG"):
         for line in lines:
             text = line.decode(errors="replace").rstrip()
             print(f"cuda-gdb {time.monotonic() % 1000:7.3f} {direction} {text}", file=sys.stderr)
+
+
+def _preloading(library: Path, cleanup: contextlib.ExitStack) -> dict[str, str]:
+    """By a descriptor, as LD_PRELOAD cannot hold a path with a space."""
+    descriptor = cleanup.enter_context(library.open("rb")).fileno()
+    return {"LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} /proc/{os.getpid()}/fd/{descriptor}"}
 
 
 def _take_console() -> None:

@@ -1,7 +1,6 @@
 """What cuda-gdb leaves behind when it is killed or crashes, and removes only on an orderly exit."""
 
 import contextlib
-import glob
 import os
 import re
 import signal
@@ -15,7 +14,6 @@ _BREAKPOINT = {"aarch64": bytes.fromhex("000020d4")}.get(os.uname().machine, b"\
 # Code from a file, with pages that have been written to.
 _CHANGED_CODE = re.compile(rb"^(\w+)-(\w+) r-xp (\w+) \S+ \d+ +(/.*)\n(?:[A-Z].*\n)*?Anonymous: +[1-9]", re.M)
 _PAGE = 4096
-_PENDING_SIGNALS = re.compile(rb"^(?:SigPnd|ShdPnd):\t(\w+)", re.M)
 
 
 def remove_files(scratch: Path, pid: int, since: float) -> None:
@@ -32,29 +30,6 @@ def end_agents() -> None:
         with contextlib.suppress(OSError):
             if Path(f"/proc/{pid}/comm").read_bytes() in _AGENTS:
                 processes.send(pid, signal.SIGKILL)
-
-
-def remove_stop(pid: int) -> None:
-    """cuda-gdb stops each thread with a SIGSTOP. In one that has an event of its own just then, the signal
-    stays pending, and stops the whole process once the debugger is gone.
-
-    A program may handle SIGCONT, so it gets one only if it needs it. A thread's state is listed before its
-    signals, so a signal that is taken in between shows only in a second look.
-    """
-    # Path.glob raises if the process is reaped while its threads are listed.
-    if any(
-        _is_stopping(Path(status)) for _ in range(2) for status in glob.glob(f"/proc/{pid}/task/*/status")
-    ):
-        processes.send(pid, signal.SIGCONT)
-
-
-def _is_stopping(status: Path) -> bool:
-    try:
-        text = status.read_bytes()
-    except OSError:
-        return False
-    is_pending = any(int(mask, 16) >> (signal.SIGSTOP - 1) & 1 for mask in _PENDING_SIGNALS.findall(text))
-    return is_pending or b"\nState:\tT" in text
 
 
 def remove_breakpoints(pid: int) -> None:

@@ -12,8 +12,10 @@ from pathlib import Path
 from tracer.debugger.channel import GAVE_UP, Channel, RefusedError, Reply
 from tracer.debugger.gpu import Gpu
 from tracer.debugger.mi import quoted
+from tracer.debugger.stops import LostStops
 from tracer.errors import DebuggerError
 from tracer.system import processes
+from tracer.system.resources import built_library
 
 _RETRIES = 50
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
@@ -24,7 +26,15 @@ def start_opening_core(path: Path, *, hurried: bool = False) -> Gpu:
 
 
 def start_attaching(pid: int, *, hurried: bool = False) -> Gpu:
-    return Gpu(Channel([f"attach {pid:d}"], scratch=scratch_of(pid), hurried=hurried))
+    return Gpu(
+        Channel(
+            [f"attach {pid:d}"],
+            scratch=scratch_of(pid),
+            hurried=hurried,
+            preload=built_library("libtracer_debugger.so"),
+            lost_stops=LostStops(pid),
+        )
+    )
 
 
 def scratch_of(pid: int) -> Path:

@@ -1,13 +1,13 @@
 """The environment that loads the recorder into a program and its descendants."""
 
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from tracer.errors import TracerError, UsageError
+from tracer.system.resources import built_library
 
 _LIBRARY, _HEAP_LIBRARY = "libtracer_recorder.so", "libtracer_heap.so"
 _CENSUS = Path(__file__).absolute().with_name("startup") / "tracer_guest" / "at_fault.py"
@@ -42,14 +42,7 @@ class Settings:
 
 
 def library_path() -> Path:
-    # An editable install keeps the sources in the checkout and the library in site-packages.
-    folders = [Path(__file__).parent, *(Path(root, "tracer", "recorder") for root in sys.path)]
-    for folder in folders:
-        if (folder / _LIBRARY).is_file():
-            return (folder / _LIBRARY).absolute()
-    raise TracerError(
-        f"{_LIBRARY} is missing from {folders[0]}", "install tracer with pip, which builds the library"
-    )
+    return built_library(_LIBRARY)
 
 
 def environment(directory: Path, settings: Settings, base: Mapping[str, str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from tracer.capture.host.sources import add_sources
 from tracer.capture.options import Capture, Examiner
 from tracer.capture.running.autostep import Autostep
 from tracer.capture.running.methods import core_of
-from tracer.debugger import leftovers, targets
+from tracer.debugger import leftovers, stops, targets
 from tracer.debugger.gpu import Gpu
 from tracer.errors import TracerError, describe
 from tracer.recorder import Notice
@@ -101,7 +101,7 @@ class Inquiry:
                 self._release()
 
     def put_off(self, signal_number: int) -> bool:
-        """Whether the process will get it as it is let go. Until then it could end, or upset the debugger."""
+        """Whether the process will get it as it is let go. Until then it could end the capture."""
         with self._lock:
             if self._open_early is None or self._is_over.is_set():
                 return False
@@ -163,7 +163,7 @@ class Inquiry:
             if is_unfinished:
                 leftovers.remove_breakpoints(self.pid)
             if self._open_early:
-                leftovers.remove_stop(self.pid)
+                stops.remove_stop(self.pid)
 
     def _release(self) -> None:
         for notice in self._notices:

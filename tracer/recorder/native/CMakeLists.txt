@@ -56,12 +56,15 @@ foreach(name version IN ZIP_LISTS old_libraries old_versions)
 endforeach()
 
 add_library(tracer_heap MODULE heap_preload/heap_hooks.c)
-set_target_properties(tracer_heap PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
-target_compile_definitions(tracer_heap PRIVATE _GNU_SOURCE)
-target_include_directories(tracer_heap PRIVATE .)
-target_compile_options(tracer_heap PRIVATE
-  -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-builtin -fasynchronous-unwind-tables)
-target_link_options(tracer_heap PRIVATE LINKER:--no-as-needed)
-target_link_libraries(tracer_heap PRIVATE old_dl)
+add_library(tracer_debugger MODULE debugger_preload/passing_signals.c)
+foreach(library tracer_heap tracer_debugger)
+  set_target_properties(${library} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON)
+  target_compile_definitions(${library} PRIVATE _GNU_SOURCE)
+  target_include_directories(${library} PRIVATE .)
+  target_compile_options(${library} PRIVATE
+    -Wall -Wextra $<$<BOOL:${WERROR}>:-Werror> -U_FORTIFY_SOURCE -fno-builtin -fasynchronous-unwind-tables)
+  target_link_options(${library} PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(${library} PRIVATE old_dl)
+endforeach()
 
-install(TARGETS tracer_recorder tracer_heap LIBRARY DESTINATION tracer/recorder)
+install(TARGETS tracer_recorder tracer_heap tracer_debugger LIBRARY DESTINATION tracer/recorder)

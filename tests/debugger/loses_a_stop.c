@@ -37,5 +37,5 @@ int main(void) {
     pthread_create(&thread, NULL, lose_stop, NULL);
     sigdelset(&all, SIGUSR1);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    pause();
+    for (;;) usleep(1000);
 }

@@ -65,8 +65,9 @@ def test_a_signal_reaches_the_program_unseen_by_the_debugger(pid, attached):
     assert (stop.fields["reason"], stop.fields["signal-name"]) == ("exited-signalled", "SIGUSR1")
 
 
-def test_a_thread_that_is_being_stepped_does_not_run_away_with_its_signal(pid, attached):
+def test_a_signal_waits_until_a_step_is_over(pid, attached):
     os.kill(pid, signal.SIGUSR1)
     attached.command("-exec-step-instruction")
-    stop = wait_for(attached.poll_stop)
-    assert (stop.fields["reason"], stop.fields["signal-name"]) == ("signal-received", "SIGUSR1")
+    assert wait_for(attached.poll_stop).fields["reason"] == "end-stepping-range"
+    attached.command("-exec-continue")
+    assert wait_for(attached.poll_stop).fields["reason"] == "exited-signalled"

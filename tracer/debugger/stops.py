@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,8 +44,8 @@ class LostStops:
     def resend(self) -> list[int]:
         """To be called while cuda-gdb is silent. Returns the threads that were sent a stop.
 
-        A stop that it does not expect would break off its attach. So it must have slept in one wait since the
-        last look, with part of the process standing still: when it lets the process run, it lets all of it.
+        A stop that it does not expect would break off its attach. So at this look and the last it must be
+        waiting, with part of the process standing still: when it lets the process run, it lets all of it.
         """
         if time.monotonic() < self._next_look:
             return []
@@ -52,9 +53,10 @@ class LostStops:
         alive = [thread for thread in _threads_of(self._pid) if thread.state not in "ZX"]
         running = [thread for thread in alive if thread.debugger and thread.state != "t"]
         lost = [thread.id for thread in running if not thread.has_pending_stop]
-        wait = _wait_of(running[0].debugger) if lost and len(running) < len(alive) else None
-        seen, self._last_seen = self._last_seen, (wait, lost)
-        if wait is None or seen != (wait, lost):
+        stopped = [(thread.id, thread.sleeps) for thread in alive if thread.state == "t"]
+        is_stalled = lost and len(running) < len(alive) and _is_waiting(running[0].debugger)
+        seen, self._last_seen = self._last_seen, (lost, stopped) if is_stalled else None
+        if not is_stalled or seen != self._last_seen:
             return []
         for thread in lost:
             ctypes.CDLL(None).syscall(*map(ctypes.c_long, (_TGKILL, self._pid, thread, signal.SIGSTOP)))
@@ -67,28 +69,26 @@ class _Thread:
     state: str
     debugger: int
     has_pending_stop: bool
+    sleeps: int  # it grows with each new stop
 
 
-def _threads_of(pid: int) -> list[_Thread]:
-    threads = []
+def _threads_of(pid: int) -> Iterator[_Thread]:
     # Path.glob raises if the process is reaped while its threads are listed.
     for path in glob.glob(f"/proc/{pid}/task/*/status"):
-        if fields := _status(path):
-            pending = int(fields.get("SigPnd", "0"), 16) | int(fields.get("ShdPnd", "0"), 16)
-            has_stop = bool(pending >> (signal.SIGSTOP - 1) & 1)
-            threads.append(_Thread(int(fields["Pid"]), fields["State"], int(fields["TracerPid"]), has_stop))
-    return threads
+        status = dict(re.findall(r"^(\w+):\t(\w+)", _read(path).decode(errors="replace"), re.M))
+        if status:
+            pending = int(status.get("SigPnd", "0"), 16) | int(status.get("ShdPnd", "0"), 16)
+            yield _Thread(
+                id=int(status["Pid"]),
+                state=status["State"],
+                debugger=int(status["TracerPid"]),
+                has_pending_stop=bool(pending >> (signal.SIGSTOP - 1) & 1),
+                sleeps=int(status.get("voluntary_ctxt_switches", "0")),
+            )
 
 
-def _wait_of(debugger: int) -> str | None:
-    """If it is waiting for a thread, how often it has slept, which tells one wait from the next."""
-    if _read(f"/proc/{debugger}/syscall").partition(b" ")[0] not in _WAITING_CALLS:
-        return None
-    return _status(f"/proc/{debugger}/status").get("voluntary_ctxt_switches")
-
-
-def _status(path: str) -> dict[str, str]:
-    return dict(re.findall(r"^(\w+):\t(\w+)", _read(path).decode(errors="replace"), re.M))
+def _is_waiting(debugger: int) -> bool:
+    return _read(f"/proc/{debugger}/syscall").partition(b" ")[0] in _WAITING_CALLS
 
 
 def _read(path: str) -> bytes:

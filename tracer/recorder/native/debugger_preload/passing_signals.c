@@ -11,39 +11,49 @@
 #include <sys/wait.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define BIT(number) (UINT64_C(1) << ((number) - 1))
 
 enum { PID_LIMIT = 1 << 22, FIRST_REAL_TIME_SIGNAL = 32 };
 
-/* Resuming such a thread freely would lose the stop that the debugger has asked for. */
-static bool is_stepping[PID_LIMIT];
-
 /* Not faults or job control, nor SIGINT and SIGURG, with which the debugger stops the process itself. */
-static bool is_programs_own(int number) {
-    switch (number) {
-    case SIGHUP: case SIGQUIT: case SIGTERM: case SIGUSR1: case SIGUSR2: case SIGCONT: case SIGCHLD: case SIGPIPE:
-    case SIGALRM: case SIGVTALRM: case SIGPROF: case SIGWINCH: case SIGIO: case SIGXCPU:
-        return true;
-    default:
-        return number >= FIRST_REAL_TIME_SIGNAL && number < NSIG;
-    }
-}
+static const uint64_t PROGRAMS_SIGNALS = BIT(SIGHUP) | BIT(SIGQUIT) | BIT(SIGTERM) | BIT(SIGUSR1) | BIT(SIGUSR2) |
+                                         BIT(SIGCONT) | BIT(SIGCHLD) | BIT(SIGPIPE) | BIT(SIGALRM) | BIT(SIGVTALRM) |
+                                         BIT(SIGPROF) | BIT(SIGWINCH) | BIT(SIGIO) | BIT(SIGXCPU) |
+                                         ~(BIT(FIRST_REAL_TIME_SIGNAL) - 1);
 
-EXPORT long ptrace(enum __ptrace_request request, ...) {
+/* A thread that is being stepped must not enter a handler, so there the signals wait. */
+static uint64_t blocked_for_step[PID_LIMIT];
+
+static long real_ptrace(enum __ptrace_request request, pid_t thread, uintptr_t address, void *data) {
     static long (*real)(enum __ptrace_request, ...);
     if (!real) real = dlsym(RTLD_NEXT, "ptrace");
-    va_list arguments;
-    va_start(arguments, request);
-    pid_t thread = va_arg(arguments, pid_t);
-    void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
-    va_end(arguments);
-    if (request == PTRACE_CONT || request == PTRACE_SINGLESTEP || request == PTRACE_SYSCALL)
-        is_stepping[(unsigned)thread % PID_LIMIT] = request != PTRACE_CONT;
     return real(request, thread, address, data);
 }
 
+/* Returns those that it has newly blocked. */
+static uint64_t change_mask(pid_t thread, uint64_t block, uint64_t unblock) {
+    uint64_t before, after;
+    if (real_ptrace(PTRACE_GETSIGMASK, thread, sizeof before, &before)) return 0;
+    after = (before | block) & ~unblock;
+    return real_ptrace(PTRACE_SETSIGMASK, thread, sizeof after, &after) ? 0 : after & ~before;
+}
+
+EXPORT long ptrace(enum __ptrace_request request, ...) {
+    va_list arguments;
+    va_start(arguments, request);
+    pid_t thread = va_arg(arguments, pid_t);
+    uintptr_t address = va_arg(arguments, uintptr_t);
+    void *data = va_arg(arguments, void *);
+    va_end(arguments);
+    if (request == PTRACE_SINGLESTEP) blocked_for_step[thread] |= change_mask(thread, PROGRAMS_SIGNALS, 0);
+    return real_ptrace(request, thread, address, data);
+}
+
 static bool has_passed_on(pid_t thread, int status) {
-    return WIFSTOPPED(status) && is_programs_own(WSTOPSIG(status)) && !is_stepping[thread % PID_LIMIT] &&
-           !ptrace(PTRACE_CONT, thread, NULL, (void *)(uintptr_t)WSTOPSIG(status));
+    if (blocked_for_step[thread]) change_mask(thread, 0, blocked_for_step[thread]);
+    blocked_for_step[thread] = 0;
+    uintptr_t number = WIFSTOPPED(status) ? WSTOPSIG(status) : NSIG;
+    return number < NSIG && PROGRAMS_SIGNALS & BIT(number) && !real_ptrace(PTRACE_CONT, thread, 0, (void *)number);
 }
 
 EXPORT pid_t waitpid(pid_t wanted, int *status, int options) {

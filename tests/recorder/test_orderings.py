@@ -26,6 +26,11 @@ def test_each_kind_of_ordering_is_logged_and_repeated_polls_once(rig):
     assert (ledger.ordered_from, ledger.unfollowed_order, ledger.dropped) == (1, None, 0)
 
 
+def test_each_of_many_polled_events_is_logged_once_and_again_after_new_work(rig):
+    markers = [each.marker for each in rig.run("order many_polls").recording.ledger.orderings]
+    assert len(set(markers)) == 100 and markers == markers[:100] * 2
+
+
 def test_order_is_unknown_before_the_oldest_ordering_that_is_kept_but_a_streams_kind_stays(rig):
     ledger = rig.run("order many_records 20000").recording.ledger
     assert len(ledger.orderings) == 16_384 + 1

@@ -34,6 +34,15 @@ SCENARIO(each_kind) {
     CHECK(calls == 2);
 }
 
+SCENARIO(many_polls) {
+    CUevent events[100];
+    for (int i = 0; i < 100; i++) events[i] = new_event();
+    for (int round = 0; round < 10; round++) {
+        if (round == 5) OK(launch(stub_kernel("work", 0), NULL, 0, 0));
+        for (int i = 0; i < 100; i++) OK(cuEventQuery(events[i]));
+    }
+}
+
 SCENARIO(many_records) {
     CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
     CUevent event = new_event();

@@ -8,8 +8,6 @@
 #include "faults/probes.h"
 #include "ledger/orderings.h"
 
-enum { QUERIES_REMEMBERED = 256 };
-
 /* The GPU may be full of a kernel that is waiting for the host. */
 static const uint64_t QUERY_LIMIT_NS = 1000000000;
 
@@ -41,11 +39,9 @@ HOOK(cuEventSynchronize, (CUevent event), (event)) {
 
 /* Programs poll with these two, so a success is logged only when it could be news. */
 static CUresult queried(Call *call, OrderingKind kind, CUevent event, CUresult result) {
-    PER_PROCESS uint64_t logged[QUERIES_REMEMBERED];
     if (result != CUDA_SUCCESS) return result;
     uint64_t subject = hash_with(hash_with(thread_id(), (uintptr_t)event), (uintptr_t)call->stream);
-    uint64_t state = hash_with(subject, orderings_progress());
-    return EXCHANGE(logged[subject % QUERIES_REMEMBERED], state) == state ? result : ordered(call, kind, event, result);
+    return orderings_could_be_news(subject) ? ordered(call, kind, event, result) : result;
 }
 
 STREAM_HOOK(cuStreamQuery, _ptsz, (CUstream stream), (stream)) {

@@ -5,11 +5,14 @@
 #include "base/table.h"
 #include "ledger/store.h"
 
-enum { RING_LENGTH = 16384 };
+enum { RING_LENGTH = 16384, QUERIES_REMEMBERED = 256 };
 
 HOT_STATE Ordering **ring;
 HOT_STATE uint64_t in_ring, serial, records;
 PER_PROCESS Table by_stream;
+PER_PROCESS struct Answer {
+    uint64_t query, progress;
+} answers[QUERIES_REMEMBERED];
 
 static Ordering *new_block(void) { return store_take(&(size_t){sizeof(Ordering)}); }
 
@@ -38,7 +41,7 @@ HOT void orderings_add(const Event *head, OrderingKind kind, uint64_t marker) {
     Ordering *block = next_in_ring();
     if (block) fill(block, head, kind, marker);
     else STORE(store_header()->order_lost_until, store_header()->events);
-    if (kind == ORDERING_RECORD) STORE(records, records + 1);
+    if (kind == ORDERING_RECORD) records++;
     store_unlock();
 }
 
@@ -50,4 +53,20 @@ void orderings_add_stream(const Event *head, OrderingKind kind) {
     store_unlock();
 }
 
-uint64_t orderings_progress(void) { return LOAD(store_header()->events) + LOAD(records); }
+/* Two queries that took each other's place would fill the ring. A place from before the last progress is free. */
+static bool add_answer(uint64_t query, uint64_t progress) {
+    for (size_t tries = 0; tries < QUERIES_REMEMBERED; tries++) {
+        struct Answer *answer = &answers[(query + tries) % QUERIES_REMEMBERED];
+        if (answer->progress != progress) return *answer = (struct Answer){query, progress}, true;
+        if (answer->query == query) return false;
+    }
+    return true;
+}
+
+bool orderings_could_be_news(uint64_t query) {
+    const Header *header = store_header();
+    store_lock();
+    bool is_new = add_answer(query, 1 + LOAD(header->events) + records);
+    store_unlock();
+    return is_new;
+}

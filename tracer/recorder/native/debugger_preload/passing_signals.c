@@ -5,12 +5,11 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "base/process.h"
+
 #define BIT(number) (UINT64_C(1) << ((number) - 1))
 
 enum { PID_LIMIT = 1 << 22, FIRST_REAL_TIME_SIGNAL = 32 };

@@ -1,10 +1,15 @@
 import dataclasses
 import io
 import json
+from argparse import Namespace
 from pathlib import Path
 
 import made_up
+import pytest
 
+from tracer.capture.running.run import RunEnd
+from tracer.cli.run_reports import RunReports
+from tracer.investigation.examination import Examination
 from tracer.report import groups
 from tracer.report.cases import Triage, case_of, grouped
 from tracer.session.evidence import Process
@@ -39,6 +44,29 @@ def test_the_first_rank_is_named_with_its_lead():
     assert "ranks 0-2, 7 on node1, node2" in text
     assert "clocks differ" in text
     assert "next: tracer replay rank7.tracer" in text
+
+
+def test_a_process_that_faults_twice_is_not_compared_with_itself():
+    twice = [case(0, 10.0), case(0, 11.5, line=5)]
+    assert " s before " not in printed(twice)
+    assert "3.000 s before rank 1" in printed([*twice, case(1, 13.0)])
+
+
+@pytest.mark.parametrize(
+    ("second_pid", "note"),
+    [
+        (100, "the same process later faulted on the GPU"),
+        (101, "1 more process faulted, 1 of them in the same way"),
+    ],
+)
+def test_a_further_runs_report_counts_the_first_runs_processes(second_pid, note):
+    first, second, further = (made_up.gather() for _ in range(3))
+    first.process, second.process, further.process = (Process("node1", p) for p in (100, second_pid, 200))
+    further.notes = []
+    faults = [Examination(None, print, print, finding=finding) for finding in (first, second)]
+    reports = RunReports(Namespace(json=None, html=None), ["app"], interactive=False)
+    reports.conclude(further, faults, RunEnd(1, False, False, False))
+    assert further.notes == [note]
 
 
 def test_no_order_is_claimed_without_times():

@@ -76,9 +76,11 @@ class RunReports:
     def conclude(self, finding: Finding, faults: Sequence[Examination], end: RunEnd) -> None:
         self._progress.close()
         finding.other_faults = tuple(_other_fault(each, finding) for each in faults[1:])
-        if any(other.pid == finding.process.pid for other in finding.other_faults):
+        # The finding may be a further run's, whose process has another id.
+        first_pid = next((each.finding for each in faults if each.finding), finding).process.pid
+        if any(other.pid == first_pid for other in finding.other_faults):
             finding.notes.append("the same process later faulted on the GPU")
-        if others := [other for other in finding.other_faults if other.pid != finding.process.pid]:
+        if others := [other for other in finding.other_faults if other.pid != first_pid]:
             repeats = sum(other.is_repeat for other in others)
             finding.notes.append(
                 f"{counted(len(others), 'more process')} faulted, {repeats} of them in the same way"

@@ -72,9 +72,9 @@ def _print_first(screen: Screen, triage: Triage) -> None:
         if len(failures) > 1:
             screen.labelled("note", plain("no session has the time of its fault, so their order is unknown"))
         return
-    (start, first), *later = timed
+    start, first = timed[0]
     text = f"{_who(first)}, at {_moment(start)}"
-    if later:
+    if later := [(time, case) for time, case in timed if _who(case) != _who(first)]:
         text += f", {later[0][0] - start:,.3f} s before {_who(later[0][1])}"
     screen.labelled("first to fail", plain(text), "error")
     if len({case.process.host for _, case in timed}) > 1:

@@ -1,12 +1,14 @@
 """Real faults where re-execution alone cannot give the address, or with evidence taken away."""
 
 import tracemalloc
+from pathlib import Path
 
 import pytest
 import stops
 from notation import nodes_of
 
 from tracer.sass.expression import Load, Operation, Turn
+from tracer.session import file
 
 BUILDS = ["optimised", "debug"]
 
@@ -98,3 +100,13 @@ def test_a_warp_that_did_not_itself_fault_confirms_nothing():
     trace = stops.trace(evidence)
     assert trace.certainty == "inferred"
     assert "had exited" in trace.obstacles[0]
+
+
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="an address in an unread page outranks an unknown one"
+)
+def test_lanes_that_had_left_a_long_loop_are_not_blamed_for_an_unread_heap_address():
+    # A slow analysis on an H200, which read too little of the device heap. Only active lanes hold null.
+    evidence = file.load(Path(__file__).with_name("collatz_orbits.tracer"))
+    active = {lane.index for lane in evidence.stop.warps[0].lanes if lane.active}
+    assert set(stops.trace(evidence).guilty) <= active
